@@ -1,0 +1,13 @@
+"""Fixed limits. Past one the answer is an error that names it, and nothing is stored."""
+
+FACT_CHARS = 2_000
+REASON_CHARS = 2_000
+NAME_CHARS = 128
+ID_CHARS = 256
+QUERY_CHARS = 1_000_000
+MESSAGE_BYTES = 1024**2
+METADATA_BYTES = 64 * 1024
+REQUEST_BYTES = 16 * 1024**2
+REQUEST_MESSAGES = 1_000
+JSON_DEPTH = 64
+IMPORT_BYTES = 8 * 1024**3

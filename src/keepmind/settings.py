@@ -1,0 +1,189 @@
+"""Settings, from arguments, `KEEPMIND_SECTION__KEY` variables and `keepmind.toml`, in that order."""
+
+import json
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from keepmind.errors import InvalidInput
+from keepmind.textfile import decode_text
+
+_PREFIX = "KEEPMIND_"
+_FILE_NAME = "keepmind.toml"
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+class FactSettings(_Section):
+    limit: int = Field(100, ge=0, description="Active facts in a scope; 0 is no limit.")
+    scope: Literal["caller", "shared"] = Field(
+        "caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
+    )
+
+
+class TokenSettings(_Section):
+    max_tokens_per_request: int = Field(100_000, gt=0, description="Context budget; a smaller model window lowers it.")
+
+
+class ContextSettings(_Section):
+    overflow: Literal["compact", "drop"] = Field(
+        "compact", description="`drop`: the oldest non-system messages go first, and no summary is made."
+    )
+    recall: Literal["off", "conversation", "caller"] = Field(
+        "conversation", description="What may be recalled into a turn: `off`, `conversation` or `caller`."
+    )
+
+
+class RecallSettings(_Section):
+    encoder: str = Field(
+        "Xenova/all-MiniLM-L6-v2", min_length=1, description="An ONNX encoder's hub name or folder, or `none`."
+    )
+    cache_mb: int = Field(1024, gt=0, description="Memory for callers' indexes; the least recently used go first.")
+
+
+class ModelSettings(_Section):
+    name: str | None = Field(None, description="`openai:…`, `anthropic:…`, `ollama:…` or `openai-compatible:…`.")
+    base_url: str | None = Field(None, description="The provider's address, where it is not the usual one.")
+    api_key: SecretStr | None = Field(None, description="The provider's key.")
+    context_window: int | None = Field(None, gt=0, description="The model's window in tokens.")
+
+
+class AgentSettings(_Section):
+    instructions: str = Field("", description="The agent's own instructions, ahead of the memory guidance.")
+    max_tool_rounds: int = Field(25, gt=0, description="Tool rounds in a turn.")
+
+
+class ToolSettings(_Section):
+    disabled: list[str] = Field([], description="Tools that are off.")
+    channels: dict[str, list[str]] = Field({}, description="The allow-list of each channel, such as `voice`.")
+    live: list[str] = Field([], description="Tools whose results go stale.")
+
+
+class DailyTokenSettings(_Section):
+    caller: int = Field(0, ge=0, description="Model tokens a day for one caller; 0 is no limit.")
+    total: int = Field(0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
+
+
+class ServerSettings(_Section):
+    rate_limit: int = Field(100, ge=0, description="Requests a second for one caller; 0 is no limit.")
+    caller_access: Literal["full", "chat"] = Field(
+        "full", description="`chat`: callers other than the owner only run turns and manage their own transcripts."
+    )
+    daily_tokens: DailyTokenSettings = DailyTokenSettings()
+    cors_origins: list[str] = Field([], description="Origins whose pages may call the API.")
+
+
+class Settings(BaseSettings):
+    """All settings. `Settings(...)` reads arguments and variables; `Settings.load()` reads the file too."""
+
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
+    )
+
+    facts: FactSettings = FactSettings()
+    token: TokenSettings = TokenSettings()
+    context: ContextSettings = ContextSettings()
+    recall: RecallSettings = RecallSettings()
+    model: ModelSettings = ModelSettings()
+    models: dict[str, ModelSettings] = Field({}, description="Further models that a conversation may choose.")
+    agent: AgentSettings = AgentSettings()
+    tools: ToolSettings = ToolSettings()
+    server: ServerSettings = ServerSettings()
+
+    def __init__(self, **values: Any) -> None:
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise _explain(error) from None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return (init_settings, _Variables(settings_cls))
+
+    @classmethod
+    def load(cls, file: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> "Settings":
+        """Read `file`, or else `keepmind.toml` in this folder or in the user's configuration folder."""
+        path = Path(file) if file is not None else find_settings_file()
+        values = _read_file(path) if path else {}
+        return cls(**_merged(_merged(values, _Variables(cls)()), overrides or {}))
+
+
+class _Variables(PydanticBaseSettingsSource):
+    """Only variables with `__` count, so that `KEEPMIND_TOKEN` is no section and a misspelt section is an error."""
+
+    def get_field_value(self, field: Any, field_name: str) -> tuple[Any, str, bool]:
+        return None, field_name, False
+
+    def __call__(self) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for variable, text in os.environ.items():
+            if variable.upper().startswith(_PREFIX) and "__" in variable:
+                keys = variable[len(_PREFIX) :].lower().split("__")
+                value = _variable_value(variable, keys, text)
+                for key in reversed(keys):
+                    value = {key: value}
+                values = _merged(values, value)
+        return values
+
+
+def _variable_value(variable: str, keys: list[str], text: str) -> Any:
+    if keys[-1] in ("instructions", "api_key") or not text.lstrip().startswith(("[", "{")):
+        return text
+    try:
+        return json.loads(text)
+    except ValueError as error:
+        raise InvalidInput(f"{variable} is not valid JSON: {error}.") from None
+
+
+def find_settings_file() -> Path | None:
+    """The settings file in use when none is named."""
+    if named := os.environ.get(f"{_PREFIX}CONFIG"):
+        return Path(named)
+    folders = (Path.cwd(), platformdirs.user_config_path("keepmind", appauthor=False))
+    return next((folder / _FILE_NAME for folder in folders if (folder / _FILE_NAME).is_file()), None)
+
+
+def default_database() -> str:
+    """The database in use when none is named."""
+    folder = platformdirs.user_data_path("keepmind", appauthor=False)
+    return os.environ.get(f"{_PREFIX}DB") or str(folder / "memory.db")
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode_text(path.read_bytes(), str(path)))
+    except OSError as error:
+        raise InvalidInput(f"The settings file {path} cannot be read: {error.strerror}.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInput(f"The settings file {path} is not valid TOML: {error}.") from None
+
+
+def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = _merged(result[key], value) if both_tables else value
+    return result
+
+
+def _explain(error: ValidationError) -> InvalidInput:
+    problem = error.errors()[0]
+    key = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        return InvalidInput(f"Unknown setting {key}.", param=key)
+    return InvalidInput(f"The setting {key} is wrong: {problem['msg']}.", param=key)
