@@ -1,0 +1,1 @@
+"""An agent that remembers: the turn loop, tools and models."""
