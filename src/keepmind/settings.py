@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from keepmind.errors import InvalidInput
@@ -54,17 +54,36 @@ class ModelSettings(_Section):
     base_url: str | None = Field(None, description="The provider's address, where it is not the usual one.")
     api_key: SecretStr | None = Field(None, description="The provider's key.")
     context_window: int | None = Field(None, gt=0, description="The model's window in tokens.")
+    timeout: float = Field(120, gt=0, description="Seconds that the provider may stay silent.")
+    retries: int = Field(2, ge=0, le=10, description="Further tries after a network error, a rate limit or a 5xx.")
 
 
 class AgentSettings(_Section):
     instructions: str = Field("", description="The agent's own instructions, ahead of the memory guidance.")
     max_tool_rounds: int = Field(25, gt=0, description="Tool rounds in a turn.")
+    tool_timeout: float = Field(120, gt=0, description="Seconds that one tool call may take.")
+    name_conversations: bool = Field(True, description="Let the model name a conversation that has no name.")
+
+
+class McpServerSettings(_Section):
+    command: str | None = Field(None, description="The program to start, for a server on stdio.")
+    args: list[str] = Field([], description="The program's arguments.")
+    env: dict[str, SecretStr] = Field({}, description="Variables for the program.")
+    url: str | None = Field(None, description="The address of a server on streamable HTTP.")
+    headers: dict[str, SecretStr] = Field({}, description="Headers for that address, such as `Authorization`.")
+
+    @model_validator(mode="after")
+    def _one_transport(self) -> "McpServerSettings":
+        if (self.command is None) == (self.url is None):
+            raise ValueError("give either command or url")
+        return self
 
 
 class ToolSettings(_Section):
     disabled: list[str] = Field([], description="Tools that are off.")
     channels: dict[str, list[str]] = Field({}, description="The allow-list of each channel, such as `voice`.")
     live: list[str] = Field([], description="Tools whose results go stale.")
+    mcp: dict[str, McpServerSettings] = Field({}, description="MCP servers whose tools the agent gets, by name.")
 
 
 class DailyTokenSettings(_Section):
