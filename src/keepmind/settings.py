@@ -2,13 +2,23 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_origin
 
 import platformdirs
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from keepmind.errors import InvalidInput
@@ -20,6 +30,12 @@ _FILE_NAME = "keepmind.toml"
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choice_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        is_choice = get_origin(cls.model_fields[info.field_name or ""].annotation) is Literal
+        return value.strip().lower() if is_choice and isinstance(value, str) else value
 
 
 class FactSettings(_Section):
@@ -185,11 +201,29 @@ def default_database() -> str:
 
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode_text(path.read_bytes(), str(path)))
+        return tomllib.loads(_as_plain_toml(decode_text(path.read_bytes(), str(path))))
     except OSError as error:
         raise InvalidInput(f"The settings file {path} cannot be read: {error.strerror}.") from None
     except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"The settings file {path} is not valid TOML: {error}.") from None
+
+
+def _as_plain_toml(text: str) -> str:
+    """Without what pasting brings along: a title, a Markdown fence, no-break spaces around a key. Lines stay put."""
+    lines = text.rstrip().split("\n")
+    for index, line in enumerate(lines):
+        # A line that starts with a section's name is a mistyped setting, and must stay an error.
+        first_word = re.split(r"\W+", line.strip().lower())[0]
+        is_setting = first_word in Settings.model_fields and not re.fullmatch(r"[A-Za-z ]+", line)
+        if not line.lstrip().startswith("#") and (is_setting or re.search(r"\w\s*=|\[", line)):
+            break
+        lines[index] = ""
+    else:
+        return text
+    if lines[-1].strip() == "```":
+        lines.pop()
+    key = re.compile(r"^\s*[\w.-]+\s*=\s*")
+    return "\n".join(key.sub(lambda found: found[0].replace("\xa0", " "), line) for line in lines)
 
 
 def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
