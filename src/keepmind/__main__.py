@@ -1,0 +1,3 @@
+from keepmind.cli import main
+
+main()

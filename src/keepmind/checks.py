@@ -1,0 +1,118 @@
+"""Checks of input that give the same answer on both databases."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from keepmind import limits
+from keepmind.errors import InvalidInput, LimitExceeded
+
+OWNER = "owner"
+EVERYONE = "*"
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+
+
+def check_text(value: object, param: str, limit: int) -> str:
+    """Text that is not blank, without its outer white space."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"{param} must be text, not {type(value).__name__}.", param=param)
+    text = value.strip()
+    if len(text) > limit:
+        raise LimitExceeded(f"{param} has {len(text):,} characters; the limit is {limit:,}.", param=param)
+    if not text:
+        raise InvalidInput(f"{param} is empty.", param=param)
+    if "\0" in text:
+        raise InvalidInput(f"{param} holds a NUL character, which cannot be stored.", param=param)
+    _refuse_surrogates(text, param)
+    return text
+
+
+def check_line(value: object, param: str, limit: int = limits.NAME_CHARS) -> str:
+    """A name: one line of text."""
+    text = check_text(value, param, limit)
+    if found := _CONTROL.search(text):
+        raise InvalidInput(f"{param} holds the control character {found.group()!r}; it must be one line.", param=param)
+    return text
+
+
+def check_id(value: object, param: str = "id", limit: int = limits.ID_CHARS) -> str:
+    """An id is never trimmed, or two ids would become one."""
+    text = check_line(value, param, limit)
+    if text != value:
+        raise InvalidInput(f"{param} begins or ends with white space.", param=param)
+    return text
+
+
+def check_caller(value: object) -> str:
+    name = check_id(value, "caller", limits.NAME_CHARS)
+    if name == EVERYONE:
+        raise InvalidInput(f"The caller name {EVERYONE} is reserved.", param="caller")
+    return name
+
+
+def check_count(value: object, param: str) -> int:
+    if not isinstance(value, int) or isinstance(value, bool) or value < 1:
+        raise InvalidInput(f"{param} must be a whole number of 1 or more, not {value!r:.40}.", param=param)
+    return min(value, 2**31 - 2)
+
+
+def check_flag(value: object, param: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInput(f"{param} must be true or false, not {value!r:.40}.", param=param)
+    return value
+
+
+def check_query(value: object) -> str:
+    """Nothing of a query is stored, so any text will do."""
+    if not isinstance(value, str):
+        raise InvalidInput(f"query must be text, not {type(value).__name__}.", param="query")
+    if len(value) > limits.QUERY_CHARS:
+        raise LimitExceeded(f"query has {len(value):,} characters; the limit is {limits.QUERY_CHARS:,}.", param="query")
+    return storable(value).replace("\0", " ")
+
+
+def storable(text: str) -> str:
+    """For text that must not be refused, such as a model's: lone surrogates become U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def check_json(value: object, param: str, limit: int) -> str:
+    """The value as compact JSON of at most `limit` bytes."""
+    text = dump_json(_plain(value, param, limits.JSON_DEPTH))
+    _refuse_surrogates(text, param)
+    if (size := len(text) if text.isascii() else len(text.encode())) > limit:
+        named = f"{limit // 1024**2} MB" if limit >= 1024**2 else f"{limit // 1024} KB"
+        raise LimitExceeded(f"{param} has {size:,} bytes; the limit is {named}.", param=param)
+    return text
+
+
+dump_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
+
+
+def _plain(value: object, param: str, depth: int) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int | float):
+        if not (value.bit_length() < 4000 if isinstance(value, int) else math.isfinite(value)):
+            raise InvalidInput(f"{param} holds a number that JSON cannot carry.", param=param)
+        return value
+    if depth == 0:
+        raise LimitExceeded(f"{param} is nested deeper than the limit of {limits.JSON_DEPTH} levels.", param=param)
+    if isinstance(value, Mapping):
+        if not all(isinstance(key, str) for key in value):
+            raise InvalidInput(f"{param} has a key that is not text.", param=param)
+        return {key: _plain(item, param, depth - 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item, param, depth - 1) for item in value]
+    raise InvalidInput(f"{param} holds a {type(value).__name__}, which is not JSON.", param=param)
+
+
+def _refuse_surrogates(text: str, param: str) -> None:
+    if not text.isascii() and (found := _SURROGATE.search(text)):
+        raise InvalidInput(
+            f"{param} holds a lone surrogate (U+{ord(found.group()):04X}), which is not valid Unicode.", param=param
+        )

@@ -1,0 +1,29 @@
+"""`doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from keepmind.cli.invocation import Invocation
+from keepmind.cli.output import print_json, print_table
+from keepmind.errors import StorageError
+
+
+def doctor(
+    run: Invocation,
+    vacuum: Annotated[bool, typer.Option("--vacuum", help="Also give erased data's space back to the disk.")] = False,
+) -> None:
+    """Check the settings, the store and the encoder."""
+    from keepmind.health import examine
+    from keepmind.settings import find_settings_file
+
+    checks = examine(run.caller, run.config or find_settings_file())
+    if run.json:
+        print_json(checks)
+    else:
+        rows = [(check.name, check.status, check.detail) for check in checks]
+        print_table(("CHECK", "STATUS", "DETAIL"), rows, wrapped="DETAIL")
+    if failed := [check for check in checks if check.status == "failed"]:
+        raise StorageError(failed[0].detail)
+    if vacuum:
+        run.memory.db.vacuum()

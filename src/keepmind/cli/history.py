@@ -1,0 +1,81 @@
+"""`recall` and `conversations`."""
+
+from typing import Annotated
+
+import typer
+
+from keepmind.cli.invocation import Invocation
+from keepmind.cli.output import note, one_line, print_json, print_table, when
+
+
+def recall(
+    run: Invocation,
+    query: Annotated[str, typer.Argument(help="A question, or words to look for.")],
+    limit: Annotated[int, typer.Option(help="The most messages to show.")] = 10,
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only from this date or time on.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="TIME", help="Only up to this date or time.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
+) -> None:
+    """Find what was said."""
+    hits = run.caller.recall(query, limit, conversation, since, until)
+    # An encoder that fails has logged its own warning.
+    if hits.notice and not run.memory.encoders.enabled:
+        note(hits.notice)
+    if run.json:
+        print_json(hits)
+    elif not hits:
+        facts_match = run.caller.facts.search(query, 1)
+        note("No message matches." + (" A fact does: search them with `keepmind facts QUERY`." if facts_match else ""))
+    else:
+        rows = [
+            (
+                f"{hit.score:.2f}",
+                when(hit.message.timestamp),
+                hit.conversation_id,
+                f"{hit.message.name or hit.message.role}: {one_line(hit.excerpt)}"
+                + (f"\n{hit.explain()}" if explain else ""),
+            )
+            for hit in hits
+        ]
+        print_table(("SCORE", "WHEN", "CONVERSATION", "EXCERPT"), rows, wrapped="EXCERPT")
+
+
+def conversations(
+    run: Invocation,
+    id: Annotated[str | None, typer.Argument(help="Show this conversation's newest messages.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(help="The most to show. Default: all conversations, 50 messages.")
+    ] = None,
+    before: Annotated[str | None, typer.Option(metavar="MESSAGE_ID", help="Show the messages before this.")] = None,
+) -> None:
+    """List the conversations, or read one."""
+    if id is not None:
+        return _show_messages(run, id, before, 50 if limit is None else limit)
+    found = [chat.seen for chat in run.caller.conversations.list(limit=limit)]
+    if run.json:
+        print_json(found)
+    elif not found:
+        note("No conversations yet. Start one with `keepmind chat`, or bring some in with `keepmind import`.")
+    else:
+        rows = [(info.id, when(info.updated_at), f"{info.message_count:,}", info.name or "") for info in found]
+        print_table(("ID", "ACTIVE", "MESSAGES", "NAME"), rows, wrapped="NAME")
+    return None
+
+
+def _show_messages(run: Invocation, id: str, before: str | None, limit: int) -> None:
+    page = run.caller.conversations.get(id).messages(before, limit)
+    if run.json:
+        print_json(page)
+    else:
+        rows = [
+            (
+                when(message.timestamp),
+                message.name or message.role,
+                "\n".join([message.text, *(f"→ {call.name} {call.arguments}" for call in message.tool_calls)]).strip(),
+            )
+            for message in page
+        ]
+        print_table(("WHEN", "WHO", "MESSAGE"), rows, wrapped="MESSAGE")
+    if page.cursor:
+        note(f"For older messages add --before {page.cursor}")

@@ -1,0 +1,65 @@
+"""The options that every command takes."""
+
+import contextlib
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from keepmind import Caller, Memory, Settings
+
+
+class Invocation(contextlib.ExitStack):
+    """One run of a command. The store is opened on first use and closed at the end."""
+
+    def __init__(
+        self,
+        db: Annotated[
+            str | None,
+            typer.Option(metavar="PATH_OR_URL", help="A file or a postgresql:// URL. Default: in your data folder."),
+        ] = None,
+        caller: Annotated[str, typer.Option(metavar="NAME", help="Whose memory.")] = "owner",
+        config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings. Default: keepmind.toml.")] = None,
+        json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    ) -> None:
+        super().__init__()
+        self.db = db
+        self.caller_name = caller
+        self.config = config
+        self.json = json
+
+    @functools.cached_property
+    def settings(self) -> "Settings":
+        from keepmind.settings import Settings
+
+        return Settings.load(self.config)
+
+    @functools.cached_property
+    def memory(self) -> "Memory":
+        from keepmind.memory import Memory
+
+        return self.enter_context(Memory(self.db, self.settings))
+
+    @functools.cached_property
+    def caller(self) -> "Caller":
+        return self.memory.caller(self.caller_name)
+
+
+def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's first parameter, an `Invocation`, into that class's options."""
+    common = list(inspect.signature(Invocation).parameters.values())
+    own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
+
+    def run(**values: Any) -> None:
+        with Invocation(**{each.name: values.pop(each.name) for each in common}) as invocation:
+            command(invocation, **values)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*own, *common)]
+    run.__doc__ = command.__doc__
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

@@ -1,0 +1,57 @@
+"""Printing. Stored text is never read as markup, and cannot send the terminal commands."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from keepmind.values import to_json
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    """The text with its control characters spelt out. Line breaks and tabs stay."""
+    return _CONTROLS.sub(lambda found: ascii(found.group())[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return " ".join(safe(text).split())
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.astimezone() if 1970 < moment.year < 9999 else moment:%Y-%m-%d %H:%M}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def say(text: str) -> None:
+    print(safe(text))
+
+
+def note(text: str) -> None:
+    """For the person, not for a pipe."""
+    print(safe(text), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(to_json(value), indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrapped: str) -> None:
+    """The `wrapped` column gives way on a narrow terminal. In a pipe no line is folded."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(heading, no_wrap=heading != wrapped, overflow="fold") for heading in headings)
+    table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+    for row in rows:
+        table.add_row(*(Text(safe(cell)) for cell in row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().rstrip("\n").split("\n")))

@@ -1,0 +1,59 @@
+"""Times and ids. The store keeps times as microseconds since 1970, UTC."""
+
+import secrets
+import threading
+import time
+from datetime import UTC, date, datetime, timedelta
+from datetime import time as datetime_time
+
+from keepmind.errors import InvalidInput
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_lock = threading.Lock()
+_latest = 0
+
+Moment = datetime | date | str | int | float
+
+
+def now_micros() -> int:
+    """The time, never the same twice in this process, so that it orders what one process writes."""
+    global _latest
+    with _lock:
+        _latest = max(_latest + 1, time.time_ns() // 1000)
+        return _latest
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def parse_time(value: object, param: str, *, end_of_day: bool = False) -> datetime:
+    """Read a datetime, a date, ISO 8601 text or Unix seconds. A time without a zone is UTC."""
+    try:
+        if isinstance(value, str):
+            text = value.strip().upper()
+            value = date.fromisoformat(text) if len(text) <= len("2026-01-31") else datetime.fromisoformat(text)
+        if isinstance(value, datetime):
+            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+        if isinstance(value, date):
+            return datetime.combine(value, datetime_time.max if end_of_day else datetime_time.min, UTC)
+        if isinstance(value, int | float) and not isinstance(value, bool):
+            return _EPOCH + timedelta(seconds=value)
+    except (ValueError, OverflowError):
+        pass
+    raise InvalidInput(f"{param} is not a time: {value!r:.60}. Write it like 2026-03-02T08:00:00Z.", param=param)
+
+
+def new_id(prefix: str) -> str:
+    """An id that sorts by the time it was made, which keeps inserts at the end of an index."""
+    return f"{first_id_at(prefix, now_micros())}{secrets.token_hex(5)}"
+
+
+def first_id_at(prefix: str, micros: int) -> str:
+    """Ids made at or after this time sort after the result."""
+    return f"{prefix}_{micros:014x}"

@@ -1,0 +1,1 @@
+"""Transcripts, their names, archives, summaries and turn leases."""

@@ -1,0 +1,85 @@
+"""Clearing a conversation into an archive, and bringing one back."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import ColumnElement, TableClause, delete, func, insert, select, update
+
+from keepmind.clock import from_micros, new_id, now_micros
+from keepmind.conversations import catalog, leases, summaries
+from keepmind.conversations.reading import LIVE
+from keepmind.errors import NotFound
+from keepmind.recall import passages
+from keepmind.store import callers, tables
+from keepmind.store.database import Transaction
+from keepmind.store.tables import archives, messages
+
+
+@dataclass(frozen=True)
+class Archive:
+    id: str
+    conversation_id: str
+    created_at: datetime
+    message_count: int
+
+
+def _within(table: TableClause, caller: str, conversation_id: str) -> ColumnElement[bool]:
+    return (table.c.caller == caller) & (table.c.conversation_id == conversation_id)
+
+
+def listing(tx: Transaction, caller: str, conversation_id: str) -> list[Archive]:
+    """Oldest first."""
+    inside = _within(messages, caller, conversation_id) & (messages.c.archive_id == archives.c.id)
+    count = select(func.count()).select_from(messages).where(inside).scalar_subquery()
+    statement = select(archives.c.id, archives.c.created_at, count).where(_within(archives, caller, conversation_id))
+    rows = tx.execute(statement.order_by(archives.c.created_at))
+    return [Archive(id, conversation_id, from_micros(at), size) for id, at, size in rows]
+
+
+def require(tx: Transaction, caller: str, conversation_id: str, id: str) -> None:
+    this = _within(archives, caller, conversation_id) & (archives.c.id == id)
+    if tx.execute(select(archives.c.id).where(this)).first() is None:
+        raise NotFound(f"This conversation has no archive with the id {id!r}.", param="archive_id")
+
+
+def create(tx: Transaction, caller: str, conversation_id: str, id: str, at: int) -> None:
+    tx.execute(insert(archives).values(caller=caller, conversation_id=conversation_id, id=id, created_at=at))
+
+
+def clear(tx: Transaction, caller: str, conversation_id: str) -> Archive | None:
+    count = catalog.get(tx, caller, conversation_id).message_count
+    leases.require_idle(tx, caller, conversation_id)
+    if not count:
+        return None
+    id, at = new_id("arc"), now_micros()
+    create(tx, caller, conversation_id, id, at)
+    _move(tx, caller, conversation_id, LIVE, id, live_count=0)
+    return Archive(id, conversation_id, from_micros(at), count)
+
+
+def restore(tx: Transaction, caller: str, conversation_id: str, id: str) -> int:
+    """The archive's messages take their old places, ahead of any written since. Returns how many they are."""
+    count = catalog.get(tx, caller, conversation_id).message_count
+    require(tx, caller, conversation_id, id)
+    leases.require_idle(tx, caller, conversation_id)
+    if count:
+        # Neither side's summaries cover the joined transcript from its start.
+        for archive_id in (LIVE, id):
+            summaries.drop(tx, caller, conversation_id, archive_id=archive_id)
+    tx.execute(delete(archives).where(_within(archives, caller, conversation_id), archives.c.id == id))
+    return _move(tx, caller, conversation_id, id, LIVE, live_count=count)
+
+
+def _move(tx: Transaction, caller: str, conversation_id: str, source: str, target: str, *, live_count: int) -> int:
+    def moving(table: TableClause) -> ColumnElement[bool]:
+        return _within(table, caller, conversation_id) & (table.c.archive_id == source)
+
+    spans = tx.execute(select(messages.c.first_passage, messages.c.passage_count).where(moving(messages))).all()
+    passages.mark(tx, caller, passages.numbers_in(spans), passages.Hidden.ARCHIVED, hidden=target != LIVE)
+    for table in (messages, tables.summaries):
+        tx.execute(update(table).where(moving(table)).values(archive_id=target))
+    live_count += len(spans) if target == LIVE else 0
+    # Dropping the turn id fences out a turn whose lease ran out but which is still alive.
+    changed = {"version": callers.new_epoch(), "updated_at": now_micros(), "turn_id": None}
+    catalog.change(tx, caller, conversation_id, message_count=live_count, **changed)
+    return len(spans)

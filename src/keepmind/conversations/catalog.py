@@ -1,0 +1,142 @@
+"""Conversations' own rows: ids, names and options."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import bindparam, func, insert, select, tuple_, update
+
+from keepmind import limits
+from keepmind.checks import check_json
+from keepmind.clock import from_micros, now_micros
+from keepmind.errors import Conflict, InvalidInput, NotFound
+from keepmind.store import callers
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
+from keepmind.store.tables import conversations
+from keepmind.values import Page
+
+
+@dataclass(frozen=True)
+class ConversationInfo:
+    caller: str
+    id: str
+    name: str | None
+    named_by_model: bool
+    memory_enabled: bool
+    model: str | None
+    metadata: Mapping[str, Any]
+    created_at: datetime
+    updated_at: datetime
+    message_count: int
+    """Not counting archived messages."""
+    version: int
+    """Changes when messages leave the context or come back, so work begun before that is stale."""
+
+
+THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
+_COLUMNS = conversations.c[tuple(ConversationInfo.__dataclass_fields__)]
+_FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
+
+
+def _decode(row: Any) -> ConversationInfo:
+    caller, id, name, by_model, enabled, model, metadata, created, updated, count, version = row
+    times = from_micros(created), from_micros(updated)
+    return ConversationInfo(
+        caller, id, name, bool(by_model), bool(enabled), model, json.loads(metadata), *times, count, version
+    )
+
+
+def missing(id: str) -> NotFound:
+    return NotFound(f"There is no conversation with the id {id!r}.", param="conversation")
+
+
+def find(tx: Transaction, caller: str, id: str) -> ConversationInfo | None:
+    rows = tx.run(_FIND, owner=caller, conversation=id)
+    return _decode(rows[0]) if rows else None
+
+
+def get(tx: Transaction, caller: str, id: str) -> ConversationInfo:
+    if info := find(tx, caller, id):
+        return info
+    raise missing(id)
+
+
+def create(tx: Transaction, caller: str, id: str, name: str | None, *, at: int | None = None) -> ConversationInfo:
+    callers.ensure(tx, caller)
+    if name is not None:
+        refuse_taken_name(tx, caller, id, name)
+    at = now_micros() if at is None else at
+    row: dict[str, Any] = dict.fromkeys(conversations.c.keys(), 0)
+    row.update(caller=caller, id=id, name=name, memory_enabled=1, model=None, metadata="{}", turn_id=None)
+    row.update(created_at=at, updated_at=at, version=callers.new_epoch())
+    tx.execute(insert(conversations), [row])
+    return get(tx, caller, id)
+
+
+def change(tx: Transaction, caller: str, id: str, **values: Any) -> None:
+    """Set columns of a conversation's row."""
+    this = (conversations.c.caller == caller) & (conversations.c.id == id)
+    if not tx.execute(update(conversations).where(this).values(**values)).rowcount:
+        raise missing(id)
+
+
+def encode_metadata(metadata: object) -> str:
+    if not isinstance(metadata, Mapping):
+        raise InvalidInput("metadata must be an object.", param="metadata")
+    return check_json(metadata, "metadata", limits.METADATA_BYTES)
+
+
+def id_named(tx: Transaction, caller: str, name: str) -> str | None:
+    named = (conversations.c.caller == caller) & (conversations.c.name == name)
+    return tx.execute(select(conversations.c.id).where(named)).scalar()
+
+
+def refuse_taken_name(tx: Transaction, caller: str, id: str, name: str) -> None:
+    if id_named(tx, caller, name) not in (None, id):
+        raise Conflict(f"You already have a conversation named {name!r}.", param="name")
+
+
+def free_name(tx: Transaction, caller: str, name: str) -> str:
+    """The name, or else the first of "name 2", "name 3"… that is not taken."""
+    if id_named(tx, caller, name) is None:
+        return name
+    stem = name[: limits.NAME_CHARS - 8].rstrip()
+    numbered = conversations.c.name.between(f"{stem} 0", f"{stem} :")
+    taken = set(tx.execute(select(conversations.c.name).where(conversations.c.caller == caller, numbered)).scalars())
+    return next(free for number in range(2, len(taken) + 3) if (free := f"{stem} {number}") not in taken)
+
+
+def page(
+    tx: Transaction, caller: str | None, *, after: str | None, limit: int | None, query: str | None
+) -> Page[ConversationInfo]:
+    """The most recently active first; every caller's when `caller` is `None`. `after` is a cursor or an id."""
+    order = conversations.c["updated_at", "caller", "id"]
+    statement = select(*_COLUMNS).order_by(*(column.desc() for column in order))
+    if caller is not None:
+        statement = statement.where(conversations.c.caller == caller)
+    if after is not None:
+        statement = statement.where(tuple_(*order) < _read_cursor(tx, caller, after))
+    if query:
+        # Neither database folds case beyond ASCII under this collation, so names are matched here.
+        wanted = query.casefold()
+        rows = [row for row in tx.execute(statement) if wanted in f"{row.name or ''}\n{row.id}".casefold()]
+    else:
+        rows = list(tx.execute(statement.limit(limit + 1 if limit else None)))
+    last = rows[limit - 1] if limit and len(rows) > limit else None
+    cursor = f"{last.updated_at}\t{last.caller}\t{last.id}" if last else None
+    return Page(tuple(map(_decode, rows[:limit])), cursor)
+
+
+def _read_cursor(tx: Transaction, caller: str | None, after: str) -> tuple[int, str, str]:
+    parts = after.split("\t")
+    if len(parts) == 3 and parts[0].removeprefix("-").isdecimal() and len(parts[0]) < 19:
+        return int(parts[0]), parts[1], parts[2]
+    statement = select(func.max(conversations.c.updated_at), func.max(conversations.c.caller))
+    statement = statement.where(conversations.c.id == after)
+    at, owner = tx.execute(statement if caller is None else statement.where(conversations.c.caller == caller)).one()
+    if at is None:
+        raise missing(after)
+    return at, owner, after

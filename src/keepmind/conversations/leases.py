@@ -1,0 +1,63 @@
+"""One turn at a time in a conversation, across processes. A lease that is not renewed runs out."""
+
+from typing import Literal
+
+from sqlalchemy import select
+
+from keepmind.conversations import catalog
+from keepmind.errors import Busy
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
+from keepmind.store.tables import conversations
+
+LEASE_SECONDS = 10.0
+
+_READ = Statement(select(*conversations.c["turn_id", "turn_expires", "turn_stopped"]).where(catalog.THIS_ONE))
+
+
+def running_turn(tx: Transaction, caller: str, conversation_id: str) -> str | None:
+    for turn_id, expires, _ in tx.run(_READ, owner=caller, conversation=conversation_id):
+        if turn_id is not None and expires > tx.now():
+            return str(turn_id)
+    return None
+
+
+def require_idle(tx: Transaction, caller: str, conversation_id: str) -> None:
+    if running_turn(tx, caller, conversation_id):
+        raise Busy("A turn is running in this conversation. Stop it first, or wait for it to end.")
+
+
+def acquire(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
+    require_idle(tx, caller, conversation_id)
+    catalog.change(
+        tx, caller, conversation_id, turn_id=turn_id, turn_expires=_expiry(tx), turn_stopped=0, turn_withheld=0
+    )
+
+
+def status(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> Literal["held", "stopped", "lost"]:
+    for holder, _, stopped in tx.run(_READ, owner=caller, conversation=conversation_id):
+        if holder == turn_id:
+            return "stopped" if stopped else "held"
+    return "lost"
+
+
+def renew(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
+    if status(tx, caller, conversation_id, turn_id) != "lost":
+        catalog.change(tx, caller, conversation_id, turn_expires=_expiry(tx))
+
+
+def release(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
+    if status(tx, caller, conversation_id, turn_id) != "lost":
+        catalog.change(tx, caller, conversation_id, turn_id=None, turn_expires=0)
+
+
+def request_stop(tx: Transaction, caller: str, conversation_id: str) -> bool:
+    """Whether there was a turn to stop."""
+    if not running_turn(tx, caller, conversation_id):
+        return False
+    catalog.change(tx, caller, conversation_id, turn_stopped=1)
+    return True
+
+
+def _expiry(tx: Transaction) -> int:
+    return tx.now() + int(LEASE_SECONDS * 1e6)

@@ -1,0 +1,91 @@
+"""Reading transcripts. The cost of a page does not depend on the transcript's length."""
+
+from collections.abc import Iterable
+
+from sqlalchemy import bindparam, literal_column, select
+
+from keepmind.conversations.message import Message, decode
+from keepmind.errors import NotFound
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, among
+from keepmind.store.tables import messages, texts
+from keepmind.values import Page
+
+LIVE = ""
+"""The `archive_id` of messages that are in no archive."""
+END = 2**62
+
+COLUMNS = messages.c["id", "role", "at", "conversation_id", "position", "turn_id", "archive_id", "withheld"]
+_BODY = select(texts.c.body).where(texts.c.caller == messages.c.caller, texts.c.id == messages.c.id).scalar_subquery()
+_OF_CALLER = select(*COLUMNS, _BODY).where(messages.c.caller == bindparam("caller"))
+_BETWEEN = _OF_CALLER.where(
+    messages.c.conversation_id == bindparam("conversation"),
+    messages.c.archive_id == bindparam("archive"),
+    messages.c.position > bindparam("after"),
+    messages.c.position < bindparam("before"),
+).limit(bindparam("limit"))
+_NEWEST = Statement(_BETWEEN.order_by(messages.c.position.desc()))
+_OLDEST = Statement(_BETWEEN.order_by(messages.c.position))
+# The role is spelt out, or the planner could not use the partial index.
+_SYSTEM = Statement(_BETWEEN.where(messages.c.role == literal_column("'system'")).order_by(messages.c.position))
+_BY_ID = Statement(_OF_CALLER.where(among(messages.c.id, "ids")))
+
+
+def span(
+    tx: Transaction,
+    caller: str,
+    conversation_id: str,
+    *,
+    after: int = 0,
+    before: int = END,
+    limit: int,
+    newest: bool = False,
+    archive_id: str = LIVE,
+) -> list[Message]:
+    """The oldest, or the newest, `limit` messages between two positions. Either way they come oldest first."""
+    where = {"caller": caller, "conversation": conversation_id, "archive": archive_id}
+    rows = tx.run(_NEWEST if newest else _OLDEST, **where, after=after, before=before, limit=limit)
+    return [decode(row) for row in (reversed(rows) if newest else rows)]
+
+
+def system_messages(tx: Transaction, caller: str, conversation_id: str, *, limit: int) -> list[Message]:
+    where = {"caller": caller, "conversation": conversation_id, "archive": LIVE}
+    return [decode(row) for row in tx.run(_SYSTEM, **where, after=0, before=END, limit=limit)]
+
+
+def by_id(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, Message]:
+    """Those of the messages that exist, archived ones included."""
+    return {row[0]: decode(row) for row in tx.run(_BY_ID, caller=caller, ids=list(ids))}
+
+
+def get(tx: Transaction, caller: str, conversation_id: str, id: str) -> Message:
+    message = by_id(tx, caller, [id]).get(id)
+    if message is None or message.conversation_id != conversation_id:
+        raise NotFound(f"This conversation has no message with the id {id!r}.", param="message")
+    return message
+
+
+def page(
+    tx: Transaction,
+    caller: str,
+    conversation_id: str,
+    *,
+    before: str | None,
+    after: str | None,
+    limit: int,
+    forwards: bool,
+    archive_id: str = LIVE,
+) -> Page[Message]:
+    found = span(
+        tx,
+        caller,
+        conversation_id,
+        after=get(tx, caller, conversation_id, after).position if after is not None else 0,
+        before=get(tx, caller, conversation_id, before).position if before is not None else END,
+        limit=limit + 1,
+        newest=not forwards,
+        archive_id=archive_id,
+    )
+    if len(found) <= limit:
+        return Page(tuple(found))
+    return Page(tuple(found[:-1]), found[-2].id) if forwards else Page(tuple(found[1:]), found[1].id)

@@ -1,0 +1,130 @@
+"""Appending to a transcript."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+from sqlalchemy import bindparam, select, update
+
+from keepmind.clock import new_id, now_micros, to_micros
+from keepmind.conversations import catalog, reading
+from keepmind.conversations.drafts import Draft
+from keepmind.conversations.message import Message, decode
+from keepmind.errors import Conflict
+from keepmind.recall import passages
+from keepmind.recall.passages import Hidden, Placed
+from keepmind.store import texts
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, insert_row
+from keepmind.store.tables import conversations, messages
+
+_STATE = Statement(
+    select(*conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"]).where(
+        catalog.THIS_ONE
+    )
+)
+_ADVANCE = Statement(
+    update(conversations)
+    .where(catalog.THIS_ONE)
+    .values(
+        last_position=bindparam("last"),
+        message_count=conversations.c.message_count + bindparam("added"),
+        updated_at=bindparam("now"),
+        batch_first=bindparam("first"),
+        batch_size=bindparam("size"),
+    )
+)
+_INSERT = insert_row(messages)
+_ROW = tuple(column.name for column in reading.COLUMNS)
+
+
+def append(
+    tx: Transaction,
+    caller: str,
+    conversation_id: str,
+    drafts: Sequence[Draft],
+    *,
+    turn_id: str | None = None,
+    archive_id: str = reading.LIVE,
+    skip_repeat: bool = True,
+) -> list[Message]:
+    """Store the drafts in order. With `turn_id`, only while that turn holds the conversation's lease."""
+    if not (rows := tx.run(_STATE, owner=caller, conversation=conversation_id)):
+        raise catalog.missing(conversation_id)
+    last, batch_first, batch_size, running_turn, turn_withheld = rows[0]
+    if turn_id is not None:
+        if turn_id != running_turn:
+            raise Conflict("This turn no longer holds the conversation, so its messages were not stored.")
+        drafts = [
+            dataclasses.replace(draft, turn_id=turn_id, withheld=draft.withheld or bool(turn_withheld))
+            for draft in drafts
+        ]
+    if not drafts:
+        return []
+    if skip_repeat and turn_id is None and all(draft.at is not None for draft in drafts):
+        if batch_size == len(drafts) and (stored := _repeated(tx, caller, conversation_id, drafts, batch_first)):
+            return stored
+        batch_first, batch_size = last + 1, len(drafts)
+    stored = _insert(tx, caller, conversation_id, drafts, last + 1, archive_id)
+    tx.run(
+        _ADVANCE,
+        owner=caller,
+        conversation=conversation_id,
+        last=last + len(drafts),
+        added=0 if archive_id else len(drafts),
+        now=now_micros(),
+        first=batch_first,
+        size=batch_size,
+    )
+    return stored
+
+
+def _repeated(
+    tx: Transaction, caller: str, conversation_id: str, drafts: Sequence[Draft], first: int
+) -> list[Message] | None:
+    """The last timestamped batch, if the drafts are that batch again."""
+    stored = reading.span(tx, caller, conversation_id, after=first - 1, before=first + len(drafts), limit=len(drafts))
+    if [(each.role, to_micros(each.timestamp)) for each in stored] != [(each.role, each.at) for each in drafts]:
+        return None
+    bodies = texts.read(tx, caller, (message.id for message in stored))
+    pairs = zip(stored, drafts, strict=True)
+    return stored if all(json.loads(bodies[old.id]) == json.loads(new.body) for old, new in pairs) else None
+
+
+def _insert(
+    tx: Transaction, caller: str, conversation_id: str, drafts: Sequence[Draft], first: int, archive_id: str
+) -> list[Message]:
+    archived = Hidden.ARCHIVED if archive_id else 0
+    placed = [
+        Placed(
+            draft.id or new_id("msg"),
+            position,
+            now_micros() if draft.at is None else draft.at,
+            archived | Hidden.WITHHELD if draft.withheld else archived,
+            draft.passages,
+        )
+        for position, draft in enumerate(drafts, first)
+    ]
+    passage = passages.add(tx, caller, conversation_id, placed)
+    rows, bodies = [], {}
+    for draft, place in zip(drafts, placed, strict=True):
+        rows.append(
+            {
+                "caller": caller,
+                "conversation_id": conversation_id,
+                "archive_id": archive_id,
+                "position": place.position,
+                "id": place.message_id,
+                "role": draft.role,
+                "at": place.at,
+                "turn_id": draft.turn_id,
+                "withheld": int(draft.withheld),
+                "first_passage": passage,
+                "passage_count": len(draft.passages),
+            }
+        )
+        bodies[place.message_id] = draft.body
+        passage += len(draft.passages)
+    tx.run_many(_INSERT, rows)
+    texts.put(tx, caller, bodies)
+    return [decode((*map(row.get, _ROW), body)) for row, body in zip(rows, bodies.values(), strict=True)]

@@ -1,0 +1,1 @@
+"""Facts: their revisions, events and erasure."""

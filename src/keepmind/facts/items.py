@@ -1,0 +1,142 @@
+"""The immutable items that facts are made of, and the pure rules that turn a set of them into a fact."""
+
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from keepmind.clock import from_micros
+from keepmind.facts.values import Alternative, Event, Fact
+
+
+@dataclass(frozen=True)
+class Revision:
+    """`author` is the caller who wrote it; `actor` says who acted for them. Times are microseconds."""
+
+    id: str
+    fact_id: str
+    parents: tuple[str, ...]
+    text: str
+    topic: str | None
+    pinned: bool
+    reason: str | None
+    actor: str
+    author: str
+    at: int
+
+    @property
+    def content(self) -> tuple[str, str | None, bool]:
+        return self.text, self.topic, self.pinned
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    fact_id: str
+    reason: str | None
+    actor: str
+    author: str
+    at: int
+
+    @property
+    def id(self) -> str:
+        return self.fact_id
+
+    def event(self) -> Event:
+        return Event(self.id, "deleted", self.fact_id, None, None, self.reason, self.actor, from_micros(self.at))
+
+
+@dataclass(frozen=True)
+class Alias:
+    """Two facts are one, because these revisions of them had the same text."""
+
+    id: str
+    fact_id: str
+    revision_id: str
+    other_fact_id: str
+    other_revision_id: str
+
+
+Item = Revision | Tombstone | Alias
+
+
+def same_text(text: str) -> str:
+    """Texts that are equal in this form are the same fact."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def groups_of(pairs: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
+    """For each id in the pairs, all the ids that it is joined with, itself included."""
+    groups: dict[str, frozenset[str]] = {}
+    for left, right in pairs:
+        joined = groups.get(left, frozenset([left])) | groups.get(right, frozenset([right]))
+        groups.update(dict.fromkeys(joined, joined))
+    return groups
+
+
+@dataclass(frozen=True)
+class Record:
+    """All that is known of one living fact. Any device with the same items derives the same fact."""
+
+    ids: frozenset[str]
+    revisions: tuple[Revision, ...]
+    """Parents before children."""
+    aliases: tuple[Alias, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return min(self.ids)
+
+    @cached_property
+    def tips(self) -> tuple[Revision, ...]:
+        """The revisions without a child: the parents of the next."""
+        parents = {parent for revision in self.revisions for parent in revision.parents}
+        return tuple(revision for revision in self.revisions if revision.id not in parents)
+
+    @cached_property
+    def heads(self) -> tuple[Revision, ...]:
+        """The latest revisions, the winner first: the longest history wins, then the id. No clock decides."""
+        if len(self.tips) == 1:
+            return self.tips
+        depth: dict[str, int] = {}
+        for revision in self.revisions:
+            depth[revision.id] = 1 + max((depth.get(parent, 0) for parent in revision.parents), default=0)
+        # Editing one of two joined revisions replaces the other too.
+        twins, tips = groups_of((a.revision_id, a.other_revision_id) for a in self.aliases), {t.id for t in self.tips}
+        latest = [tip for tip in self.tips if twins.get(tip.id, frozenset()) & depth.keys() <= tips] or self.tips
+        return tuple(sorted(latest, key=lambda tip: (depth[tip.id], tip.id), reverse=True))
+
+    @cached_property
+    def fact(self) -> Fact:
+        winner = self.heads[0]
+        others = {same_text(head.text): head for head in reversed(self.heads)}
+        del others[same_text(winner.text)]
+        # Where devices agree on the text, a topic or a pin from either one holds.
+        agreeing = [head for head in self.heads if same_text(head.text) not in others]
+        return Fact(
+            id=self.id,
+            text=winner.text,
+            topic=next((head.topic for head in agreeing if head.topic), None),
+            pinned=any(head.pinned for head in agreeing),
+            revision=len(self.revisions),
+            conflicts=tuple(Alternative(*head.content, from_micros(head.at)) for head in others.values()),
+            created_at=from_micros(min(revision.at for revision in self.revisions)),
+            updated_at=from_micros(max(head.at for head in self.heads)),
+        )
+
+    def event(self, revision: Revision) -> Event:
+        parent = next(iter(revision.parents), None)
+        previous = next((each.text for each in self.revisions if each.id == parent), None)
+        return Event(
+            id=revision.id,
+            kind="updated" if revision.parents else "created",
+            fact_id=self.id,
+            text=revision.text,
+            previous_text=previous,
+            reason=revision.reason,
+            actor=revision.actor,
+            at=from_micros(revision.at),
+        )
+
+    def as_of(self, micros: int) -> "Record | None":
+        earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
+        return Record(self.ids, earlier, self.aliases) if earlier else None

@@ -1,0 +1,197 @@
+"""Changing one scope's facts. Local edits, imports and sync all write through here."""
+
+import contextlib
+import dataclasses
+import secrets
+from collections.abc import Iterable, Iterator
+
+from sqlalchemy import bindparam, delete
+
+from keepmind.checks import EVERYONE, dump_json
+from keepmind.clock import now_micros
+from keepmind.errors import Conflict, LimitExceeded
+from keepmind.facts import traces
+from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of
+from keepmind.facts.queries import FactReader, bucket_of
+from keepmind.facts.values import Change, Event
+from keepmind.facts.wording import mask_shared_words
+from keepmind.store import callers, tables, texts
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, among, insert_row
+
+_INSERT = {
+    name: insert_row(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")
+}
+_DROP_FACTS, _DROP_REVISIONS = (
+    Statement(delete(column.table).where(column.table.c.caller == bindparam("scope"), among(column, "ids")))
+    for column in (tables.facts.c.id, tables.revisions.c.fact_id)
+)
+
+
+@contextlib.contextmanager
+def open_ledger(db: Database, scope: str, author: str) -> Iterator["Ledger"]:
+    """One transaction on a scope's facts, for the caller `author`."""
+    with db.write(scope) as tx:
+        ledger = Ledger(tx, scope, author)
+        yield ledger
+        ledger.settle()
+
+
+class Ledger(FactReader):
+    """Texts, topics and reasons must have been checked. Call `settle` before the commit, as `open_ledger` does."""
+
+    def __init__(self, tx: Transaction, scope: str, author: str) -> None:
+        super().__init__(tx, scope)
+        self.author = author
+        self.state = callers.ensure(tx, scope)
+        self.position = self.state.fact_position
+        self._forgotten: list[Record] = []
+
+    def require_enabled(self) -> None:
+        if self.scope == EVERYONE:
+            self.tx.lock(self.author)
+        if not callers.state(self.tx, self.author).memory_enabled:
+            raise Conflict("Memory is turned off for this caller, so no fact is saved. Turn it on first.")
+
+    def require_room(self, limit: int, adding: int = 1) -> None:
+        if limit and adding > 0 and (count := self.count()) + adding > limit:
+            raise LimitExceeded(
+                f"Memory holds {count:,} facts and the limit is {limit:,}, so there is no room for {adding:,} more. "
+                "Forget one first, update one instead, or raise the setting facts.limit."
+            )
+
+    def save(
+        self,
+        record: Record | None,
+        text: str,
+        *,
+        topic: str | None,
+        pinned: bool,
+        reason: str | None,
+        actor: str,
+        at: int | None = None,
+    ) -> Change:
+        """A new fact, or the next revision of `record`, which also resolves its conflicts."""
+        if record and not record.fact.conflicts and (text, topic, pinned) == _content(record):
+            return Change(record.fact, None)
+        parents = [revision.id for revision in (*record.heads, *record.tips)] if record else []
+        fact_id = record.id if record else f"fact_{secrets.token_hex(6)}"
+        revision = Revision(
+            f"rev_{secrets.token_hex(12)}",
+            fact_id,
+            tuple(dict.fromkeys(parents)),
+            *(text, topic, pinned),
+            reason=reason,
+            actor=actor,
+            author=self.author,
+            at=now_micros() if at is None else at,
+        )
+        self._insert_revision(revision)
+        record = record or Record(frozenset([fact_id]), ())
+        record = dataclasses.replace(record, revisions=(*record.revisions, revision))
+        self._list(record)
+        return Change(record.fact, record.event(revision))
+
+    def forget(self, record: Record, *, reason: str | None, actor: str) -> Event:
+        tombstone = Tombstone(record.id, reason, actor, self.author, now_micros())
+        self._bury(record.ids, tombstone, {})
+        return dataclasses.replace(tombstone.event(), previous_text=record.fact.text)
+
+    def absorb(self, items: Iterable[Item]) -> int:
+        """Take the union with items from elsewhere, given parents first. Returns how many were new.
+
+        The limit does not apply, a tombstone always wins, and facts that end up with equal text are joined.
+        """
+        given, start = list(items), self.position
+        ids = {item.fact_id for item in given}
+        known = self.aliases_around(ids)
+        for alias in dict.fromkeys(item for item in given if isinstance(item, Alias) and item not in known):
+            self._insert_alias(alias)
+        groups = groups_of((link.fact_id, link.other_fact_id) for link in self.aliases_around(ids))
+        buried = self.tombstones(ids | groups.keys())
+        graves = {item.fact_id: item for item in given if isinstance(item, Tombstone)} | buried
+        dead = set(buried)
+        for id, tombstone in graves.items():
+            if not (group := groups.get(id, frozenset([id]))) <= dead:
+                self._bury(group, tombstone, graves)
+                dead |= group
+        have = {revision.id for revision in self.revisions(ids - dead)}
+        for item in given:
+            if isinstance(item, Revision) and item.fact_id not in dead and item.id not in have:
+                have.add(item.id)
+                self._insert_revision(item)
+        added = self.position - start
+        if added:
+            self._relist(ids - dead)
+        return added
+
+    def wipe(self) -> None:
+        """Erase every fact and its history from this store alone. Tombstones stay, and none is added."""
+        for record in self.all():
+            self._remove(record)
+        log = tables.fact_log
+        self.tx.execute(delete(log).where(log.c.caller == self.scope, log.c.kind == "revision"))
+        callers.change(self.tx, self.scope, fact_epoch=callers.new_epoch())
+        self.tx.erased = True
+
+    def settle(self, *, with_sources: bool = False) -> traces.Removed:
+        """Publish the changes, and withhold, or erase, the messages that told of what was forgotten."""
+        if self.position != self.state.fact_position:
+            callers.change(self.tx, self.scope, fact_position=self.position)
+        forgotten, self._forgotten = self._forgotten, []
+        return traces.remove(self.tx, self.scope, forgotten, erase_for=self.author if with_sources else None)
+
+    def _relist(self, ids: set[str]) -> None:
+        changed = self.records(ids)
+        for record in changed:
+            self._list(record)
+        for record in changed:
+            same = sorted(self.with_text(record.fact.text), key=lambda each: each.id)
+            for other in same[1:]:
+                ours, theirs = same[0].heads[0], other.heads[0]
+                # Devices that make the same join make the same item.
+                self._insert_alias(Alias(f"{ours.id}+{theirs.id}", ours.fact_id, ours.id, theirs.fact_id, theirs.id))
+            if len(same) > 1:
+                self._list(self.get(record.id))
+
+    def _list(self, record: Record) -> None:
+        self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))
+        self.tx.run(_INSERT["facts"], caller=self.scope, id=record.id, text_bucket=bucket_of(record.fact.text))
+
+    def _bury(self, ids: frozenset[str], cause: Tombstone, given: dict[str, Tombstone]) -> None:
+        said = []
+        for record in self.records(ids):
+            said += [f"{revision.text}\n{revision.topic or ''}" for revision in record.revisions]
+            self._remove(record)
+        for id in sorted(ids - self.tombstones(ids).keys()):
+            tombstone = given.get(id, cause)
+            reason = tombstone.reason and mask_shared_words(tombstone.reason, said)
+            row = dataclasses.asdict(tombstone) | {"fact_id": id, "reason": reason}
+            self.tx.run(_INSERT["tombstones"], caller=self.scope, **row)
+            self._log("tombstone", id, id)
+
+    def _remove(self, record: Record) -> None:
+        self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))
+        self.tx.run(_DROP_REVISIONS, scope=self.scope, ids=list(record.ids))
+        texts.erase(self.tx, self.scope, (revision.id for revision in record.revisions))
+        self._forgotten.append(record)
+
+    def _insert_revision(self, revision: Revision) -> None:
+        row = dataclasses.asdict(revision) | {"parents": " ".join(revision.parents)}
+        body = {key: row.pop(key) for key in ("text", "topic", "pinned", "reason")}
+        self._log("revision", revision.fact_id, revision.id)
+        self.tx.run(_INSERT["revisions"], caller=self.scope, position=self.position, **row)
+        texts.put(self.tx, self.scope, {revision.id: dump_json(body)})
+
+    def _insert_alias(self, alias: Alias) -> None:
+        self.tx.run(_INSERT["aliases"], caller=self.scope, **dataclasses.asdict(alias))
+        self._log("alias", alias.fact_id, alias.id)
+
+    def _log(self, kind: str, fact_id: str, item_id: str) -> None:
+        self.position += 1
+        entry = {"position": self.position, "nonce": secrets.token_hex(8), "kind": kind}
+        self.tx.run(_INSERT["fact_log"], caller=self.scope, fact_id=fact_id, item_id=item_id, **entry)
+
+
+def _content(record: Record) -> tuple[str, str | None, bool]:
+    return record.fact.text, record.fact.topic, record.fact.pinned

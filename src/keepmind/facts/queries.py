@@ -1,0 +1,137 @@
+"""Reading one scope's facts from the store."""
+
+import json
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, func, select, union
+
+from keepmind.errors import NotFound
+from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of, same_text
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, among
+from keepmind.store.tables import aliases, fact_log, facts, revisions, texts, tombstones
+
+END = 2**62
+
+
+class Entry(NamedTuple):
+    """A line of the scope's log. It holds only ids, so it outlives a forgotten fact."""
+
+    position: int
+    nonce: str
+    kind: str
+    fact_id: str
+    item_id: str
+
+
+_SCOPE = bindparam("scope")
+_ALIAS = select(*aliases.c[tuple(Alias.__dataclass_fields__)]).where(aliases.c.caller == _SCOPE)
+_ALIASES = Statement(union(*(_ALIAS.where(among(side, "ids")) for side in aliases.c["fact_id", "other_fact_id"])))
+_BODY = select(texts.c.body).where(texts.c.caller == _SCOPE, texts.c.id == revisions.c.id).scalar_subquery()
+_REVISIONS = Statement(
+    select(*revisions.c["position", "id", "fact_id", "parents", "actor", "author", "at"], _BODY).where(
+        revisions.c.caller == _SCOPE, among(revisions.c.fact_id, "ids"), revisions.c.position <= bindparam("through")
+    )
+)
+_TOMBSTONES = Statement(
+    select(*tombstones.c[tuple(Tombstone.__dataclass_fields__)]).where(
+        tombstones.c.caller == _SCOPE, among(tombstones.c.fact_id, "ids")
+    )
+)
+_LOG = (
+    select(*fact_log.c[Entry._fields])
+    .where(fact_log.c.caller == _SCOPE, fact_log.c.position > bindparam("after"))
+    .where(fact_log.c.position < bindparam("before"))
+    .limit(bindparam("limit"))
+)
+_LOG_OLDEST = Statement(_LOG.order_by(fact_log.c.position))
+_LOG_NEWEST = Statement(_LOG.order_by(fact_log.c.position.desc()))
+_ACTIVE = select(facts.c.id).where(facts.c.caller == _SCOPE)
+_ALL = Statement(_ACTIVE)
+_IN_BUCKET = Statement(_ACTIVE.where(facts.c.text_bucket == bindparam("bucket")))
+_COUNT = Statement(select(func.count()).select_from(facts).where(facts.c.caller == _SCOPE))
+
+
+def bucket_of(text: str) -> int:
+    """Narrows the search for an equal text. Sixteen bits are too few to confirm a guess at a text."""
+    return zlib.crc32(same_text(text).encode()) & 0xFFFF
+
+
+class FactReader:
+    def __init__(self, tx: Transaction, scope: str) -> None:
+        self.tx = tx
+        self.scope = scope
+
+    def count(self) -> int:
+        return int(self.tx.run(_COUNT, scope=self.scope)[0][0])
+
+    def all(self, *, through: int = END) -> list[Record]:
+        """The living facts, oldest first; with `through`, as they stood at that position of the log."""
+        found = self.records((row[0] for row in self.tx.run(_ALL, scope=self.scope)), through=through)
+        return sorted(found, key=lambda record: (record.fact.created_at, record.id))
+
+    def get(self, id: str) -> Record:
+        if found := self.records([id]):
+            return found[0]
+        raise NotFound(f"There is no fact with the id {id!r}.", param="id")
+
+    def with_text(self, text: str) -> list[Record]:
+        near = self.tx.run(_IN_BUCKET, scope=self.scope, bucket=bucket_of(text))
+        return [each for each in self.records(row[0] for row in near) if same_text(each.fact.text) == same_text(text)]
+
+    def records(self, ids: Iterable[str], *, through: int = END) -> list[Record]:
+        """The living facts that have any of these ids."""
+        if not (wanted := set(ids)):
+            return []
+        links = self.aliases_around(wanted)
+        groups = groups_of((link.fact_id, link.other_fact_id) for link in links)
+        found: defaultdict[frozenset[str], list[Revision]] = defaultdict(list)
+        joins: defaultdict[frozenset[str], list[Alias]] = defaultdict(list)
+        for revision in self.revisions(wanted | groups.keys(), through=through):
+            found[groups.get(revision.fact_id) or frozenset([revision.fact_id])].append(revision)
+        for link in links:
+            joins[groups[link.fact_id]].append(link)
+        return [Record(group, tuple(each), tuple(joins[group])) for group, each in found.items()]
+
+    def revisions(self, fact_ids: Iterable[str], *, through: int = END) -> list[Revision]:
+        rows = sorted(self.tx.run(_REVISIONS, scope=self.scope, ids=list(fact_ids), through=through))
+        return [
+            Revision(id, fact_id, tuple(parents.split()), **json.loads(body), actor=actor, author=author, at=at)
+            for _, id, fact_id, parents, actor, author, at, body in rows
+        ]
+
+    def aliases_around(self, ids: Iterable[str]) -> set[Alias]:
+        """The aliases that join these facts to others, directly or not."""
+        found: set[Alias] = set()
+        seen, fresh = set[str](), set(ids)
+        while fresh:
+            seen |= fresh
+            found.update(Alias(*row) for row in self.tx.run(_ALIASES, scope=self.scope, ids=list(fresh)))
+            fresh = {id for link in found for id in (link.fact_id, link.other_fact_id)} - seen
+        return found
+
+    def tombstones(self, ids: Iterable[str]) -> dict[str, Tombstone]:
+        return {row[0]: Tombstone(*row) for row in self.tx.run(_TOMBSTONES, scope=self.scope, ids=list(ids))}
+
+    def log(self, *, after: int = 0, before: int = END, limit: int = END, newest: bool = False) -> list[Entry]:
+        """The oldest, or the newest, `limit` entries between two positions. Either way they come oldest first."""
+        statement = _LOG_NEWEST if newest else _LOG_OLDEST
+        rows = self.tx.run(statement, scope=self.scope, after=after, before=before, limit=limit)
+        return [Entry(*row) for row in sorted(rows)]
+
+    def position_of(self, event_id: str) -> int:
+        where = (fact_log.c.caller == self.scope) & (fact_log.c.item_id == event_id)
+        if (position := self.tx.execute(select(fact_log.c.position).where(where)).scalar()) is None:
+            raise NotFound(f"There is no event with the id {event_id!r}.", param="before")
+        return int(position)
+
+    def items(self, entries: list[Entry]) -> list[Item]:
+        """The entries' items, but for the revisions that have been forgotten."""
+        ids = {entry.fact_id for entry in entries}
+        known: dict[tuple[str, str], Item] = {("tombstone", id): each for id, each in self.tombstones(ids).items()}
+        known.update((("revision", each.id), each) for each in self.revisions(ids))
+        known.update((("alias", each.id), each) for each in self.aliases_around(ids))
+        return [known[key] for entry in entries if (key := (entry.kind, entry.item_id)) in known]

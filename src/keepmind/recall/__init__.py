@@ -1,0 +1,1 @@
+"""Finding the messages that matter: terms, the encoder, the index and the ranking."""

@@ -1,0 +1,45 @@
+"""Array types, and an array that grows cheaply."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+Floats = NDArray[np.float32]
+Ints = NDArray[Any]
+Flags = NDArray[np.bool_]
+
+
+class Growing:
+    """Appending costs what is appended. `values` is the filled part; new rows are zero."""
+
+    def __init__(self, dtype: DTypeLike, *width: int) -> None:
+        self._buffer = np.zeros((0, *width), dtype)
+        self.values: NDArray[Any] = self._buffer
+
+    def resize(self, size: int) -> None:
+        if size > len(self._buffer):
+            # Pages of zeros cost no memory until they are written.
+            self._buffer = np.zeros((size + size // 4 + 8, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[: len(self.values)] = self.values
+        self.values = self._buffer[:size]
+
+    def extend(self, values: Any) -> None:
+        start = len(self.values)
+        self.resize(start + len(values))
+        self.values[start:] = values
+
+
+def largest(scores: Floats, count: int) -> Ints:
+    """The indexes of the `count` largest scores, in order of index. Among equals the newest is taken."""
+    if len(scores) <= count:
+        return np.arange(len(scores))
+    pool = None
+    if len(scores) > 64 * count:
+        # The cut of a sample is a lower bound of the true cut, and leaves little to partition.
+        pool = np.flatnonzero(scores >= np.partition(scores[::16], -count)[-count])
+        scores = scores[pool]
+    cut = np.partition(scores, -count)[-count]
+    chosen = scores > cut
+    chosen[np.flatnonzero(scores == cut)[np.count_nonzero(chosen) - count :]] = True
+    return np.flatnonzero(chosen) if pool is None else pool[chosen]

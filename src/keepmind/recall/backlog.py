@@ -1,0 +1,167 @@
+"""Encoding passages after they are stored.
+
+The backlog is the passages numbered above the caller's `encoded` mark, so it is durable without a queue.
+"""
+
+import atexit
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from sqlalchemy import bindparam, case, delete, select
+
+from keepmind.content import text_of
+from keepmind.errors import StorageError
+from keepmind.recall.encoders import EncoderSource
+from keepmind.recall.passages import Hidden
+from keepmind.store import callers, tables, texts
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, insert_row
+from keepmind.store.tables import passages, token_bits, vectors
+
+if TYPE_CHECKING:
+    from keepmind.recall.encoder import Encoder
+
+logger = logging.getLogger("keepmind")
+Progress = Callable[[int, int], None]
+
+_BATCH = 256
+# Writes come in bursts, and a reply often follows. Encoding waits for a pause, but not for ever.
+_PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
+
+_NEXT = Statement(
+    select(*passages.c["number", "message_id", "span_start", "span_end", "hidden"])
+    .where(passages.c.caller == bindparam("caller"), passages.c.number > bindparam("after"))
+    .order_by(passages.c.number)
+    .limit(_BATCH)
+)
+_INSERT_VECTOR, _INSERT_BITS = insert_row(vectors), insert_row(token_bits)
+
+
+def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:
+    """What the encoder reads for each (message id, start, end)."""
+    bodies = {id: json.loads(body) for id, body in texts.read(tx, caller, {span[0] for span in spans}).items()}
+    speakers = {id: f"{body['name']}: " if "name" in body else "" for id, body in bodies.items()}
+    said = {id: text_of(body["content"]) for id, body in bodies.items()}
+    return [speakers[id] + said[id][start:end] for id, start, end in spans]
+
+
+class Backlog:
+    def __init__(self, db: Database, encoders: EncoderSource) -> None:
+        self._db = db
+        self._encoders = encoders
+        self._waiting: dict[str, None] = {}
+        self._woken_at = 0.0
+        self._state = threading.Lock()
+        self._encoding = threading.Lock()
+        self._closing = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def wake(self, caller: str) -> None:
+        """Have the caller's backlog encoded in the background."""
+        if not self._encoders.enabled:
+            return
+        with self._state:
+            self._waiting[caller] = None
+            self._woken_at = time.monotonic()
+            if self._thread is None and not self._closing.is_set():
+                self._thread = threading.Thread(target=self._work, name="keepmind-encoder", daemon=True)
+                self._thread.start()
+                atexit.register(self.close)
+
+    def sizes(self) -> dict[str, int]:
+        """How many passages wait, for each caller who has any."""
+        if not self._encoders.enabled:
+            return {}
+        encoder, rows = self._encoders.get(download=False), tables.callers
+        done = case((rows.c.encoder == encoder.identity, rows.c.encoded), else_=0) if encoder else rows.c.encoded
+        with self._db.read() as tx:
+            found = tx.execute(select(rows.c.caller, rows.c.passages - done).where(rows.c.passages > done))
+            return {caller: int(size) for caller, size in found}
+
+    def finish(self, progress: Progress | None = None) -> int:
+        """Encode what waits now, for every caller, and return how many passages that was."""
+        if (encoder := self._encoders.get(retry=True)) is None:
+            return 0
+        sizes = self.sizes()
+        total, done = sum(sizes.values()), 0
+        for caller, size in sizes.items():
+            with self._db.read() as tx:
+                goal = callers.state(tx, caller).passages
+            while (reached := self._encode_batch(caller, encoder)) is not None and reached < goal:
+                if progress:
+                    progress(done + max(0, size - goal + reached), total)
+            if self._encoders.notice:
+                break
+            done += size
+            if progress:
+                progress(done, total)
+        return done
+
+    def close(self) -> None:
+        self._closing.set()
+        if thread := self._thread:
+            # A download may hang; a batch never takes this long.
+            thread.join(timeout=20 if self._encoders.loaded else 3)
+        atexit.unregister(self.close)
+
+    def _work(self) -> None:
+        started = time.monotonic()
+        while not self._closing.wait(_PAUSE_SECONDS / 2):
+            now = time.monotonic()
+            if now - self._woken_at >= _PAUSE_SECONDS or now - started >= _LONGEST_WAIT_SECONDS:
+                break
+        # Callers take turns, a batch each, so that one's import does not hold up the others.
+        while (caller := self._next_caller()) is not None:
+            try:
+                encoder = self._encoders.get()
+                if encoder and not self._closing.is_set() and self._encode_batch(caller, encoder) is not None:
+                    with self._state:
+                        self._waiting[caller] = None
+            except StorageError as error:
+                logger.warning("Encoding is put off until the next write or recall. %s", error)
+
+    def _next_caller(self) -> str | None:
+        with self._state:
+            caller = None if self._closing.is_set() else next(iter(self._waiting), None)
+            if caller is None:
+                self._thread = None
+                atexit.unregister(self.close)
+            else:
+                del self._waiting[caller]
+            return caller
+
+    def _encode_batch(self, caller: str, encoder: "Encoder") -> int | None:
+        """The caller's new mark, or `None` when there is nothing more to do for now."""
+        with self._encoding:
+            with self._db.read() as tx:
+                before = callers.state(tx, caller)
+                start = before.encoded if before.encoder == encoder.identity else 0
+                if start >= before.passages:
+                    return None
+                rows = tx.run(_NEXT, caller=caller, after=start)
+                wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
+                said = passage_texts(tx, caller, [row[1:4] for row in wanted])
+            if (encodings := self._encoders.try_encode(said)) is None:
+                return None
+            reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
+            made = [
+                {"caller": caller, "number": row[0], "pooled": each.quantised().tobytes()}
+                | {"pieces": each.distinct_pieces(), "bits": each.sign_bits()}
+                for row, each in zip(wanted, encodings, strict=True)
+            ]
+            with self._db.write(caller) as tx:
+                # Meanwhile a passage may have been erased, or another process may have done this batch.
+                now = callers.state(tx, caller)
+                if (now.index_epoch, now.encoder, now.encoded) != (before.index_epoch, before.encoder, before.encoded):
+                    return start
+                if now.encoder not in ("", encoder.identity):
+                    for table in (vectors, token_bits):
+                        tx.execute(delete(table).where(table.c.caller == caller))
+                tx.run_many(_INSERT_VECTOR, made)
+                tx.run_many(_INSERT_BITS, made)
+                callers.change(tx, caller, encoder=encoder.identity, encoded=reached)
+            return reached

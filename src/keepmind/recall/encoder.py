@@ -1,0 +1,101 @@
+"""The ONNX sentence encoder."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime
+import tokenizers
+
+from keepmind.recall.arrays import Floats, Ints
+
+_MOST_TOKENS = 256
+_MOST_CHARS = 2_000
+_BATCH_TOKENS = 768
+
+
+class Encoding(NamedTuple):
+    """One text. `tokens` and `pieces` leave out the start and end markers."""
+
+    pooled: Floats
+    tokens: Floats
+    pieces: Ints
+    unknown: float
+    """The share of the pieces that the encoder has no word for."""
+
+    def quantised(self) -> Ints:
+        return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)  # type: ignore[no-any-return]
+
+    def sign_bits(self) -> bytes:
+        return np.packbits(self.tokens > 0, axis=1).tobytes()
+
+    def distinct_pieces(self) -> bytes:
+        return np.array(sorted(set(self.pieces.tolist())), np.uint32).tobytes()
+
+
+class Encoder:
+    def __init__(self, model: Path, tokenizer: Path) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = min(4, os.cpu_count() or 1)
+        # Idle threads that spin would take the cores from the search that follows.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self.session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        self._inputs = [each.name for each in self.session.get_inputs()]
+        self._output = self.session.get_outputs()[0].name
+        loaded: Any = tokenizers.Tokenizer.from_file(str(tokenizer))
+        loaded.no_padding()
+        loaded.no_truncation()
+        self._unknown = {loaded.token_to_id(name) for name in ("[UNK]", "<unk>")}
+        self._tokenizer = loaded if hasattr(loaded, "encode") else loaded.compile()
+        self.width = len(self.encode(["probe"])[0].pooled)
+        self.identity = f"{self.width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
+
+    def tokenise(self, text: str) -> list[int]:
+        ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)
+        return ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]
+
+    def encode(self, texts: Sequence[str]) -> list[Encoding]:
+        ids = [self.tokenise(text) for text in texts]
+        # Texts of one length go together, so that little is spent on padding.
+        waiting = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+        done: dict[int, Encoding] = {}
+        while len(done) < len(waiting):
+            size = max(1, _BATCH_TOKENS // max(len(ids[waiting[len(done)]]), 1))
+            batch = waiting[len(done) : len(done) + size]
+            done.update(zip(batch, self._run([ids[index] for index in batch]), strict=True))
+        return [done[index] for index in range(len(ids))]
+
+    def feed(self, batch: list[list[int]]) -> dict[str, Ints]:
+        """The model's inputs for a batch whose longest text is first."""
+        ids, mask, types = np.zeros((3, len(batch), len(batch[0])), np.int64)
+        for row, each in enumerate(batch):
+            ids[row, : len(each)], mask[row, : len(each)] = each, 1
+        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
+        return {name: given[name] for name in self._inputs}
+
+    def _run(self, batch: list[list[int]]) -> list[Encoding]:
+        outputs = self.session.run([self._output], self.feed(batch))[0]
+        if outputs.ndim != 3:
+            raise ValueError("the model's first output must hold a vector for each token")
+        encodings = []
+        for ids, output in zip(batch, outputs, strict=True):
+            pooled, pieces = output[: len(ids)].sum(axis=0), ids[1:-1]
+            unknown = sum(piece in self._unknown for piece in pieces) / len(pieces) if pieces else 1.0
+            unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
+            encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64), unknown))
+        return encodings
+
+
+def _checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return total

@@ -1,0 +1,64 @@
+"""Term postings in sorted arrays, and BM25 over them."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from keepmind.recall.arrays import Floats, Growing, Ints
+
+_K1, _B = 1.2, 0.75
+# New postings gather in a short array, so that an append never sorts the long one.
+_RECENT = 32_768
+_LOW = np.uint64(0xFFFFFFFF)
+
+
+class Postings:
+    """Each entry is `term << 32 | passage`, once for each time the passage holds the term."""
+
+    def __init__(self) -> None:
+        self._settled = self._recent = np.zeros(0, np.uint64)
+        self._lengths = Growing(np.float32)
+
+    @property
+    def nbytes(self) -> int:
+        return self._settled.nbytes + self._recent.nbytes
+
+    def add(self, packed: Iterable[bytes]) -> None:
+        """Append passages, each as its packed terms."""
+        blobs, first = list(packed), len(self._lengths.values)
+        lengths = np.fromiter(map(len, blobs), np.int64, len(blobs)) // 4
+        self._lengths.extend(lengths)
+        entries = np.frombuffer(b"".join(blobs), np.uint32).astype(np.uint64)
+        entries <<= np.uint64(32)
+        entries |= np.repeat(np.arange(first, first + len(blobs), dtype=np.uint32), lengths)
+        entries.sort()
+        self._recent = _merged(self._recent, entries)
+        if len(self._recent) > _RECENT:
+            self._settled, self._recent = _merged(self._settled, self._recent), np.zeros(0, np.uint64)
+
+    def holding(self, term: int) -> Ints:
+        """The passages that hold a term, in order, repeated as often as they hold it."""
+        bounds = np.array([term << 32, term << 32 | 0xFFFFFFFF], np.uint64)
+        parts = [run[slice(*run.searchsorted(bounds))] for run in (self._settled, self._recent)]
+        return (np.concatenate(parts) & _LOW).view(np.int64)
+
+    def bm25(self, terms: Iterable[int]) -> Floats:
+        lengths = self._lengths.values
+        scores = np.zeros(len(lengths), np.float32)
+        average = (len(self._settled) + len(self._recent)) / max(len(lengths), 1)
+        for term in set(terms):
+            if len(found := self.holding(term)):
+                edges = np.flatnonzero(np.concatenate(([True], found[1:] != found[:-1], [True])))
+                holders, counts = found[edges[:-1]], (edges[1:] - edges[:-1]).astype(np.float32)
+                weight = (_K1 + 1) * math.log(1 + (len(lengths) - len(holders) + 0.5) / (len(holders) + 0.5))
+                scores[holders] += weight * counts / (counts + _K1 * (1 - _B) + _K1 * _B / average * lengths[holders])
+        return scores
+
+
+def _merged(left: Ints, right: Ints) -> Ints:
+    if not len(left):
+        return right
+    joined = np.concatenate((left, right))
+    joined.sort(kind="stable")  # This kind merges sorted runs in linear time.
+    return joined

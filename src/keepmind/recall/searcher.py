@@ -1,0 +1,152 @@
+"""A search from end to end: bring the index up to date, rank, and read what the shortlist needs."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from keepmind.recall import ranking
+from keepmind.recall.arrays import Floats, Ints
+from keepmind.recall.backlog import Backlog, passage_texts
+from keepmind.recall.dates import named_dates
+from keepmind.recall.encoders import EncoderSource
+from keepmind.recall.index import Index
+from keepmind.recall.terms import identifiers_of, terms_of
+from keepmind.recall.values import Found, Reach, ScoreParts
+from keepmind.store import callers
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, among
+from keepmind.store.tables import passages, token_bits
+
+if TYPE_CHECKING:
+    from keepmind.recall.encoder import Encoding
+
+T = TypeVar("T")
+
+# The newest passages are encoded for the query that needs them, so what was just said is found by meaning too.
+_ENCODED_ON_DEMAND = 64
+_MOST_TERMS = 256
+_DATE_CHARS = 2_000
+
+_BITS = Statement(
+    select(token_bits.c.number, token_bits.c.bits).where(
+        token_bits.c.caller == bindparam("caller"), among(token_bits.c.number, "numbers")
+    )
+)
+_SPANS = Statement(
+    select(*passages.c["number", "message_id", "span_start", "span_end"]).where(
+        passages.c.caller == bindparam("caller"), among(passages.c.number, "numbers")
+    )
+)
+
+
+class Searcher:
+    def __init__(self, db: Database, encoders: EncoderSource, backlog: Backlog, cache_bytes: int) -> None:
+        self._db = db
+        self._encoders = encoders
+        self._backlog = backlog
+        self._cache_bytes = cache_bytes
+        self._indexes: OrderedDict[str, tuple[Index, int]] = OrderedDict()
+        self._held_bytes = 0
+        self._lock = threading.Lock()
+
+    def search(
+        self, caller: str, text: str, limit: int, reach: Reach, finish: Callable[[Transaction, list[Found]], T]
+    ) -> T:
+        """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
+        encoding = self._encode_query(text)
+        query = ranking.Query(
+            list(dict.fromkeys(terms_of(text)))[:_MOST_TERMS],
+            identifiers_of(text)[:_MOST_TERMS],
+            named_dates(text[:_DATE_CHARS], datetime.now(UTC).date()),
+            encoding.quantised() if encoding else None,
+        )
+        index = self._index_of(caller)
+        # The lock comes before the snapshot, so the index is never ahead of what this search can read.
+        with index.lock:
+            for may_encode in (encoding is not None, False):
+                with self._db.read() as tx:
+                    self._refresh(tx, index)
+                    waiting = index.unencoded(_ENCODED_ON_DEMAND) if may_encode else np.zeros(0, np.int64)
+                    if not len(waiting):
+                        result = finish(tx, self._rank(tx, index, query, encoding, limit, reach))
+                        break
+                    said = passage_texts(tx, caller, _spans(tx, index, waiting))
+                self._encode_ahead(index, waiting, said)
+            self._account(index)
+        return result
+
+    def drop(self, caller: str) -> None:
+        with self._lock:
+            self._held_bytes -= self._indexes.pop(caller, (None, 0))[1]
+
+    def _encode_query(self, text: str) -> "Encoding | None":
+        encodings = self._encoders.try_encode([text])
+        # An encoder finds all text that it cannot read alike.
+        return encodings[0] if encodings and encodings[0].unknown < 0.3 else None
+
+    def _refresh(self, tx: Transaction, index: Index) -> None:
+        state, encoder = callers.state(tx, index.caller), self._encoders.loaded
+        index.refresh(tx, state, (encoder.identity, encoder.width) if encoder else None)
+        if encoder and state.passages > (state.encoded if state.encoder == encoder.identity else 0):
+            self._backlog.wake(index.caller)
+
+    def _encode_ahead(self, index: Index, rows: Ints, said: list[str]) -> None:
+        if (encodings := self._encoders.try_encode(said)) and index.vectors:
+            pooled = [each.quantised().tobytes() for each in encodings]
+            index.vectors.put(rows, pooled, [each.distinct_pieces() for each in encodings])
+            for number, each in zip(index.number.values[rows].tolist(), encodings, strict=True):
+                index.vectors.unsaved_bits[number] = each.sign_bits()
+
+    def _rank(
+        self, tx: Transaction, index: Index, query: ranking.Query, encoding: "Encoding | None", limit: int, reach: Reach
+    ) -> list[Found]:
+        size = max(ranking.SHORTLIST, 3 * limit)
+        if (shortlist := ranking.shortlist(index, query, ranking.rows_within(index, reach), size)) is None:
+            return []
+        ranked = ranking.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
+        spans = _spans(tx, index, np.array([row for row, _ in ranked], np.int64))
+        return [
+            Found(*span, sum(parts.values()), ScoreParts(**parts))
+            for span, (_, parts) in zip(spans, ranked, strict=True)
+        ]
+
+    def _index_of(self, caller: str) -> Index:
+        with self._lock:
+            if caller not in self._indexes:
+                self._indexes[caller] = (Index(caller), 0)
+            self._indexes.move_to_end(caller)
+            return self._indexes[caller][0]
+
+    def _account(self, index: Index) -> None:
+        with self._lock:
+            held, size = self._indexes.get(index.caller, (None, 0))
+            if held is index:
+                self._indexes[index.caller] = (index, index.nbytes)
+                self._held_bytes += index.nbytes - size
+            while self._held_bytes > self._cache_bytes and len(self._indexes) > 1:
+                self._held_bytes -= self._indexes.popitem(last=False)[1][1]
+
+
+def _spans(tx: Transaction, index: Index, rows: Ints) -> list[tuple[str, int, int]]:
+    numbers = index.number.values[rows].tolist()
+    found = {row[0]: row[1:] for row in tx.run(_SPANS, caller=index.caller, numbers=numbers)}
+    return [found[number] for number in numbers]
+
+
+def _late_scores(tx: Transaction, index: Index, rows: Ints, encoding: "Encoding | None") -> Floats:
+    scores = np.full(len(rows), np.nan, np.float32)
+    if encoding is None or (vectors := index.vectors) is None:
+        return scores
+    numbers = index.number.values[rows].tolist()
+    saved = [number for number in numbers if number <= vectors.loaded_through]
+    bits = dict(tx.run(_BITS, caller=index.caller, numbers=saved))
+    found = [bits.get(number) or vectors.unsaved_bits.get(number) for number in numbers]
+    if known := [each for each in found if each]:
+        weights = vectors.piece_weights(encoding.pieces)
+        scores[[bool(each) for each in found]] = ranking.late_interaction(encoding.tokens, weights, known)
+    return scores

@@ -1,0 +1,42 @@
+"""What a search is limited to, and what it finds."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class ScoreParts:
+    """The parts that add up to a hit's score. The first two compare it with the other candidates."""
+
+    meaning: float = 0.0
+    keywords: float = 0.0
+    neighbours: float = 0.0
+    conversation: float = 0.0
+    speaker: float = 0.0
+    date: float = 0.0
+    identifier: float = 0.0
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value:+.2f}" for name, value in dataclasses.asdict(self).items() if value)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """Times are microseconds, and both ends count."""
+
+    conversation: str | None = None
+    since: int | None = None
+    until: int | None = None
+    visible_from: tuple[str, int] | None = None
+    """A conversation and a position: its messages from there on are in the prompt already, and are left out."""
+
+
+class Found(NamedTuple):
+    """A message's best passage."""
+
+    message_id: str
+    start: int
+    end: int
+    score: float
+    parts: ScoreParts

@@ -1,0 +1,68 @@
+"""Pooled int8 vectors, and how common each word piece is."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import simsimd
+
+from keepmind.recall.arrays import Flags, Floats, Growing, Ints
+
+
+class Vectors:
+    """A row for each passage of the index. A row that has no vector yet scores zero."""
+
+    def __init__(self, identity: str, width: int) -> None:
+        self.identity = identity
+        self.width = width
+        self.count = 0
+        self.loaded_through = 0
+        self.unsaved_bits: dict[int, bytes] = {}
+        """Token bits of the rows that were encoded for a query, ahead of the backlog."""
+        self._matrix = Growing(np.int8, width)
+        self._scales = Growing(np.float32)
+        self._piece_counts: Counter[int] = Counter()
+
+    @property
+    def nbytes(self) -> int:
+        return self._matrix.values.nbytes + 100 * len(self._piece_counts) + 2000 * len(self.unsaved_bits)
+
+    def resize(self, size: int) -> None:
+        self._matrix.resize(size)
+        self._scales.resize(size)
+
+    def ready(self, rows: Ints | slice) -> Flags:
+        return self._scales.values[rows] > 0
+
+    def put(self, rows: Ints, pooled: Sequence[bytes], pieces: Sequence[bytes]) -> None:
+        matrix = np.frombuffer(b"".join(pooled), np.int8).reshape(len(rows), self.width)
+        new = ~self.ready(rows)
+        squares = np.asarray(simsimd.dot(matrix, matrix), np.float32).reshape(-1)
+        self._matrix.values[rows] = matrix
+        self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
+        self.count += int(new.sum())
+        counted = np.frombuffer(
+            b"".join(pieces if new.all() else [pieces[at] for at in np.flatnonzero(new)]), np.uint32
+        )
+        if len(counted) < 1000:
+            self._piece_counts.update(counted.tolist())
+        else:
+            counts = np.bincount(counted)
+            seen = np.flatnonzero(counts)
+            self._piece_counts.update(dict(zip(seen.tolist(), counts[seen].tolist(), strict=True)))
+
+    def cosines(self, query: Ints, rows: Ints | None) -> Floats:
+        """With every row, or with the given ones."""
+        matrix, scales = self._matrix.values, self._scales.values
+        if rows is not None and len(rows) * 4 < len(matrix):
+            matrix, scales, rows = matrix[rows], scales[rows], None
+        scores = np.empty((len(matrix), 1), np.float32)
+        simsimd.cdist(matrix, query[None], metric="dot", out=scores)
+        flat: Floats = scores[:, 0]
+        flat *= scales
+        flat *= 1 / max(float(simsimd.dot(query, query)), 1) ** 0.5  # type: ignore[arg-type]
+        return flat if rows is None else flat[rows]
+
+    def piece_weights(self, pieces: Ints) -> Floats:
+        counts = np.array([self._piece_counts[piece] for piece in pieces.tolist()], np.float32)
+        return np.log1p((self.count - counts + 0.5) / (counts + 0.5))

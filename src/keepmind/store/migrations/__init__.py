@@ -1,0 +1,10 @@
+"""Forward-only migrations. A store's format version is the number of them that it has had.
+
+Each is a script of statements, in which `{text}`, `{bytes}` and `{clustered}` stand for what the two
+databases spell differently. A released migration is never edited. Erasing a caller empties every
+table that has a column named `caller`.
+"""
+
+from keepmind.store.migrations import m001_core
+
+MIGRATIONS: tuple[str, ...] = (m001_core.SCRIPT,)

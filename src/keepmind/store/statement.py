@@ -1,0 +1,46 @@
+"""Statements that are compiled once and run on the driver itself, for the paths where microseconds count."""
+
+from typing import Any
+
+from sqlalchemy import ClauseElement, ColumnElement, Dialect, TableClause, bindparam, insert
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+
+class Statement:
+    """A Core statement with named parameters. `Transaction.run` gives its rows as plain tuples."""
+
+    def __init__(self, clause: ClauseElement) -> None:
+        self._clause = clause
+        self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
+
+    def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+        """The SQL, and the values of the literals in it."""
+        if dialect.name not in self._compiled:
+            result = self._clause.compile(dialect=dialect)
+            literals = {name: value for name, value in (result.params or {}).items() if value is not None}
+            self._compiled[dialect.name] = (str(result), literals)
+        return self._compiled[dialect.name]
+
+
+def insert_row(table: TableClause) -> Statement:
+    """An insert that takes every column by its name."""
+    return Statement(insert(table).values({each.name: bindparam(each.name) for each in table.c}))
+
+
+class _Among(FunctionElement[Any]):
+    inherit_cache = True
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[Any]:
+    """In a `Statement`: the column is in the list given as `parameter`, however long that is."""
+    return _Among(column, bindparam(parameter))
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({values}))"
+    return f"{column} = ANY({values})"

@@ -1,0 +1,47 @@
+"""The one table that holds what people wrote: messages, fact revisions and summaries.
+
+When SQLite rebalances a b-tree it can leave stale copies of rows in a page's free space, which
+`secure_delete` never clears. Rows here are only appended and blanked, never deleted or grown, so no
+row ever moves and erasing one erases its only copy.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import ColumnElement, bindparam, delete, null, select, update
+
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.tables import texts
+
+_OF_CALLER = texts.c.caller == bindparam("owner")
+_CHOSEN = _OF_CALLER & among(texts.c.id, "ids")
+_INSERT = insert_row(texts)
+_READ = Statement(select(texts.c.id, texts.c.body).where(_CHOSEN))
+
+
+def _erasers(which: ColumnElement[bool]) -> dict[bool, Statement]:
+    blank = update(texts).where(which).values(caller=null(), id=null(), body=null())
+    return {True: Statement(blank), False: Statement(delete(texts).where(which))}
+
+
+_ERASE_CHOSEN = _erasers(_CHOSEN)
+_ERASE_ALL = _erasers(_OF_CALLER)
+
+
+def put(tx: Transaction, caller: str, bodies: Mapping[str, str]) -> None:
+    tx.run_many(_INSERT, [{"caller": caller, "id": id, "body": body} for id, body in bodies.items()])
+
+
+def read(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, str]:
+    return dict(tx.run(_READ, owner=caller, ids=list(ids)))
+
+
+def erase(tx: Transaction, caller: str, ids: Iterable[str]) -> None:
+    if chosen := list(ids):
+        tx.run(_ERASE_CHOSEN[tx.is_sqlite], owner=caller, ids=chosen)
+        tx.erased = True
+
+
+def erase_all(tx: Transaction, caller: str) -> None:
+    tx.run(_ERASE_ALL[tx.is_sqlite], owner=caller)
+    tx.erased = True
