@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, Self
 from keepmind import limits
 from keepmind.checks import check_count, check_flag, check_id, check_line, check_query, check_text
 from keepmind.clock import new_id
-from keepmind.conversations import archives, catalog, leases, reading, removal, summaries, writing
+from keepmind.conversations import archives, catalog, leases, reading, removal, summaries
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.conversations.drafts import read_messages
 from keepmind.conversations.message import Message
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
+from keepmind.facts import references
 from keepmind.recall import passages
 from keepmind.store.database import Transaction
 from keepmind.values import KEEP, Keep, Page
@@ -76,9 +77,9 @@ class Conversation:
 
     def append(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
         """Store Chat Completions messages or Responses items, in order, all or none."""
-        drafts = read_messages(messages)
+        drafts = [references.strip(draft) for draft in read_messages(messages)]
         with self._db.write(self.caller.name) as tx:
-            stored = writing.append(tx, *self._key, drafts)
+            stored = references.append(tx, self.caller.name, self.caller.facts.scope, self.id, drafts)
         self.caller.memory.backlog.wake(self.caller.name)
         return stored
 
@@ -94,7 +95,7 @@ class Conversation:
         """The newest messages before a message or cursor, oldest first. `after` and `from_start` page forwards."""
         limit = check_count(limit, "limit")
         with self._db.read() as tx:
-            return reading.page(
+            page = reading.page(
                 tx,
                 *self._key,
                 before=None if before is None else _id_of(before, "before"),
@@ -103,10 +104,11 @@ class Conversation:
                 forwards=from_start or (after is not None and before is None),
                 archive_id=self._archive_id(tx, archive),
             )
+            return Page(tuple(self._resolved(tx, page)), page.cursor)
 
     def message(self, id: str) -> Message:
         with self._db.read() as tx:
-            return reading.get(tx, *self._key, check_id(id))
+            return self._resolved(tx, [reading.get(tx, *self._key, check_id(id))])[0]
 
     def delete_message(self, id: str) -> None:
         """Erase one message, and the summaries that covered it."""
@@ -181,6 +183,9 @@ class Conversation:
         """Erase the conversation with its archives and summaries. Facts stay."""
         with self._db.write(self.caller.name) as tx:
             removal.erase_conversation(tx, *self._key)
+
+    def _resolved(self, tx: Transaction, messages: Iterable[Message]) -> list[Message]:
+        return references.resolve(tx, self.caller.name, self.caller.facts.scope, messages)
 
     def _archive_id(self, tx: Transaction, archive: Archive | str | None) -> str:
         catalog.get(tx, *self._key)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 from keepmind.caller import Caller
@@ -34,6 +34,7 @@ class Memory:
         self.encoders = EncoderSource(self.settings.recall.encoder)
         self.backlog = Backlog(self.db, self.encoders)
         self.shelf = Shelf()
+        self.before_close: set[Callable[[], None]] = set()
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
 
@@ -67,6 +68,8 @@ class Memory:
 
     def close(self) -> None:
         """Vectors that are still owed are made after the next open."""
+        for finish in list(self.before_close):
+            finish()
         self.backlog.close()
         self.db.close()
         self._searcher = None

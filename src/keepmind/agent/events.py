@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
 from keepmind.agent.values import Reply, ToolCall, Turn, Usage
 
 if TYPE_CHECKING:
-    from keepmind.facts import Event
+    from keepmind.facts.values import Event
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class CompactionFinished:
     type: ClassVar[str] = "compaction.finished"
     summary_id: str | None = None
     messages: int = 0
-    usage: Usage = Usage()
+    usage: Usage = field(default_factory=Usage)
     error: str | None = None
 
 

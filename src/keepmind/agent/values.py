@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from keepmind.facts import Event
+    from keepmind.facts.values import Event
 
 TurnInput = str | Sequence[Mapping[str, Any]]
 TurnStatus = Literal["running", "completed", "incomplete", "requires_action", "stopped", "failed"]
@@ -95,14 +95,15 @@ class TurnOptions:
 
 @dataclass(frozen=True)
 class ContextRecord:
-    """What went into a turn's last request, as ids only."""
+    """What went into a turn's last request, as ids only. Its `messages` recent ones begin at `first_message_id`."""
 
     tokens: int = 0
     max_tokens: int = 0
     fact_ids: tuple[str, ...] = ()
     summary_id: str | None = None
     excerpt_ids: tuple[str, ...] = ()
-    message_ids: tuple[str, ...] = ()
+    messages: int = 0
+    first_message_id: str | None = None
     shortened_ids: tuple[str, ...] = ()
     facts_left_out: int = 0
     messages_left_out: int = 0

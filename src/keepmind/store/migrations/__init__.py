@@ -5,6 +5,9 @@ databases spell differently. A released migration is never edited. Erasing a cal
 table that has a column named `caller`.
 """
 
-from keepmind.store.migrations import m001_core
+from keepmind.store.migrations import m001_core, m002_turns
 
-MIGRATIONS: tuple[str, ...] = (m001_core.SCRIPT,)
+MIGRATIONS: tuple[str, ...] = (
+    m001_core.SCRIPT,
+    m002_turns.SCRIPT,
+)

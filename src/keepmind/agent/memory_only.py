@@ -1,0 +1,137 @@
+"""Memory-only mode: fixed rules in a model's place, so that memory works before any model is set up."""
+
+import json
+import re
+import uuid
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any
+
+from keepmind.agent.model import ModelRequest, ModelResponse
+from keepmind.agent.values import ToolCall
+
+NAME = "memory-only"
+NOTICE = "Memory-only mode: no model is set. To add one, set model.name, such as ollama:llama3.2, in keepmind.toml."
+
+_HELP = "I have no model, so I know only “remember …”, “forget …” and “what do you remember”."
+_LIST = re.compile(r"what (?:do|can) you (?:remember|know)(?: about me| about (?P<about>.+?))?\W*", re.I | re.S)
+_ORDER = re.compile(
+    r"(?:please,? )?(?P<verb>remember|(?:don'?t|do not) forget|forget)\b[\s:,]*(?P<rest>.*)", re.I | re.S
+)
+_LEAD = re.compile(r"^(?:that|about)\b[\s:,]*", re.I)
+_ASKING = re.compile(r"(?:what|when|where|who|which|how|why)\b.*\?", re.I | re.S)
+_FILLERS = frozenset(("i", "my", "me", "the", "a", "an", "please", "fact", "memory"))
+_SHOWN = 5
+
+
+class MemoryOnlyModel:
+    """It does what a model would: it calls the real tools, and reports their results."""
+
+    name = NAME
+    context_window = None
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
+        said, results = _this_turn(request.messages)
+        step = _Rules(results, {tool.name for tool in request.tools}).answer(said.strip())
+        if isinstance(step, str):
+            yield step
+        yield ModelResponse(() if isinstance(step, str) else tuple(step))
+
+
+def _this_turn(messages: Sequence[Mapping[str, Any]]) -> tuple[str, dict[str, dict[str, Any]]]:
+    """The person's words, and the result of each tool that has run since."""
+    start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=None)
+    if start is None:
+        return "", {}
+    names = {call["id"]: call["function"]["name"] for m in messages[start:] for call in m.get("tool_calls") or ()}
+    results = {names[m["tool_call_id"]]: _parsed(m["content"]) for m in messages[start:] if m["role"] == "tool"}
+    return str(messages[start]["content"]), results
+
+
+def _parsed(content: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(content))
+    except (ValueError, TypeError):
+        return {"error": content}
+
+
+class _Rules:
+    def __init__(self, results: Mapping[str, dict[str, Any]], offered: set[str]) -> None:
+        self._results = results
+        self._offered = offered
+
+    def answer(self, said: str) -> str | list[ToolCall]:
+        if failed := next((result["error"] for result in self._results.values() if "error" in result), None):
+            return f"That did not work. {failed}"
+        if listing := _LIST.fullmatch(said):
+            return self._look_up(listing["about"]) if listing["about"] else self._list()
+        order = _ORDER.fullmatch(said.replace("’", "'", 1) if said.lower().startswith("don’t") else said)
+        if order is None or _ASKING.fullmatch(order["rest"]):
+            return self._look_up(said)
+        subject = _LEAD.sub("", order["rest"])
+        if not _words(subject):
+            return f"Say what, as in “{order['verb'].lower()} I use pnpm”."
+        return self._forget(subject) if order["verb"].lower() == "forget" else self._remember(subject)
+
+    def _remember(self, text: str) -> str | list[ToolCall]:
+        if (result := self._results.get("remember_fact")) is None:
+            return self._call("remember_fact", text=text, reason="asked to remember")
+        return f"{'Saved' if result['status'] == 'saved' else 'I already know'}: {result['fact']['text']}"
+
+    def _forget(self, subject: str) -> str | list[ToolCall]:
+        if "forget_fact" in self._results:
+            return "Forgotten."
+        if (found := self._results.get("search_facts")) is None:
+            return self._call("search_facts", query=subject)
+        # Forgetting cannot be undone, so a fact that is merely similar is never taken.
+        wanted, facts = _words(subject), found["facts"]
+        exact = [f for f in facts if f["id"] == subject.strip(" .") or _words(f["text"]) == wanted]
+        matches = exact or [fact for fact in facts if _holds(fact["text"], wanted)]
+        if len(matches) == 1:
+            return self._call("forget_fact", id=matches[0]["id"], reason="asked to forget")
+        if not facts:
+            return "No saved fact matches that, so nothing was forgotten."
+        choices = "\n".join(f"- {fact['text']} (`{fact['id']}`)" for fact in (matches or facts)[:_SHOWN])
+        return f"Nothing was forgotten. If you mean one of these, say “forget” and its id:\n\n{choices}"
+
+    def _list(self) -> str | list[ToolCall]:
+        if (found := self._results.get("search_facts")) is None:
+            return self._call("search_facts", query="")
+        if not found["facts"]:
+            return "I have no facts saved. Say “remember …” to save one."
+        more = f"\n\n…and {found['more']} more." if found.get("more") else ""
+        return "I remember:\n\n" + "\n".join(f"- {fact['text']}" for fact in found["facts"]) + more
+
+    def _look_up(self, query: str) -> str | list[ToolCall]:
+        searches = [name for name in ("search_facts", "search_history") if name in self._offered]
+        if query and searches and not self._results:
+            return [_new_call(name, query=query) for name in searches]
+        sections = []
+        if facts := self._results.get("search_facts", {}).get("facts"):
+            sections.append("From saved facts:\n\n" + "\n".join(f"- {fact['text']}" for fact in facts[:_SHOWN]))
+        hits = self._results.get("search_history", {}).get("messages", ())
+        if lines := [f"- {hit['at'][:10]}: {' '.join(hit['text'].split())}" for hit in hits if _is_news(hit, query)]:
+            sections.append("From earlier messages:\n\n" + "\n".join(lines[:_SHOWN]))
+        return "\n\n".join(sections) or f"I found nothing about that. {_HELP}"
+
+    def _call(self, name: str, **arguments: str) -> str | list[ToolCall]:
+        if name not in self._offered:
+            return f"I cannot do that here: the tool {name} is off."
+        return [_new_call(name, **arguments)]
+
+
+def _new_call(name: str, **arguments: str) -> ToolCall:
+    return ToolCall(f"call_{uuid.uuid4().hex[:24]}", name, json.dumps(arguments, ensure_ascii=False))
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.findall(r"\w+", text.casefold()) if word not in _FILLERS]
+
+
+def _holds(text: str, wanted: Sequence[str]) -> bool:
+    """Scripts without spaces have no word ends to go by."""
+    words = _words(text)
+    return all(word in words or (not word.isascii() and word in text.casefold()) for word in wanted)
+
+
+def _is_news(hit: Mapping[str, Any], query: str) -> bool:
+    return _words(hit["text"]) != _words(query)

@@ -1,0 +1,74 @@
+"""The tools of one turn, and running a model's call to one of them."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from keepmind.agent.memory_tools import TOOLS, guidance
+from keepmind.agent.toolbox import Target, Toolbox, refusal
+from keepmind.agent.tools import Tool, check_name, parse_arguments
+from keepmind.agent.values import ToolCall, ToolResult, ToolSpec, TurnOptions
+from keepmind.errors import InvalidInput
+from keepmind.settings import Settings
+
+
+@dataclass(frozen=True)
+class Offer:
+    """Memory's tools, those that the agent runs, and those that the client runs."""
+
+    memory: dict[str, ToolSpec]
+    own: dict[str, Tool]
+    client: dict[str, ToolSpec]
+    timeout: float
+
+    @property
+    def specs(self) -> tuple[ToolSpec, ...]:
+        return (*self.memory.values(), *(tool.spec for tool in self.own.values()), *self.client.values())
+
+    @property
+    def guidance(self) -> str:
+        return guidance(set(self.memory))
+
+    def is_live(self, name: str) -> bool:
+        return name in self.own and self.own[name].spec.live
+
+    async def run_own(self, call: ToolCall) -> ToolResult:
+        if call.name not in self.own:
+            return refusal(call.name)
+        try:
+            async with asyncio.timeout(self.timeout) as deadline:
+                return await self.own[call.name].run(parse_arguments(call.arguments))
+        except Exception as error:  # Whatever a tool raises is for the model to read.
+            if deadline.expired():
+                return ToolResult(f"The tool gave no answer in {self.timeout:g} seconds.", is_error=True)
+            return ToolResult(f"{type(error).__name__}: {error}", is_error=True)
+
+
+def make_offer(
+    toolbox: Toolbox,
+    settings: Settings,
+    target: Target,
+    tools: Sequence[Tool],
+    channel: str | None,
+    options: TurnOptions,
+) -> Offer:
+    policy = toolbox.policy(channel)
+    memory = {spec.name: spec for spec in toolbox.specs(target, channel) if options.store or spec.read_only}
+    own = {
+        tool.spec.name: replace(tool, spec=replace(tool.spec, live=True))
+        if tool.spec.name in settings.tools.live
+        else tool
+        for tool in tools
+        if policy.allows(tool.spec.name, channel)
+    }
+    client: dict[str, ToolSpec] = {}
+    for spec in options.client_tools:
+        if check_name(spec.name) in (*TOOLS, *own, *client):
+            raise InvalidInput(f"There already is a tool named {spec.name}.", param="tools")
+        if not policy.allows(spec.name, channel):
+            raise InvalidInput(f"The tool {spec.name} is off, or not on this channel's list.", param="tools")
+        client[spec.name] = spec
+    choice, names = options.sampling.tool_choice, [*memory, *own, *client]
+    if choice not in (None, "auto", "none", *(("required", *names) if names else ())):
+        raise InvalidInput(f"tool_choice is {choice!r:.80}, but no such tool is on offer.", param="tool_choice")
+    return Offer(memory, own, client, settings.agent.tool_timeout)
