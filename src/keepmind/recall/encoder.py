@@ -49,11 +49,8 @@ class Encoder:
         self.session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
-        loaded: Any = tokenizers.Tokenizer.from_file(str(tokenizer))
-        loaded.no_padding()
-        loaded.no_truncation()
-        self._unknown = {loaded.token_to_id(name) for name in ("[UNK]", "<unk>")}
-        self._tokenizer = loaded if hasattr(loaded, "encode") else loaded.compile()
+        self._tokenizer = _load_tokenizer(tokenizer)
+        self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
         self.width = len(self.encode(["probe"])[0].pooled)
         self.identity = f"{self.width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
 
@@ -91,6 +88,16 @@ class Encoder:
             unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
             encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64), unknown))
         return encodings
+
+
+def _load_tokenizer(path: Path) -> Any:
+    loaded: Any = tokenizers.Tokenizer.from_file(str(path))
+    if hasattr(loaded, "compile"):  # From tokenizers 1.0 on.
+        loaded.padding = loaded.truncation = None
+        return loaded.compile()
+    loaded.no_padding()
+    loaded.no_truncation()
+    return loaded
 
 
 def _checksum(path: Path) -> int:
