@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import doctor, facts, history
+from keepmind.cli import doctor, edit, facts, history, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import KeepmindError
@@ -20,6 +20,11 @@ COMMANDS = {
     "facts": facts.facts,
     "recall": history.recall,
     "conversations": history.conversations,
+    "edit": edit.edit,
+    "import": transfer.import_,
+    "export": transfer.export,
+    "backup": transfer.backup,
+    "index": transfer.index,
     "doctor": doctor.doctor,
 }
 EXIT_CODES = {

@@ -39,6 +39,7 @@ class ConversationInfo:
 THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
 _COLUMNS = conversations.c[tuple(ConversationInfo.__dataclass_fields__)]
 _FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
+_LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
 
 def _decode(row: Any) -> ConversationInfo:
@@ -74,6 +75,11 @@ def create(tx: Transaction, caller: str, id: str, name: str | None, *, at: int |
     row.update(created_at=at, updated_at=at, version=callers.new_epoch())
     tx.execute(insert(conversations), [row])
     return get(tx, caller, id)
+
+
+def last_position(tx: Transaction, caller: str, id: str) -> int:
+    """The highest position that a message has had, erased ones included."""
+    return int(tx.run(_LAST_POSITION, owner=caller, conversation=id)[0][0])
 
 
 def change(tx: Transaction, caller: str, id: str, **values: Any) -> None:

@@ -13,7 +13,7 @@ from keepmind.clock import Moment, parse_time, to_micros
 from keepmind.conversations import removal
 from keepmind.conversations.message import Message
 from keepmind.errors import Conflict, InvalidInput, NotFound
-from keepmind.facts import matching, traces
+from keepmind.facts import markdown, matching, traces
 from keepmind.facts.items import Record, Revision, Tombstone, same_text
 from keepmind.facts.ledger import Ledger, open_ledger
 from keepmind.facts.queries import END, FactReader
@@ -196,6 +196,16 @@ class Facts:
                     if isinstance(item, Revision | Tombstone)
                 ]
         return Page(tuple(events[-wanted:]), events[-wanted].id if len(events) > wanted else None)
+
+    def markdown(self) -> str:
+        """The facts as memory.md: topics as headings, and a bullet for each fact."""
+        return markdown.render(self)
+
+    def apply_markdown(
+        self, text: str | bytes, *, preview: bool = False, base: str | None = None, actor: str | None = None
+    ) -> markdown.MarkdownEdit:
+        """Make an edit of memory.md, all of it or none. `base` stands in for the first marker if that is gone."""
+        return markdown.apply(self, text, preview=preview, base=base, actor=self._actor(actor))
 
     def ledger(self) -> AbstractContextManager[Ledger]:
         """One transaction for several changes."""

@@ -140,3 +140,19 @@ class Record:
     def as_of(self, micros: int) -> "Record | None":
         earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
         return Record(self.ids, earlier, self.aliases) if earlier else None
+
+
+def records_of(items: Iterable[Item]) -> list[Record]:
+    """The living facts that these items make on their own, given parents first."""
+    given = list(items)
+    aliases = [item for item in given if isinstance(item, Alias)]
+    groups = groups_of((alias.fact_id, alias.other_fact_id) for alias in aliases)
+    buried = {item.fact_id for item in given if isinstance(item, Tombstone)}
+    found: dict[frozenset[str], list[Item]] = {}
+    for item in given:
+        found.setdefault(groups.get(item.fact_id) or frozenset([item.fact_id]), []).append(item)
+    return [
+        Record(ids, revisions, tuple(item for item in group if isinstance(item, Alias)))
+        for ids, group in found.items()
+        if not ids & buried and (revisions := tuple(item for item in group if isinstance(item, Revision)))
+    ]

@@ -5,9 +5,10 @@ databases spell differently. A released migration is never edited. Erasing a cal
 table that has a column named `caller`.
 """
 
-from keepmind.store.migrations import m001_core, m002_turns
+from keepmind.store.migrations import m001_core, m002_turns, m003_imports
 
 MIGRATIONS: tuple[str, ...] = (
     m001_core.SCRIPT,
     m002_turns.SCRIPT,
+    m003_imports.SCRIPT,
 )

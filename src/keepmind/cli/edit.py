@@ -1,0 +1,151 @@
+"""`edit`: memory.md in the person's editor."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from keepmind.cli.invocation import Invocation
+from keepmind.cli.output import count, note, one_line, print_json, say
+from keepmind.errors import Conflict, InvalidInput, KeepmindError
+
+if TYPE_CHECKING:
+    from keepmind.facts.markdown import MarkdownEdit
+
+_SIGNS = {"created": "+", "updated": "~", "deleted": "-"}
+
+
+def edit(
+    run: Invocation,
+    file: Annotated[
+        Path | None, typer.Option("--from", metavar="FILE", help="Apply this file, or - for standard input.")
+    ] = None,
+    preview: Annotated[bool, typer.Option("--preview", "--dry-run", help="Show the changes, and make none.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Forget deleted lines without asking.")] = False,
+) -> None:
+    """Edit the facts as memory.md, in $EDITOR."""
+    from keepmind.facts.markdown import MarkdownConflict, base_of
+
+    if file is not None:
+        try:
+            _apply(run, _read(file), None, preview=preview, yes=yes)
+        except MarkdownConflict as conflict:
+            merged = _new_draft(conflict.markdown)
+            raise _kept(conflict, f"It is redone on today's facts in {merged}.", merged) from None
+        if not preview and file.resolve().parent.parent == _drafts().resolve():
+            shutil.rmtree(file.resolve().parent)
+        return
+    original = run.caller.facts.markdown()
+    draft, base = _new_draft(original), base_of(original)
+    while True:
+        try:
+            _run_editor(draft)
+            if not _read(draft).strip():
+                draft.write_text(original, encoding="utf-8")
+                note("The file was left empty, so nothing is changed. To forget everything, delete only the bullets.")
+            _apply(run, _read(draft), base, preview=preview, yes=yes)
+            break
+        except KeepmindError as error:
+            if not draft.exists() or _read(draft) == original.encode():
+                shutil.rmtree(draft.parent, ignore_errors=True)
+                raise
+            place = f"Your edit is kept in {draft}."
+            if isinstance(error, MarkdownConflict):
+                draft, base = draft.with_stem(f"{draft.stem}-merged"), None
+                draft.write_text(error.markdown, encoding="utf-8")
+                place += f" It is redone on today's facts in {draft}."
+            if not _is_interactive() or not _agrees(f"{one_line(error.message)}\n{place}\nEdit again?", default=True):
+                raise _kept(error, place, draft) from None
+        except BaseException:
+            note(f"Your edit is kept in {draft}.")
+            raise
+    if preview and _read(draft) != original.encode():
+        note(f"To make these changes, run: keepmind edit --from {shlex.quote(str(draft))}")
+    else:
+        shutil.rmtree(draft.parent)
+
+
+def _apply(run: Invocation, text: bytes, base: str | None, *, preview: bool, yes: bool) -> None:
+    facts = run.caller.facts
+    if not (preview or yes) and _is_interactive():
+        planned = facts.apply_markdown(text, preview=True, base=base)
+        if deleted := [event for event in planned if event.kind == "deleted"]:
+            lines = "".join(f"- {one_line(event.previous_text or '')}\n" for event in deleted)
+            if not _agrees(f"{lines}Forget {count(len(deleted), 'fact')} for good?", default=False):
+                raise Conflict("Nothing was changed.")
+    _show(run, facts.apply_markdown(text, preview=preview, base=base))
+
+
+def _show(run: Invocation, result: "MarkdownEdit") -> None:
+    if run.json:
+        print_json(result)
+        return
+    for event in result:
+        before = event.previous_text if event.kind == "updated" else None
+        detail = "" if before is None else f" ({event.reason})" if before == event.text else f" (was: {before})"
+        say(f"{_SIGNS[event.kind]} {one_line((event.text or event.previous_text or '') + detail)}")
+    for line in result.notes:
+        note(line)
+    changes = count(len(result), "change")
+    say("No changes." if not result else f"Saved {changes}." if result.applied else f"{changes}, not saved.")
+
+
+def _kept(error: KeepmindError, place: str, draft: Path) -> KeepmindError:
+    error.message += f" {place} Once it is right, run: keepmind edit --from {shlex.quote(str(draft))}"
+    return error
+
+
+def _drafts() -> Path:
+    """Not the temporary folder, which a restart empties."""
+    import platformdirs
+
+    return platformdirs.user_data_path("keepmind", appauthor=False) / "edits"
+
+
+def _new_draft(text: str) -> Path:
+    try:
+        _drafts().mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = tempfile.mkdtemp(prefix="edit-", dir=_drafts())
+    except OSError:
+        folder = tempfile.mkdtemp(prefix="keepmind-edit-")
+    draft = Path(folder, "memory.md")
+    draft.touch(mode=0o600)
+    draft.write_text(text, encoding="utf-8", newline="\n")
+    return draft
+
+
+def _read(file: Path) -> bytes:
+    from keepmind.limits import REQUEST_BYTES
+
+    try:
+        if str(file) == "-":
+            return sys.stdin.buffer.read(REQUEST_BYTES + 1)
+        with file.open("rb") as opened:
+            return opened.read(REQUEST_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"{file} cannot be read: {error.strerror}.") from None
+
+
+def _run_editor(draft: Path) -> None:
+    editor = os.environ.get("EDITOR") or os.environ.get("VISUAL")
+    editor = editor or next(filter(shutil.which, ("sensible-editor", "nano", "vi", "notepad")), None)
+    if editor is None:
+        raise InvalidInput("No editor was found. Set EDITOR, or give a file with --from.")
+    # As for git, the variable is a shell command, such as `code --wait`.
+    quoted = f'"{draft}"' if os.name == "nt" else shlex.quote(str(draft))
+    if status := subprocess.run(f"{editor} {quoted}", shell=True, check=False).returncode:
+        raise InvalidInput(f"The editor ({editor}) ended with status {status}, so nothing was changed.")
+
+
+def _is_interactive() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def _agrees(question: str, *, default: bool) -> bool:
+    return typer.confirm(question, default=default, err=True)

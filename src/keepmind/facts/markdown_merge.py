@@ -1,0 +1,166 @@
+"""The three-way merge of an edited memory.md with the facts as they are now. It is pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
+from typing import Any
+
+from keepmind.facts.items import same_text
+from keepmind.facts.markdown_markers import Marker, digest, reference
+from keepmind.facts.markdown_syntax import Entry
+
+_MAX_GUESSES = 40_000
+
+
+@dataclass(frozen=True)
+class EditConflict:
+    """A line on which the edit and a newer change disagree. `yours` or `theirs` is None for a deletion."""
+
+    fact_id: str | None
+    line: int | None
+    reason: str
+    yours: str | None
+    theirs: str | None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The store's side of the merge."""
+
+    facts: Mapping[str, Entry]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    forgotten: frozenset[str] = frozenset()
+    in_copy: frozenset[str] | None = None
+    """The facts that the copy showed; None if that is not known."""
+    changed_since: frozenset[str] = frozenset()
+    forgotten_since: bool = False
+
+
+@dataclass
+class Plan:
+    create: list[Entry] = field(default_factory=list)
+    update: dict[str, Entry] = field(default_factory=dict)
+    delete: list[str] = field(default_factory=list)
+    conflicts: list[EditConflict] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def merge(entries: Sequence[Entry], stored: Stored) -> Plan:
+    """What to change. Where there is a conflict, the plan holds the editor's side of it."""
+    plan = Plan()
+    marked, unmarked = _sort_out(entries)
+    ids = {reference(alias): fact_id for alias, fact_id in stored.aliases.items()}
+    ids |= {reference(fact_id): fact_id for fact_id in stored.facts}
+    forgotten = {reference(fact_id): fact_id for fact_id in stored.forgotten}
+    missing = dict(stored.facts)
+    for marker, entry in marked:
+        fact_id = ids.get(marker.fact, "")
+        if fact_id in stored.facts:
+            missing.pop(fact_id, None)
+            _merge_line(plan, fact_id, marker, entry, stored.facts[fact_id])
+        elif marker.fact in forgotten or stored.in_copy is not None:
+            _drop_forgotten(plan, forgotten.get(marker.fact), marker, entry)
+        else:
+            unmarked.append(entry)
+    _match_by_text(plan, sorted(unmarked, key=lambda entry: entry.line), missing, stored)
+    if not marked and stored.in_copy is not None:
+        _match_without_markers(plan, missing, stored)
+    _delete(plan, missing, stored)
+    return plan
+
+
+def _sort_out(entries: Sequence[Entry]) -> tuple[list[tuple[Marker, Entry]], list[Entry]]:
+    """Give each marker to one line: a copied line brings it along, and a line split in two passes it on."""
+    holders: dict[str, list[int]] = {}
+    loose: dict[int, str] = {}
+    for index, entry in enumerate(entries):
+        if entry.marker:
+            holders.setdefault(entry.marker, []).append(index)
+        else:
+            loose[index] = digest(entry.text, 4)
+    chosen: dict[int, Marker] = {}
+    for spelt, indexes in holders.items():
+        marker, above = Marker.read(spelt), indexes[0] - 1
+        unchanged = [index for index in indexes if digest(entries[index].text, 4) == marker.text]
+        while not unchanged and above in loose:
+            if loose[above] == marker.text:
+                unchanged = [above]
+            above -= 1
+        chosen[(unchanged or indexes)[0]] = marker
+    marked = [(chosen[index], entry) for index, entry in enumerate(entries) if index in chosen]
+    return marked, [entry for index, entry in enumerate(entries) if index not in chosen]
+
+
+def _merge_line(plan: Plan, fact_id: str, base: Marker, yours: Entry, theirs: Entry) -> None:
+    your_marker, their_marker = Marker.of(fact_id, yours), Marker.of(fact_id, theirs)
+    changes: dict[str, Any] = {}
+    for part in ("text", "topic", "pinned"):
+        value, their_value, was = getattr(yours, part), getattr(theirs, part), getattr(base, part)
+        they_changed = getattr(their_marker, part) != was
+        if value == their_value or (they_changed and getattr(your_marker, part) == was):
+            continue
+        changes[part] = value
+        if they_changed:
+            what = f"reworded to {theirs.text!r}" if part == "text" else f"moved to the topic {theirs.topic!r}"
+            reason = f"It was {what} after this copy was taken."
+            plan.conflicts.append(EditConflict(fact_id, yours.line, reason, yours.text, theirs.text))
+    if changes:
+        plan.update[fact_id] = replace(theirs, line=yours.line, **changes)
+
+
+def _drop_forgotten(plan: Plan, fact_id: str | None, marker: Marker, entry: Entry) -> None:
+    if digest(entry.text, 4) == marker.text:
+        plan.notes.append(f"Line {entry.line} was left out: its fact was forgotten after this copy was taken.")
+    else:
+        reason = "It was forgotten after this copy was taken. Write it as a new bullet to save it again."
+        plan.conflicts.append(EditConflict(fact_id, entry.line, reason, entry.text, None))
+
+
+def _match_by_text(plan: Plan, entries: list[Entry], missing: dict[str, Entry], stored: Stored) -> None:
+    """A line with no marker is a new fact, unless a fact reads exactly so."""
+    texts = {same_text(plan.update.get(fact_id, entry).text): fact_id for fact_id, entry in stored.facts.items()}
+    for entry in entries:
+        fact_id = texts.get(same_text(entry.text))
+        if fact_id is None:
+            texts[same_text(entry.text)] = ""
+            plan.create.append(entry)
+        elif (theirs := missing.pop(fact_id, None)) is None:
+            plan.notes.append(f"Line {entry.line} repeats another line, so it adds nothing.")
+        elif fact_id not in stored.changed_since:
+            if stored.in_copy is None:
+                entry = replace(entry, topic=entry.topic or theirs.topic, pinned=entry.pinned or theirs.pinned)
+            if (entry.topic, entry.pinned) != (theirs.topic, theirs.pinned):
+                plan.update[fact_id] = replace(entry, text=theirs.text)
+
+
+def _match_without_markers(plan: Plan, missing: dict[str, Entry], stored: Stored) -> None:
+    """With every marker stripped, likeness is all that shows a rewording."""
+    texts = {entry.text: fact_id for fact_id, entry in missing.items() if fact_id not in stored.changed_since}
+    lines, plan.create = plan.create, []
+    for entry in lines:
+        alike = get_close_matches(entry.text, texts, 1) if len(lines) * len(texts) <= _MAX_GUESSES else []
+        if alike:
+            fact_id = texts.pop(alike[0])
+            del missing[fact_id]
+            plan.update[fact_id] = entry
+        elif stored.forgotten_since:
+            reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
+            plan.conflicts.append(EditConflict(None, entry.line, reason, entry.text, None))
+        else:
+            plan.create.append(entry)
+
+
+def _delete(plan: Plan, missing: Mapping[str, Entry], stored: Stored) -> None:
+    if stored.in_copy is None:
+        if missing:
+            plan.notes.append(
+                f"Facts that the document leaves out were kept ({len(missing)}), as it does not say when it was "
+                "copied from this memory. To forget a fact, delete its line in a fresh copy."
+            )
+        return
+    for fact_id, theirs in missing.items():
+        if fact_id in stored.in_copy:
+            plan.delete.append(fact_id)
+            if fact_id in stored.changed_since:
+                reason = f"Its line is deleted, but it was changed after this copy was taken, to {theirs.text!r}."
+                plan.conflicts.append(EditConflict(fact_id, None, reason, None, theirs.text))

@@ -1,0 +1,43 @@
+"""What has been imported, by id alone. A mark outlives its message or fact, and so keeps that from coming back."""
+
+from collections.abc import Iterable, Mapping
+
+from sqlalchemy import bindparam, select
+
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.tables import define
+
+# `source` names a foreign conversation or a system that keeps facts, `item` is an id there, `target` the id here.
+imported = define("imported", "caller source item target")
+
+ITSELF = ""
+"""The item that stands for a conversation, not for one of its messages."""
+UNIDENTIFIED = "unidentified:"
+"""Begins the source of a conversation that came with no id."""
+RESTORED = "keepmind:"
+"""Begins the source of a conversation from keepmind's own export."""
+
+_OF_SOURCE = select(imported.c.item, imported.c.target).where(
+    imported.c.caller == bindparam("caller"), imported.c.source == bindparam("source")
+)
+_ALL = Statement(_OF_SOURCE)
+_CHOSEN = Statement(_OF_SOURCE.where(among(imported.c.item, "items")))
+_INSERT = insert_row(imported)
+
+
+def find(tx: Transaction, caller: str, source: str, items: Iterable[str] | None = None) -> dict[str, str]:
+    if items is None:
+        return dict(tx.run(_ALL, caller=caller, source=source))
+    return dict(tx.run(_CHOSEN, caller=caller, source=source, items=list(items)))
+
+
+def add(tx: Transaction, caller: str, source: str, targets: Mapping[str, str]) -> None:
+    rows = [{"caller": caller, "source": source, "item": item, "target": to} for item, to in targets.items()]
+    tx.run_many(_INSERT, rows)
+
+
+def unidentified_sources(tx: Transaction, caller: str) -> list[str]:
+    theirs = imported.c.source.between(UNIDENTIFIED, f"{UNIDENTIFIED}~")
+    statement = select(imported.c.source).where(imported.c.caller == caller, theirs, imported.c.item == ITSELF)
+    return list(tx.execute(statement.order_by(imported.c.source)).scalars())

@@ -1,0 +1,152 @@
+"""Turns a file into records. The format is told from the content, entry by entry."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+from keepmind import limits
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.textfile import TextReader
+from keepmind.transfer.dates import Dates
+from keepmind.transfer.jsonstream import JsonStream
+from keepmind.transfer.readers import chat, chatgpt, claude, memories, notes
+from keepmind.transfer.readers.fields import fields_of, label_of, role_of
+from keepmind.transfer.records import READING_COPY, BrokenEntry, ReadRow, Record, Skipped
+from keepmind.transfer.sources import DamagedFile, Part, reading
+
+_Reader = Callable[[dict[str, Any], str, Dates], Iterator[Record]]
+_HEAD = 1024**2
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_OTHER_SUFFIXES = (".csv", ".tsv", ".html", ".htm", ".xml", ".yaml", ".yml", ".toml", ".pdf", ".rtf", ".gz", ".tar")
+_JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{"]|\]\s*\Z|\Z|\[\s*[\[{\]]|[\d.]+\s*,|null\b))')
+_KNOWN_FIELD = re.compile(
+    r'"(mapping|chat_messages|role|memory|observations|relationType|record|conversations_memory)"\s*:'
+)
+_NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x19]")
+_OTHER_START = re.compile(r"\s*(?:%PDF|<!doctype|<html|<\?xml|\{\\rtf)", re.IGNORECASE)
+_FORMATS = "a ChatGPT, Claude, mem0, MCP memory or keepmind export, Chat Completions messages, Markdown or text"
+
+
+def read_part(part: Part, dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
+    """The records of one file. Where it is one of an export's several parts, a fault in it costs only its rest."""
+    try:
+        with reading(part.name):
+            opened = part.open()
+        with opened as file:
+            yield from _read(part, file, dates, on_bytes)
+    except InvalidInput as error:
+        if not part.has_siblings or error.param or isinstance(error, DamagedFile):
+            raise
+        yield Skipped(part.name, error.message)
+
+
+def _read(part: Part, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
+    def read_bytes(size: int) -> bytes:
+        with reading(part.name):
+            data = file.read(size)
+        on_bytes(len(data))
+        return data
+
+    suffix = PurePosixPath(part.name).suffix.lower()
+    if suffix in _OTHER_SUFFIXES:
+        raise _unknown(part.name)
+    text = TextReader(read_bytes, part.name)
+    head = text.read(_HEAD)
+    if not head.strip() and part.size <= _HEAD:
+        raise InvalidInput(f"{part.name} is empty.")
+    if head.startswith(READING_COPY):
+        raise InvalidInput(f"{part.name} is an export for reading. Only the JSON Lines export can be imported.")
+    start = _json_start(head, suffix in _JSON_SUFFIXES)
+    if start is not None:
+        if not part.packed and part.size > 8 * _HEAD and head[start:].lstrip().startswith("["):
+            _check_list_ends(part.name, file)
+        stream = JsonStream(text.read, part.name, head[start:], head.count("\n", 0, start) + 1)
+        yield from _read_json(stream, part.name, dates)
+    elif suffix in _JSON_SUFFIXES or _OTHER_START.match(head):
+        raise _unknown(part.name)
+    elif found := _NOT_TEXT.search(head):
+        line = head.count("\n", 0, found.start()) + 1
+        raise InvalidInput(f"{part.name} is not a text file: line {line} holds the byte 0x{ord(found[0]):02x}.")
+    elif part.size > limits.REQUEST_BYTES:
+        raise LimitExceeded(f"{part.name} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB for a text file.")
+    else:
+        yield from notes.read(head + "".join(iter(lambda: text.read(_HEAD), "")), part.name)
+
+
+def _json_start(head: str, named_json: bool) -> int | None:
+    """Where the JSON begins, below any title."""
+    if _JSON_START.match(head) or not head.strip():
+        return 0
+    start = 0
+    for line in head.split("\n", 12)[:12]:
+        if line.lstrip().startswith(("[", "{")):
+            is_data = _JSON_START.match(head, start) and _KNOWN_FIELD.search(head, start)
+            return start if named_json or is_data else None
+        if not named_json and line.lstrip().startswith(("- ", "* ", "```", "~~~")):
+            break
+        start += len(line) + 1
+    return None
+
+
+def _check_list_ends(name: str, file: IO[bytes]) -> None:
+    """Spares a person the wait for a large download that was cut short."""
+    position = file.tell()
+    file.seek(-256, os.SEEK_END)
+    end = file.read().rstrip(b" \t\r\n\0\x1a`")
+    file.seek(position)
+    if end and not end.endswith(b"]"):
+        raise InvalidInput(f"{name} is truncated: its JSON list is never closed. Download or copy it again.")
+
+
+def _read_json(stream: JsonStream, name: str, dates: Dates) -> Iterator[Record]:
+    bare = chat.BareMessages(name, label_of(PurePosixPath(name).stem))
+    known = number = 0
+    for item in stream.entries():
+        number += 1
+        if isinstance(item, Skipped):
+            yield item
+        else:
+            line, value = item
+            where = f"{name}, entry {number}" + (f" (line {line})" if line > 1 else "")
+            try:
+                entry = {"messages": value} if _is_message_list(value) else fields_of(value, "it")
+                reader = _reader_for(entry, bare)
+                known += 1
+                yield from reader(entry, where, dates)
+            except BrokenEntry as error:
+                yield Skipped(where, f"It is broken: {error}.")
+        if number > 10_000 and not known:
+            break
+    if number and not known:
+        raise _unknown(name)
+    yield from bare.flush()
+
+
+def _is_message_list(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict) and "role" in fields_of(value[0], "")
+
+
+def _reader_for(entry: dict[str, Any], bare: chat.BareMessages) -> _Reader:
+    kind = role_of(entry.get("type"))
+    readers: tuple[tuple[bool, _Reader], ...] = (
+        ("record" in entry, lambda row, where, _: iter([ReadRow(where, row)])),
+        ("mapping" in entry or "current_node" in entry, chatgpt.read),
+        ("chat_messages" in entry, claude.read),
+        ("conversations_memory" in entry or "project_memories" in entry, claude.read_memories),
+        ("messages" in entry, chat.read),
+        ("memory" in entry, memories.read_mem0),
+        ("role" in entry, bare.read),
+        (kind == "entity" or "observations" in entry, memories.read_entity),
+        (kind == "relation" or "relationtype" in entry, memories.read_relation),
+        ("create_time" in entry and "title" in entry, chatgpt.read),
+    )
+    for fits, reader in readers:
+        if fits:
+            return reader
+    raise BrokenEntry("it is not a conversation, a message or a memory")
+
+
+def _unknown(name: str) -> InvalidInput:
+    return InvalidInput(f"{name} is not in a format that can be imported: {_FORMATS}.")

@@ -1,0 +1,81 @@
+"""ChatGPT's export: a tree of nodes, of which one branch was on the screen."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from keepmind.transfer.dates import Dates
+from keepmind.transfer.readers.fields import fields_of, id_of, is_true, items_of, label_of, role_of, text_message
+from keepmind.transfer.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
+
+_CITATION = re.compile("【\\d+(?::\\d+)?†[^【】]*】|\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
+# Unlike a citation, an entity stands for words of the sentence.
+_ENTITY = re.compile('\ue200entity\ue202\\["[^"]*",\\s*"([^"]*)"[^\ue200\ue201]*\ue201')
+_VISIBLE_TYPES = ("text", "multimodal_text", "code")
+
+
+def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    if is_true(entry.get("is_do_not_remember")):
+        yield Skipped(where, "It is marked as not to be remembered.")
+        return
+    mapping = entry.get("mapping") or {}
+    if not isinstance(mapping, dict):
+        raise BrokenEntry("its mapping is not an object")
+    created_at = last_time = dates.read(entry.get("create_time"), where)
+    messages = []
+    for node_id in _visible_branch(mapping, entry.get("current_node")):
+        try:
+            message = fields_of(fields_of(mapping[node_id], "a node").get("message"), "a message")
+            role = role_of(fields_of(message.get("author"), "an author").get("role"))
+            if role in ("user", "assistant") and (text := _visible_text(message, role)).strip():
+                last_time = dates.read(message.get("create_time") or None, where) or last_time
+                messages.append(ReadMessage(id_of({"id": node_id}, "id"), text_message(role, text, last_time)))
+        except BrokenEntry as error:
+            yield Skipped(f"{where}, message {label_of(node_id[:40])}", f"It is broken: {error}.")
+    source_id = id_of(entry, "conversation_id", "id")
+    yield ReadConversation("chatgpt", where, where, source_id, label_of(entry.get("title")), created_at, messages)
+
+
+def _visible_branch(mapping: dict[str, Any], current: Any) -> list[str]:
+    parents = {key: str(node.get("parent")) if isinstance(node, dict) else "" for key, node in mapping.items()}
+    if not isinstance(current, str) or current not in mapping:
+        inner = set(parents.values())
+        leaves = [key for key in reversed(mapping) if key not in inner] or list(reversed(mapping))
+        current = max(leaves, key=lambda key: _written_at(mapping[key]), default=None)
+    branch: dict[str, None] = {}
+    while current in mapping:
+        if current in branch:
+            raise BrokenEntry("its messages are their own parents")
+        branch[current] = None
+        current = parents[current]
+    return list(reversed(branch))
+
+
+def _written_at(node: Any) -> float:
+    try:
+        return float(node["message"]["create_time"])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return 0.0
+
+
+def _visible_text(message: dict[str, Any], role: str) -> str:
+    content = fields_of(message.get("content"), "its content")
+    if (
+        is_true(fields_of(message.get("metadata"), "its metadata").get("is_visually_hidden_from_conversation"))
+        or role_of(message.get("recipient") or "all") != "all"
+        or role_of(content.get("content_type") or "text") not in _VISIBLE_TYPES
+    ):
+        return ""
+    parts = items_of(content.get("parts"), "its parts") or [content.get("text")]
+    text = "\n".join(filter(None, map(_part_text, parts)))
+    if role == "assistant" and not text.isascii():
+        return _CITATION.sub("", _ENTITY.sub(r"\1", text))
+    return text
+
+
+def _part_text(part: Any) -> str:
+    if not isinstance(part, dict):
+        return "" if part is None else str(part)
+    if isinstance(part.get("text"), str):
+        return str(part["text"])
+    return "[image]" if part.get("content_type") == "image_asset_pointer" else ""

@@ -1,0 +1,44 @@
+"""Facts kept by other memory systems: mem0 and the MCP reference memory server."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from keepmind.transfer.dates import Dates
+from keepmind.transfer.readers.fields import first_of, id_of, items_of, label_of, storable
+from keepmind.transfer.records import BrokenEntry, ReadFact, Record, Skipped
+
+
+def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    if not isinstance(entry["memory"], str):
+        raise BrokenEntry("its memory is not text")
+    categories = entry.get("categories")
+    yield ReadFact(
+        "mem0",
+        where,
+        storable(entry["memory"]).strip(),
+        id=id_of(entry, "id"),
+        topic=label_of(categories[0]) if isinstance(categories, list) and categories else None,
+        created_at=dates.read(first_of(entry, "created_at", "updated_at"), where),
+    )
+
+
+def read_entity(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    name = label_of(entry.get("name"))
+    if name is None:
+        raise BrokenEntry("the entity has no name")
+    observations = items_of(entry.get("observations"), "its observations")
+    for number, observation in enumerate(observations, 1):
+        if isinstance(observation, str) and observation.strip():
+            yield ReadFact("mcp", where, f"{name}: {storable(observation).strip()}", topic=name)
+        else:
+            yield Skipped(f"{where}, observation {number}", "It holds no text.")
+    if not observations:
+        kind = label_of(entry.get("entitytype"))
+        yield ReadFact("mcp", where, f"{name}: {kind}", topic=name) if kind else Skipped(where, "It says nothing.")
+
+
+def read_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    source, relation, target = (label_of(entry.get(key)) for key in ("from", "relationtype", "to"))
+    if not (source and relation and target):
+        raise BrokenEntry("a relation needs from, to and relationType")
+    yield ReadFact("mcp", where, f"{source} {relation.replace('_', ' ')} {target}", topic=source)

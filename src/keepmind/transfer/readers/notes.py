@@ -1,0 +1,30 @@
+"""Markdown and plain text memory files."""
+
+from collections.abc import Iterator
+
+from keepmind import limits
+from keepmind.facts.markdown_syntax import parse
+from keepmind.transfer.readers.fields import storable
+from keepmind.transfer.records import ReadFact, Record, Skipped
+
+
+def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
+    document = parse(storable(text))
+    for title in document.titles:
+        yield Skipped(f"{name}, line {title.line}", "It was taken for a title. Make it a bullet if it is a fact.")
+    for entry in document.entries:
+        where = f"{name}, line {entry.line}"
+        for piece in _pieces(entry.text):
+            yield ReadFact(format, where, piece, topic=entry.topic, pinned=entry.pinned, marker=entry.marker)
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Prose too long for one fact, divided between sentences. What has none stays whole, to be reported."""
+    start = 0
+    while len(text) - start > limits.FACT_CHARS:
+        end = max(text.rfind(stop, start, start + limits.FACT_CHARS) for stop in (". ", "! ", "? ", "。", "\n"))
+        if end <= start:
+            break
+        yield text[start : end + 1].strip()
+        start = end + 1
+    yield text[start:].strip()

@@ -1,0 +1,172 @@
+"""The records of keepmind's own export, as an import checks them. docs/import-export.md describes each."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from keepmind import limits
+from keepmind.agent.values import Turn
+from keepmind.checks import check_id, check_line, check_text
+from keepmind.clock import parse_time, to_micros
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.facts.collection import check_fact, check_reason, check_topic
+from keepmind.transfer.records import BrokenEntry
+
+FORMAT = "keepmind"
+VERSION = 1
+
+
+def _checked(check: Callable[..., Any], *arguments: Any) -> BeforeValidator:
+    def validate(value: object) -> Any:
+        try:
+            return None if value is None else check(value, *arguments)
+        except (InvalidInput, LimitExceeded) as error:
+            raise ValueError(error.message) from None
+
+    return BeforeValidator(validate)
+
+
+Id = Annotated[str, _checked(check_id)]
+Token = Annotated[str, Field(pattern=r"^[A-Za-z0-9_+.-]{1,256}$")]
+Name = Annotated[str, _checked(check_line, "name")]
+CallerName = Annotated[str, _checked(check_id, "caller", limits.NAME_CHARS)]
+Time = Annotated[int, _checked(lambda value: to_micros(parse_time(value, "it")))]
+Position = Annotated[int, Field(ge=0, lt=2**53)]
+FactText = Annotated[str, _checked(check_fact)]
+Topic = Annotated[str | None, _checked(check_topic)]
+Reason = Annotated[str | None, _checked(check_reason)]
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+
+class Header(_Record):
+    record: Literal["export"]
+    all_callers: bool = False
+
+
+class End(_Record):
+    record: Literal["end"]
+
+
+class Owned(_Record):
+    caller: CallerName
+
+
+class CallerRow(Owned):
+    record: Literal["caller"]
+    memory_enabled: bool = True
+
+
+class RevisionRow(Owned):
+    record: Literal["revision"]
+    id: Token
+    fact_id: Token
+    parents: tuple[Token, ...]
+    text: FactText
+    topic: Topic = None
+    pinned: bool = False
+    reason: Reason = None
+    actor: Name
+    author: Name
+    at: Time
+
+
+class TombstoneRow(Owned):
+    record: Literal["tombstone"]
+    fact_id: Token
+    reason: Reason = None
+    actor: Name
+    author: Name
+    at: Time
+
+
+class AliasRow(Owned):
+    record: Literal["alias"]
+    id: Token
+    fact_id: Token
+    revision_id: Token
+    other_fact_id: Token
+    other_revision_id: Token
+
+
+class FactRow(Owned):
+    record: Literal["fact"]
+    id: Token
+    text: FactText
+    topic: Topic = None
+    pinned: bool = False
+    created_at: Time
+
+
+class ConversationRow(Owned):
+    record: Literal["conversation"]
+    id: Id
+    name: Name | None = None
+    named_by_model: bool = False
+    memory_enabled: bool = True
+    model: Name | None = None
+    metadata: dict[str, Any] = {}
+    created_at: Time
+    updated_at: Time
+    last_position: Position
+    archives: dict[Token, Time] = {}
+
+
+class InConversation(Owned):
+    conversation_id: Id
+    id: Id
+
+
+class MessageRow(InConversation):
+    record: Literal["message"]
+    position: Annotated[Position, Field(gt=0)]
+    archive_id: Token | None = None
+    turn_id: Id | None = None
+    withheld: bool = False
+    recallable: bool = True
+    fact_ids: tuple[Token, ...] = ()
+    notes: dict[str, Any] = {}
+    message: dict[str, Any]
+
+
+class SummaryRow(InConversation):
+    record: Literal["summary"]
+    archive_id: Token | None = None
+    through: Position
+    text: Annotated[str, _checked(lambda value: check_text(str(value).replace("\0", " "), "text", 2**24) and value)]
+    created_at: Time
+
+
+class TurnRow(Owned):
+    record: Literal["turn"]
+    conversation_id: Id
+    turn: Turn
+
+
+class MarksRow(Owned):
+    record: Literal["imported"]
+    source: Annotated[str, _checked(check_id, "source", 2 * limits.ID_CHARS)]
+    items: dict[Id | Literal[""], Id]
+
+
+LedgerRow = RevisionRow | TombstoneRow | AliasRow
+Row = Header | End | CallerRow | LedgerRow | FactRow | ConversationRow | MessageRow | SummaryRow | TurnRow | MarksRow
+_ROW: TypeAdapter[Row] = TypeAdapter(Annotated[Row, Field(discriminator="record")])
+
+
+def read_row(fields: dict[str, Any], where: str) -> Row:
+    if fields["record"] == "export" and fields.get("version") != VERSION:
+        raise InvalidInput(
+            f"{where}: this export has format version {fields.get('version')!r:.20}, and this keepmind reads version "
+            f"{VERSION}. Upgrade keepmind."
+        )
+    try:
+        return _ROW.validate_python(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = problem["loc"][1] if len(problem["loc"]) > 1 else "record"
+        cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
+        raise BrokenEntry(f"its {field} is wrong: {cause[:200]}") from None
