@@ -1,0 +1,28 @@
+// Shows the HTML that the server made from Markdown. It is rebuilt from a list of plain tags, as a second guard.
+
+import { h } from "../lib/dom.js";
+
+const TAGS = new Set("p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td".split(" "));
+const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
+// The parsed document is inert and never joins the page. A cell's `style` would break the content security policy.
+const rules = { createHTML: (html) => html.replaceAll(' style="text-align:', ' data-align="') };
+const policy = globalThis.trustedTypes?.createPolicy("markdown", rules) ?? rules;
+
+export function prose(html) {
+  const parsed = new DOMParser().parseFromString(policy.createHTML(html), "text/html");
+  return h("div.prose", { dir: "auto" }, copies(parsed.body));
+}
+
+const copies = (parent) => Array.from(parent.childNodes, copy);
+
+function copy(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return node.textContent;
+  const tag = node.localName;
+  const address = node.getAttribute("href");
+  if (tag === "a" && SAFE_LINK.test(address)) {
+    return h("a", { href: address, title: address, target: "_blank", rel: "noopener noreferrer" }, copies(node));
+  }
+  if (/^h[1-6]$/.test(tag)) return h(tag < "h3" ? "h2" : "h3", copies(node));
+  if (!TAGS.has(tag)) return copies(node);
+  return h(tag, { start: node.getAttribute("start"), "data-align": node.dataset.align }, copies(node));
+}
