@@ -107,6 +107,12 @@ class DailyTokenSettings(_Section):
     total: int = Field(0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
 
 
+class WalletSettings(_Section):
+    enabled: bool = Field(False, description="Let anyone with an Ethereum wallet sign in. Needs the `wallet` extra.")
+    owner: str | None = Field(None, pattern=r"^0[xX][0-9a-fA-F]{40}$", description="The owner's address.")
+    token_hours: float = Field(24, ge=0.001, le=87_600, description="How long a wallet's token works.")
+
+
 class ServerSettings(_Section):
     rate_limit: int = Field(100, ge=0, description="Requests a second for one caller; 0 is no limit.")
     caller_access: Literal["full", "chat"] = Field(
@@ -114,6 +120,13 @@ class ServerSettings(_Section):
     )
     daily_tokens: DailyTokenSettings = DailyTokenSettings()
     cors_origins: list[str] = Field([], description="Origins whose pages may call the API.")
+    public_url: str | None = Field(
+        None, pattern=r"^https?://[^/\s]+\S*$", description="The address that clients use, when behind a proxy."
+    )
+    token_days: float = Field(90, ge=0.001, le=3650, description="How long a token from `keepmind token` works.")
+    wallet: WalletSettings = WalletSettings()
+    shutdown_seconds: float = Field(20, ge=0, le=3600, description="How long running turns may go on at a shutdown.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="`info` logs each request.")
 
 
 class Settings(BaseSettings):

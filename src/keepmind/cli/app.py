@@ -9,12 +9,14 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import doctor, edit, facts, history, transfer
+from keepmind.cli import doctor, edit, facts, history, server, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import KeepmindError
 
 COMMANDS = {
+    "serve": server.serve,
+    "token": server.token,
     "remember": facts.remember,
     "forget": facts.forget,
     "facts": facts.facts,

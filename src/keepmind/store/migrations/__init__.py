@@ -5,10 +5,6 @@ databases spell differently. A released migration is never edited. Erasing a cal
 table that has a column named `caller`.
 """
 
-from keepmind.store.migrations import m001_core, m002_turns, m003_imports
+from keepmind.store.migrations import m001_core, m002_turns, m003_imports, m004_server
 
-MIGRATIONS: tuple[str, ...] = (
-    m001_core.SCRIPT,
-    m002_turns.SCRIPT,
-    m003_imports.SCRIPT,
-)
+MIGRATIONS: tuple[str, ...] = (m001_core.SCRIPT, m002_turns.SCRIPT, m003_imports.SCRIPT, m004_server.SCRIPT)

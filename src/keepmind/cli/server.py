@@ -1,0 +1,87 @@
+"""`serve` and `token`."""
+
+import re
+import sys
+from datetime import timedelta
+from typing import Annotated
+
+import typer
+
+from keepmind.cli.invocation import Invocation
+from keepmind.cli.output import note, print_json, print_table, say, when
+from keepmind.errors import InvalidInput
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+_LINK_LIFETIME = timedelta(days=7)
+
+
+def serve(
+    run: Invocation,
+    host: Annotated[str, typer.Option(help="The address to listen on; 0.0.0.0 is all of them.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="Processes.")] = 1,
+    link: Annotated[bool, typer.Option(help="Print a link that signs the owner in.")] = True,
+) -> None:
+    """Serve the console and the HTTP API."""
+    from keepmind.server import process
+    from keepmind.server.tokens import Tokens
+
+    memory = run.memory
+    listener = run.enter_context(process.listen(host, port))
+    url = process.url_of(listener)
+    token = Tokens(memory).issue("sign-in link", owner=True, lifetime=_LINK_LIFETIME) if link else None
+    sign_in = token and f"{url}/#token={token}"
+
+    def announce() -> None:
+        if run.json:
+            print_json({"url": url, "sign_in": sign_in})
+        else:
+            say(f"keepmind is serving {memory.db.location} at {url}")
+            if sign_in:
+                say(f"Sign in as the owner: {sign_in}")
+        sys.stdout.flush()
+
+    process.serve(memory, run.db, listener, workers, announce)
+
+
+def token(
+    run: Invocation,
+    name: Annotated[str | None, typer.Argument(help="The caller. With --owner, only a label.")] = None,
+    owner: Annotated[bool, typer.Option("--owner", help="Make a token for the owner.")] = False,
+    channel: Annotated[str | None, typer.Option(help="Hold its turns to this channel's tools.")] = None,
+    expires: Annotated[
+        str | None, typer.Option(metavar="AFTER", help="Such as 12h or 30d. Default: server.token_days.")
+    ] = None,
+    listing: Annotated[bool, typer.Option("--list", help="List the tokens that work, or those of NAME.")] = False,
+    revoke: Annotated[str | None, typer.Option(metavar="ID_OR_TOKEN", help="Revoke a token.")] = None,
+) -> None:
+    """Make, list or revoke bearer tokens for the server."""
+    from keepmind.server.tokens import Tokens
+
+    creating = bool(owner or channel or expires or (name is not None and not listing))
+    if creating + listing + (revoke is not None) != 1 or (creating and name is None and not owner):
+        raise InvalidInput("Give one of: a NAME to make a token for, --list, or --revoke ID.")
+    tokens = Tokens(run.memory)
+    if revoke is not None:
+        id = tokens.revoke(revoke.strip())
+        print_json({"id": id, "revoked": True}) if run.json else say(f"Revoked {id}")
+    elif listing and run.json:
+        print_json(tokens.list(name))
+    elif listing:
+        rows = [(t.id, t.caller, t.label or "", t.channel or "", when(t.expires_at)) for t in tokens.list(name)]
+        print_table(("ID", "CALLER", "LABEL", "CHANNEL", "EXPIRES"), rows, wrapped="LABEL")
+    else:
+        made = tokens.issue("owner" if name is None else name, owner=owner, channel=channel, lifetime=_span(expires))
+        if channel is not None and channel not in run.settings.tools.channels:
+            note(f"These settings have no tools.channels.{channel}. A server without it refuses this token's turns.")
+        info = tokens.read(made)
+        described = {"token": made, "id": info.id, "caller": info.caller, "expires_at": info.expires_at}
+        print_json(described) if run.json else say(made)
+
+
+def _span(text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if found := re.fullmatch(r"(\d{1,6}) *([smhdwy])", text.strip().lower()):
+        return timedelta(seconds=int(found[1]) * _UNITS[found[2]])
+    raise InvalidInput(f"--expires {text!r:.40} is not a length of time. Write it like 90s, 15m, 12h, 30d or 1y.")

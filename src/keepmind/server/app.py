@@ -1,0 +1,62 @@
+"""The ASGI application."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from fastapi import APIRouter, FastAPI
+from starlette.middleware.cors import CORSMiddleware
+
+import keepmind
+from keepmind.server.errors import add_error_handlers
+from keepmind.server.gate import Gate
+from keepmind.server.openapi import describe
+from keepmind.server.routes import operation
+from keepmind.server.services import Services
+
+if TYPE_CHECKING:
+    from keepmind.memory import Memory
+
+ROUTERS: tuple[APIRouter, ...] = (
+    operation.router,
+    operation.usual_places,
+)
+# Parts that need more than a router. The console comes last, since it may answer any path.
+INSTALLERS: tuple[Callable[[FastAPI, Services], None], ...] = (
+    # installers
+)
+
+
+def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) -> FastAPI:
+    """Serve `memory`, with an agent that has `tools`. `model` is as for `Agent`. Closing the memory is yours to do."""
+    services = Services(memory, tools, model)
+    app = FastAPI(
+        title="keepmind",
+        version=keepmind.__version__,
+        description="The memory of an AI agent: conversations, facts and recall.",
+        lifespan=lambda _: services.running(),
+        openapi_url=None,
+        redirect_slashes=False,
+        strict_content_type=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.state.services = services
+    app.openapi = functools.partial(describe, app)  # type: ignore[method-assign]
+    add_error_handlers(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    for install in INSTALLERS:
+        install(app, services)
+    app.add_middleware(Gate, services=services)
+    if origins := memory.settings.server.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=[origin.strip().rstrip("/").lower() for origin in origins],
+            allow_methods=["*"],
+            allow_headers=["*"],
+            expose_headers=["Retry-After", "ETag", "Content-Disposition", "X-Should-Retry", "Mcp-Session-Id"],
+        )
+    return app

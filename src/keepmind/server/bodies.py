@@ -1,0 +1,57 @@
+"""Reading a request's body within the limits."""
+
+import asyncio
+import itertools
+import re
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
+
+from keepmind import limits
+from keepmind.errors import LimitExceeded
+from keepmind.server.refusals import BodyTooLarge
+
+_STRING = re.compile(rb'"[^"]*(?:"|\Z)')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_STEPS = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
+_QUICK_BYTES = 64 * 1024
+
+
+async def read_within_limits(headers: Headers, receive: Receive, *, is_json: bool) -> Receive:
+    """Take the whole body, but no byte past the limit. The result gives it out again."""
+    declared = headers.get("content-length", "")
+    _check_size(int(declared[:20]) if declared.isdecimal() else 0)
+    chunks, size, more = [], 0, True
+    while more:
+        message = await receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        chunks.append(message.get("body", b""))
+        _check_size(size := size + len(chunks[-1]))
+        more = message.get("more_body", False)
+    waiting = [b"".join(chunks)]
+    if is_json and size > _QUICK_BYTES:
+        await asyncio.to_thread(_check_depth, waiting[0])
+    elif is_json:
+        _check_depth(waiting[0])
+
+    async def again() -> Message:
+        return {"type": "http.request", "body": waiting.pop()} if waiting else await receive()
+
+    return again
+
+
+def _check_size(size: int) -> None:
+    if size > limits.REQUEST_BYTES:
+        raise BodyTooLarge(f"The request's body is larger than the limit of {limits.REQUEST_BYTES >> 20} MB.")
+
+
+def _check_depth(body: bytes) -> None:
+    """Before parsing, which would recurse."""
+    if body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:
+        return
+    bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""))
+    depths = itertools.accumulate(map(_STEPS.__getitem__, bare.translate(None, _NOT_BRACKETS)))
+    if limits.JSON_DEPTH + 1 in depths:
+        raise LimitExceeded(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")

@@ -1,0 +1,102 @@
+"""What a route can ask for: the services, the identity and the caller. None of these touches the database."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from fastapi import APIRouter, Depends, Path, Query, Request
+from fastapi.routing import APIRoute
+from pydantic import AfterValidator
+from starlette.concurrency import run_in_threadpool
+
+from keepmind.caller import Caller
+from keepmind.checks import EVERYONE
+from keepmind.server.identity import Identity
+from keepmind.server.refusals import Forbidden, Unauthorized
+from keepmind.server.services import Services
+from keepmind.server.tokens import caller_named
+
+
+def services_of(scope: Mapping[str, Any]) -> Services:
+    services: Services = scope["keepmind.services"]
+    return services
+
+
+def identity_of(scope: Mapping[str, Any]) -> Identity:
+    """For an ASGI application under `/api`, from its scope or its `Request`."""
+    identity: Identity | None = scope.get("keepmind.identity")
+    if identity is None:
+        raise Unauthorized("This route needs a token.")
+    return identity
+
+
+async def _services(request: Request) -> Services:
+    return services_of(request.scope)
+
+
+async def _who(request: Request) -> Identity:
+    return identity_of(request.scope)
+
+
+async def _own_caller(request: Request) -> Caller:
+    return services_of(request.scope).memory.caller(identity_of(request.scope).name)
+
+
+_Named = Annotated[str | None, Query(description="For the owner: whose data to reach.")]
+_NamedOrAll = Annotated[str | None, Query(description="For the owner: whose data to reach, or `*` for everyone's.")]
+
+
+async def _target(request: Request, caller: _Named = None) -> Caller:
+    who = identity_of(request.scope)
+    name = who.name if caller is None else caller if caller == EVERYONE else caller_named(caller)
+    if name != who.name and not who.is_owner:
+        raise Forbidden("Only the owner may name another caller.", param="caller")
+    return services_of(request.scope).memory.caller(name)
+
+
+async def _target_or_everyone(request: Request, caller: _NamedOrAll = None) -> Caller | None:
+    return None if caller == EVERYONE and identity_of(request.scope).is_owner else await _target(request, caller)
+
+
+async def _owner_only(request: Request) -> None:
+    identity_of(request.scope).require_owner()
+
+
+async def _full_access(request: Request) -> None:
+    identity_of(request.scope).require_full_access()
+
+
+Shared = Annotated[Services, Depends(_services)]
+Who = Annotated[Identity, Depends(_who)]
+OwnCaller = Annotated[Caller, Depends(_own_caller)]
+"""The token's caller, whatever `?caller=` says. Turns run as this one."""
+Target = Annotated[Caller, Depends(_target)]
+"""The token's caller, or the one that the owner names with `?caller=`."""
+TargetOrEveryone = Annotated[Caller | None, Depends(_target_or_everyone)]
+"""As `Target`, and `None` for the owner's `?caller=*`."""
+PathId = Annotated[str, Path(description="Percent-encoded, a slash as `%2F`."), AfterValidator(lambda id: unquote(id))]
+
+OWNER_ONLY = [Depends(_owner_only)]
+FULL_ACCESS = [Depends(_full_access)]
+
+
+class _OneThreadRoute(APIRoute):
+    """FastAPI would visit a thread twice for a plain function: to call it, and again to check its result."""
+
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        if inspect.iscoroutinefunction(endpoint) or inspect.isasyncgenfunction(endpoint):
+            super().__init__(path, endpoint, **options)
+            return
+
+        @functools.wraps(endpoint)
+        async def in_thread(**values: Any) -> Any:
+            return await run_in_threadpool(endpoint, **values)
+
+        super().__init__(path, in_thread, **options)
+
+
+def api_router(tag: str, **options: Any) -> APIRouter:
+    """A router under `/api`. Its plain `def` routes run in a thread, so they may use the store."""
+    return APIRouter(prefix="/api", tags=[tag], route_class=_OneThreadRoute, **options)

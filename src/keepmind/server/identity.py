@@ -1,0 +1,86 @@
+"""Who is asking, and what they may do. The token alone decides."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from keepmind.checks import OWNER
+from keepmind.server.refusals import Forbidden, Unauthorized
+from keepmind.server.tokens import TokenInfo, Tokens
+from keepmind.settings import ServerSettings
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    full_access: bool
+    """False for all but the owner under `server.caller_access = "chat"`."""
+    token: TokenInfo
+    asked_channel: str | None = None
+    """From the request's `X-Keepmind-Channel` header or `?channel=`."""
+
+    @property
+    def is_owner(self) -> bool:
+        return self.name == OWNER
+
+    def channel(self, asked: str | None = None) -> str | None:
+        """The token's channel wins over any that the request names."""
+        return self.token.channel or asked or self.asked_channel
+
+    def require_owner(self) -> None:
+        if not self.is_owner:
+            raise Forbidden("Only the owner may do this.")
+
+    def require_full_access(self, what: str = "This", param: str | None = None) -> None:
+        if not self.full_access:
+            raise Forbidden(f"{what} is not open to you: on this server, callers may only chat.", param=param)
+
+    def check_input(self, items: str | Iterable[object], param: str = "input") -> None:
+        """One who may only chat speaks as the user, or answers a tool call, and never as anyone else."""
+        for item in () if isinstance(items, str) or self.full_access else items:
+            if isinstance(item, Mapping) and item.get("role", item.get("type")) not in _OWN_WORDS:
+                self.require_full_access("Writing a message that is not the user's", param)
+
+
+_OWN_WORDS = ("user", "tool", "function_call_output")
+
+
+class Authenticator:
+    """Asks the database on every request. Requests that arrive during one look-up share the next."""
+
+    def __init__(self, tokens: Tokens, settings: ServerSettings) -> None:
+        self._tokens = tokens
+        self._open_to_all = settings.caller_access == "full"
+        # Its own thread, so that signing in never waits behind other callers' work.
+        self._thread = ThreadPoolExecutor(1, "keepmind-auth")
+        self._waiting: tuple[set[str], asyncio.Task[set[str]]] | None = None
+        self._latest: asyncio.Task[set[str]] | None = None
+
+    async def identify(self, authorization: str | None, asked_channel: str | None = None) -> Identity:
+        scheme, _, token = (authorization or "").strip().partition(" ")
+        if scheme.lower() != "bearer" or not token.strip():
+            raise Unauthorized("Send a token as `Authorization: Bearer TOKEN`. `keepmind token NAME` makes one.")
+        info = self._tokens.read(token.strip())
+        if not await self._is_living(info.id):
+            raise Unauthorized("The token has been revoked.")
+        return Identity(info.caller, self._open_to_all or info.caller == OWNER, info, asked_channel or None)
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
+    async def _is_living(self, id: str) -> bool:
+        if self._waiting is None or self._waiting[1].done():
+            fresh: set[str] = set()
+            self._latest = asyncio.create_task(self._look_up(fresh, self._latest))
+            self._waiting = fresh, self._latest
+        ids, answer = self._waiting
+        ids.add(id)
+        return id in await asyncio.shield(answer)
+
+    async def _look_up(self, ids: set[str], previous: asyncio.Task[set[str]] | None) -> set[str]:
+        if previous is not None and not previous.done():
+            await asyncio.wait([previous])
+        del previous
+        self._waiting = None
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._tokens.living, ids)

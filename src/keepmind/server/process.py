@@ -1,0 +1,136 @@
+"""Running the application as a program: the socket, the workers and the signals."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import socket
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from keepmind.errors import InvalidInput
+from keepmind.memory import Memory
+from keepmind.server.logs import log_to_stderr
+from keepmind.settings import Settings
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_THREADS = 32
+# Stopped turns still have to be stored and sent.
+_EXTRA_SECONDS = 5
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        made = socket.create_server(address[:2], family=family, backlog=2048)
+    except (OSError, UnicodeError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such host"
+        raise InvalidInput(f"Cannot listen on {host} port {port}: {cause}. Choose another --host or --port.") from None
+    # asyncio turns Nagle's algorithm off only on sockets that name their protocol.
+    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, made.detach())
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int, ready: Callable[[], None]) -> None:
+    """Serve until SIGINT or SIGTERM. `db` is what `memory` was opened with; `ready` is called after the checks."""
+    log_to_stderr(memory.settings.server.log_level)
+    options: dict[str, Any] = {
+        "log_config": None,
+        "access_log": False,
+        "server_header": False,
+        "lifespan": "on",
+        "ws": "none",
+        # Longer than clients and proxies keep an idle connection, so that they never write to one as it closes.
+        "timeout_keep_alive": 75,
+        "timeout_graceful_shutdown": int(memory.settings.server.shutdown_seconds) + _EXTRA_SECONDS,
+        "timeout_worker_healthcheck": 60,
+    }
+    app = _application(memory)
+    # uvicorn raises the signal again once it has shut down, which would end the process before the store is closed.
+    for number in _SIGNALS:
+        signal.signal(number, lambda *_: None)
+    if workers == 1:
+        server = uvicorn.Server(uvicorn.Config(app, **options))
+        for number in _SIGNALS:
+            signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        ready()
+        server.run([listener])
+        return
+    with _shared_metrics():
+        config = uvicorn.Config(_Worker(db, memory.settings), factory=True, workers=workers, **options)
+        supervisor = Multiprocess(config, [listener])
+        memory.close()
+        ready()
+        supervisor.run()
+
+
+@dataclass(frozen=True)
+class _Worker:
+    """Sent to each worker process, where it makes the application."""
+
+    db: str | None
+    settings: Settings
+
+    def __call__(self) -> ASGIApp:
+        log_to_stderr(self.settings.server.log_level)
+        return _application(Memory(self.db, self.settings), parent=os.getppid())
+
+
+def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
+    from keepmind.server.app import create_app
+
+    app = create_app(memory)
+    services = app.state.services
+
+    @contextlib.asynccontextmanager
+    async def own_process() -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        loop.set_default_executor(ThreadPoolExecutor(_THREADS, "keepmind"))
+        for number in _SIGNALS:
+            _also_on(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
+        watcher = asyncio.create_task(_end_with(parent)) if parent else None
+        yield
+        if watcher:
+            watcher.cancel()
+        await asyncio.to_thread(memory.close)
+
+    services.lifespans.insert(0, own_process)
+    return app
+
+
+def _also_on(number: signal.Signals, action: Callable[[], object]) -> None:
+    """uvicorn tells an application of a shutdown only after its streams have ended, which turns would hold up."""
+    earlier = signal.getsignal(number)
+
+    def both(*arguments: Any) -> None:
+        action()
+        if callable(earlier):
+            earlier(*arguments)
+
+    signal.signal(number, both)
+
+
+async def _end_with(parent: int) -> None:
+    """A worker whose supervisor was killed would keep the port for ever."""
+    while os.getppid() == parent:
+        await asyncio.sleep(1)
+    signal.raise_signal(signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def _shared_metrics() -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="keepmind-metrics-") as folder:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
+        yield

@@ -1,0 +1,39 @@
+"""Health, metrics and the OpenAPI document."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.responses import PlainTextResponse
+
+from keepmind.server.dependencies import OWNER_ONLY, Shared, api_router
+from keepmind.server.shapes import Shape
+
+router = api_router("operation")
+usual_places = APIRouter(include_in_schema=False)
+
+
+class Health(Shape):
+    status: Literal["ok"] = "ok"
+
+
+@router.get("/health")
+def health(services: Shared) -> Health:
+    """200 while the database answers, and 503 while it does not."""
+    with services.memory.db.read():
+        return Health()
+
+
+@usual_places.get("/metrics", dependencies=OWNER_ONLY)
+@router.get("/metrics", dependencies=OWNER_ONLY, response_class=PlainTextResponse)
+def metrics(services: Shared) -> PlainTextResponse:
+    """Prometheus metrics, for the owner."""
+    return PlainTextResponse(services.metrics.text(), media_type=CONTENT_TYPE_LATEST)
+
+
+@usual_places.get("/openapi.json")
+@router.get("/openapi.json")
+def openapi(request: Request) -> dict[str, Any]:
+    """This document."""
+    root = request.scope.get("root_path")
+    return dict(request.app.openapi(), **({"servers": [{"url": root}]} if root else {}))

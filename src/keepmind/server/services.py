@@ -1,0 +1,55 @@
+"""What the routes of one application share."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from keepmind.server.identity import Authenticator
+from keepmind.server.metrics import Metrics
+from keepmind.server.quotas import DailyTokens
+from keepmind.server.running import TurnRunner
+from keepmind.server.tokens import Tokens
+
+if TYPE_CHECKING:
+    from keepmind.agent import Agent
+    from keepmind.agent.values import Usage
+    from keepmind.memory import Memory
+
+
+class Services:
+    def __init__(self, memory: Memory, tools: Iterable[Any], model: Any) -> None:
+        self.memory = memory
+        self.settings = memory.settings
+        self.metrics = Metrics()
+        self.tokens = Tokens(memory)
+        self.authenticator = Authenticator(self.tokens, self.settings.server)
+        self.daily_tokens = DailyTokens(memory.db, self.settings.server.daily_tokens)
+        self._tools, self._model = tools, model
+        self.runner = TurnRunner(self)
+        self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
+        """Entered when the application starts, and left after its turns have ended."""
+
+    @functools.cached_property
+    def agent(self) -> Agent:
+        from keepmind.agent import Agent
+
+        return Agent(self.memory, self._model, self._tools, on_usage=self._count)
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(self.authenticator.close)
+            for lifespan in self.lifespans:
+                await stack.enter_async_context(lifespan())
+            try:
+                yield
+            finally:
+                await self.runner.drain()
+
+    def _count(self, caller: str, usage: Usage) -> None:
+        self.metrics.model_tokens.labels("input").inc(usage.input_tokens)
+        self.metrics.model_tokens.labels("output").inc(usage.output_tokens)
+        self.daily_tokens.add(caller, usage.total_tokens)
