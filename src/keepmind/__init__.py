@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from keepmind.facts.values import Fact as Fact
     from keepmind.memory import Memory as Memory
     from keepmind.settings import Settings as Settings
+    from keepmind.sync.values import SyncStatus as SyncStatus
     from keepmind.values import Page as Page
 
 __version__ = "0.1.0"
@@ -41,6 +42,7 @@ _HOMES = {
     "Message": "conversations.message",
     "Page": "values",
     "Settings": "settings",
+    "SyncStatus": "sync.values",
 }
 __all__ = [
     "Busy",

@@ -1,15 +1,20 @@
 """`Caller`: one user's conversations and facts."""
 
+import contextlib
+import os
 from typing import TYPE_CHECKING
 
 from keepmind.checks import check_count, check_id, check_query
 from keepmind.clock import Moment, parse_time, to_micros
 from keepmind.conversation import Conversation, Conversations
+from keepmind.errors import SyncError
 from keepmind.facts.collection import Facts
 from keepmind.facts.hits import Hits, read_hits
-from keepmind.facts.ledger import open_ledger
 from keepmind.recall.values import Reach
 from keepmind.store import callers
+from keepmind.sync import switch
+from keepmind.sync.device import Device
+from keepmind.sync.values import MemoryState, SyncStatus
 
 if TYPE_CHECKING:
     from keepmind.memory import Memory
@@ -53,17 +58,45 @@ class Caller:
         with self.memory.db.read() as tx:
             return bool(callers.state(tx, self.name).memory_enabled)
 
-    def disable_memory(self, everywhere: bool = False) -> int:
-        """Erase this caller's facts and their history, and save none until `enable_memory`. Returns the count."""
-        with open_ledger(self.memory.db, self.name, self.name) as ledger:
-            count = ledger.count()
-            ledger.wipe()
-            callers.change(ledger.tx, self.name, memory_enabled=0)
+    def memory_state(self) -> MemoryState:
+        """Whether memory is on, and what turning it off would erase."""
+        return switch.state(self.facts)
+
+    def disable_memory(self, everywhere: bool = False, *, if_count: int | None = None) -> int:
+        """Erase this caller's facts and their history, and save none until `enable_memory`. Returns the count.
+
+        This device alone is wiped, and its remote is detached. With `everywhere` the facts are forgotten for good on
+        the hub and the other devices too: now, or with the next sync if the hub cannot be reached, which
+        `sync_status` shows. `if_count` is the count that a person confirmed; any other is a `Conflict`.
+        """
+        count = switch.turn_off(self.facts, everywhere=everywhere, if_count=if_count)
+        if self.memory_state().mode == "remote":
+            with contextlib.suppress(SyncError):
+                self._device.sync()
         return count
 
     def enable_memory(self) -> None:
-        with self.memory.db.write(self.name) as tx:
-            callers.change(tx, self.name, memory_enabled=1)
+        switch.turn_on(self.facts)
+
+    def sync(self, remote: str | os.PathLike[str] | None = None, token: str | None = None) -> SyncStatus:
+        """Exchange facts with a keepmind server or a database, and remember it. With no argument, the remembered one.
+
+        On a server the token picks the caller. On a database it is this caller's name, or the name given as `token`.
+        """
+        self._device.sync(remote, token)
+        return self.sync_status()
+
+    def sync_status(self) -> SyncStatus:
+        return self._device.status()
+
+    def sync_off(self) -> SyncStatus:
+        """Go back to local storage. All facts stay, here and on the hub; the credentials are erased."""
+        self._device.detach()
+        return self.sync_status()
+
+    @property
+    def _device(self) -> Device:
+        return Device(self.facts, self.memory.settings.sync.interval)
 
     def erase(self) -> None:
         """Erase all that this store holds of the caller. Facts that the deployment shares stay."""

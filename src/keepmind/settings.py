@@ -102,6 +102,12 @@ class ToolSettings(_Section):
     mcp: dict[str, McpServerSettings] = Field({}, description="MCP servers whose tools the agent gets, by name.")
 
 
+class SyncSettings(_Section):
+    interval: float = Field(
+        15, ge=0.1, le=86_400, description="Seconds between background syncs. A local change is sent sooner."
+    )
+
+
 class DailyTokenSettings(_Section):
     caller: int = Field(0, ge=0, description="Model tokens a day for one caller; 0 is no limit.")
     total: int = Field(0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
@@ -144,6 +150,7 @@ class Settings(BaseSettings):
     models: dict[str, ModelSettings] = Field({}, description="Further models that a conversation may choose.")
     agent: AgentSettings = AgentSettings()
     tools: ToolSettings = ToolSettings()
+    sync: SyncSettings = SyncSettings()
     server: ServerSettings = ServerSettings()
 
     def __init__(self, **values: Any) -> None:

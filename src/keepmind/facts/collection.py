@@ -182,9 +182,10 @@ class Facts:
         with self.db.read() as tx:
             reader = FactReader(tx, self._visible_scope(tx))
             end = END if before is None else reader.position_of(check_id(before, "before"))
+            start = callers.state(tx, reader.scope).history_start
             events: builtins.list[Event] = []
             while len(events) <= wanted and (
-                entries := reader.log(before=end, limit=min(wanted, 999) + 1, newest=True)
+                entries := reader.log(after=start, before=end, limit=min(wanted, 999) + 1, newest=True)
             ):
                 end = entries[0].position
                 records = {id: each for each in reader.records(e.fact_id for e in entries) for id in each.ids}

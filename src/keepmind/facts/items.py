@@ -100,10 +100,19 @@ class Record:
         depth: dict[str, int] = {}
         for revision in self.revisions:
             depth[revision.id] = 1 + max((depth.get(parent, 0) for parent in revision.parents), default=0)
-        # Editing one of two joined revisions replaces the other too.
-        twins, tips = groups_of((a.revision_id, a.other_revision_id) for a in self.aliases), {t.id for t in self.tips}
-        latest = [tip for tip in self.tips if twins.get(tip.id, frozenset()) & depth.keys() <= tips] or self.tips
+        # Editing one of two joined revisions replaces the other too, unless that one came after it.
+        twins = groups_of((link.revision_id, link.other_revision_id) for link in self.aliases)
+        edited = depth.keys() - {tip.id for tip in self.tips}
+        replaced = {tip.id for tip in self.tips if tip.id in twins and twins[tip.id] & edited - self._ancestors(tip)}
+        latest = [tip for tip in self.tips if tip.id not in replaced] or self.tips
         return tuple(sorted(latest, key=lambda tip: (depth[tip.id], tip.id), reverse=True))
+
+    def _ancestors(self, of: Revision) -> set[str]:
+        found = set(of.parents)
+        for revision in reversed(self.revisions):
+            if revision.id in found:
+                found.update(revision.parents)
+        return found
 
     @cached_property
     def fact(self) -> Fact:

@@ -3,17 +3,19 @@
 import contextlib
 import dataclasses
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from sqlalchemy import bindparam, delete
+from sqlalchemy import bindparam, delete, update
 
 from keepmind.checks import EVERYONE, dump_json
 from keepmind.clock import now_micros
-from keepmind.errors import Conflict, LimitExceeded
+from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts import traces
-from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of
+from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of, same_text
 from keepmind.facts.queries import FactReader, bucket_of
 from keepmind.facts.values import Change, Event
+from keepmind.facts.wire import check_item
 from keepmind.facts.wording import mask_shared_words
 from keepmind.store import callers, tables, texts
 from keepmind.store.database import Database, Transaction
@@ -97,15 +99,15 @@ class Ledger(FactReader):
         self._bury(record.ids, tombstone, {})
         return dataclasses.replace(tombstone.event(), previous_text=record.fact.text)
 
-    def absorb(self, items: Iterable[Item]) -> int:
-        """Take the union with items from elsewhere, given parents first. Returns how many were new.
+    def absorb(self, items: Iterable[Item], *, join: bool = True) -> int:
+        """Check items from elsewhere, given parents first, and take the union with them. Returns how many were new.
 
-        The limit does not apply, a tombstone always wins, and facts that end up with equal text are joined.
+        The limit does not apply, and a tombstone always wins. With `join`, facts with equal text are then joined.
         """
-        given, start = list(items), self.position
+        given, start = [check_item(item) for item in items], self.position
         ids = {item.fact_id for item in given}
-        known = self.aliases_around(ids)
-        for alias in dict.fromkeys(item for item in given if isinstance(item, Alias) and item not in known):
+        known = {link.id for link in self.aliases_around(ids)}
+        for alias in {item.id: item for item in given if isinstance(item, Alias) and item.id not in known}.values():
             self._insert_alias(alias)
         groups = groups_of((link.fact_id, link.other_fact_id) for link in self.aliases_around(ids))
         buried = self.tombstones(ids | groups.keys())
@@ -115,24 +117,44 @@ class Ledger(FactReader):
             if not (group := groups.get(id, frozenset([id]))) <= dead:
                 self._bury(group, tombstone, graves)
                 dead |= group
-        have = {revision.id for revision in self.revisions(ids - dead)}
-        for item in given:
-            if isinstance(item, Revision) and item.fact_id not in dead and item.id not in have:
-                have.add(item.id)
-                self._insert_revision(item)
+        living = [item for item in given if isinstance(item, Revision) and item.fact_id not in dead]
+        self._insert_new(living, (ids | groups.keys()) - dead)
         added = self.position - start
         if added:
-            self._relist(ids - dead)
+            for record in self.records(ids - dead):
+                self._list(record)
+            if join:
+                self.join_equal()
         return added
 
+    def join_equal(self) -> bool:
+        """Join the facts that have the same text. Returns whether there were any."""
+        start = self.position
+        # A join can bring another edit to the fore, whose text a third fact may have.
+        while twins := self._equal_facts():
+            for first, *others in twins:
+                for other in others:
+                    ours, theirs = first.heads[0], other.heads[0]
+                    # Devices that make the same join make the same item.
+                    id = f"{ours.id}+{theirs.id}"
+                    self._insert_alias(Alias(id, ours.fact_id, ours.id, theirs.fact_id, theirs.id))
+                self._list(self.get(first.id))
+        return self.position > start
+
     def wipe(self) -> None:
-        """Erase every fact and its history from this store alone. Tombstones stay, and none is added."""
+        """Erase every fact and its history from this store alone. Tombstones stay, bare, and none is added."""
         for record in self.all():
             self._remove(record)
-        log = tables.fact_log
+        log, graves = tables.fact_log, tables.tombstones
         self.tx.execute(delete(log).where(log.c.caller == self.scope, log.c.kind == "revision"))
+        self.tx.execute(update(graves).where(graves.c.caller == self.scope).values(reason=None))
         callers.change(self.tx, self.scope, fact_epoch=callers.new_epoch())
+        self.close_history()
         self.tx.erased = True
+
+    def close_history(self) -> None:
+        """What the log holds so far is no longer shown as events."""
+        callers.change(self.tx, self.scope, history_start=self.position)
 
     def settle(self, *, with_sources: bool = False) -> traces.Removed:
         """Publish the changes, and withhold, or erase, the messages that told of what was forgotten."""
@@ -141,18 +163,23 @@ class Ledger(FactReader):
         forgotten, self._forgotten = self._forgotten, []
         return traces.remove(self.tx, self.scope, forgotten, erase_for=self.author if with_sources else None)
 
-    def _relist(self, ids: set[str]) -> None:
-        changed = self.records(ids)
-        for record in changed:
-            self._list(record)
-        for record in changed:
-            same = sorted(self.with_text(record.fact.text), key=lambda each: each.id)
-            for other in same[1:]:
-                ours, theirs = same[0].heads[0], other.heads[0]
-                # Devices that make the same join make the same item.
-                self._insert_alias(Alias(f"{ours.id}+{theirs.id}", ours.fact_id, ours.id, theirs.fact_id, theirs.id))
-            if len(same) > 1:
-                self._list(self.get(record.id))
+    def _insert_new(self, revisions: list[Revision], fact_ids: set[str]) -> None:
+        """A parent must come first, which rules out cycles and gives every store the same winner."""
+        have = {revision.id for revision in self.revisions(fact_ids)}
+        if texts.read(self.tx, self.scope, {revision.id for revision in revisions} - have):
+            raise InvalidInput("A revision has the id of another fact's revision.", param="items")
+        for revision in revisions:
+            if revision.id not in have:
+                if not have.issuperset(revision.parents):
+                    raise InvalidInput(f"The revision {revision.id} follows one that is unknown.", param="items")
+                have.add(revision.id)
+                self._insert_revision(revision)
+
+    def _equal_facts(self) -> list[list[Record]]:
+        by_text: defaultdict[str, list[Record]] = defaultdict(list)
+        for record in sorted(self.sharing_a_bucket(), key=lambda each: each.id):
+            by_text[same_text(record.fact.text)].append(record)
+        return [same for same in by_text.values() if len(same) > 1]
 
     def _list(self, record: Record) -> None:
         self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))

@@ -52,6 +52,8 @@ _LOG_NEWEST = Statement(_LOG.order_by(fact_log.c.position.desc()))
 _ACTIVE = select(facts.c.id).where(facts.c.caller == _SCOPE)
 _ALL = Statement(_ACTIVE)
 _IN_BUCKET = Statement(_ACTIVE.where(facts.c.text_bucket == bindparam("bucket")))
+_CROWDED = select(facts.c.text_bucket).where(facts.c.caller == _SCOPE).group_by(facts.c.text_bucket)
+_SHARING = Statement(_ACTIVE.where(facts.c.text_bucket.in_(_CROWDED.having(func.count() > 1).correlate(None))))
 _COUNT = Statement(select(func.count()).select_from(facts).where(facts.c.caller == _SCOPE))
 
 
@@ -81,6 +83,10 @@ class FactReader:
     def with_text(self, text: str) -> list[Record]:
         near = self.tx.run(_IN_BUCKET, scope=self.scope, bucket=bucket_of(text))
         return [each for each in self.records(row[0] for row in near) if same_text(each.fact.text) == same_text(text)]
+
+    def sharing_a_bucket(self) -> list[Record]:
+        """The only facts that can have the text of another."""
+        return self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope))
 
     def records(self, ids: Iterable[str], *, through: int = END) -> list[Record]:
         """The living facts that have any of these ids."""

@@ -23,6 +23,8 @@ class CallerState(NamedTuple):
     encoded: int = 0
     fact_epoch: int = 0
     fact_position: int = 0
+    history_start: int = 0
+    """Up to here the fact log holds only tombstones that outlived a wipe. They are no longer events."""
 
 
 _UNKNOWN = CallerState()

@@ -8,7 +8,9 @@ def define(name: str, columns: str) -> TableClause:
 
 
 meta = define("meta", "name value")
-callers = define("callers", "caller memory_enabled index_epoch passages encoder encoded fact_epoch fact_position")
+callers = define(
+    "callers", "caller memory_enabled index_epoch passages encoder encoded fact_epoch fact_position history_start"
+)
 texts = define("texts", "caller id body")
 
 conversations = define(

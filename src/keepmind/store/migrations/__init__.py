@@ -5,6 +5,12 @@ databases spell differently. A released migration is never edited. Erasing a cal
 table that has a column named `caller`.
 """
 
-from keepmind.store.migrations import m001_core, m002_turns, m003_imports, m004_server
+from keepmind.store.migrations import m001_core, m002_turns, m003_imports, m004_server, m005_sync
 
-MIGRATIONS: tuple[str, ...] = (m001_core.SCRIPT, m002_turns.SCRIPT, m003_imports.SCRIPT, m004_server.SCRIPT)
+MIGRATIONS: tuple[str, ...] = (
+    m001_core.SCRIPT,
+    m002_turns.SCRIPT,
+    m003_imports.SCRIPT,
+    m004_server.SCRIPT,
+    m005_sync.SCRIPT,
+)
