@@ -59,10 +59,9 @@ def superseding(revised: Sequence[Card], text: str) -> tuple[str, ...]:
 
 
 def _cosines(cards: Sequence[Card], text: str, encoders: "EncoderSource", *, download: bool) -> list[float]:
-    missing = [card for card in cards if card.vector is None][:_ENCODED_AT_ONCE]
-    texts = [text, *(card.record.fact.text for card in missing)]
-    if not cards or (encoded := encoders.try_encode(texts, download=download)) is None:
+    if not cards or (query := encoders.encode_query(text, download=download)) is None:
         return [0.0] * len(cards)
-    for card, encoding in zip(missing, encoded[1:], strict=True):
+    missing = [card for card in cards if card.vector is None][:_ENCODED_AT_ONCE]
+    for card, encoding in zip(missing, encoders.try_encode([card.record.fact.text for card in missing]) or (), strict=False):
         card.vector = encoding.pooled
-    return [0.0 if card.vector is None else float(card.vector @ encoded[0].pooled) for card in cards]
+    return [0.0 if card.vector is None else float(card.vector @ query.pooled) for card in cards]

@@ -1,6 +1,7 @@
 """The ONNX sentence encoder."""
 
 import os
+import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from keepmind.recall.arrays import Floats, Ints
 _MOST_TOKENS = 256
 _MOST_CHARS = 2_000
 _BATCH_TOKENS = 768
+_FEWEST_BYTES_A_PIECE = 2.2
+_NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 
 
 class Encoding(NamedTuple):
@@ -25,8 +28,6 @@ class Encoding(NamedTuple):
     pooled: Floats
     tokens: Floats
     pieces: Ints
-    unknown: float
-    """The share of the pieces that the encoder has no word for."""
 
     def quantised(self) -> Ints:
         return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)  # type: ignore[no-any-return]
@@ -51,12 +52,22 @@ class Encoder:
         self._output = self.session.get_outputs()[0].name
         self._tokenizer = _load_tokenizer(tokenizer)
         self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
+        self._multilingual = self._unknown.isdisjoint(self.tokenise("记忆 ความทรงจำ"))
         self.width = len(self.encode(["probe"])[0].pooled)
         self.identity = f"{self.width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
 
     def tokenise(self, text: str) -> list[int]:
         ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)
         return ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]
+
+    def can_read(self, text: str, encoding: Encoding) -> bool:
+        """Whether the encoding means anything. Texts that the encoder can only spell out all look alike to it."""
+        text, pieces = text[:_MOST_CHARS].strip(), encoding.pieces.tolist()
+        if not pieces or sum(piece in self._unknown for piece in pieces) > 0.3 * len(pieces):
+            return False
+        if not self._multilingual and len(_NOT_LATIN.findall(text)) > 0.3 * len(text):
+            return False
+        return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_A_PIECE * len(pieces)
 
     def encode(self, texts: Sequence[str]) -> list[Encoding]:
         ids = [self.tokenise(text) for text in texts]
@@ -84,9 +95,8 @@ class Encoder:
         encodings = []
         for ids, output in zip(batch, outputs, strict=True):
             pooled, pieces = output[: len(ids)].sum(axis=0), ids[1:-1]
-            unknown = sum(piece in self._unknown for piece in pieces) / len(pieces) if pieces else 1.0
             unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
-            encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64), unknown))
+            encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64)))
         return encodings
 
 

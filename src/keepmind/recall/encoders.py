@@ -58,6 +58,11 @@ class EncoderSource:
         self.notice = None
         return encodings
 
+    def encode_query(self, text: str, *, download: bool = True) -> "Encoding | None":
+        """`None` also when the encoder cannot read the text, so that only its keywords count."""
+        encodings = self.try_encode([text], download=download)
+        return encodings[0] if encodings and self.loaded and self.loaded.can_read(text, encodings[0]) else None
+
     def report(self, what: str, error: Exception) -> None:
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
         told, self.notice = self.notice, f"The encoder {self.name} {what} ({cause}), {_WITHOUT}"

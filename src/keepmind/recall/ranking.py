@@ -4,6 +4,7 @@ BM25 and the pooled vector make a shortlist, and late interaction scores it. Bot
 conversation's structure says. The weights are few and round on purpose: fitted ones do not travel.
 """
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,8 +18,6 @@ from keepmind.recall.values import Reach
 SHORTLIST = 64
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
 SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
-# Below this cosine a passage that shares no word with the query is not a match.
-RELATED = 0.3
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
     boosted = sum(boosts.values(), base)
 
     def matching(places: Ints) -> Flags:
-        found = (keywords[places] > 0) | (cosines[places] >= RELATED)
+        found = (keywords[places] > 0) | (cosines[places] >= _least_related(query, len(keywords)))
         return found | (boosts["date"][places] > 0) if "date" in boosts else found
 
     # Places count within `pick`; rows count within the index.
@@ -126,6 +125,11 @@ def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple
             allowed.remove(message)
             ranked.append((int(found.rows[place]), dict(zip(names, table[place].tolist(), strict=True))))
     return ranked
+
+
+def _least_related(query: Query, passages: int) -> float:
+    """The cosine from which a passage that shares no word with the query is a match. Chance gets higher among many."""
+    return (0.3 if query.terms else 0.5) + 0.02 * math.log10(max(passages / 100, 1))
 
 
 def _standard(scores: Floats) -> Floats:

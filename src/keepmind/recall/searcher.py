@@ -58,7 +58,7 @@ class Searcher:
         self, caller: str, text: str, limit: int, reach: Reach, finish: Callable[[Transaction, list[Found]], T]
     ) -> T:
         """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
-        encoding = self._encode_query(text)
+        encoding = self._encoders.encode_query(text)
         query = ranking.Query(
             list(dict.fromkeys(terms_of(text)))[:_MOST_TERMS],
             identifiers_of(text)[:_MOST_TERMS],
@@ -83,11 +83,6 @@ class Searcher:
     def drop(self, caller: str) -> None:
         with self._lock:
             self._held_bytes -= self._indexes.pop(caller, (None, 0))[1]
-
-    def _encode_query(self, text: str) -> "Encoding | None":
-        encodings = self._encoders.try_encode([text])
-        # An encoder finds all text that it cannot read alike.
-        return encodings[0] if encodings and encodings[0].unknown < 0.3 else None
 
     def _refresh(self, tx: Transaction, index: Index) -> None:
         state, encoder = callers.state(tx, index.caller), self._encoders.loaded

@@ -56,9 +56,8 @@ class Vectors:
         matrix, scales = self._matrix.values, self._scales.values
         if rows is not None and len(rows) * 4 < len(matrix):
             matrix, scales, rows = matrix[rows], scales[rows], None
-        scores = np.empty((len(matrix), 1), np.float32)
-        simsimd.cdist(matrix, query[None], metric="dot", out=scores)
-        flat: Floats = scores[:, 0]
+        # Never pass `out=`: SimSIMD 6.5 then drops a reference to None, which in the end aborts Python 3.11.
+        flat: Floats = np.asarray(simsimd.cdist(query[None], matrix, metric="dot", out_dtype="float32")).reshape(-1)
         flat *= scales
         flat *= 1 / max(float(simsimd.dot(query, query)), 1) ** 0.5  # type: ignore[arg-type]
         return flat if rows is None else flat[rows]
