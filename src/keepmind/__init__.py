@@ -16,7 +16,10 @@ from keepmind.errors import (
 )
 
 if TYPE_CHECKING:
+    from keepmind.agent.agent import Agent as Agent
+    from keepmind.agent.values import Reply as Reply
     from keepmind.caller import Caller as Caller
+    from keepmind.context import Context as Context
     from keepmind.conversation import Conversation as Conversation
     from keepmind.conversations.archives import Archive as Archive
     from keepmind.conversations.message import Message as Message
@@ -32,8 +35,10 @@ __version__ = "0.1.0"
 
 # Imported on first use, so that `keepmind --help` loads neither a database driver nor NumPy.
 _HOMES = {
+    "Agent": "agent.agent",
     "Archive": "conversations.archives",
     "Caller": "caller",
+    "Context": "context",
     "Conversation": "conversation",
     "Event": "facts.values",
     "Fact": "facts.values",
@@ -41,6 +46,7 @@ _HOMES = {
     "Memory": "memory",
     "Message": "conversations.message",
     "Page": "values",
+    "Reply": "agent.values",
     "Settings": "settings",
     "SyncStatus": "sync.values",
 }

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from keepmind import limits
 from keepmind.checks import check_count, check_flag, check_id, check_line, check_query, check_text
 from keepmind.clock import new_id
+from keepmind.context import Budget, Context, build, own_words, window_of
 from keepmind.conversations import archives, catalog, leases, reading, removal, summaries
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
@@ -77,7 +78,7 @@ class Conversation:
 
     def append(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
         """Store Chat Completions messages or Responses items, in order, all or none."""
-        drafts = [references.strip(draft) for draft in read_messages(messages)]
+        drafts = [references.strip(draft) for draft in read_messages(own_words(messages, self))]
         with self._db.write(self.caller.name) as tx:
             stored = references.append(tx, self.caller.name, self.caller.facts.scope, self.id, drafts)
         self.caller.memory.backlog.wake(self.caller.name)
@@ -105,6 +106,14 @@ class Conversation:
                 archive_id=self._archive_id(tx, archive),
             )
             return Page(tuple(self._resolved(tx, page)), page.cursor)
+
+    def context(
+        self, text: str | None = None, max_tokens: int | None = None, instructions: str | None = None
+    ) -> Context:
+        """What to send a model for `text`, or for the newest user message. Writes nothing and calls no model."""
+        if max_tokens is None:
+            max_tokens = window_of(self.caller.memory.settings, self.model)
+        return build(self, text, budget=Budget(check_count(max_tokens, "max_tokens")), instructions=instructions)
 
     def message(self, id: str) -> Message:
         with self._db.read() as tx:

@@ -1,0 +1,154 @@
+"""Steps: the units that stay in a context or go. One is a message, or a reply's calls with all their results."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from keepmind.checks import dump_json
+from keepmind.context.blocks import minute
+from keepmind.context.entries import Entry, json_object
+from keepmind.context.tokens import estimate_tokens, shorten
+from keepmind.conversations.message import ToolCall
+from keepmind.facts.references import MARKER, MEMORY_TOOLS
+
+
+class Step(NamedTuple):
+    """After `head` come the results of its calls, in the calls' order. `joined` are further messages with calls."""
+
+    head: Entry
+    tokens: int
+    results: tuple[Entry, ...] = ()
+    joined: tuple[str, ...] = ()
+
+    @property
+    def position(self) -> int:
+        return self.head.source.position
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return (self.head, *self.results)
+
+
+class View(NamedTuple):
+    """What tool results may show. With `only_of`, no memory beyond that conversation's own messages."""
+
+    live_tools: Collection[str] = ()
+    only_of: str | None = None
+
+
+def is_request(entry: Entry) -> bool:
+    return entry.role == "user" and bool(entry.images or entry.text.strip())
+
+
+def steps_of(entries: Iterable[Entry], view: View, *, this_turn: bool = False) -> list[Step]:
+    """Without what no provider accepts: empty messages, and a call or a result whose other half is missing."""
+    replies: list[tuple[list[Entry], dict[int, Entry]]] = []
+    waiting: dict[str, list[tuple[dict[int, Entry], int]]] = {}
+    may_join = False
+    for entry in entries:
+        if entry.role == "tool":
+            if places := waiting.get(entry.call_id or ""):
+                answers, index = places.pop(0)
+                answers[index] = entry
+        elif entry.role != "system":
+            # The Responses API gives one reply as several items: reasoning, text, then each call.
+            if may_join and entry.role == "assistant" and _continues(replies[-1][0], entry):
+                replies[-1][0].append(entry)
+            else:
+                replies.append(([entry], {}))
+            if entry.calls:
+                _await_results(waiting, *replies[-1])
+        may_join = entry.role == "assistant"
+    steps = (_step(parts, answers, view, this_turn) for parts, answers in replies)
+    return [step for step in steps if step]
+
+
+def capped(step: Step, tokens: int) -> Step:
+    """The step with its results, and its calls' arguments, shortened to about this many tokens in all."""
+    if not step.results or step.tokens <= tokens:
+        return step
+    sizes = [estimate_tokens(call.arguments) for call in step.head.calls]
+    each = _fair_share([*sizes, *(result.tokens for result in step.results)], tokens)
+    head = step.head
+    if max(sizes) > each:
+        calls = tuple(_cut_call(c, each) if size > each else c for c, size in zip(head.calls, sizes, strict=True))
+        head = head.changed(calls=calls, reasoning=(), shortened=True)
+    results = tuple(_cut_result(result, each) for result in step.results)
+    return _costed(head, results, step.joined)
+
+
+def without_reasoning(step: Step) -> Step:
+    return _costed(step.head._replace(reasoning=()), step.results, step.joined)
+
+
+def _continues(parts: list[Entry], entry: Entry) -> bool:
+    return not entry.text.strip() or not any(part.text.strip() for part in parts)
+
+
+def _await_results(
+    waiting: dict[str, list[tuple[dict[int, Entry], int]]], parts: list[Entry], answers: dict[int, Entry]
+) -> None:
+    """Some servers reuse ids, so a result belongs to the latest reply that made such a call."""
+    for index, call in enumerate(parts[-1].calls, sum(len(part.calls) for part in parts[:-1])):
+        waiting[call.id] = [*(place for place in waiting.get(call.id, ()) if place[0] is answers), (answers, index)]
+
+
+def _step(parts: list[Entry], answers: dict[int, Entry], view: View, this_turn: bool) -> Step | None:
+    head = parts[0]
+    if len(parts) == 1 and not (head.calls or head.reasoning):
+        return Step(head, head.tokens) if head.images or head.text.strip() else None
+    calls = [call for part in parts for call in part.calls]
+    pairs = [
+        (call, result)
+        for index, call in enumerate(calls)
+        if index in answers and (result := _presented(call, answers[index], view, this_turn))
+    ]
+    text = next((part.text for part in parts if part.text.strip()), "")
+    if not (text or pairs):
+        return None
+    reasoning = tuple(each for part in parts for each in part.reasoning) if this_turn and pairs else ()
+    head = head.changed(text=text, calls=tuple(call for call, _ in pairs), reasoning=reasoning)
+    return _costed(head, tuple(result for _, result in pairs), tuple(part.source.id for part in parts[1:]))
+
+
+def _costed(head: Entry, results: tuple[Entry, ...], joined: tuple[str, ...]) -> Step:
+    thought = estimate_tokens(dump_json(head.reasoning)) if head.reasoning else 0
+    return Step(head, head.tokens + thought + sum(result.tokens for result in results), results, joined)
+
+
+def _presented(call: ToolCall, result: Entry, view: View, this_turn: bool) -> Entry | None:
+    if view.only_of is not None and (call.name in MEMORY_TOOLS or f'"{MARKER}"' in result.text):
+        # A refusal has to reach the model that was refused, or it would call again.
+        return result if this_turn and result.failed else _own_history(result, view.only_of)
+    if result.source.notes.get("live") or call.name in view.live_tools:
+        taken = minute(result.at)
+        past = f"[Past reading, taken {taken}. It may have changed: call the tool again for the present value.]"
+        return result.changed(text=f"{f'[Live reading, taken {taken}.]' if this_turn else past}\n{result.text}")
+    return result
+
+
+def _own_history(result: Entry, here: str) -> Entry | None:
+    found = json_object(result.text) or {}
+    if not here or found.get(MARKER) != "search_history" or not isinstance(found.get("messages"), list):
+        return None
+    own = [each for each in found["messages"] if isinstance(each, dict) and each.get("conversation_id") == here]
+    return result.changed(text=dump_json({**found, "messages": own}))
+
+
+def _fair_share(sizes: Sequence[int], tokens: int) -> int:
+    """The most that each may have, when the small ones stay whole."""
+    for index, size in enumerate(sorted(sizes)):
+        if size > (share := tokens // (len(sizes) - index)):
+            return max(share, 30)
+        tokens -= size
+    return max(sizes)
+
+
+def _cut_call(call: ToolCall, tokens: int) -> ToolCall:
+    return ToolCall(call.id, call.name, dump_json({"shortened": shorten(call.arguments, tokens * 2 // 3)}))
+
+
+def _cut_result(result: Entry, tokens: int) -> Entry:
+    if result.tokens <= tokens or (text := shorten(result.text, tokens)) == result.text:
+        return result
+    cut = result.changed(text=text, shortened=True)
+    return cut if cut.tokens < result.tokens else result

@@ -1,0 +1,82 @@
+"""Token estimates by character class, and cutting a text down to an estimate."""
+
+import string
+from collections.abc import Iterable
+
+LEAST_SCALE, MOST_SCALE = 0.7, 8.0
+
+
+def _classes(rest: bytes, **members: Iterable[int]) -> bytes:
+    table = bytearray(rest * 256)
+    for name, values in members.items():
+        for value in values:
+            table[value] = ord(name)
+    return bytes(table)
+
+
+# Each UTF-8 byte becomes a letter for its class, so that counting runs in C. `p` is punctuation.
+_CLASSES = _classes(
+    b"p",
+    c=string.ascii_lowercase.encode(),
+    v=b"aeiouy",
+    U=string.ascii_uppercase.encode(),
+    d=string.digits.encode(),
+    s=b" ",
+    n=b"\t\n\r",
+    _=range(0x80, 0xC0),
+    A=range(0xC0, 0xC6),
+    B=range(0xC6, 0xE0),
+    C=range(0xE0, 0xF0),
+    D=range(0xF0, 0x100),
+)
+_LETTERS = bytes.maketrans(b"cvn", b"lls")
+# Hundredths of a token. Most of a word's cost is its start; a change of class inside one marks random text.
+_WEIGHTS = ((b"l", 13), (b"sl", 60), (b"pl", 50), (b"p", 85), (b"ssss", 30))
+_CAPITALS = ((b"U", 36), (b"sU", 50), (b"lU", 240))
+_DIGITS = ((b"d", 128), (b"sd", 70), (b"dl", 40))
+# Accented Latin letters, which split their word; other alphabets; CJK, Indic scripts and symbols; emoji.
+_WIDE = ((b"A", 300), (b"B", 110), (b"C", 230), (b"D", 330))
+_UNSPEAKABLE = ((b"cccc", 400), (b"vvvv", 100), (b"n", 80))
+
+
+def estimate_tokens(text: str) -> int:
+    """About what a byte-pair tokenizer counts, erring high."""
+    fine = f" {text}".encode(errors="replace").translate(_CLASSES)
+    coarse = fine.translate(_LETTERS)
+    weights: tuple[tuple[bytes, int], ...] = _WEIGHTS
+    if b"U" in coarse:
+        weights += _CAPITALS
+    if b"d" in coarse:
+        weights += _DIGITS
+    if not text.isascii():
+        weights += _WIDE
+    total = 0
+    for pattern, weight in weights:
+        total += weight * coarse.count(pattern)
+    for pattern, weight in _UNSPEAKABLE:
+        total += weight * fine.count(pattern)
+    return total // 100 + 1 if text else 0
+
+
+def corrected_scale(scale: float, estimate: int, reported: int) -> float:
+    """The factor for the next estimates, given what a provider counted for a request with this unscaled estimate.
+
+    It stays put while it is a little high, because each change moves the start of the window.
+    """
+    if estimate <= 0 or reported <= 0:
+        return scale
+    ratio = reported / estimate
+    if ratio <= scale <= ratio * 1.3:
+        return scale
+    return min(max(ratio * 1.1, LEAST_SCALE), MOST_SCALE)
+
+
+def shorten(text: str, tokens: int) -> str:
+    """The text's start and end around a mark that says what is missing. The mark alone may pass `tokens`."""
+    kept, shown = len(text), text
+    while kept and (cost := estimate_tokens(shown)) > tokens:
+        kept = int(kept * max(tokens, 0) / cost * 0.95)
+        end = kept // 4
+        mark = f"[… shortened: {len(text) - kept:,} characters left out …]"
+        shown = f"{text[: kept - end]}\n{mark}\n{text[len(text) - end :]}"
+    return shown
