@@ -166,10 +166,12 @@ class Conversation:
         with self._db.read() as tx:
             return leases.running_turn(tx, *self._key)
 
-    def stop(self) -> bool:
-        """Ask the running turn to stop, in whichever process it is. Returns whether there was one."""
+    def stop(self, turn_id: str | None = None) -> bool:
+        """Ask the running turn, or only the one named, to stop in whichever process. Returns whether there was one."""
         with self._db.write(self.caller.name) as tx:
             catalog.get(tx, *self._key)
+            if turn_id is not None and turn_id != leases.running_turn(tx, *self._key):
+                return False
             return leases.request_stop(tx, *self._key)
 
     def clear(self) -> Archive | None:
@@ -192,6 +194,16 @@ class Conversation:
         """Erase the conversation with its archives and summaries. Facts stay."""
         with self._db.write(self.caller.name) as tx:
             removal.erase_conversation(tx, *self._key)
+
+    def delete_if_empty(self) -> bool:
+        """Delete the conversation unless it has a message, an archive or a running turn. Returns whether it is gone."""
+        with self._db.write(self.caller.name) as tx:
+            if (info := catalog.find(tx, *self._key)) is None:
+                return True
+            if info.message_count or archives.listing(tx, *self._key) or leases.running_turn(tx, *self._key):
+                return False
+            removal.erase_conversation(tx, *self._key)
+            return True
 
     def _resolved(self, tx: Transaction, messages: Iterable[Message]) -> list[Message]:
         return references.resolve(tx, self.caller.name, self.caller.facts.scope, messages)
