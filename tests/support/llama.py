@@ -1,9 +1,7 @@
 """A real llama.cpp server with a very small real model, converted once and kept in the user's cache folder."""
 
 import json
-import socket
 import subprocess
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +9,7 @@ from tempfile import TemporaryDirectory
 import httpx2
 import platformdirs
 
-from tests.support.programs import require
+from tests.support.programs import free_port, require, wait_for
 
 CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -20,17 +18,13 @@ CHECKPOINT = "HuggingFaceTB/SmolLM2-135M-Instruct"
 def llama_server(window):
     """Yield the `model` settings of a server whose context holds `window` tokens."""
     program = require("llama-server")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     command = [program, "-m", model_file(), "--host", "127.0.0.1", "--port", str(port), "-c", str(window)]
     command += ["--jinja", "--parallel", "1", "--threads", "1", "--temp", "0", "--n-predict", "48"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            deadline = time.monotonic() + 120
-            while not _is_ready(port):
-                assert server.poll() is None and time.monotonic() < deadline, "llama-server did not start"
-                time.sleep(0.1)
+            wait_for(lambda: server.poll() is not None or _is_ready(port), 120)
+            assert server.poll() is None, "llama-server did not start"
             yield {"name": "openai-compatible:smollm2", "base_url": f"http://127.0.0.1:{port}/v1", "timeout": 240}
         finally:
             server.kill()

@@ -1,5 +1,6 @@
 """An agent that remembers: the turn loop, tools and models."""
 
+from keepmind.agent.agent import Agent
 from keepmind.agent.events import (
     CompactionFinished,
     CompactionStarted,
@@ -35,6 +36,7 @@ from keepmind.agent.values import (
 __all__ = [
     "MEMORY_GUIDANCE",
     "MEMORY_TOOLS",
+    "Agent",
     "CompactionFinished",
     "CompactionStarted",
     "ContextOverflow",

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -13,7 +14,8 @@ T = TypeVar("T")
 class BackgroundLoop:
     """Starts on first use, and again after `close`."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_start: Callable[[], None]) -> None:
+        self._on_start = on_start
         self._lock = threading.Lock()
         self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
 
@@ -24,6 +26,7 @@ class BackgroundLoop:
                 thread = threading.Thread(target=_serve, args=(loop, closing), name="keepmind-agent", daemon=True)
                 thread.start()
                 self._running = (thread, loop, closing)
+                self._on_start()
             return asyncio.run_coroutine_threadsafe(work, self._running[1])
 
     async def run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -62,4 +65,5 @@ async def finish(work: "asyncio.Future[T]") -> T:
 
 async def settle(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a write in a worker thread. A cancellation waits for it, so no write lands after its turn has ended."""
-    return await finish(asyncio.ensure_future(asyncio.to_thread(function, *args, **kwargs)))
+    # Not a task, which a closing event loop would cancel.
+    return await finish(asyncio.get_running_loop().run_in_executor(None, partial(function, *args, **kwargs)))

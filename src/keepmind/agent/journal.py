@@ -19,7 +19,10 @@ from keepmind.store.database import Transaction
 
 
 class Journal:
-    """A turn's messages, held in memory alone. `facts_seen` are the facts that its model has been shown."""
+    """A turn's messages, held in memory alone.
+
+    `facts_seen` are the facts that its model has been shown; `unstored` is what the transcript does not have.
+    """
 
     def __init__(self, turn: Turn, given: Sequence[Draft]) -> None:
         self.turn = turn
@@ -27,15 +30,11 @@ class Journal:
         self.output: list[Message] = []
         self.facts_seen: set[str] = set()
         self.has_begun = False
+        self.unstored = list(given)
 
     @property
     def messages(self) -> list[Message]:
         return self.input + self.output
-
-    @property
-    def unstored(self) -> list[Message]:
-        """Those that a context must be given, because the transcript does not have them."""
-        return self.messages
 
     @property
     def stored_ids(self) -> tuple[str, ...]:
@@ -51,6 +50,7 @@ class Journal:
     def add(self, drafts: Sequence[Draft]) -> list[Message]:
         added = self._as_messages(drafts, len(self.messages))
         self.output += added
+        self.unstored += drafts
         return added
 
     def end(self, drafts: Sequence[Draft]) -> None:
@@ -70,13 +70,10 @@ class StoredJournal(Journal):
     def __init__(self, turn: Turn, given: Sequence[Draft], chat: Conversation) -> None:
         super().__init__(turn, given)
         self._given = [references.strip(draft) for draft in given]
+        self.chat = chat
         self._caller = chat.caller
         self._db = chat.caller.memory.db
         self._key = (chat.caller.name, chat.id)
-
-    @property
-    def unstored(self) -> list[Message]:
-        return [] if self.has_begun else self.input
 
     @property
     def stored_ids(self) -> tuple[str, ...]:
@@ -89,7 +86,7 @@ class StoredJournal(Journal):
             stored = self._taken_over(tx, earlier) or self._append(tx, self._given)
             turn = replace(self.turn, input_ids=tuple(message.id for message in stored))
             turns.create(tx, self._caller.name, turn)
-        self.turn, self.input, self.has_begun = turn, stored, True
+        self.turn, self.input, self.has_begun, self.unstored = turn, stored, True, []
         self._caller.memory.backlog.wake(self._caller.name)
 
     def add(self, drafts: Sequence[Draft]) -> list[Message]:

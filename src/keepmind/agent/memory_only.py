@@ -2,12 +2,12 @@
 
 import json
 import re
-import uuid
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keepmind.agent.model import ModelRequest, ModelResponse
 from keepmind.agent.values import ToolCall
+from keepmind.clock import new_id
+from keepmind.conversations.message import Message
 
 NAME = "memory-only"
 NOTICE = "Memory-only mode: no model is set. To add one, set model.name, such as ollama:llama3.2, in keepmind.toml."
@@ -23,28 +23,14 @@ _FILLERS = frozenset(("i", "my", "me", "the", "a", "an", "please", "fact", "memo
 _SHOWN = 5
 
 
-class MemoryOnlyModel:
-    """It does what a model would: it calls the real tools, and reports their results."""
-
-    name = NAME
-    context_window = None
-
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
-        said, results = _this_turn(request.messages)
-        step = _Rules(results, {tool.name for tool in request.tools}).answer(said.strip())
-        if isinstance(step, str):
-            yield step
-        yield ModelResponse(() if isinstance(step, str) else tuple(step))
-
-
-def _this_turn(messages: Sequence[Mapping[str, Any]]) -> tuple[str, dict[str, dict[str, Any]]]:
-    """The person's words, and the result of each tool that has run since."""
-    start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=None)
+def answer(turn: Sequence[Message], offered: set[str]) -> str | list[ToolCall]:
+    """The next step of a turn, as a model would take it: calls to the real tools, then a report of their results."""
+    start = max((at for at, message in enumerate(turn) if message.role == "user"), default=None)
     if start is None:
-        return "", {}
-    names = {call["id"]: call["function"]["name"] for m in messages[start:] for call in m.get("tool_calls") or ()}
-    results = {names[m["tool_call_id"]]: _parsed(m["content"]) for m in messages[start:] if m["role"] == "tool"}
-    return str(messages[start]["content"]), results
+        return _HELP
+    names = {call.id: call.name for message in turn[start:] for call in message.tool_calls}
+    results = {names[m.tool_call_id]: _parsed(m.text) for m in turn[start:] if m.tool_call_id in names}
+    return _Rules(results, offered).answer(turn[start].text.strip())
 
 
 def _parsed(content: str) -> dict[str, Any]:
@@ -120,7 +106,7 @@ class _Rules:
 
 
 def _new_call(name: str, **arguments: str) -> ToolCall:
-    return ToolCall(f"call_{uuid.uuid4().hex[:24]}", name, json.dumps(arguments, ensure_ascii=False))
+    return ToolCall(new_id("call"), name, json.dumps(arguments, ensure_ascii=False))
 
 
 def _words(text: str) -> list[str]:
@@ -134,4 +120,7 @@ def _holds(text: str, wanted: Sequence[str]) -> bool:
 
 
 def _is_news(hit: Mapping[str, Any], query: str) -> bool:
-    return _words(hit["text"]) != _words(query)
+    """Earlier questions and orders answer nothing."""
+    text = hit["text"]
+    asks = hit["role"] == "user" and (text.endswith("?") or _ORDER.fullmatch(text) or _LIST.fullmatch(text))
+    return not asks and _words(text) != _words(query)

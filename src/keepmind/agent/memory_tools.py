@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from keepmind.agent.values import ToolSpec
+from keepmind.errors import InvalidInput, LimitExceeded, NotFound
+from keepmind.facts.hits import Hits
 from keepmind.facts.values import Change, Event, Fact
 from keepmind.recall.values import Reach
 
@@ -28,6 +31,14 @@ class Setting:
     chat: Conversation | None
     actor: str
     sources: tuple[str, ...] = ()
+
+    def recall(self, query: str, limit: int, *, everywhere: bool) -> Hits:
+        """The turn's own messages would be the best match for what it asks, so they are left out."""
+        reach = Reach(None if everywhere or self.chat is None else self.chat.id)
+        if self.chat and self.sources:
+            start = self.chat.message(self.sources[0]).position
+            reach = replace(reach, visible_from=(self.chat.id, start))
+        return self.caller.recall_within(reach, query, limit)
 
 
 class MemoryTool(BaseModel):
@@ -103,6 +114,9 @@ class SearchFacts(MemoryTool):
     def run(self, at: Setting) -> Outcome:
         query = (self.query or "").strip()
         facts = at.caller.facts.search(query, limit=_MOST_FOUND if query else None)
+        if query.startswith("fact_"):
+            with contextlib.suppress(NotFound, InvalidInput, LimitExceeded):
+                facts = [at.caller.facts.get(query.rstrip("."))]
         result: dict[str, Any] = {"facts": [_entry(fact) for fact in facts[-_MOST_LISTED:]]}
         if len(facts) > _MOST_LISTED:
             result["more"] = len(facts) - _MOST_LISTED
@@ -121,8 +135,7 @@ class ListConversations(MemoryTool):
         conversations = at.caller.conversations
         found = {chat.id: chat.seen for chat in conversations.list(query=query, limit=5 * _MOST_FOUND)}
         if query:
-            hits = at.caller.recall(query, limit=5 * _MOST_FOUND)
-            for id in dict.fromkeys(hit.conversation_id for hit in hits if hit.message.id not in at.sources):
+            for id in dict.fromkeys(hit.conversation_id for hit in at.recall(query, 5 * _MOST_FOUND, everywhere=True)):
                 found.setdefault(id, conversations.get(id).seen)
         entries = [
             {"id": info.id, "created": f"{info.created_at:%Y-%m-%d}", "updated": f"{info.updated_at:%Y-%m-%d}"}
@@ -142,10 +155,7 @@ class SearchHistory(MemoryTool):
     query: str = Field(description="What to look for.")
 
     def run(self, at: Setting) -> Outcome:
-        reach = Reach(None, None, None)
-        if at.chat and (at.caller.memory.settings.context.recall != "caller" or not remembers(at.caller, at.chat)):
-            reach = Reach(at.chat.id, None, None)
-        hits = at.caller.recall_within(reach, self.query, _MOST_FOUND + len(at.sources))
+        everywhere = at.caller.memory.settings.context.recall == "caller" and remembers(at.caller, at.chat)
         entries = [
             {
                 "id": hit.message.id,
@@ -156,10 +166,9 @@ class SearchHistory(MemoryTool):
                 **({"superseded": True} if hit.superseded_by else {}),
                 "text": hit.message.text[slice(*hit.span)].strip(),
             }
-            for hit in hits
-            if hit.message.id not in at.sources
+            for hit in at.recall(self.query, _MOST_FOUND, everywhere=everywhere)
         ]
-        return {"messages": entries[:_MOST_FOUND]}, None
+        return {"messages": entries}, None
 
 
 TOOLS: dict[str, type[MemoryTool]] = {

@@ -13,7 +13,7 @@ from sqlalchemy import ColumnElement, Select, case, delete, exists, func, insert
 
 from keepmind.agent.values import ContextRecord, MemoryMark, Reply, ToolCall, Turn, Usage
 from keepmind.checks import check_count, check_id, dump_json
-from keepmind.clock import to_micros
+from keepmind.clock import parse_time, to_micros
 from keepmind.conversations import reading
 from keepmind.conversations.message import Message
 from keepmind.errors import Conflict, NotFound
@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from keepmind.caller import Caller
     from keepmind.memory import Memory
 
-_turns = define("turns", "caller id conversation_id status started_at record")
+Status = str | Sequence[str] | None
+
+_turns = define("turns", "caller id conversation_id status started_at changed_at record")
 _NEWEST_FIRST = (_turns.c.started_at.desc(), _turns.c.id.desc())
 
 
@@ -44,23 +46,27 @@ class Turns:
         self,
         caller: Caller,
         conversation: str | None = None,
-        status: str | None = None,
+        status: Status = None,
         before: str | None = None,
         limit: int = 50,
+        *,
+        since: datetime | None = None,
     ) -> Page[Turn]:
-        """Newest first. `before` is a page's cursor, which is a turn's id."""
+        """Newest first. `before` is a page's cursor, which is a turn's id; `since` goes by a turn's end, or else its start."""
         limit = check_count(limit, "limit")
         with self._memory.db.read() as tx:
-            query = _query(tx, caller.name, conversation, status)
+            query = _query(tx, caller.name, conversation, status, since)
             if before is not None:
                 started = to_micros(_get(tx, caller.name, before).started_at)
                 query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
             found = [_decode(*row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
         return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
 
-    def count(self, caller: Caller, conversation: str | None = None, status: str | None = None) -> int:
+    def count(
+        self, caller: Caller, conversation: str | None = None, status: Status = None, *, since: datetime | None = None
+    ) -> int:
         with self._memory.db.read() as tx:
-            query = _query(tx, caller.name, conversation, status).with_only_columns(func.count())
+            query = _query(tx, caller.name, conversation, status, since).with_only_columns(func.count())
             return int(tx.execute(query).scalar_one())
 
     def messages(self, caller: Caller, ids: Iterable[str]) -> builtins.list[Message]:
@@ -129,7 +135,7 @@ def _this(caller: str, turn_id: str) -> ColumnElement[bool]:
 
 
 def _query(
-    tx: Transaction, caller: str, conversation: str | None = None, status: str | None = None
+    tx: Transaction, caller: str, conversation: str | None = None, status: Status = None, since: datetime | None = None
 ) -> Select[Any, Any]:
     """A turn that says it is running, but holds no lease, died with its process."""
     held = exists().where(
@@ -142,7 +148,12 @@ def _query(
     query = select(true_status, _turns.c.record).select_from(_turns).where(_turns.c.caller == caller)
     if conversation is not None:
         query = query.where(_turns.c.conversation_id == check_id(conversation, "conversation"))
-    return query if status is None else query.where(true_status == check_id(status, "status"))
+    if since is not None:
+        query = query.where(_turns.c.changed_at >= to_micros(parse_time(since, "since")))
+    if status is not None:
+        names = [status] if isinstance(status, str) else status
+        query = query.where(true_status.in_([check_id(name, "status") for name in names]))
+    return query
 
 
 def _get(tx: Transaction, caller: str, turn_id: str) -> Turn:
@@ -152,8 +163,9 @@ def _get(tx: Transaction, caller: str, turn_id: str) -> Turn:
     return _decode(*row)
 
 
-def _encode(turn: Turn) -> dict[str, str]:
-    return {"status": turn.status, "record": dump_json(to_json(turn))}
+def _encode(turn: Turn) -> dict[str, Any]:
+    changed_at = to_micros(turn.finished_at or turn.started_at)
+    return {"status": turn.status, "changed_at": changed_at, "record": dump_json(to_json(turn))}
 
 
 def _decode(status: str, record: str) -> Turn:

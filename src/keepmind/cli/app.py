@@ -9,12 +9,13 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import doctor, edit, facts, history, server, transfer
+from keepmind.cli import chat, doctor, edit, facts, history, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import KeepmindError
 
 COMMANDS = {
+    "chat": chat.chat,
     "serve": server.serve,
     "token": server.token,
     "remember": facts.remember,
@@ -26,6 +27,8 @@ COMMANDS = {
     "import": transfer.import_,
     "export": transfer.export,
     "backup": transfer.backup,
+    "sync": sync.sync,
+    "memory": sync.memory,
     "index": transfer.index,
     "doctor": doctor.doctor,
 }

@@ -7,6 +7,7 @@ CREATE TABLE km_turns (
     conversation_id {text} NOT NULL,
     status {text} NOT NULL,
     started_at BIGINT NOT NULL,
+    changed_at BIGINT NOT NULL,
     record TEXT NOT NULL,
     PRIMARY KEY (caller, id)
 );

@@ -1,0 +1,262 @@
+"""`Agent`: runs turns in conversations."""
+
+import asyncio
+import atexit
+import concurrent.futures
+import contextlib
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Callable, Iterable
+from functools import partial
+from typing import Any, Self
+
+from keepmind.agent import compaction, events, intake, lease, memory_only, naming
+from keepmind.agent.background import BackgroundLoop, finish, settle
+from keepmind.agent.catalog import Catalog
+from keepmind.agent.engine import Engine, Meter
+from keepmind.agent.journal import Journal, StoredJournal
+from keepmind.agent.mcp_tools import McpTools
+from keepmind.agent.memory_tools import TOOLS
+from keepmind.agent.model import Model
+from keepmind.agent.offer import make_offer
+from keepmind.agent.prompter import Prompter, RulePrompter
+from keepmind.agent.run import Reporter, Run
+from keepmind.agent.toolbox import Target, Toolbox, split
+from keepmind.agent.tools import Tool, tool
+from keepmind.agent.turns import Turns
+from keepmind.agent.values import Reply, Turn, TurnInput, TurnOptions, Usage
+from keepmind.clock import from_micros, new_id, now_micros
+from keepmind.context import plan_compaction
+from keepmind.conversation import Conversation
+from keepmind.conversations import leases
+from keepmind.errors import InvalidInput, KeepmindError, ModelError
+from keepmind.memory import Memory
+
+_NAMING_WAIT_SECONDS, _NAMING_TRIES_KEPT = 5, 10_000
+_RECENT_MESSAGES = 200
+_log = logging.getLogger("keepmind")
+
+
+class Agent:
+    """Safe to share between threads and event loops. Closing its memory closes it too.
+
+    `model` is a name such as `ollama:llama3.2`, a key of the `models` settings, or a `Model`; by default, the one
+    in the settings. `on_usage(caller_name, usage)` is called in a worker thread after each request to a model.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        model: Model | str | None = None,
+        tools: Iterable[Tool | Callable[..., Any]] = (),
+        instructions: str | None = None,
+        *,
+        on_usage: Callable[[str, Usage], None] | None = None,
+    ) -> None:
+        self.memory = memory
+        self.toolbox = Toolbox(memory)
+        self.turns = Turns(memory)
+        self._settings = memory.settings
+        self._instructions = self._settings.agent.instructions if instructions is None else instructions
+        self._catalog = Catalog(self._settings, model)
+        self._tools = _by_name(tools)
+        self._on_usage = on_usage or (lambda caller, usage: None)
+        self._loop = BackgroundLoop(on_start=self._close_with_memory)
+        self._mcp = McpTools(self._settings.tools.mcp, self._loop)
+        self._engines: dict[int, Engine] = {}
+        self._running: set[asyncio.Future[Reply]] = set()
+        self._naming: set[concurrent.futures.Future[None]] = set()
+        self._named: OrderedDict[tuple[str, str, int], None] = OrderedDict()
+
+    @property
+    def memory_only(self) -> bool:
+        """Whether fixed rules answer, because there is no default model."""
+        return not self._catalog.has_default
+
+    def model_names(self) -> list[str]:
+        return self._catalog.names()
+
+    def run(
+        self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
+    ) -> Reply:
+        """Run a turn and wait for its reply. Ctrl-C stops the turn, keeps what was said, and is raised."""
+        ended = threading.Event()
+
+        async def turn() -> Reply:
+            try:
+                return await self.arun(chat, text, channel=channel, options=options)
+            finally:
+                ended.set()
+
+        future = self._loop.submit(turn())
+        try:
+            return future.result()
+        except KeyboardInterrupt:
+            future.cancel()
+            ended.wait(leases.LEASE_SECONDS)
+            raise
+
+    async def arun(
+        self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
+    ) -> Reply:
+        async with contextlib.aclosing(self.stream(chat, text, channel=channel, options=options)) as stream:
+            (reply,) = [event.reply async for event in stream if isinstance(event, events.TurnFinished)]
+        return reply
+
+    async def stream(
+        self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
+    ) -> AsyncGenerator[events.TurnEvent, None]:
+        """Run a turn, and yield its events. A refusal is raised before the first; closing the stream stops the turn."""
+        queue: asyncio.Queue[events.TurnEvent | None] = asyncio.Queue()
+        turn = asyncio.ensure_future(self._turn(chat, text, channel, options or TurnOptions(), queue.put_nowait))
+        self._running.add(turn)
+        turn.add_done_callback(self._running.discard)
+        turn.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            while (event := await queue.get()) is not None:
+                yield event
+        except BaseException:
+            turn.cancel()
+            await finish(asyncio.gather(turn, return_exceptions=True))
+            raise
+        if turn.cancelled():
+            raise ModelError("The agent was closed before the turn began.")
+        yield events.TurnFinished(turn.result())
+
+    async def compact(self, chat: Conversation) -> events.CompactionFinished:
+        """Summarise all but the latest messages now. Like a turn, it holds the conversation and can be stopped."""
+        meter = await asyncio.to_thread(lambda: self._meter(chat.caller.name, chat.info().model))
+        if meter is None:
+            raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
+        budget, outcomes = meter.engine.budget(), [events.CompactionFinished()]
+        live = [name for name, each in self._tools.items() if each.spec.live]
+
+        async def summarise() -> None:
+            plan = partial(plan_compaction, chat, budget, instructions=self._instructions, live_tools=live, force=True)
+            if (through := await asyncio.to_thread(plan)) is not None:
+                outcomes.append(await compaction.compact(chat, through, meter, budget, live, lambda event: None))
+
+        await lease.hold(chat, summarise)
+        if error := outcomes[-1].error:
+            raise ModelError(error)
+        return outcomes[-1]
+
+    def close(self) -> None:
+        """Wait briefly for names that are being written, and end MCP connections. The agent can be used again."""
+        concurrent.futures.wait(self._naming.copy(), timeout=_NAMING_WAIT_SECONDS)
+        self._loop.close()
+        self._mcp.reset()
+        self.memory.before_close.discard(self.close)
+        atexit.unregister(self.close)
+
+    async def aclose(self) -> None:
+        """`close`, after stopping the turns that are running on this event loop."""
+        mine = [turn for turn in self._running.copy() if turn.get_loop() is asyncio.get_running_loop()]
+        for turn in mine:
+            turn.cancel()
+        await asyncio.gather(*mine, return_exceptions=True)
+        await asyncio.to_thread(self.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _close_with_memory(self) -> None:
+        self.memory.before_close.add(self.close)
+        atexit.register(self.close)
+
+    async def _turn(
+        self,
+        target: Target,
+        text: TurnInput,
+        channel: str | None,
+        options: TurnOptions,
+        emit: Callable[[events.TurnEvent], None],
+    ) -> Reply:
+        from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
+        tools = [*self._tools.values(), *from_mcp]
+        run, meter = await asyncio.to_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
+        notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
+        reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
+        may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
+        if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
+            job = self._loop.submit(self._name(target, Meter(meter.engine, meter.report)))
+            self._naming.add(job)
+            job.add_done_callback(self._naming.discard)
+        return reply
+
+    def _prepare(
+        self,
+        target: Target,
+        text: TurnInput,
+        channel: str | None,
+        options: TurnOptions,
+        tools: list[Tool],
+        emit: Reporter,
+    ) -> tuple[Run, Meter | None]:
+        """Everything that can refuse a turn before it stores anything."""
+        caller, chat = split(target)
+        if chat is None and options.store:
+            raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
+        intake.check_options(options)
+        given, info = intake.read_input(text), chat.info() if chat else None
+        if not (given or (info and info.message_count)):
+            raise InvalidInput("There is no message to answer.", param="input")
+        offer = make_offer(self.toolbox, self._settings, target, tools, channel, options)
+        chosen = options.model if options.model not in (None, "default") else info and info.model
+        meter = self._meter(caller.name, chosen)
+        turn = Turn(
+            id=options.id or new_id("turn"),
+            conversation_id=chat.id if chat else None,
+            status="running",
+            model=meter.engine.model.name if meter else memory_only.NAME,
+            started_at=from_micros(now_micros()),
+            channel=channel,
+            metadata=dict(options.metadata),
+        )
+        journal = StoredJournal(turn, given, chat) if chat and options.store else Journal(turn, given)
+        if any(message.role == "tool" for message in journal.input):
+            intake.check_results(chat.messages(limit=_RECENT_MESSAGES) if chat else (), journal.input)
+        prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
+        if meter:
+            prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
+            prompter.check_fit()
+        return Run(target, journal, prompter, offer, self.toolbox, emit), meter
+
+    def _meter(self, caller: str, name: str | None) -> Meter | None:
+        if (model := self._catalog.get(name)) is None:
+            return None
+        engine = self._engines.setdefault(id(model), Engine(model, self._settings.token.max_tokens_per_request))
+        return Meter(engine, partial(self._on_usage, caller))
+
+    async def _name(self, chat: Conversation, meter: Meter) -> None:
+        """One try for each conversation, and another after a forgotten fact took its name away."""
+        try:
+            if (job := await asyncio.to_thread(naming.plan, chat)) is None:
+                return
+            if (key := (chat.caller.name, chat.id, job.version)) in self._named:
+                return
+            self._named[key] = None
+            if len(self._named) > _NAMING_TRIES_KEPT:
+                self._named.popitem(last=False)
+            try:
+                answer, _ = await meter.ask(job.request)
+            except ModelError:
+                self._named.pop(key, None)
+                raise
+            await settle(naming.apply, chat, job, answer)
+        except KeepmindError as error:
+            _log.info("A conversation was left without a name (%s).", error.code)
+
+
+def _by_name(given: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:
+    tools: dict[str, Tool] = {}
+    for each in given:
+        made = each if isinstance(each, Tool) else tool(each)
+        if made.spec.name in tools or made.spec.name in TOOLS:
+            raise InvalidInput(f"There already is a tool named {made.spec.name}.", param="tools")
+        tools[made.spec.name] = made
+    return tools

@@ -1,0 +1,47 @@
+"""Having the conversation's own model write its rolling summary."""
+
+import asyncio
+from collections.abc import Callable, Collection
+
+from keepmind.agent.background import settle
+from keepmind.agent.engine import OVERFLOW_RETRIES, Meter
+from keepmind.agent.events import CompactionFinished, CompactionStarted, TurnEvent
+from keepmind.agent.model import ContextOverflow, ModelRequest
+from keepmind.agent.values import Sampling
+from keepmind.context import Budget, estimate_tokens, next_piece, save_summary
+from keepmind.conversation import Conversation
+from keepmind.errors import LimitExceeded, ModelError
+
+
+async def compact(
+    chat: Conversation,
+    through: int,
+    meter: Meter,
+    budget: Budget,
+    live_tools: Collection[str],
+    emit: Callable[[TurnEvent], None],
+) -> CompactionFinished:
+    """Summarise up to a position, piece by piece. A failure is in the result, and keeps the pieces already done."""
+    emit(CompactionStarted())
+    own = Meter(meter.engine, meter.report)
+    summary_id, count, error, overflows = None, 0, None, 0
+    try:
+        while piece := await asyncio.to_thread(next_piece, chat, through, budget, live_tools=live_tools):
+            sampling = Sampling(max_output_tokens=piece.max_output_tokens)
+            try:
+                text, _ = await own.ask(ModelRequest(piece.messages, sampling=sampling, purpose="summary"))
+            except ContextOverflow as overflow:
+                if (overflows := overflows + 1) > OVERFLOW_RETRIES:
+                    raise
+                estimate = sum(estimate_tokens(message["content"]) for message in piece.messages)
+                budget = meter.engine.shrunk(budget, estimate, overflow)
+                continue
+            if (summary := await settle(save_summary, chat, piece, text)) is None:
+                break
+            summary_id, count = summary.id, count + piece.count
+    except (ModelError, LimitExceeded) as failure:
+        error = failure.message
+    finally:
+        meter.usage += own.usage
+        emit(finished := CompactionFinished(summary_id, count, own.usage, error))
+    return finished
