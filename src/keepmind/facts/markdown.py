@@ -50,14 +50,16 @@ class MarkdownConflict(Conflict):
     """Nothing was changed. `markdown` is the edit redone on the current facts, with a comment at each conflict."""
 
     def __init__(self, conflicts: Sequence[EditConflict], markdown: str) -> None:
-        named = " ".join(
-            f"{f'Line {each.line}' if each.line else 'A fact'}{f' ({each.fact_id})' if each.fact_id else ''}: {each.reason}"
-            for each in conflicts[:5]
-        )
+        named = " ".join(f"{_place_of(each)}: {each.reason}" for each in conflicts[:5])
         more = f" And {len(conflicts) - 5} more." if len(conflicts) > 5 else ""
         super().__init__(f"This edit conflicts with newer changes, so nothing was saved. {named}{more}")
         self.conflicts = tuple(conflicts)
         self.markdown = markdown
+
+
+def _place_of(conflict: EditConflict) -> str:
+    line = f"Line {conflict.line}" if conflict.line else "A deleted line"
+    return f"{line} ({conflict.fact_id})" if conflict.fact_id else line
 
 
 class _Previewed(Exception):
@@ -130,7 +132,7 @@ def _entry(fact: Fact) -> Entry:
 def _stored(ledger: Ledger, records: Mapping[str, Record], base: Base | None, scope: str) -> Stored:
     facts = {id: _entry(record.fact) for id, record in records.items()}
     aliases = {other: id for id, record in records.items() for other in record.ids}
-    graves = {entry.fact_id: entry.position for entry in ledger.log() if entry.kind == "tombstone"}
+    graves = buried(ledger)
     if base is None or base.scope != scope:
         return Stored(facts, aliases, frozenset(graves))
     # A log that reads differently there was wiped or restored since, so the copy shows nothing of what is here now.
@@ -140,6 +142,12 @@ def _stored(ledger: Ledger, records: Mapping[str, Record], base: Base | None, sc
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
     forgotten_since = max(graves.values(), default=0) > position
     return Stored(facts, aliases, frozenset(graves), frozenset(in_copy), frozenset(changed), forgotten_since)
+
+
+def buried(reader: FactReader) -> dict[str, int]:
+    """The ids of the forgotten facts, each with its last position in the log."""
+    positions = {entry.fact_id: entry.position for entry in reader.log()}
+    return {id: positions[id] for id in reader.tombstones(positions)}
 
 
 def _carry_out(ledger: Ledger, plan: Plan, records: Mapping[str, Record], limit: int, actor: str) -> Iterator[Event]:

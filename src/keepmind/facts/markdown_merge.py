@@ -162,5 +162,5 @@ def _delete(plan: Plan, missing: Mapping[str, Entry], stored: Stored) -> None:
         if fact_id in stored.in_copy:
             plan.delete.append(fact_id)
             if fact_id in stored.changed_since:
-                reason = f"Its line is deleted, but it was changed after this copy was taken, to {theirs.text!r}."
+                reason = f"It was changed after this copy was taken, and now reads {theirs.text!r}."
                 plan.conflicts.append(EditConflict(fact_id, None, reason, None, theirs.text))

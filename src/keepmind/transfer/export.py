@@ -131,12 +131,11 @@ def _conversations(owner: Caller) -> Iterator[Fields]:
     rows, sources = tables.conversations.c, tables.fact_sources.c
     fact_ids: defaultdict[str, list[str]] = defaultdict(list)
     with database.read() as tx:
-        ids = (
-            tx.execute(select(rows.id).where(rows.caller == caller).order_by(rows.created_at, rows.id)).scalars().all()
-        )
+        oldest_first = select(rows.id).where(rows.caller == caller).order_by(rows.created_at, rows.id)
+        ids = tx.execute(oldest_first).scalars().all()
         links = select(sources.message_id, sources.fact_id).where(sources.caller == caller).order_by(sources.fact_id)
-        for message_id, fact_id in tx.execute(links):
-            fact_ids[message_id].append(fact_id)
+        for link in tx.execute(links):
+            fact_ids[link.message_id].append(link.fact_id)
     for id in ids:
         yield from _conversation(database, caller, id, fact_ids)
         yield from _turns(owner, id)
@@ -154,7 +153,7 @@ def _turns(caller: Caller, conversation_id: str) -> Iterator[Fields]:
 
 
 def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, list[str]]) -> Iterator[Fields]:
-    # Where each message stands is read at once, so that clearing the conversation meanwhile neither loses nor doubles it.
+    # Where the messages stand is read at once, so that a clear meanwhile neither loses nor doubles them.
     with database.read() as tx:
         if (info := catalog.find(tx, caller, id)) is None:
             return

@@ -58,11 +58,11 @@ class JsonStream:
                 yield Skipped(f"{self._name}, line {line}", f"It is not valid JSON: {_problem(error)}.")
 
     def _list(self, depth: int) -> Iterator[tuple[int, Any]]:
-        """The items of a list. Bare messages in lists of their own are conversations, so those come whole."""
+        """The items of a list that is `depth` levels down."""
         self._at += 1
         while self._expect("") != "]":
             yield self._line_at(self._at), self._value(depth)
-            self._at += self._expect(",]") == ","
+            self._pass_comma("]")
         self._at += 1
 
     def _object(self) -> Iterator[tuple[int, Any]]:
@@ -81,7 +81,7 @@ class JsonStream:
                 size += len(key) + len(str(fields[key])) + 100
                 if size > ENTRY_CHARS:
                     raise self._too_large()
-            self._at += self._expect(",}") == ","
+            self._pass_comma("}")
         self._at += 1
         if not wrapper or "messages" in fields:
             yield line, fields
@@ -139,6 +139,10 @@ class JsonStream:
         if allowed and found not in allowed:
             raise self._invalid("expected " + " or ".join(allowed), self._at)
         return found
+
+    def _pass_comma(self, closer: str) -> None:
+        if self._expect("," + closer) == ",":
+            self._at += 1
 
     def _more(self) -> bool:
         """Drop what has been used and double the rest, so that retries cost no more than the entry does."""

@@ -1,6 +1,7 @@
 """Storing other systems' facts, all of them or none."""
 
 import time
+from collections import Counter
 from dataclasses import replace
 
 from keepmind import limits
@@ -10,6 +11,7 @@ from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.collection import Facts
 from keepmind.facts.items import same_text
 from keepmind.facts.ledger import Ledger
+from keepmind.facts.markdown import buried
 from keepmind.facts.markdown_markers import Marker, reference
 from keepmind.facts.queries import FactReader
 from keepmind.store import callers
@@ -53,6 +55,7 @@ class NewFacts:
         self._wanted: list[ReadFact] = []
         self._held = Held()
         self._new = 0
+        self._times = Counter[int]()
 
     def gather(self, fact: ReadFact) -> None:
         try:
@@ -80,9 +83,9 @@ class NewFacts:
                 raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
             cards = facts.snapshot(tx).cards.values()
             living = {id: card.record.fact.text for card in cards for id in card.record.ids}
-            buried = [entry.fact_id for entry in FactReader(tx, facts.scope).log() if entry.kind == "tombstone"]
+            forgotten = buried(FactReader(tx, facts.scope))
             known = {format: marks.find(tx, facts.scope, format) for format in {each.format for each in self._given}}
-        ours = {name: id for id in (*living, *buried) for name in (id, reference(id))}
+        ours = {name: id for id in (*living, *forgotten) for name in (id, reference(id))}
         texts = {same_text(text) for text in living.values()}
         held = len(cards)
         for fact in self._given:
@@ -127,6 +130,10 @@ class NewFacts:
         else:
             reason = f"Imported from {_FORMAT_NAMES.get(fact.format, 'a memory file')}"
             at = to_micros(fact.created_at) if fact.created_at else None
+            if at is not None:
+                # Facts are listed by time, so equal times are set a microsecond apart to keep the file's order.
+                self._times[at] += 1
+                at += self._times[at] - 1
             id = ledger.save(
                 None, fact.text, topic=fact.topic, reason=reason, pinned=fact.pinned, actor=ledger.author, at=at
             ).fact.id

@@ -48,9 +48,7 @@ def _item(row: Fields) -> Item:
     if row["record"] == "alias":
         return Alias(**fields)
     fields["at"] = to_micros(parse_time(row["at"], "at"))
-    return (
-        Tombstone(**fields) if row["record"] == "tombstone" else Revision(**fields | {"parents": tuple(row["parents"])})
-    )
+    return Tombstone(**fields) if row["record"] == "tombstone" else Revision(**fields)
 
 
 def _facts(rows: list[Fields], *, shared: bool) -> Iterator[str]:

@@ -20,7 +20,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class ImportReport:
-    """`conversations`, `messages` and `facts` count what is new; `already_there` the messages and facts that are not."""
+    """The first three counts are of what is new; `already_there` is of the messages and facts that are not."""
 
     dry_run: bool
     formats: tuple[str, ...]

@@ -73,11 +73,15 @@ class Restore:
             elif self._mode != "check":
                 self._add_other(row, name, where)
 
+    @property
+    def _of_all(self) -> bool:
+        return self._header is not None and self._header.all_callers
+
     def _target(self, row: schema.Owned, where: str) -> str:
         """One caller's export goes to whoever imports it."""
         if row.caller == EVERYONE and not isinstance(row, schema.LedgerRow | schema.MarksRow):
             raise BrokenEntry(f"only facts can belong to {EVERYONE}")
-        if self._header and self._header.all_callers:
+        if self._of_all:
             return row.caller
         if row.caller != EVERYONE:
             self._named = self._named or row.caller
@@ -86,7 +90,7 @@ class Restore:
         return self._caller.name
 
     def _add_item(self, row: schema.LedgerRow, scope: str, where: str) -> None:
-        if not (self._header and self._header.all_callers):
+        if not self._of_all:
             scope = self._caller.facts.scope
             if scope == EVERYONE and self._caller.name != OWNER:
                 self._tally.skip(where, "Facts are shared here, so only the owner can import their history.")
@@ -103,13 +107,10 @@ class Restore:
         self._facts.add(row)
 
     def _add_other(self, row: schema.Owned, name: str, where: str) -> None:
-        if (
-            isinstance(row, schema.MarksRow)
-            and ":" not in row.source
-            and not (self._header and self._header.all_callers)
-        ):
+        if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._of_all:
             # These are marks of facts, which go where the facts went.
-            if (name := self._caller.facts.scope) == EVERYONE and self._caller.name != OWNER:
+            name = self._caller.facts.scope
+            if name == EVERYONE and self._caller.name != OWNER:
                 return
         if name != self._name:
             self._finish_chat()

@@ -1,5 +1,7 @@
 """Storing the facts of keepmind's own export: the union of its history with the store's, as in a sync."""
 
+from itertools import groupby
+
 from keepmind.checks import EVERYONE, OWNER
 from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, records_of, same_text
 from keepmind.facts.ledger import open_ledger
@@ -43,7 +45,11 @@ class RestoredFacts:
     def save(self) -> None:
         with open_ledger(self._database, self.scope, OWNER if self.scope == EVERYONE else self.scope) as ledger:
             self._sort_out(ledger, 0)
-            ledger.absorb(self._items)
+            # One call would sort the items by kind, and an empty store should get its events in their old order.
+            # Beside other facts that is not safe: a text that a fact had for a while could be joined with theirs.
+            runs = [list(run) for _, run in groupby(self._items, type)] if not ledger.position else [self._items]
+            for run in runs:
+                ledger.absorb(run)
 
     def _sort_out(self, reader: FactReader, planned: int) -> int:
         tally = self._tally

@@ -9,7 +9,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -152,7 +151,7 @@ class DamagedFile(InvalidInput):
 
 
 def _on_disk(path: Path) -> Part:
-    return Part(str(path), path.stat().st_size, partial(path.open, "rb"))
+    return Part(str(path), path.stat().st_size, lambda: path.open("rb"))
 
 
 def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Part:

@@ -1,0 +1,14 @@
+"""Strategies for text that looks like the syntax around it."""
+
+import re
+
+from hypothesis import strategies as st
+
+_SYNTAX = (
+    "- ", "--", "#", "## ", "\n", "\n\n", "\r\n", "\r", "<br>", "<!--", "-->", "<!--km:bcd-->", "&#10;", "[pinned] ", "> ",
+    "```", "|", " ", "\t", "§", "**", "=", "1. ", ":", "\u2028", "\x85", "\ufeff", "\\", '"', "\xa0", "\x1b", "😀", "word",
+)  # fmt: skip
+_PIECES = st.sampled_from(_SYNTAX) | st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=4)
+
+awkward_texts = st.lists(_PIECES, min_size=1, max_size=6).map("".join).filter(str.strip)
+awkward_lines = awkward_texts.map(lambda text: re.sub("[\0-\x1f\x7f-\x9f\u2028\u2029]", "?", text))
