@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from keepmind.facts.shelf import Card
 from keepmind.facts.values import Fact
+from keepmind.facts.wording import EVERYDAY
 from keepmind.recall.terms import identifiers_of, terms_of
 
 if TYPE_CHECKING:
     from keepmind.recall.encoders import EncoderSource
 
-_RELATED, _ALIKE = 0.3, 0.6
+_RELATED, _ALIKE = 0.3, 0.55
 _MOST_SIMILAR = 3
 # One call encodes no more facts than this; the rest match by keywords until later calls reach them.
 _ENCODED_AT_ONCE = 500
@@ -52,7 +53,7 @@ def superseding(revised: Sequence[Card], text: str) -> tuple[str, ...]:
         card.record.id
         for card in revised
         if any(
-            (past - card.terms) & said and 2 * len(past & said) >= len(past) and not (card.terms - past) & said
+            (past - card.terms) & said and 2 * len(past & said) >= len(past) and not (card.terms - past - EVERYDAY) & said
             for past in card.past_terms
         )
     )

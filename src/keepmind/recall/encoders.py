@@ -16,7 +16,8 @@ logger = logging.getLogger("keepmind")
 
 _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER_FILE = "tokenizer.json"
-_RETRY_SECONDS = 60
+_PROBE_SECONDS = 15
+_RETRY_SECONDS = 300
 _WITHOUT = "so recall matches keywords, not meaning."
 
 
@@ -101,9 +102,11 @@ def _files_in(folder: Path) -> tuple[Path, Path] | None:
 
 def _download(name: str) -> tuple[Path, Path]:
     """The hub's client draws the progress bar."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    # With no network a download retries for half a minute; this fails at once.
+    get_hf_file_metadata(hf_hub_url(name, _TOKENIZER_FILE), timeout=_PROBE_SECONDS)
     tokenizer = Path(hf_hub_download(name, _TOKENIZER_FILE))
     for file in _MODEL_FILES:
         try:
