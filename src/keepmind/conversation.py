@@ -13,10 +13,10 @@ from keepmind.context import Budget, Context, build, own_words, window_of
 from keepmind.conversations import archives, catalog, leases, reading, removal, summaries
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
-from keepmind.conversations.drafts import read_messages
+from keepmind.conversations.drafts import Draft, read_messages
 from keepmind.conversations.message import Message
 from keepmind.conversations.summaries import Summary
-from keepmind.errors import InvalidInput
+from keepmind.errors import Conflict, InvalidInput
 from keepmind.facts import references
 from keepmind.recall import passages
 from keepmind.store.database import Transaction
@@ -78,7 +78,21 @@ class Conversation:
 
     def append(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
         """Store Chat Completions messages or Responses items, in order, all or none."""
-        drafts = [references.strip(draft) for draft in read_messages(own_words(messages, self))]
+        return self._store(self._drafts(messages))
+
+    def preload(self, messages: Iterable[Mapping[str, Any]]) -> list[Message]:
+        """As `append`, but in timestamp order, ties as given. Each message needs a timestamp."""
+        given = list(messages)
+        for index, message in enumerate(given):
+            if isinstance(message, Mapping) and message.get("timestamp") is None:
+                where = f"messages[{index}].timestamp"
+                raise InvalidInput(f"{where} is missing. Write it like 2026-03-02T08:00:00Z.", param=where)
+        return self._store(sorted(self._drafts(given), key=lambda draft: draft.at or 0))
+
+    def _drafts(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Draft]:
+        return [references.strip(draft) for draft in read_messages(own_words(messages, self))]
+
+    def _store(self, drafts: list[Draft]) -> list[Message]:
         with self._db.write(self.caller.name) as tx:
             stored = references.append(tx, self.caller.name, self.caller.facts.scope, self.id, drafts)
         self.caller.memory.backlog.wake(self.caller.name)
@@ -147,7 +161,7 @@ class Conversation:
         if memory_enabled is not None:
             values["memory_enabled"] = int(check_flag(memory_enabled, "memory_enabled"))
         if model is not KEEP:
-            values["model"] = self._known_model(model)
+            values["model"] = _known_model(self.caller.memory, model)
         if metadata is not None:
             values["metadata"] = catalog.encode_metadata(metadata)
         with self._db.write(self.caller.name) as tx:
@@ -215,15 +229,6 @@ class Conversation:
         archives.require(tx, *self._key, id := _id_of(archive, "archive"))
         return id
 
-    def _known_model(self, model: str | None) -> str | None:
-        settings = self.caller.memory.settings
-        if model in (None, "default", settings.model.name):
-            return None
-        if (name := check_line(model, "model")) not in settings.models:
-            known = ", ".join(["default", *settings.models])
-            raise InvalidInput(f"There is no model named {name!r}. The settings have: {known}.", param="model")
-        return name
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Conversation) and (self._db, self._key) == (other._db, other._key)
 
@@ -251,6 +256,37 @@ class Conversations:
         chat = Conversation(self._caller, info)
         return chat.rename(name) if name is not None and info.name is None else chat
 
+    def create(
+        self,
+        id: str | None = None,
+        name: str | None = None,
+        *,
+        messages: Iterable[Mapping[str, Any] | Message] = (),
+        memory_enabled: bool = True,
+        model: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Conversation:
+        """A new conversation with its first messages, all or nothing. An id or a name that is taken is a `Conflict`."""
+        caller = self._caller
+        id = new_id("conv") if id is None else check_id(id)
+        name = None if name is None else check_line(name, "name")
+        options = {
+            "memory_enabled": int(check_flag(memory_enabled, "memory_enabled")),
+            "model": _known_model(caller.memory, model),
+            "metadata": catalog.encode_metadata({} if metadata is None else metadata),
+        }
+        drafts = [references.strip(draft) for draft in read_messages(own_words(messages))]
+        with self._db.write(caller.name) as tx:
+            if catalog.find(tx, caller.name, id):
+                raise Conflict(f"You already have a conversation with the id {id!r}.", param="id")
+            catalog.create(tx, caller.name, id, name)
+            catalog.change(tx, caller.name, id, **options)
+            references.append(tx, caller.name, caller.facts.scope, id, drafts)
+            info = catalog.get(tx, caller.name, id)
+        if drafts:
+            caller.memory.backlog.wake(caller.name)
+        return Conversation(caller, info)
+
     def get(self, id: str) -> Conversation:
         with self._db.read() as tx:
             return Conversation(self._caller, catalog.get(tx, self._caller.name, check_id(id)))
@@ -275,6 +311,16 @@ def list_conversations(
         )
     owners = {name: memory.caller(name) for name in {info.caller for info in page}}
     return Page(tuple(Conversation(owners[info.caller], info) for info in page), page.cursor)
+
+
+def _known_model(memory: Memory, model: str | None) -> str | None:
+    settings = memory.settings
+    if model in (None, "default", settings.model.name):
+        return None
+    if (name := check_line(model, "model")) not in settings.models:
+        known = ", ".join(["default", *settings.models])
+        raise InvalidInput(f"There is no model named {name!r}. The settings have: {known}.", param="model")
+    return name
 
 
 def _id_of(value: Message | Archive | str, param: str) -> str:

@@ -134,6 +134,11 @@ class ServerSettings(_Section):
     shutdown_seconds: float = Field(20, ge=0, le=3600, description="How long running turns may go on at a shutdown.")
     log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="`info` logs each request.")
 
+    @property
+    def origins(self) -> list[str]:
+        """`cors_origins` as a browser writes them."""
+        return [origin.strip().rstrip("/").lower() for origin in self.cors_origins]
+
 
 class Settings(BaseSettings):
     """All settings. `Settings(...)` reads arguments and variables; `Settings.load()` reads the file too."""

@@ -13,18 +13,41 @@ import keepmind
 from keepmind.server.errors import add_error_handlers
 from keepmind.server.gate import Gate
 from keepmind.server.openapi import describe
-from keepmind.server.routes import operation
+from keepmind.server.routes import (
+    access,
+    configuration,
+    context,
+    conversations,
+    facts,
+    memory_switch,
+    messages,
+    operation,
+    recall,
+    sync,
+    turns,
+)
 from keepmind.server.services import Services
 
 if TYPE_CHECKING:
     from keepmind.memory import Memory
 
 ROUTERS: tuple[APIRouter, ...] = (
+    conversations.router,
+    messages.router,
+    turns.router,
+    context.router,
+    facts.router,
+    recall.router,
+    access.router,
+    configuration.router,
+    sync.router,
+    memory_switch.router,
     operation.router,
     operation.usual_places,
 )
 # Parts that need more than a router. The console comes last, since it may answer any path.
 INSTALLERS: tuple[Callable[[FastAPI, Services], None], ...] = (
+    sync.sync_in_background,
     # installers
 )
 
@@ -51,10 +74,10 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
     for install in INSTALLERS:
         install(app, services)
     app.add_middleware(Gate, services=services)
-    if origins := memory.settings.server.cors_origins:
+    if origins := memory.settings.server.origins:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=[origin.strip().rstrip("/").lower() for origin in origins],
+            allow_origins=origins,
             allow_methods=["*"],
             allow_headers=["*"],
             expose_headers=["Retry-After", "ETag", "Content-Disposition", "X-Should-Retry", "Mcp-Session-Id"],

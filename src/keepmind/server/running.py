@@ -115,8 +115,7 @@ class TurnRunner:
 
     async def _drain(self) -> None:
         await self._wait(self._services.settings.server.shutdown_seconds)
-        if "agent" in vars(self._services):
-            await self._services.agent.aclose()
+        await self._services.agent.aclose()
         await self._wait(_SETTLING_SECONDS)
         for running in self._running:
             running.task.cancel()

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from keepmind.agent import Agent, Usage
 from keepmind.server.identity import Authenticator
 from keepmind.server.metrics import Metrics
 from keepmind.server.quotas import DailyTokens
 from keepmind.server.running import TurnRunner
 from keepmind.server.tokens import Tokens
+from keepmind.server.wallet import WalletSignIn
 
 if TYPE_CHECKING:
-    from keepmind.agent import Agent
-    from keepmind.agent.values import Usage
     from keepmind.memory import Memory
 
 
@@ -27,16 +26,11 @@ class Services:
         self.tokens = Tokens(memory)
         self.authenticator = Authenticator(self.tokens, self.settings.server)
         self.daily_tokens = DailyTokens(memory.db, self.settings.server.daily_tokens)
-        self._tools, self._model = tools, model
+        self.wallet = WalletSignIn(memory.db, self.tokens, self.settings.server.wallet)
+        self.agent = Agent(memory, model, tools, on_usage=self._count)
         self.runner = TurnRunner(self)
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
-
-    @functools.cached_property
-    def agent(self) -> Agent:
-        from keepmind.agent import Agent
-
-        return Agent(self.memory, self._model, self._tools, on_usage=self._count)
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -1,0 +1,34 @@
+"""Where a query's words stand in an excerpt, by recall's own notion of the same word."""
+
+import re
+from collections.abc import Iterator
+
+from keepmind.recall.terms import WORD, terms_of
+
+_PART = re.compile(r"[^\W_]+")
+
+
+def highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
+    """Spans in code points, in order and apart. `wanted` are the query's terms."""
+    spans: list[tuple[int, int]] = []
+    for word in WORD.finditer(text):
+        for start, end in _matches(word[0], wanted):
+            start, end = start + word.start(), end + word.start()
+            if spans and start <= spans[-1][1]:
+                start = spans.pop()[0]
+            spans.append((start, end))
+    return spans
+
+
+def _matches(word: str, wanted: set[int]) -> Iterator[tuple[int, int]]:
+    terms = terms_of(word)
+    if wanted.isdisjoint(terms):
+        return
+    pairs = [terms_of(word[at : at + 2])[:1] for at in range(len(word) - 1)]
+    if len(word) > 2 and [[term] for term in terms[: len(pairs)]] == pairs:
+        # A script without spaces: its terms are pairs of letters, and single letters.
+        found = [(at, at + 2) for at, pair in enumerate(pairs) if pair[0] in wanted]
+        yield from found or ((at, at + 1) for at, letter in enumerate(word) if wanted.intersection(terms_of(letter)))
+        return
+    parts = [part.span() for part in _PART.finditer(word) if wanted.intersection(terms_of(part[0]))]
+    yield from parts if parts and terms[0] not in wanted else [(0, len(word))]

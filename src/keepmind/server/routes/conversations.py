@@ -1,0 +1,168 @@
+"""Conversations, and their archives and summaries. The shapes also suit OpenAI's Conversations API."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from pydantic import Field
+
+from keepmind import limits
+from keepmind.conversation import Conversation as Chat
+from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, TargetOrEveryone, Who, api_router
+from keepmind.server.responses.item_input import read_items
+from keepmind.server.shapes import Body, Deleted, ListOf, Shape
+from keepmind.values import KEEP
+
+router = api_router("conversations")
+
+
+class ConversationChanges(Body):
+    name: str | None = Field(None, description="At most 128 characters, and not that of another of yours.")
+    memory_enabled: bool | None = None
+    model: str | None = Field(None, description="A name from `GET /api/models`; null is the default.")
+    metadata: dict[str, Any] | None = None
+
+
+class NewConversation(ConversationChanges):
+    id: str | None = Field(None, description="At most 256 characters. One is made up if it is left out.")
+    items: list[dict[str, Any]] | None = Field(
+        None, max_length=limits.REQUEST_MESSAGES, description="Responses items to begin with."
+    )
+
+
+class Conversation(Shape):
+    object: Literal["conversation"] = "conversation"
+    id: str
+    caller: str
+    name: str | None
+    memory_enabled: bool
+    model: str | None
+    metadata: dict[str, Any]
+    message_count: int
+    created_at: int = Field(description="Unix seconds.")
+    updated_at: int = Field(description="Unix seconds.")
+
+
+class ConversationState(Conversation):
+    running_turn: str | None = Field(description="The id of the turn that is running, on any node.")
+
+
+class ConversationList(ListOf[Conversation]):
+    next_cursor: str | None = Field(description="Pass it as `after`. It holds even if conversations move meanwhile.")
+
+
+class Archive(Shape):
+    object: Literal["archive"] = "archive"
+    id: str
+    conversation_id: str
+    created_at: datetime
+    message_count: int
+
+
+class Cleared(Shape):
+    object: Literal["conversation.cleared"] = "conversation.cleared"
+    archive: Archive | None = Field(description="Null if the conversation was empty.")
+
+
+class Restored(Shape):
+    object: Literal["archive.restored"] = "archive.restored"
+    restored: int
+
+
+class Summary(Shape):
+    object: Literal["summary"] = "summary"
+    id: str
+    text: str
+    through: int = Field(description="The position of the last message that it covers.")
+    created_at: datetime
+
+
+@router.get("/conversations")
+def list_conversations(
+    services: Shared,
+    caller: TargetOrEveryone,
+    query: Annotated[str | None, Query(description="Part of a name or an id.")] = None,
+    after: Annotated[str | None, Query(description="A `next_cursor`, or an id.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+) -> ConversationList:
+    """The most recently active first."""
+    lister = services.memory.all_conversations if caller is None else caller.conversations.list
+    page = lister(after=after, limit=limit, query=query)
+    return ConversationList.of(map(_fields, page), page.has_more, next_cursor=page.cursor)
+
+
+@router.post("/conversations", status_code=201)
+def create_conversation(who: Who, caller: Target, body: NewConversation | None = None) -> ConversationState:
+    """409 if the caller has that name or id already."""
+    body = body or NewConversation()
+    if body.items:
+        who.require_full_access("Preloading", "items")
+        read_items(body.items, "items")
+    chat = caller.conversations.create(
+        body.id,
+        body.name,
+        messages=body.items or (),
+        memory_enabled=body.memory_enabled is not False,
+        model=body.model,
+        metadata=body.metadata,
+    )
+    return ConversationState(**_fields(chat), running_turn=None)
+
+
+@router.get("/conversations/{conversation_id}")
+def get_conversation(caller: Target, conversation_id: PathId) -> ConversationState:
+    return _state(caller.conversations.get(conversation_id))
+
+
+@router.post("/conversations/{conversation_id}")
+@router.patch("/conversations/{conversation_id}", name="patch_conversation")
+def update_conversation(caller: Target, conversation_id: PathId, body: ConversationChanges) -> ConversationState:
+    """Change what is given. `metadata` is replaced whole."""
+    chat, given = caller.conversations.get(conversation_id), body.model_fields_set
+    chat.update(
+        name=body.name,
+        memory_enabled=body.memory_enabled,
+        model=body.model if "model" in given else KEEP,
+        metadata=body.metadata or {} if "metadata" in given else None,
+    )
+    return _state(chat)
+
+
+@router.delete("/conversations/{conversation_id}")
+def delete_conversation(caller: Target, conversation_id: PathId) -> Deleted:
+    """Erase the conversation with its archives and summaries. Facts stay."""
+    caller.conversations.get(conversation_id).delete()
+    return Deleted(id=conversation_id, object="conversation.deleted")
+
+
+@router.post("/conversations/{conversation_id}/clear")
+def clear_conversation(caller: Target, conversation_id: PathId) -> Cleared:
+    """Move the messages to an archive. Facts stay. 409 `busy` during a turn."""
+    return Cleared.model_validate({"archive": caller.conversations.get(conversation_id).clear()})
+
+
+@router.get("/conversations/{conversation_id}/archives")
+def list_archives(caller: Target, conversation_id: PathId) -> ListOf[Archive]:
+    """Oldest first."""
+    return ListOf[Archive].of(caller.conversations.get(conversation_id).archives())
+
+
+@router.post("/conversations/{conversation_id}/archives/{archive_id}/restore")
+def restore_archive(caller: Target, conversation_id: PathId, archive_id: PathId) -> Restored:
+    """Put the archive's messages back, ahead of any written since."""
+    return Restored(restored=caller.conversations.get(conversation_id).restore(archive_id))
+
+
+@router.get("/conversations/{conversation_id}/summaries", dependencies=FULL_ACCESS)
+def list_summaries(caller: Target, conversation_id: PathId, archive: str | None = None) -> ListOf[Summary]:
+    """One for each compaction, oldest first. The last is the one in use."""
+    return ListOf[Summary].of(caller.conversations.get(conversation_id).summaries(archive))
+
+
+def _state(chat: Chat) -> ConversationState:
+    return ConversationState(**_fields(chat), running_turn=chat.running_turn())
+
+
+def _fields(chat: Chat) -> dict[str, Any]:
+    info = chat.seen
+    return vars(info) | {"created_at": int(info.created_at.timestamp()), "updated_at": int(info.updated_at.timestamp())}

@@ -1,0 +1,168 @@
+"""Facts and their history."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from fastapi import Query, Response
+from pydantic import Field
+
+from keepmind.errors import InvalidInput, NotFound
+from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
+from keepmind.server.shapes import Body, ListOf, Shape
+from keepmind.values import KEEP
+
+router = api_router("facts", dependencies=FULL_ACCESS)
+
+
+class NewFact(Body):
+    text: str = Field(description="At most 2,000 characters.")
+    reason: str | None = None
+    topic: str | None = None
+    pinned: bool = False
+    source: str | None = Field(None, description="The id of the message that it came from.")
+
+
+class FactChanges(Body):
+    text: str | None = Field(None, description="Giving it also resolves the fact's conflicts.")
+    reason: str | None = None
+    topic: str | None = Field(None, description="Null removes it.")
+    pinned: bool | None = None
+    if_revision: int | None = Field(None, description="409 unless the fact is at this revision.")
+
+
+class Forgetting(Body):
+    reason: str | None = None
+    with_sources: bool = Field(False, description="Also erase the messages that told of it.")
+    if_revision: int | None = None
+
+
+class Alternative(Shape):
+    text: str
+    topic: str | None
+    pinned: bool
+    at: datetime
+
+
+class Fact(Shape):
+    object: Literal["fact"] = "fact"
+    id: str
+    text: str
+    topic: str | None
+    pinned: bool
+    revision: int
+    conflicts: list[Alternative] = Field(description="Other devices' edits, made without knowledge of this one.")
+    created_at: datetime
+    updated_at: datetime
+
+
+class SavedFact(Fact):
+    similar: list[Fact] = Field(description="The other facts that it resembles.")
+
+
+class FactList(ListOf[Fact]):
+    count: int = Field(description="All active facts, whatever the query.")
+    limit: int = Field(description="`facts.limit`; 0 is no limit.")
+
+
+class Event(Shape):
+    object: Literal["event"] = "event"
+    id: str
+    kind: Literal["created", "updated", "deleted"]
+    fact_id: str
+    text: str | None
+    previous_text: str | None
+    reason: str | None
+    actor: str
+    at: datetime
+
+
+class Forgotten(Event):
+    withheld: int = Field(description="Messages that told of it, and are now kept from models.")
+    erased: int = Field(description="Messages that `with_sources` erased.")
+
+
+class EventList(ListOf[Event]):
+    next_cursor: str | None = Field(description="Pass it as `before` for older events.")
+
+
+@router.get("/facts")
+def list_facts(
+    caller: Target,
+    query: Annotated[str | None, Query(description="Search by words and meaning.")] = None,
+    as_of: Annotated[str | None, Query(description="The facts as they stood at this time.")] = None,
+    after: str | None = None,
+    limit: Annotated[int | None, Query(ge=1)] = None,
+) -> FactList:
+    """Oldest first, or best first for a query."""
+    if query and as_of:
+        raise InvalidInput("as_of cannot be joined with query.", param="as_of")
+    active = caller.facts.list()
+    found = caller.facts.search(query, None) if query else caller.facts.list(as_of) if as_of else active
+    if after is not None:
+        if after not in (ids := [fact.id for fact in found]):
+            raise NotFound(f"There is no fact with the id {after!r:.80}.", param="after")
+        found = found[ids.index(after) + 1 :]
+    return FactList.of(found[:limit], len(found) > (limit or len(found)), count=len(active), limit=caller.facts.limit)
+
+
+@router.post("/facts", status_code=201, responses={200: {"model": SavedFact, "description": "It was there already."}})
+def save_fact(who: Who, caller: Target, body: NewFact, response: Response) -> SavedFact:
+    change = caller.facts.save(
+        body.text, body.reason, topic=body.topic, pinned=body.pinned, source=body.source, actor=who.name
+    )
+    response.status_code = 201 if change.event else 200
+    return SavedFact.model_validate(change.fact)
+
+
+@router.get("/facts/{fact_id}")
+def get_fact(caller: Target, fact_id: PathId) -> Fact:
+    return Fact.model_validate(caller.facts.get(fact_id))
+
+
+@router.patch("/facts/{fact_id}")
+def update_fact(who: Who, caller: Target, fact_id: PathId, body: FactChanges) -> Fact:
+    """Change what is given."""
+    fact = caller.facts.update(
+        fact_id,
+        body.text,
+        body.reason,
+        if_revision=body.if_revision,
+        topic=body.topic if "topic" in body.model_fields_set else KEEP,
+        pinned=body.pinned,
+        actor=who.name,
+    )
+    return Fact.model_validate(fact)
+
+
+@router.delete("/facts/{fact_id}")
+def forget_fact(
+    who: Who,
+    caller: Target,
+    fact_id: PathId,
+    body: Forgetting | None = None,
+    reason: str | None = None,
+    with_sources: bool = False,
+    if_revision: int | None = None,
+) -> Forgotten:
+    """Erase a fact and its history. The options may be in the query or in a body."""
+    options = {"reason": reason, "with_sources": with_sources, "if_revision": if_revision}
+    asked = Forgetting.model_validate(options | (body.model_dump(exclude_unset=True) if body else {}))
+    return Forgotten.model_validate(caller.facts.forget(fact_id, **asked.model_dump(), actor=who.name))
+
+
+@router.get("/facts/{fact_id}/history")
+def fact_history(caller: Target, fact_id: PathId) -> ListOf[Event]:
+    """Oldest first. Of a forgotten fact only the `deleted` event is left."""
+    return ListOf[Event].of(caller.facts.history(fact_id))
+
+
+@router.get("/events")
+def list_events(
+    caller: Target,
+    before: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    order: Literal["asc", "desc"] = "asc",
+) -> EventList:
+    """The newest changes to facts. `order` is that within the page."""
+    page = caller.facts.events(before, limit)
+    return EventList.of(page if order == "asc" else reversed(page), page.has_more, next_cursor=page.cursor)

@@ -1,0 +1,160 @@
+"""Reading and preloading a transcript."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from pydantic import Field, WithJsonSchema
+
+from keepmind import limits
+from keepmind.conversation import Conversation
+from keepmind.conversations import message as stored
+from keepmind.errors import InvalidInput
+from keepmind.server.concealing import shown_message
+from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
+from keepmind.server.identity import Identity
+from keepmind.server.markdown import to_html
+from keepmind.server.shapes import Body, Deleted, ListOf, Shape
+
+router = api_router("messages")
+
+# The library checks each message, and names the one at fault.
+_NEW_MESSAGE = {
+    "type": "object",
+    "description": "A Chat Completions message or a Responses item, with its time.",
+    "required": ["timestamp"],
+    "properties": {
+        "role": {"enum": ["user", "assistant", "system", "developer", "tool"]},
+        "content": {"type": ["string", "array", "null"]},
+        "timestamp": {"anyOf": [{"type": "string", "format": "date-time"}, {"type": "number"}]},
+        "name": {"type": ["string", "null"]},
+        "metadata": {"type": ["object", "null"]},
+    },
+}
+_Html = Annotated[bool, Query(description="Also render the assistant's Markdown.")]
+_Limit = Annotated[int, Query(ge=1, le=1000)]
+
+
+class NewMessages(Body):
+    messages: list[Annotated[dict[str, Any], WithJsonSchema(_NEW_MESSAGE)]] = Field(
+        min_length=1, max_length=limits.REQUEST_MESSAGES
+    )
+
+
+class MessageToolCall(Shape):
+    id: str
+    name: str
+    arguments: str
+
+
+class Message(Shape):
+    object: Literal["message"] = "message"
+    id: str
+    conversation_id: str
+    position: int = Field(description="Gives the order.")
+    role: stored.Role
+    content: str | list[Any] | None
+    text: str = Field(description="The content without images and other parts.")
+    html: str | None = None
+    name: str | None
+    timestamp: datetime
+    metadata: dict[str, Any]
+    tool_calls: list[MessageToolCall]
+    tool_call_id: str | None
+    turn_id: str | None
+    archive_id: str | None
+    withheld: bool = Field(description="It told of a forgotten fact, so no model is given it.")
+    extra: dict[str, Any] = Field(description="Keys of the message that keepmind does not use.")
+    notes: dict[str, Any] = Field(description="What keepmind noted, such as a tool's duration.")
+
+
+class MessageList(ListOf[Message]):
+    has_older: bool
+    has_newer: bool
+
+
+class Inserted(Shape):
+    inserted: list[Message]
+
+
+def shaped(who: Identity, messages: Iterable[stored.Message], *, html: bool = False) -> list[Message]:
+    result = [Message.model_validate(shown_message(who, message)) for message in messages]
+    for message in result:
+        if html and message.role == "assistant":
+            message.html = to_html(message.text)
+    return result
+
+
+@router.get("/conversations/{conversation_id}/messages")
+def list_messages(
+    who: Who,
+    caller: Target,
+    conversation_id: PathId,
+    before: str | None = None,
+    after: str | None = None,
+    around: str | None = None,
+    from_start: bool = False,
+    archive: str | None = None,
+    limit: _Limit = 50,
+    html: _Html = False,
+) -> MessageList:
+    """The newest messages, or those `before`, `after` or `around` one. A page is oldest first."""
+    chat = caller.conversations.get(conversation_id)
+    if around is not None:
+        if before is not None or after is not None or from_start:
+            raise InvalidInput("around cannot be joined with before, after or from_start.", param="around")
+        found, older, newer = _around(chat, chat.message(around), limit)
+        return MessageList.of(shaped(who, found, html=html), older or newer, has_older=older, has_newer=newer)
+    page = chat.messages(before, limit, after=after, from_start=from_start, archive=archive)
+    forwards = from_start or (after is not None and before is None)
+    return MessageList.of(
+        shaped(who, page, html=html),
+        page.has_more,
+        has_older=after is not None or (page.has_more and not forwards),
+        has_newer=before is not None or (page.has_more and forwards),
+    )
+
+
+@router.get("/conversations/{conversation_id}/archives/{archive_id}")
+def read_archive(
+    who: Who,
+    caller: Target,
+    conversation_id: PathId,
+    archive_id: PathId,
+    before: str | None = None,
+    limit: _Limit = 50,
+    html: _Html = False,
+) -> MessageList:
+    """An archive's messages, paged as the conversation's are."""
+    return list_messages(who, caller, conversation_id, before, archive=archive_id, limit=limit, html=html)
+
+
+@router.post("/conversations/{conversation_id}/messages", status_code=201, dependencies=FULL_ACCESS)
+def preload_messages(who: Who, caller: Target, conversation_id: PathId, body: NewMessages) -> Inserted:
+    """Store messages in timestamp order, ties as given, without running the agent. All are stored, or none."""
+    return Inserted(inserted=shaped(who, caller.conversations.get(conversation_id).preload(body.messages)))
+
+
+@router.get("/conversations/{conversation_id}/messages/{message_id}")
+def get_message(who: Who, caller: Target, conversation_id: PathId, message_id: PathId, html: _Html = False) -> Message:
+    return shaped(who, [caller.conversations.get(conversation_id).message(message_id)], html=html)[0]
+
+
+@router.delete("/conversations/{conversation_id}/messages/{message_id}")
+def delete_message(who: Who, caller: Target, conversation_id: PathId, message_id: PathId) -> Deleted:
+    """Erase one message, and the summaries that covered it."""
+    chat = caller.conversations.get(conversation_id)
+    if chat.message(message_id).role == "system":
+        who.require_full_access("Deleting a system message")
+    chat.delete_message(message_id)
+    return Deleted(id=message_id, object="message.deleted")
+
+
+def _around(chat: Conversation, middle: stored.Message, limit: int) -> tuple[list[stored.Message], bool, bool]:
+    """A page with this message near its middle, and whether there are older and newer ones."""
+    older = chat.messages(middle, limit, archive=middle.archive_id)
+    newer = chat.messages(limit=limit, after=middle, archive=middle.archive_id)
+    both = [*older, middle, *newer]
+    start = max(0, min(len(older) - limit // 2, len(both) - limit))
+    return both[start : start + limit], start > 0, start + limit < len(both)

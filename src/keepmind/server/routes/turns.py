@@ -1,0 +1,170 @@
+"""Running and stopping turns, and their records."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from fastapi import Query
+from pydantic import Field
+from starlette.responses import Response
+
+from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted, values
+from keepmind.caller import Caller
+from keepmind.errors import InvalidInput, KeepmindError, LimitExceeded, NotFound
+from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
+from keepmind.server.errors import error_body
+from keepmind.server.identity import Identity
+from keepmind.server.routes.facts import Event
+from keepmind.server.routes.messages import Message, shaped
+from keepmind.server.running import RunningTurn
+from keepmind.server.services import Services
+from keepmind.server.shapes import Body, ListOf, Shape
+from keepmind.server.sse import event_stream
+from keepmind.values import to_json
+
+router = api_router("turns")
+
+
+class NewTurn(Body):
+    input: str
+    stream: bool = Field(False, description="Answer with server-sent events.")
+    channel: str | None = Field(None, description="The token's channel wins.")
+    model: str | None = None
+    instructions: str | None = None
+
+
+class Usage(Shape):
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    total_tokens: int
+
+
+class Turn(Shape):
+    object: Literal["turn"] = "turn"
+    id: str
+    conversation_id: str
+    status: values.TurnStatus
+    model: str
+    channel: str | None
+    started_at: datetime
+    finished_at: datetime | None
+    usage: Usage
+    input_ids: list[str]
+    output_ids: list[str]
+    context: values.ContextRecord | None = Field(description="Null for one who may only chat.")
+    changes: list[values.MemoryMark]
+    notices: list[str]
+    error: str | None
+
+
+class Reply(Shape):
+    object: Literal["reply"] = "reply"
+    text: str
+    status: values.TurnStatus
+    usage: Usage
+    memory_changes: list[Event]
+    tool_calls: list[values.ToolCall]
+    turn: Turn
+    messages: list[Message] = Field(description="The turn's input and output, as stored, with `html`.")
+
+
+class Stopped(Shape):
+    stopped: bool = Field(description="Whether a turn was running.")
+
+
+class Compacted(Shape):
+    object: Literal["compaction"] = "compaction"
+    summary_id: str | None = Field(description="Null when there was nothing to summarise.")
+    messages: int
+    usage: Usage
+
+
+@router.post(
+    "/conversations/{conversation_id}/turns",
+    response_model=Reply,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def run_turn(
+    services: Shared, who: Who, caller: OwnCaller, conversation_id: PathId, body: NewTurn
+) -> Reply | Response:
+    """Run a turn in the token's own conversation of this id, which is made if need be. It outlives the connection."""
+    if body.instructions:
+        who.require_full_access("Giving instructions", "instructions")
+    await services.runner.admit(who)
+    try:
+        chat, is_new = await asyncio.to_thread(caller.conversations.get, conversation_id), False
+    except NotFound:
+        chat, is_new = await asyncio.to_thread(caller.conversations.open, conversation_id), True
+    options = TurnOptions(instructions=body.instructions, model=body.model)
+    try:
+        running = await services.runner.start(who, chat, body.input, channel=body.channel, options=options)
+    except (InvalidInput, LimitExceeded):
+        if is_new:
+            await asyncio.to_thread(chat.delete_if_empty)
+        raise
+    if body.stream:
+        return event_stream(_events(services, who, caller, running))
+    return await asyncio.to_thread(_reply, services, who, caller, await running.reply())
+
+
+@router.post("/conversations/{conversation_id}/stop")
+def stop_turn(caller: Target, conversation_id: PathId) -> Stopped:
+    """Ask the running turn to stop, on whichever node it is. What it has said so far is kept."""
+    return Stopped(stopped=caller.conversations.get(conversation_id).stop())
+
+
+@router.post("/conversations/{conversation_id}/compact")
+async def compact_conversation(services: Shared, who: Who, caller: Target, conversation_id: PathId) -> Compacted:
+    """Summarise all but the latest messages now. The transcript stays whole."""
+    chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
+    await services.runner.admit(who)
+    return Compacted.model_validate(await services.agent.compact(chat))
+
+
+@router.get("/conversations/{conversation_id}/turns")
+def list_turns(
+    services: Shared,
+    who: Who,
+    caller: Target,
+    conversation_id: PathId,
+    before: Annotated[str | None, Query(description="A turn's id.")] = None,
+    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+) -> ListOf[Turn]:
+    """Newest first."""
+    page = services.agent.turns.list(caller, caller.conversations.get(conversation_id).id, before=before, limit=limit)
+    return ListOf[Turn].of((_turn(who, turn) for turn in page), page.has_more)
+
+
+@router.get("/turns/{turn_id}")
+def get_turn(services: Shared, who: Who, caller: Target, turn_id: PathId) -> Turn:
+    return _turn(who, services.agent.turns.get(caller, turn_id))
+
+
+def _turn(who: Identity, turn: values.Turn) -> Turn:
+    return Turn.model_validate(turn if who.full_access else vars(turn) | {"context": None, "changes": []})
+
+
+def _reply(services: Services, who: Identity, caller: Caller, reply: values.Reply) -> Reply:
+    stored = services.agent.turns.messages(caller, reply.turn.input_ids + reply.turn.output_ids)
+    more = {"turn": _turn(who, reply.turn), "messages": shaped(who, stored, html=True)}
+    return Reply.model_validate(vars(reply) | more)
+
+
+async def _events(
+    services: Services, who: Identity, caller: Caller, running: RunningTurn
+) -> AsyncIterator[tuple[str, object]]:
+    async def data_of(event: TurnEvent) -> Any:
+        if isinstance(event, TurnStarted):
+            return {"turn": _turn(who, event.turn).model_dump(mode="json")}
+        if isinstance(event, TurnFinished):
+            reply = await asyncio.to_thread(_reply, services, who, caller, event.reply)
+            return {"reply": reply.model_dump(mode="json")}
+        return to_json(event)
+
+    try:
+        async for event in running.events():
+            yield event.type, {"type": event.type, **await data_of(event)}
+    except KeepmindError as error:
+        yield "error", {"type": "error", **error_body(error, for_owner=who.is_owner)}
