@@ -5,9 +5,10 @@ import re
 from hypothesis import strategies as st
 
 _SYNTAX = (
-    "- ", "--", "#", "## ", "\n", "\n\n", "\r\n", "\r", "<br>", "<!--", "-->", "<!--km:bcd-->", "&#10;", "[pinned] ", "> ",
-    "```", "|", " ", "\t", "§", "**", "=", "1. ", ":", "\u2028", "\x85", "\ufeff", "\\", '"', "\xa0", "\x1b", "😀", "word",
-)  # fmt: skip
+    *("- ", "--", "#", "## ", "> ", "```", "|", "§", "**", "=", "1. ", ":", "\\", '"', "word", "😀"),
+    *("<br>", "<!--", "-->", "<!--km:bcd-->", "&#10;", "[pinned] "),
+    *("\n", "\n\n", "\r\n", "\r", " ", "\t", "\u2028", "\x85", "\ufeff", "\xa0", "\x1b"),
+)
 _PIECES = st.sampled_from(_SYNTAX) | st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=4)
 
 awkward_texts = st.lists(_PIECES, min_size=1, max_size=6).map("".join).filter(str.strip)

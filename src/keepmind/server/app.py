@@ -24,6 +24,7 @@ from keepmind.server.routes import (
     operation,
     recall,
     sync,
+    transfer,
     turns,
 )
 from keepmind.server.services import Services
@@ -42,6 +43,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     configuration.router,
     sync.router,
     memory_switch.router,
+    transfer.router,
     operation.router,
     operation.usual_places,
 )

@@ -5,11 +5,11 @@ from itertools import groupby
 from typing import Any
 
 from keepmind.checks import EVERYONE
-from keepmind.clock import parse_time, to_micros
 from keepmind.content import is_text_part, text_of
-from keepmind.facts.items import Alias, Item, Revision, Tombstone, records_of
+from keepmind.facts.items import records_of
 from keepmind.facts.markdown_syntax import Entry, bullet, escape
 from keepmind.transfer.records import READING_COPY
+from keepmind.transfer.schema import item_of
 
 _LEDGER = ("revision", "tombstone", "alias")
 Fields = dict[str, Any]
@@ -43,17 +43,9 @@ def _fact(text: str, topic: str | None, pinned: bool) -> str:
     return bullet(Entry(f"{text} ({topic})" if topic else text, pinned=pinned))
 
 
-def _item(row: Fields) -> Item:
-    fields = {key: value for key, value in row.items() if key not in ("record", "caller")}
-    if row["record"] == "alias":
-        return Alias(**fields)
-    fields["at"] = to_micros(parse_time(row["at"], "at"))
-    return Tombstone(**fields) if row["record"] == "tombstone" else Revision(**fields)
-
-
 def _facts(rows: list[Fields], *, shared: bool) -> Iterator[str]:
     yield f"\n## {'Shared facts' if shared else 'Facts'}\n\n"
-    for fact in (record.fact for record in records_of(map(_item, rows))):
+    for fact in (record.fact for record in records_of(map(item_of, rows))):
         yield f"{_fact(fact.text, fact.topic, fact.pinned)}\n"
     yield "\n### History\n\n"
     for row in (row for row in rows if row["record"] != "alias"):

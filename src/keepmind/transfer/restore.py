@@ -10,7 +10,7 @@ from keepmind.checks import EVERYONE, OWNER
 from keepmind.clock import from_micros
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts import traces
-from keepmind.facts.items import Record
+from keepmind.facts.items import Item, Record
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks, schema
@@ -61,8 +61,8 @@ class Restore:
             raise InvalidInput(f"{where}: a keepmind export must begin with its header line.")
         elif isinstance(row, schema.End):
             self._end()
-        elif isinstance(row, schema.RevisionRow | schema.TombstoneRow | schema.AliasRow):
-            self._add_item(row, self._target(row, where), where)
+        elif isinstance(row, schema.LedgerRow):
+            self._add_item(schema.item_of(row.model_dump()), self._target(row, where), where)
         else:
             name = self._target(row, where)
             self._finish_facts()
@@ -89,7 +89,7 @@ class Restore:
                 raise InvalidInput(f"{where}: this export names a second caller, which only an export of all may do.")
         return self._caller.name
 
-    def _add_item(self, row: schema.LedgerRow, scope: str, where: str) -> None:
+    def _add_item(self, item: Item, scope: str, where: str) -> None:
         if not self._of_all:
             scope = self._caller.facts.scope
             if scope == EVERYONE and self._caller.name != OWNER:
@@ -104,7 +104,7 @@ class Restore:
             self._batch.commit()
             file = where.rpartition(", entry")[0]
             self._facts = RestoredFacts(self._database, scope, file, self._caller.facts.limit, self._tally)
-        self._facts.add(row)
+        self._facts.add(item)
 
     def _add_other(self, row: schema.Owned, name: str, where: str) -> None:
         if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._of_all:
@@ -117,7 +117,7 @@ class Restore:
             self._batch.commit()
             self._begin(name)
         try:
-            if isinstance(row, schema.InConversation | schema.TurnRow):
+            if isinstance(row, schema.InConversation):
                 self._add_to_chat(row)
                 return
             self._finish_chat()
@@ -132,7 +132,7 @@ class Restore:
         except (InvalidInput, LimitExceeded) as error:
             self._tally.skip(where, error.message)
 
-    def _add_to_chat(self, row: schema.InConversation | schema.TurnRow) -> None:
+    def _add_to_chat(self, row: schema.InConversation) -> None:
         if self._chat is None or self._chat.row.id != row.conversation_id:
             raise BrokenEntry("its conversation is not above it")
         if isinstance(row, schema.SummaryRow):

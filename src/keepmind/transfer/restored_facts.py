@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from keepmind.checks import EVERYONE, OWNER
-from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, records_of, same_text
+from keepmind.facts.items import Item, Record, Revision, Tombstone, records_of, same_text
 from keepmind.facts.ledger import open_ledger
 from keepmind.facts.queries import FactReader
 from keepmind.store import callers
@@ -11,7 +11,6 @@ from keepmind.store.database import Database
 from keepmind.transfer.new_facts import Held, refuse_past_limit
 from keepmind.transfer.records import BrokenEntry
 from keepmind.transfer.report import Tally
-from keepmind.transfer.schema import AliasRow, LedgerRow, RevisionRow
 
 
 class RestoredFacts:
@@ -26,16 +25,13 @@ class RestoredFacts:
         self._revisions: set[str] = set()
         self._held = Held()
 
-    def add(self, row: LedgerRow) -> None:
-        fields = row.model_dump(exclude={"record", "caller"})
-        self._held.count(fields.get("text", ""))
-        if isinstance(row, RevisionRow):
-            if row.id in self._revisions or not self._revisions.issuperset(row.parents):
+    def add(self, item: Item) -> None:
+        self._held.count(item.text if isinstance(item, Revision) else "")
+        if isinstance(item, Revision):
+            if item.id in self._revisions or not self._revisions.issuperset(item.parents):
                 raise BrokenEntry("it repeats a revision, or follows one that the file does not have")
-            self._revisions.add(row.id)
-            self._items.append(Revision(**fields))
-        else:
-            self._items.append(Alias(**fields) if isinstance(row, AliasRow) else Tombstone(**fields))
+            self._revisions.add(item.id)
+        self._items.append(item)
 
     def rehearse(self, planned: int = 0) -> int:
         """Count what is new, and refuse it if it has no room beside `planned` facts from other files."""

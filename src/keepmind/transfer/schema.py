@@ -10,11 +10,15 @@ from keepmind.agent.values import Turn
 from keepmind.checks import check_id, check_line, check_text
 from keepmind.clock import parse_time, to_micros
 from keepmind.errors import InvalidInput, LimitExceeded
-from keepmind.facts.collection import check_fact, check_reason, check_topic
+from keepmind.facts.collection import check_fact, check_topic
+from keepmind.facts.items import Item
+from keepmind.facts.wire import item_from_json
 from keepmind.transfer.records import BrokenEntry
 
 FORMAT = "keepmind"
 VERSION = 1
+# A prefix keeps an imported text apart from the others in the same table, such as a sync remote's credentials.
+_PREFIXED = "^{}_[A-Za-z0-9_-]{{1,200}}$"
 
 
 def _checked(check: Callable[..., Any], *arguments: Any) -> BeforeValidator:
@@ -35,7 +39,6 @@ Time = Annotated[int, _checked(lambda value: to_micros(parse_time(value, "it")))
 Position = Annotated[int, Field(ge=0, lt=2**53)]
 FactText = Annotated[str, _checked(check_fact)]
 Topic = Annotated[str | None, _checked(check_topic)]
-Reason = Annotated[str | None, _checked(check_reason)]
 
 
 class _Record(BaseModel):
@@ -60,36 +63,11 @@ class CallerRow(Owned):
     memory_enabled: bool = True
 
 
-class RevisionRow(Owned):
-    record: Literal["revision"]
-    id: Token
-    fact_id: Token
-    parents: tuple[Token, ...]
-    text: FactText
-    topic: Topic = None
-    pinned: bool = False
-    reason: Reason = None
-    actor: Name
-    author: Name
-    at: Time
+class LedgerRow(Owned):
+    """A revision, a tombstone or an alias. `item_of` checks its other fields."""
 
-
-class TombstoneRow(Owned):
-    record: Literal["tombstone"]
-    fact_id: Token
-    reason: Reason = None
-    actor: Name
-    author: Name
-    at: Time
-
-
-class AliasRow(Owned):
-    record: Literal["alias"]
-    id: Token
-    fact_id: Token
-    revision_id: Token
-    other_fact_id: Token
-    other_revision_id: Token
+    record: Literal["revision", "tombstone", "alias"]
+    model_config = ConfigDict(extra="allow")
 
 
 class FactRow(Owned):
@@ -117,11 +95,11 @@ class ConversationRow(Owned):
 
 class InConversation(Owned):
     conversation_id: Id
-    id: Id
 
 
 class MessageRow(InConversation):
     record: Literal["message"]
+    id: Annotated[str, Field(pattern=_PREFIXED.format("msg"))]
     position: Annotated[Position, Field(gt=0)]
     archive_id: Token | None = None
     turn_id: Id | None = None
@@ -134,15 +112,15 @@ class MessageRow(InConversation):
 
 class SummaryRow(InConversation):
     record: Literal["summary"]
+    id: Annotated[str, Field(pattern=_PREFIXED.format("sum"))]
     archive_id: Token | None = None
     through: Position
     text: Annotated[str, _checked(lambda value: check_text(str(value).replace("\0", " "), "text", 2**24) and value)]
     created_at: Time
 
 
-class TurnRow(Owned):
+class TurnRow(InConversation):
     record: Literal["turn"]
-    conversation_id: Id
     turn: Turn
 
 
@@ -152,7 +130,6 @@ class MarksRow(Owned):
     items: dict[Id | Literal[""], Id]
 
 
-LedgerRow = RevisionRow | TombstoneRow | AliasRow
 Row = Header | End | CallerRow | LedgerRow | FactRow | ConversationRow | MessageRow | SummaryRow | TurnRow | MarksRow
 _ROW: TypeAdapter[Row] = TypeAdapter(Annotated[Row, Field(discriminator="record")])
 
@@ -170,3 +147,13 @@ def read_row(fields: dict[str, Any], where: str) -> Row:
         field = problem["loc"][1] if len(problem["loc"]) > 1 else "record"
         cause = problem["msg"].removeprefix("Value error, ").rstrip(".")
         raise BrokenEntry(f"its {field} is wrong: {cause[:200]}") from None
+
+
+def item_of(fields: dict[str, Any]) -> Item:
+    given = {key: value for key, value in fields.items() if key not in ("record", "caller")}
+    try:
+        if "at" in given:
+            given["at"] = to_micros(parse_time(given["at"], "at"))
+        return item_from_json(given | {"kind": fields["record"]}, f"the {fields['record']}")
+    except (InvalidInput, LimitExceeded) as error:
+        raise BrokenEntry(error.message.rstrip(".")) from None

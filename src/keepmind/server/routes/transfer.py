@@ -1,0 +1,220 @@
+"""memory.md, import and export."""
+
+import asyncio
+import json
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from fastapi import Header, Query, Request
+from pydantic import Field, ValidationError
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.types import Message
+
+from keepmind import limits, transfer
+from keepmind.checks import OWNER, check_line
+from keepmind.errors import InvalidInput, StorageError
+from keepmind.facts.markdown import MarkdownConflict, base_of
+from keepmind.facts.markdown_merge import EditConflict
+from keepmind.facts.values import Event
+from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
+from keepmind.server.errors import as_keepmind_error, error_body, explain_invalid
+from keepmind.server.refusals import BodyTooLarge
+from keepmind.server.shapes import Body, ErrorBody, Shape
+from keepmind.values import to_json
+
+router = api_router("transfer", dependencies=FULL_ACCESS)
+
+_MARKDOWN, _LINES = "text/markdown", "application/x-ndjson"
+_TEXT: dict[str, Any] = {"schema": {"type": "string"}}
+_FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
+_HEARTBEAT_SECONDS = 10
+
+Report = Callable[[transfer.Progress], None]
+
+
+class MemoryDocument(Body):
+    markdown: str
+
+
+class MemoryEdit(Shape):
+    object: Literal["memory_edit"] = "memory_edit"
+    applied: bool
+    events: list[Event]
+    notes: list[str] = Field(description="What was left as it is, and why.")
+    markdown: str = Field(description="memory.md as it is now.")
+
+
+class EditRefusal(ErrorBody):
+    conflicts: list[EditConflict] = []
+    markdown: str | None = Field(None, description="The edit redone on the current facts, with each conflict marked.")
+
+
+class Imported(Shape):
+    object: Literal["import"] = "import"
+    dry_run: bool
+    formats: list[str]
+    conversations: int
+    messages: int
+    facts: int
+    already_there: int = Field(description="Messages and facts that were not new.")
+    skipped_count: int
+    skipped: list[transfer.Skipped] = Field(description="The first 1,000.")
+    warnings: list[str]
+
+
+@router.get("/memory.md", response_class=Response, responses={200: {"content": {_MARKDOWN: _TEXT}}})
+def get_memory_md(caller: Target) -> Response:
+    """The facts as a document."""
+    document = caller.facts.markdown()
+    return Response(document, media_type=_MARKDOWN, headers={"ETag": f'"{base_of(document)}"'})
+
+
+@router.put(
+    "/memory.md",
+    response_model=MemoryEdit,
+    responses={409: {"model": EditRefusal}},
+    openapi_extra={"requestBody": {"required": True, "content": {_MARKDOWN: _TEXT}}},
+)
+async def put_memory_md(
+    request: Request,
+    response: Response,
+    caller: Target,
+    who: Who,
+    preview: Annotated[bool, Query(description="Answer with the changes, and make none.")] = False,
+    if_match: Annotated[str, Header(description="The copy's ETag, in case its first marker is gone.")] = "",
+) -> MemoryEdit | Response:
+    """Make an edit of the document, all of it or none. An edit of a stale copy is merged."""
+    text: str | bytes = await request.body()
+    if _content_type(request) == "application/json":
+        try:
+            text = MemoryDocument.model_validate_json(text).markdown
+        except ValidationError as error:
+            raise explain_invalid(error.errors()[0]) from None
+    base = if_match.removeprefix("W/").strip('"')
+    try:
+        edit = await run_in_threadpool(caller.facts.apply_markdown, text, preview=preview, base=base, actor=who.name)
+    except MarkdownConflict as conflict:
+        body = error_body(conflict) | {"conflicts": to_json(conflict.conflicts), "markdown": conflict.markdown}
+        return JSONResponse(body, 409, {"x-should-retry": "false"})
+    document = await run_in_threadpool(caller.facts.markdown)
+    if not preview:
+        response.headers["ETag"] = f'"{base_of(document)}"'
+    return MemoryEdit(**vars(edit), markdown=document)
+
+
+@router.post(
+    "/import",
+    response_model=Imported,
+    responses={200: {"content": {_LINES: _TEXT}}},
+    openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": _FILE}}},
+)
+async def import_file(
+    request: Request,
+    services: Shared,
+    caller: TargetOrEveryone,
+    who: Who,
+    name: Annotated[str, Query(description="The file's name, for the report and as a hint to its format.")] = "upload",
+    dry_run: bool = False,
+    dates: Annotated[Literal["day-first", "month-first"] | None, Query(description="How to read 01/02/2024.")] = None,
+) -> Imported | Response:
+    """Import the file in the body. With `Accept: application/x-ndjson`, lines of progress come before the report."""
+    async with AsyncExitStack() as files:
+        uploads = await _receive(request, check_line(name, "name", limits.ID_CHARS), files)
+        target = caller or services.memory.caller(OWNER)
+        work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates)
+        if _LINES not in request.headers.get("accept", ""):
+            return Imported.model_validate(await run_in_threadpool(work))
+        lines = _progress_lines(lambda report: work(progress=report), files.pop_all(), for_owner=who.is_owner)
+        return StreamingResponse(lines, media_type=_LINES, headers={"x-accel-buffering": "no"})
+
+
+@router.get("/export", response_class=Response, responses={200: {"content": {_LINES: _TEXT, _MARKDOWN: _TEXT}}})
+def export(services: Shared, caller: TargetOrEveryone, format: Literal["jsonl", "markdown"] = "jsonl") -> Response:
+    """All of a caller's data: as JSON Lines to import elsewhere, or as Markdown to read."""
+    kind, ending = (_MARKDOWN, "md") if format == "markdown" else (_LINES, "jsonl")
+    headers = {"Content-Disposition": f'attachment; filename="keepmind-export.{ending}"'}
+    return StreamingResponse(transfer.export_text(caller or services.memory, format=format), 200, headers, kind)
+
+
+def _content_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def _check_size(size: int) -> None:
+    if size > limits.IMPORT_BYTES:
+        raise BodyTooLarge(f"The file is past the import limit of {limits.IMPORT_BYTES >> 30} GB. Import it in parts.")
+
+
+async def _receive(request: Request, name: str, files: AsyncExitStack) -> list[transfer.Upload]:
+    """The body goes to a nameless file, since an import reads it twice and an archive's index is at its end."""
+    declared, size = request.headers.get("content-length", ""), 0
+    _check_size(int(declared[:20]) if declared.isdecimal() else 0)
+
+    async def counted() -> Message:
+        nonlocal size
+        message = await request.receive()
+        _check_size(size := size + len(message.get("body", b"")))
+        return message
+
+    body = Request(request.scope, counted)
+    try:
+        if _content_type(request) == "multipart/form-data":
+            form = await files.enter_async_context(body.form(max_fields=10))
+            parts = [part for _, part in form.multi_items() if isinstance(part, UploadFile)]
+            if not parts:
+                raise InvalidInput("The form holds no file.")
+            return [transfer.Upload(check_line(part.filename or name, "name", 1000), part.file) for part in parts]
+        file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        async for chunk in body.stream():
+            await run_in_threadpool(file.write, chunk)
+        return [transfer.Upload(name, file)]
+    except HTTPException as error:
+        raise InvalidInput(f"The form cannot be read: {error.detail}") from None
+    except OSError as error:
+        raise StorageError(f"The upload cannot be kept in the temporary folder: {error.strerror}.") from None
+
+
+class _Abandoned(Exception):
+    """The client left. What is committed stays, and the same file sent again goes on from there."""
+
+
+async def _progress_lines(
+    work: Callable[[Report], transfer.ImportReport], files: AsyncExitStack, *, for_owner: bool
+) -> AsyncIterator[str]:
+    loop, changed = asyncio.get_running_loop(), asyncio.Event()
+    latest, listening = transfer.Progress("checking", 0, 1), True
+
+    def report(progress: transfer.Progress) -> None:
+        nonlocal latest
+        if not listening:
+            raise _Abandoned
+        latest = progress
+        loop.call_soon_threadsafe(changed.set)
+
+    async def run() -> dict[str, Any]:
+        try:
+            async with files:
+                return Imported.model_validate(await run_in_threadpool(work, report)).model_dump(mode="json")
+        except _Abandoned:
+            return {}
+        except Exception as error:
+            return error_body(as_keepmind_error(error), for_owner=for_owner)
+        finally:
+            changed.set()
+
+    task = asyncio.create_task(run())
+    try:
+        while not task.done():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), _HEARTBEAT_SECONDS)
+            changed.clear()
+            yield json.dumps({"object": "import.progress", **vars(latest)}) + "\n"
+        yield json.dumps(task.result()) + "\n"
+    finally:
+        listening = False
