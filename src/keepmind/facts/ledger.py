@@ -21,6 +21,8 @@ from keepmind.store import callers, tables, texts
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among, insert_row
 
+WIPED_EVERYWHERE = "Memory was turned off everywhere"
+
 _INSERT = {
     name: insert_row(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")
 }
@@ -141,13 +143,16 @@ class Ledger(FactReader):
                 self._list(self.get(first.id))
         return self.position > start
 
-    def wipe(self) -> None:
-        """Erase every fact and its history from this store alone. Tombstones stay, bare, and none is added."""
-        for record in self.all():
-            self._remove(record)
+    def wipe(self, *, everywhere: bool = False) -> None:
+        """Erase every fact and its history. Tombstones stay, without their reasons; only `everywhere` adds any."""
         log, graves = tables.fact_log, tables.tombstones
-        self.tx.execute(delete(log).where(log.c.caller == self.scope, log.c.kind == "revision"))
         self.tx.execute(update(graves).where(graves.c.caller == self.scope).values(reason=None))
+        for record in self.all():
+            if everywhere:
+                self.forget(record, reason=WIPED_EVERYWHERE, actor=self.author)
+            else:
+                self._remove(record)
+        self.tx.execute(delete(log).where(log.c.caller == self.scope, log.c.kind == "revision"))
         callers.change(self.tx, self.scope, fact_epoch=callers.new_epoch())
         self.close_history()
         self.tx.erased = True

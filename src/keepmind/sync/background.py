@@ -74,11 +74,7 @@ class BackgroundSync:
         try:
             with self._memory.db.read() as tx:
                 found = links.every(tx) if self._caller is None else filter(None, [links.find(tx, self._caller)])
-                due = [
-                    link
-                    for link in found
-                    if starting or _has_news(tx, link) or (not parting and self._is_due(tx, link))
-                ]
+                due = [link for link in found if starting or self._is_due(tx, link, parting)]
             for link in sorted(due, key=lambda link: link.due_at):
                 if link.caller not in self._running and len(self._running) < _MOST_AT_ONCE and self._claim(link):
                     thread = threading.Thread(target=self._sync, args=[link], name="keepmind-sync", daemon=True)
@@ -87,7 +83,9 @@ class BackgroundSync:
         except KeepmindError as error:
             _log.debug("Sync is put off: %s", error.message)
 
-    def _is_due(self, tx: Transaction, link: Link) -> bool:
+    def _is_due(self, tx: Transaction, link: Link, parting: bool) -> bool:
+        if (has_news := _has_news(tx, link)) or parting:
+            return has_news
         # A wait longer than any that is ever set means that the clock went back.
         return not 0 < (link.due_at - tx.now()) / 1e6 <= max(LONGEST_BACKOFF, self._interval)
 

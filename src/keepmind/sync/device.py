@@ -72,9 +72,7 @@ class Device:
             with rounds.writing(self._db, facts.scope, facts.caller) as tx:
                 old = links.find(tx, facts.caller)
                 if not (old or callers.state(tx, facts.caller).memory_enabled):
-                    raise Conflict(
-                        "Memory is turned off for this caller, so there is nothing to sync. Turn it on first."
-                    )
+                    raise Conflict("Memory is turned off for this caller. Turn it on before you set a remote.")
                 link = links.attach(tx, facts.caller, facts.scope, hub.name, address)
                 # A renewed token carries on with an erasure; another hub was never asked to be wiped.
                 erasing = int(bool(old and old.erasing and old.name == link.name))

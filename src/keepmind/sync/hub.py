@@ -11,6 +11,8 @@ from keepmind.store.database import Database
 from keepmind.sync import protocol
 from keepmind.sync.protocol import Answer, Cursor, Offer
 
+OWNER_ALONE = "These facts are shared by the whole deployment, so only its owner can sync them."
+
 
 def may_sync(facts: Facts) -> bool:
     return facts.scope != EVERYONE or facts.caller == OWNER
@@ -18,7 +20,7 @@ def may_sync(facts: Facts) -> bool:
 
 def require_right_to_sync(facts: Facts) -> None:
     if not may_sync(facts):
-        raise Conflict("These facts are shared by the whole deployment, so only its owner can sync them.")
+        raise Conflict(OWNER_ALONE)
 
 
 def answer_device(facts: Facts, offer: Offer) -> Answer:

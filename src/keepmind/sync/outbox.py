@@ -14,6 +14,7 @@ from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
 
 _OUTBOX = tables.define("sync_outbox", "caller position kind fact_id item_id")
+_ENTRY = ("position", "kind", "fact_id", "item_id")
 _LOG = tables.fact_log
 _OWN = _OUTBOX.c.caller == bindparam("owner")
 _SETTLE = Statement(delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids")))
@@ -31,19 +32,15 @@ _DROP_FORGOTTEN = Statement(
 def add(tx: Transaction, caller: str, scope: str, *, after: int, through: int) -> None:
     if after < through:
         entries = _living_entries(scope, after).where(_LOG.c.position <= literal(through, BigInteger))
-        tx.execute(
-            insert(_OUTBOX).from_select(
-                [*_OUTBOX.c][1:] + [_OUTBOX.c.caller], entries.add_columns(literal(caller, Text))
-            )
-        )
+        tx.execute(insert(_OUTBOX).from_select([*_ENTRY, "caller"], entries.add_columns(literal(caller, Text))))
         tx.run(_DROP_FORGOTTEN, owner=caller, scope=scope)
 
 
 def first(tx: Transaction, caller: str, limit: int) -> list[Entry]:
     """Tombstones lead, so that no other device meets a forgotten fact halfway through a long transfer."""
     order = case((_OUTBOX.c.kind == "tombstone", 0), else_=1), _OUTBOX.c.position
-    rows = tx.execute(select(*[*_OUTBOX.c][1:]).where(_OUTBOX.c.caller == caller).order_by(*order).limit(limit))
-    return [Entry(position, "", *rest) for position, *rest in rows]
+    rows = tx.execute(select(*_OUTBOX.c[_ENTRY]).where(_OUTBOX.c.caller == caller).order_by(*order).limit(limit))
+    return [Entry(nonce="", **row) for row in rows.mappings()]
 
 
 def settle(tx: Transaction, caller: str, item_ids: Iterable[str]) -> None:
@@ -63,6 +60,6 @@ def count(tx: Transaction, caller: str, scope: str, *, after: int) -> int:
 
 def _living_entries(scope: str, after: int) -> Select[int, str, str, str]:
     buried = exists().where(tables.tombstones.c.caller == scope, tables.tombstones.c.fact_id == _LOG.c.fact_id)
-    return select(*_LOG.c["position", "kind", "fact_id", "item_id"]).where(
+    return select(*_LOG.c[_ENTRY]).where(
         _LOG.c.caller == scope, _LOG.c.position > literal(after, BigInteger), (_LOG.c.kind != "revision") | ~buried
     )

@@ -1,6 +1,7 @@
 """Reaching a hub: a keepmind server, or a database that the device opens itself."""
 
 import contextlib
+import functools
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -16,6 +17,8 @@ from keepmind.sync.address import Address
 from keepmind.sync.protocol import Answer, Offer
 
 if TYPE_CHECKING:
+    import ssl
+
     import httpx2
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 10, 60
@@ -80,8 +83,16 @@ def _server(address: Address) -> Iterator[Remote]:
             raise SyncError(f"{address.target} cannot be reached: {cause}.") from None
 
     # A redirect is not followed: facts go to the address that the person gave, and nowhere else.
-    with httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False) as client:
+    with httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False, verify=_certificates()) as client:
         yield Remote(address.target, exchange)
+
+
+@functools.cache
+def _certificates() -> "ssl.SSLContext":
+    """Loading them takes longer than a whole idle sync."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _read_answer(address: Address, response: "httpx2.Response") -> Answer:

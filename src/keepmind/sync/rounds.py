@@ -11,7 +11,7 @@ from keepmind.checks import EVERYONE
 from keepmind.clock import now_micros
 from keepmind.errors import InvalidInput, LimitExceeded, SyncError
 from keepmind.facts.items import Item, Revision, Tombstone
-from keepmind.facts.ledger import Ledger
+from keepmind.facts.ledger import WIPED_EVERYWHERE, Ledger
 from keepmind.facts.queries import FactReader
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
@@ -20,7 +20,6 @@ from keepmind.sync.links import Link
 from keepmind.sync.protocol import Answer, Cursor, Offer
 from keepmind.sync.remotes import Remote
 
-ERASED_EVERYWHERE = "Memory was turned off everywhere"
 _MOST_SETBACKS = 5
 
 
@@ -129,5 +128,5 @@ def _apply(db: Database, sent: Link, answer: Answer) -> bool:
 def _while_off(link: Link, items: tuple[Item, ...]) -> list[Item]:
     """No text is stored. While erasing everywhere, the facts that this device never saw are forgotten too."""
     unseen = {item.fact_id for item in items if isinstance(item, Revision)} if link.erasing else set()
-    graves = [Tombstone(id, ERASED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(unseen)]
+    graves = [Tombstone(id, WIPED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(unseen)]
     return [*graves, *(item for item in items if not isinstance(item, Revision))]

@@ -8,7 +8,7 @@ from keepmind.facts.queries import FactReader
 from keepmind.store import callers
 from keepmind.sync import links
 from keepmind.sync.hub import may_sync
-from keepmind.sync.rounds import ERASED_EVERYWHERE, writing
+from keepmind.sync.rounds import writing
 from keepmind.sync.values import MemoryState
 
 
@@ -32,9 +32,7 @@ def turn_off(facts: Facts, *, everywhere: bool, if_count: int | None) -> int:
         if if_count not in (None, count):
             raise Conflict(f"The number of facts is now {count:,}, not {if_count}. Nothing was erased; confirm again.")
         for ledger in ledgers:
-            for record in ledger.all() if everywhere else ():
-                ledger.forget(record, reason=ERASED_EVERYWHERE, actor=facts.caller)
-            ledger.wipe()
+            ledger.wipe(everywhere=everywhere)
             ledger.settle()
         callers.change(tx, facts.caller, memory_enabled=0)
         if everywhere and (link := links.find(tx, facts.caller)) and link.scope == scopes[0]:

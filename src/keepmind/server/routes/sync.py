@@ -1,0 +1,93 @@
+"""This server as a hub for a caller's devices, and as a device of another hub."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Any, Literal
+
+from fastapi import FastAPI
+from pydantic import Field
+from starlette.concurrency import run_in_threadpool
+
+from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Target, api_router
+from keepmind.server.refusals import Forbidden
+from keepmind.server.services import Services
+from keepmind.server.shapes import Body, Shape
+from keepmind.sync import BackgroundSync, hub, protocol
+
+router = api_router("sync", dependencies=FULL_ACCESS)
+
+
+class SyncOffer(Body):
+    version: int = protocol.VERSION
+    cursor: str | None = Field(None, description="From the hub's last answer; null at first.")
+    items: list[dict[str, Any]] = Field([], description="Revisions, tombstones and aliases, parents first.")
+
+
+class SyncAnswer(Shape):
+    object: Literal["sync.exchange"]
+    version: int
+    cursor: str
+    items: list[dict[str, Any]] = Field(description="The hub's log after the cursor, what was just sent included.")
+    more: bool
+    restarted: bool = Field(description="The cursor is unknown here. Nothing was taken; offer everything again.")
+    memory_off: bool = Field(description="The caller's memory is off here, so revisions are not taken.")
+
+
+class RemoteChoice(Body):
+    remote: str = Field(description="A keepmind server's address, or a database URL.")
+    token: str | None = Field(None, description="For a server, a token of it. For a database, the caller's name there.")
+
+
+class SyncStatus(Shape):
+    object: Literal["sync.status"] = "sync.status"
+    mode: Literal["local", "remote"]
+    remote: str | None = Field(description="Without credentials.")
+    last_success: datetime | None
+    last_error: str | None
+    waiting: int = Field(description="Changes that the hub is not known to hold.")
+    conflicts: int = Field(description="Facts with edits that nobody has chosen between yet.")
+
+
+@router.post("/sync")
+def exchange_with_device(body: SyncOffer, caller: OwnCaller) -> SyncAnswer:
+    """A device's exchange with this hub, as the token's caller."""
+    if not hub.may_sync(caller.facts):
+        raise Forbidden(hub.OWNER_ALONE)
+    return SyncAnswer(**hub.answer_device(caller.facts, protocol.Offer.from_json(dict(body))).to_json())
+
+
+@router.get("/sync/remote", dependencies=OWNER_ONLY)
+def get_sync_status(caller: Target) -> SyncStatus:
+    """Whether storage is local or remote, and how sync is going."""
+    return SyncStatus.model_validate(caller.sync_status())
+
+
+@router.put("/sync/remote", dependencies=OWNER_ONLY)
+def set_remote(body: RemoteChoice, caller: Target) -> SyncStatus:
+    """Join the facts with a remote's and remember it. If it is out of reach or refuses, the mode stays."""
+    return SyncStatus.model_validate(caller.sync(body.remote, body.token))
+
+
+@router.post("/sync/remote", dependencies=OWNER_ONLY)
+def sync_now(caller: Target) -> SyncStatus:
+    """Sync with the remembered remote at once."""
+    return SyncStatus.model_validate(caller.sync())
+
+
+@router.delete("/sync/remote", dependencies=OWNER_ONLY)
+def remove_remote(caller: Target) -> SyncStatus:
+    """Go back to local storage. All facts stay, and the credentials are erased."""
+    return SyncStatus.model_validate(caller.sync_off())
+
+
+def sync_in_background(app: FastAPI, services: Services) -> None:
+    @contextlib.asynccontextmanager
+    async def running() -> AsyncIterator[None]:
+        background = BackgroundSync(services.memory).start()
+        try:
+            yield
+        finally:
+            await run_in_threadpool(background.close)
+
+    services.lifespans.append(running)
