@@ -10,6 +10,7 @@ from fastapi import APIRouter, FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 import keepmind
+from keepmind.server import console
 from keepmind.server.errors import add_error_handlers
 from keepmind.server.gate import Gate
 from keepmind.server.openapi import describe
@@ -47,7 +48,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     operation.router,
     operation.usual_places,
 )
-# Parts that need more than a router. The console comes last, since it may answer any path.
+# Parts that need more than a router.
 INSTALLERS: tuple[Callable[[FastAPI, Services], None], ...] = (
     sync.sync_in_background,
     # installers
@@ -75,6 +76,7 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
         app.include_router(router)
     for install in INSTALLERS:
         install(app, services)
+    app.router.routes.extend(console.routes)
     app.add_middleware(Gate, services=services)
     if origins := memory.settings.server.origins:
         app.add_middleware(
