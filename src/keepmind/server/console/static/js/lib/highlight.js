@@ -1,4 +1,4 @@
-// Marks the words of a query in a text, whatever their case, accents or English ending.
+// Marks the matches in a text.
 
 import { h } from "./dom.js";
 
@@ -9,6 +9,15 @@ const FILLERS = new Set(
 const folded = (word) => word.normalize("NFD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
 const stem = (word) => word.replace(/['’]s$/, "").replace(/(?<=\p{L}{3})(?:ies|ied|ing|ed|es|s|e|y)$/u, "");
 
+/** `spans` are [start, end] pairs in order, counted in code points as the server counts. */
+export function marked(text, spans) {
+  const points = Array.from(text);
+  const slice = (start, end) => points.slice(start, end).join("");
+  const upToEach = spans.map(([start, end], index) => [slice(spans[index - 1]?.[1] ?? 0, start), h("mark", slice(start, end))]);
+  return [upToEach, slice(spans.at(-1)?.[1] ?? 0)];
+}
+
+/** Marks the query's words, whatever their case, accents or English ending. */
 export function highlighted(text, query) {
   const asked = [...segmenter.segment(query)].filter((each) => each.isWordLike).map((each) => folded(each.segment));
   const telling = asked.filter((word) => !FILLERS.has(word));

@@ -4,8 +4,8 @@ import { h } from "../lib/dom.js";
 
 const TAGS = new Set("p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td".split(" "));
 const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
-// The parsed document is inert and never joins the page. A cell's `style` would break the content security policy.
-const rules = { createHTML: (html) => html.replaceAll(' style="text-align:', ' data-align="') };
+// The parsed document is inert, and never joins the page.
+const rules = { createHTML: (html) => html };
 const policy = globalThis.trustedTypes?.createPolicy("markdown", rules) ?? rules;
 
 export function prose(html) {
@@ -24,5 +24,5 @@ function copy(node) {
   }
   if (/^h[1-6]$/.test(tag)) return h(tag < "h3" ? "h2" : "h3", copies(node));
   if (!TAGS.has(tag)) return copies(node);
-  return h(tag, { start: node.getAttribute("start"), "data-align": node.dataset.align }, copies(node));
+  return h(tag, { start: node.getAttribute("start"), "data-align": node.getAttribute("align") }, copies(node));
 }

@@ -1,0 +1,58 @@
+// Conversations, their messages and their turns. A `chat` is anything with an `id`, and a `caller` if it is another's.
+
+import { ApiError, call, failure, linesOf, send } from "./http.js";
+import { otherCaller, session } from "./session.js";
+
+/** Fires "change" when the list of conversations may look different. */
+export const changes = new EventTarget();
+export const announceChange = () => changes.dispatchEvent(new Event("change"));
+
+const pathOf = (chat, rest = "") => `conversations/${encodeURIComponent(chat.id)}${rest}`;
+const ask = (method, chat, rest, { query, json } = {}) => call(method, pathOf(chat, rest), { query: { ...query, caller: otherCaller(chat) }, json });
+const change = (...request) => ask(...request).finally(announceChange);
+
+export function listConversations({ query, after, limit = 50 }) {
+  return call("GET", "conversations", { query: { query, limit, after: after?.next_cursor, caller: session.owner && "*" } });
+}
+
+export const createConversation = (json) => call("POST", "conversations", { json }).finally(announceChange);
+export const getConversation = (chat) => ask("GET", chat);
+export const updateConversation = (chat, json) => change("POST", chat, "", { json });
+export const deleteConversation = (chat) => change("DELETE", chat);
+export const clearConversation = (chat) => change("POST", chat, "/clear");
+export const compactConversation = (chat) => ask("POST", chat, "/compact");
+export const contextUsage = (chat) => ask("GET", chat, "/usage");
+
+export const listMessages = (chat, where) => ask("GET", chat, "/messages", { query: { ...where, html: true } });
+export const appendMessages = (chat, messages) => change("POST", chat, "/messages", { json: { messages } });
+export const listSummaries = async (chat, archive) => (session.fullAccess ? (await ask("GET", chat, "/summaries", { query: { archive } })).data : []);
+export const listArchives = async (chat) => (await ask("GET", chat, "/archives")).data;
+export const restoreArchive = (chat, archive) => change("POST", chat, `/archives/${encodeURIComponent(archive.id)}/restore`);
+export const recall = (query) => call("POST", "recall", { json: { query, limit: 20 } });
+
+export const listTurns = (chat, query) => ask("GET", chat, "/turns", { query });
+export const turnContext = (chat, turn) => call("GET", `turns/${encodeURIComponent(turn.id)}/context`, { query: { caller: otherCaller(chat) } });
+export const stopTurn = (chat) => ask("POST", chat, "/stop");
+
+/** Runs a turn in one's own conversation of this id, which is made if it is new, and yields the turn's events. */
+export async function* streamTurn(chat, input) {
+  const response = await send("POST", pathOf(chat, "/turns"), { json: { input, stream: true } });
+  announceChange();
+  for await (const line of linesOf(response)) {
+    if (!line.startsWith("data:")) continue;
+    const event = JSON.parse(line.slice("data:".length));
+    if (event.type === "error") throw new ApiError(response.status, event);
+    yield event;
+    if (event.type === "turn.finished") return;
+  }
+  throw failure("The connection to the server ended before the reply did.");
+}
+
+/** Resolves to true once no turn runs in the conversation, or to false if the signal fires first. */
+export async function untilIdle(chat, { signal, every = 1000 }) {
+  while (!signal.aborted) {
+    if (!(await getConversation(chat)).running_turn) return true;
+    await new Promise((resolve) => setTimeout(resolve, every));
+  }
+  return false;
+}

@@ -1,0 +1,62 @@
+// Requests to the public API, which lies beside the page.
+
+import { save, saved } from "../lib/saved.js";
+
+export class ApiError extends Error {
+  constructor(status, body) {
+    super(body?.error?.message ?? `The server answered with status ${status}.`);
+    this.status = status;
+    this.code = body?.error?.code;
+    this.body = body;
+  }
+}
+
+export const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
+export const failure = (message) => new ApiError(0, { error: { message } });
+export const token = () => saved("token");
+export const setToken = (value) => save("token", value);
+
+/** Fires "refused" when the server no longer takes the token. */
+export const credentials = new EventTarget();
+
+/** `json` is sent as JSON, `body` as it is. A refusal is thrown as an ApiError. */
+export async function send(method, path, { query = {}, json, body, headers, bearer } = {}) {
+  const url = new URL(`api/${path}`, location.href);
+  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+  const sent = bearer ?? token();
+  const response = await fetch(url, {
+    method,
+    cache: "no-store",
+    body: json ? JSON.stringify(json) : body,
+    headers: { ...(sent && { Authorization: `Bearer ${sent}` }), ...(json && { "Content-Type": "application/json" }), ...headers },
+  }).catch(() => {
+    throw failure(UNREACHABLE);
+  });
+  if (response.ok) return response;
+  const error = new ApiError(response.status, await response.json().catch(() => null));
+  if (error.status === 401 && !bearer && sent && sent === token()) {
+    credentials.dispatchEvent(new CustomEvent("refused", { detail: error }));
+  }
+  throw error;
+}
+
+export async function call(method, path, options) {
+  const response = await send(method, path, options);
+  return response.status === 204 ? null : response.json();
+}
+
+/** The lines of a streamed answer, as they arrive. */
+export async function* linesOf(response) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (;;) {
+    const { value, done } = await reader.read().catch(() => {
+      throw failure("The connection to the server was lost.");
+    });
+    if (done) break;
+    const lines = (rest + value).split("\n");
+    rest = lines.pop();
+    yield* lines;
+  }
+  if (rest) yield rest;
+}

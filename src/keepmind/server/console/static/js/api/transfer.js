@@ -1,0 +1,42 @@
+// Import, export and sync.
+
+import { h } from "../lib/dom.js";
+import { announceChange } from "./conversations.js";
+import { ApiError, call, failure, send, token, UNREACHABLE } from "./http.js";
+
+/** Resolves to the report. It uses XMLHttpRequest, because fetch cannot tell how much of a file is sent. */
+export function importFile(file, onProgress) {
+  const request = new XMLHttpRequest();
+  const lastLine = () => {
+    const text = request.responseText.trimEnd();
+    try {
+      return JSON.parse(text.slice(text.lastIndexOf("\n") + 1));
+    } catch {
+      // The rest of the line is still on its way.
+      return null;
+    }
+  };
+  return new Promise((resolve, reject) => {
+    request.open("POST", `api/import?${new URLSearchParams({ name: file.name })}`);
+    request.setRequestHeader("Authorization", `Bearer ${token()}`);
+    request.setRequestHeader("Content-Type", "application/octet-stream");
+    request.setRequestHeader("Accept", "application/x-ndjson");
+    request.upload.onprogress = ({ loaded, total }) => onProgress({ stage: "sending", done: loaded, total });
+    request.onprogress = () => lastLine()?.object === "import.progress" && onProgress(lastLine());
+    request.onerror = () => reject(failure(UNREACHABLE));
+    request.onload = () => (lastLine()?.object === "import" ? resolve(lastLine()) : reject(new ApiError(request.status, lastLine())));
+    request.send(file);
+  }).finally(announceChange);
+}
+
+export async function downloadExport(format) {
+  const response = await send("GET", "export", { query: { format } });
+  const url = URL.createObjectURL(await response.blob());
+  h("a", { href: url, download: `keepmind-${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}` }).click();
+  setTimeout(() => URL.revokeObjectURL(url), 60_000);
+}
+
+export const syncStatus = () => call("GET", "sync/remote");
+export const connectRemote = (remote, remoteToken) => call("PUT", "sync/remote", { json: { remote, token: remoteToken } });
+export const syncNow = () => call("POST", "sync/remote");
+export const disconnectRemote = () => call("DELETE", "sync/remote");

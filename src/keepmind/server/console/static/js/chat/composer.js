@@ -1,0 +1,76 @@
+// Where a message is written. Enter sends it on a keyboard; what is not sent waits for one's return.
+
+import { session } from "../api/session.js";
+import { fill, h, uniqueId } from "../lib/dom.js";
+import { showHowToAddModel } from "../settings/add-model.js";
+import { button, iconButton, linkButton } from "../ui/controls.js";
+import { notice } from "../ui/parts.js";
+
+const drafts = new Map();
+const touchScreen = matchMedia("(pointer: coarse)");
+
+/** `onSend(text)` rejects if the message was not taken. `warning` is shown above the box. */
+export function composer(key, { onSend, onStop, warning }) {
+  const box = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message", placeholder: "Write a message", "data-start": true, value: drafts.get(key) ?? "" });
+  const send = iconButton("send", "Send", null, { kind: "primary" });
+  const stop = button("Stop", onStop, { symbol: "stop", hidden: true });
+  const problem = h("div");
+  const warningBox = warning && h("div", { id: uniqueId() }, notice("warning", warning));
+  if (warningBox) box.setAttribute("aria-describedby", warningBox.id);
+  let sending = false;
+
+  function write(text) {
+    if (box.value !== text) box.value = text;
+    drafts.set(key, text);
+    send.disabled = !text.trim();
+    box.style.height = "auto";
+    if (box.scrollHeight) box.style.height = `${box.scrollHeight}px`;
+  }
+
+  async function submit(text) {
+    if (!text.trim() || sending || send.hidden) return;
+    if (text === box.value) write("");
+    fill(problem);
+    sending = true;
+    try {
+      await onSend(text);
+    } catch (error) {
+      write([text, box.value].filter(Boolean).join("\n"));
+      fill(problem, notice("bad", error.message));
+    }
+    sending = false;
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    if (!touchScreen.matches) box.focus();
+    submit(box.value);
+  }
+
+  box.addEventListener("input", () => write(box.value));
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !touchScreen.matches) onsubmit(event);
+  });
+  send.disabled = !box.value.trim();
+  requestAnimationFrame(() => write(box.value));
+
+  return {
+    element: h("div.composer", h("form.column.stack.tight", { onsubmit }, problem, warningBox, h("div.composer-box", box, stop, send), modeNote())),
+    suggest(text) {
+      write(text);
+      box.focus();
+    },
+    setRunning(isRunning) {
+      if (!isRunning && document.activeElement === stop) box.focus();
+      [stop.hidden, send.hidden] = [!isRunning, isRunning];
+    },
+    offerRetry(text, error) {
+      fill(problem, notice("bad", error.message, " ", linkButton("Try again", () => submit(text))));
+    },
+  };
+}
+
+function modeNote() {
+  if (!session.memoryOnly) return null;
+  return h("p.hint.composer-note", h("strong", "Memory-only mode"), ": no model is set. ", linkButton("Add a model", showHowToAddModel));
+}

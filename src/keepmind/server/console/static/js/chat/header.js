@@ -1,0 +1,37 @@
+// A conversation's name, badges and menu.
+
+import { otherCaller } from "../api/session.js";
+import { fill, h } from "../lib/dom.js";
+import { go } from "../lib/router.js";
+import { setTitle } from "../shell/top-bar.js";
+import { menuButton } from "../ui/menu.js";
+import { badge } from "../ui/parts.js";
+import { clear, remove, rename, setOptions } from "./actions.js";
+import { showArchives } from "./archives.js";
+import { chatHref, NEW_CHAT, setLastOpened, titleOf } from "./places.js";
+
+export function showTitle(element, chat) {
+  setTitle(titleOf(chat));
+  const badges = [
+    otherCaller(chat) && badge(chat.caller, "warning", "person"),
+    chat.model && badge(chat.model, "neutral", "model"),
+    !chat.memory_enabled && badge("Memory off"),
+  ];
+  fill(element, h("h1.one-line", { dir: "auto", title: titleOf(chat) }, titleOf(chat)), h("div.row", badges));
+}
+
+/** `current()` is the conversation as last read, and `refresh()` reads it again. */
+export function actionsMenu(current, refresh) {
+  const leave = () => {
+    setLastOpened(null);
+    location.replace(NEW_CHAT);
+  };
+  const then = (dialog, after) => async () => (await dialog(current())) && after();
+  return menuButton("more", "Conversation actions", () => [
+    { label: "Rename", symbol: "edit", action: then(rename, refresh) },
+    { label: "Model and memory", symbol: "settings", action: then(setOptions, refresh) },
+    { label: "Archives", symbol: "archive", action: () => showArchives(current()) },
+    { label: "Clear Conversation", symbol: "clear", action: then(clear, () => go(chatHref(current()))) },
+    { label: "Delete", symbol: "trash", danger: true, action: then(remove, leave) },
+  ]);
+}

@@ -1,0 +1,87 @@
+// A turn that this tab started. It goes on while other pages are shown, and its conversation picks it up again.
+
+import { streamTurn } from "../api/conversations.js";
+import { fill, h } from "../lib/dom.js";
+import { notice, spinner } from "../ui/parts.js";
+import { announce } from "../ui/toast.js";
+import { compactingMarker } from "./markers.js";
+import { frame, memoryMark } from "./message.js";
+import { toolCall } from "./tool-call.js";
+
+const running = new Map();
+export const liveTurnIn = (chatId) => running.get(chatId);
+
+export class LiveTurn {
+  /** The page that shows the turn sets these: one wraps each change, the other is told of context usage. */
+  around = (change) => change();
+  onUsage = () => {};
+  record = null;
+  usage = null;
+  forgot = false;
+  error = null;
+  #parts = new Map();
+
+  /** `started` rejects if the server refuses the turn. `finished` always resolves, with any failure in `error`. */
+  constructor(chatId, text) {
+    this.chat = { id: chatId };
+    this.text = text;
+    this.reply = h("div.stack.tight");
+    this.marks = h("div.row");
+    this.status = h("div");
+    this.element = h("div.blocks", frame("user", h("div.bubble.verbatim", text)), frame("assistant", [this.reply, this.marks, this.status]));
+    this.#showWorking();
+    running.set(chatId, this);
+    const events = streamTurn(this.chat, text);
+    this.started = events.next().then(({ value }) => (this.record = value.turn));
+    this.finished = this.#follow(events);
+  }
+
+  covers(message) {
+    return Boolean(this.record) && (message.turn_id === this.record.id || this.record.input_ids.includes(message.id));
+  }
+
+  async #follow(events) {
+    try {
+      await this.started;
+      for await (const event of events) this.around(() => this.#apply(event));
+    } catch (error) {
+      this.error = error;
+    }
+    running.delete(this.chat.id);
+  }
+
+  #showWorking() {
+    fill(this.status, h("div.typing.hint", spinner(), "Working…"));
+  }
+
+  #apply(event) {
+    switch (event.type) {
+      case "text.delta":
+        if (!this.#parts.has(event.message_id)) this.#put(event.message_id, h("div.prose.verbatim"));
+        return this.#parts.get(event.message_id).append(event.text);
+      case "tool.started":
+      case "tool.finished":
+        return this.#put(event.call.id, toolCall(event.call, { running: event.type === "tool.started" }));
+      case "memory.changed":
+        this.forgot ||= event.change.kind === "deleted";
+        return this.marks.append(memoryMark(this.chat, event.change));
+      case "context.usage":
+        this.usage = event;
+        return this.onUsage(event);
+      case "compaction.started":
+        return fill(this.status, compactingMarker());
+      case "compaction.finished":
+        if (event.error) this.reply.append(notice("warning", `No summary was written. ${event.error}`));
+        return this.#showWorking();
+      case "turn.finished":
+        fill(this.status);
+        return announce(event.reply.status === "stopped" ? "Stopped." : event.reply.text);
+    }
+  }
+
+  #put(key, element) {
+    if (this.#parts.has(key)) this.#parts.get(key).replaceWith(element);
+    else this.reply.append(element);
+    this.#parts.set(key, element);
+  }
+}

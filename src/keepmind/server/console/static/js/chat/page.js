@@ -1,0 +1,49 @@
+// The chat page: a blank one, or the conversation that the address names.
+
+import { getConversation } from "../api/conversations.js";
+import { otherCaller } from "../api/session.js";
+import { fill, h } from "../lib/dom.js";
+import { go, reload } from "../lib/router.js";
+import { setTitle, topBar } from "../shell/top-bar.js";
+import { iconButton } from "../ui/controls.js";
+import { emptyState, errorState, loadingState } from "../ui/states.js";
+import { createWithOptions } from "./actions.js";
+import { composer } from "./composer.js";
+import { ConversationView, sendInOwn } from "./conversation.js";
+import { chatHref, NEW_CHAT, setLastOpened } from "./places.js";
+import { welcome } from "./welcome.js";
+
+export function chatPage({ path, query }, signal) {
+  if (!path[1]) return blankChat(signal);
+  const page = h("div.chat-body", topBar(), loadingState());
+  const wanted = { id: path[1], caller: otherCaller(query) };
+  new ConversationView(wanted, signal).open(page, query.at).catch(async (error) => {
+    if (signal.aborted) return;
+    const onlyMessageIsGone = error.status === 404 && query.at && (await getConversation(wanted).catch(() => null));
+    if (onlyMessageIsGone) return location.replace(chatHref(wanted));
+    if (error.status === 404) setLastOpened(null);
+    fill(page, topBar(h("h1", "Conversation")), error.status === 404 ? missing() : errorState(error, reload));
+  });
+  return page;
+}
+
+function newId() {
+  return `conv_${Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("")}`;
+}
+
+function missing() {
+  const start = h("a.button", { href: NEW_CHAT }, "Start a new one");
+  return emptyState("chat", "This conversation does not exist", "It may have been deleted.", start);
+}
+
+function blankChat(signal) {
+  setTitle("New conversation");
+  // The first turn makes the conversation, so a refused message leaves no empty one behind.
+  const writing = composer(NEW_CHAT, { onSend: (text) => sendInOwn(newId(), text, signal) });
+  const setUp = iconButton("settings", "Name, model and memory", () => createWithOptions((chat) => go(chatHref(chat))));
+  return [
+    topBar(h("h1.grow", "New conversation"), setUp),
+    h("div.chat-body", h("div.scroller", h("div.column", welcome(writing.suggest)))),
+    writing.element,
+  ];
+}

@@ -1,0 +1,98 @@
+// The dialogs that add, change and forget a fact.
+
+import * as api from "../api/facts.js";
+import { h } from "../lib/dom.js";
+import { count, exactTime, joined } from "../lib/format.js";
+import { choice, field, input, textarea, toggle } from "../ui/controls.js";
+import { askDialog } from "../ui/dialog.js";
+import { toast } from "../ui/toast.js";
+
+const optional = (control) => control.value.trim() || null;
+
+function factFields(fact) {
+  const text = textarea({ required: true, value: fact?.text ?? "" });
+  const topic = input({ value: fact?.topic ?? "" });
+  const reason = input();
+  const pinned = toggle({ checked: fact?.pinned ?? false });
+  return {
+    body: [
+      field("Fact", text, "One thing that stays true, such as a preference. Never a password or a key."),
+      h("div.pair", field("Topic (optional)", topic), field("Reason (optional)", reason)),
+      choice(pinned, "Pinned", "Always in the context, however many facts there are."),
+    ],
+    values: () => ({ text: text.value, topic: optional(topic), reason: optional(reason), pinned: pinned.checked }),
+  };
+}
+
+export function addFact() {
+  const { body, values } = factFields();
+  const submit = async () => {
+    const { similar } = await api.addFact(values());
+    toast(similar?.length ? `Saved. It resembles “${similar[0].text}”.` : "Saved.");
+  };
+  return askDialog({ title: "Add a fact", body, action: "Save", submit });
+}
+
+export function editFact(fact) {
+  const { body, values } = factFields(fact);
+  let seen = fact;
+  async function submit() {
+    try {
+      await api.updateFact(seen, values());
+    } catch (error) {
+      const latest = error.status === 409 && (await api.getFact(fact));
+      if (!latest || latest.revision === seen.revision) throw error;
+      seen = latest;
+      throw new Error(`Meanwhile this fact was changed to “${latest.text}”. Save again to replace that.`);
+    }
+  }
+  return askDialog({ title: "Edit this fact", body, action: "Save", submit });
+}
+
+export function forgetFact(fact) {
+  const reason = input();
+  const withSources = h("input", { type: "checkbox" });
+  async function submit() {
+    const { withheld, erased } = await api.forgetFact(fact, { reason: optional(reason), with_sources: withSources.checked });
+    const messages = erased ? `${count(erased, "message")} erased.` : withheld ? `${count(withheld, "message")} will be kept from the model.` : "";
+    toast(`Forgotten. ${messages}`);
+  }
+  return askDialog({
+    title: "Forget this fact?",
+    body: [
+      h("p.version.verbatim", fact.text),
+      h("p.muted", "It is erased with its history, here and on synced devices. This cannot be undone."),
+      field("Reason (optional)", reason),
+      choice(withSources, "Also erase the messages that told of it", "Otherwise they stay readable, but are never again sent to a model."),
+    ],
+    action: "Forget",
+    danger: true,
+    submit,
+  });
+}
+
+export function resolveConflict(fact) {
+  const versions = [{ ...fact, at: fact.updated_at }, ...fact.conflicts];
+  let [chosen] = versions;
+  const text = textarea({ required: true, rows: 2, value: fact.text });
+  const option = (version, index) => {
+    const onchange = () => {
+      chosen = version;
+      text.value = version.text;
+    };
+    const details = joined(index ? "The other edit" : "In use now", exactTime(version.at), version.topic, version.pinned && "Pinned");
+    const label = choice(h("input", { type: "radio", name: "version", checked: !index, onchange }), h("span.verbatim", version.text), details);
+    label.classList.add("version");
+    return label;
+  };
+  return askDialog({
+    title: "Resolve the conflict",
+    body: [
+      h("p.muted", "This fact was edited on two devices at once. Choose a version, or write one that joins them."),
+      h("fieldset.stack.tight", { "aria-label": "Versions" }, versions.map(option)),
+      field("Keep this", text),
+    ],
+    action: "Resolve",
+    submit: () => api.updateFact(fact, { text: text.value, topic: chosen.topic, pinned: chosen.pinned, reason: "resolved a conflict" }),
+  });
+}

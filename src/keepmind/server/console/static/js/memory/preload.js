@@ -1,0 +1,96 @@
+// Writes messages into a conversation without running the agent.
+
+import { appendMessages, createConversation, listConversations } from "../api/conversations.js";
+import { otherCaller } from "../api/session.js";
+import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
+import { fill, h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
+import { warnBeforeClosing } from "../lib/router.js";
+import { button, field, iconButton, input, select, textarea, whileBusy } from "../ui/controls.js";
+import { notice, sectionHead } from "../ui/parts.js";
+import { region } from "../ui/states.js";
+
+const ROLES = [["user", "User"], ["assistant", "Assistant"]];
+const blank = () => ROLES.map(([role]) => ({ role, content: "" }));
+
+// What is typed outlives a visit to another page.
+let drafts = blank();
+warnBeforeClosing(() => drafts.some((draft) => draft.content.trim()));
+
+export function preloadTab() {
+  const page = region(async () => form((await listConversations({ limit: 100 })).data));
+  const help = "Give a conversation a past, such as a policy or a customer’s case. The agent does not run, and nothing is sent to a model.";
+  return [sectionHead("Preload a conversation", help), page.element];
+}
+
+function form(chats) {
+  const name = input();
+  const nameField = field("Name", name, NAME_HINT);
+  const option = (chat) => [chatHref(chat), [titleOf(chat), otherCaller(chat) && ` (${chat.caller})`]];
+  const target = select([["", "A new conversation"], ...chats.map(option)], { onchange: () => (nameField.hidden = Boolean(target.value)) });
+  const list = h("ol.plain-list.stack");
+  const outcome = h("div", { role: "status" });
+  const save = button("Save messages", null, { kind: "primary" });
+
+  function draw(focusAt) {
+    fill(list, drafts.map(draftRow));
+    list.querySelectorAll("textarea")[focusAt]?.focus();
+  }
+
+  function draftRow(draft, index) {
+    const label = `Message ${index + 1}`;
+    const remove = () => {
+      drafts.splice(index, 1);
+      draw(Math.max(0, index - 1));
+    };
+    return h(
+      "li.draft",
+      select(ROLES, { "aria-label": `Speaker of message ${index + 1}`, value: draft.role, onchange: (event) => (draft.role = event.target.value) }),
+      textarea({ "aria-label": label, placeholder: label, rows: 2, value: draft.content, oninput: (event) => (draft.content = event.target.value) }),
+      iconButton("close", `Remove message ${index + 1}`, remove, { disabled: drafts.length === 1 }),
+    );
+  }
+
+  function addRow() {
+    drafts.push({ role: drafts.at(-1).role === "user" ? "assistant" : "user", content: "" });
+    draw(drafts.length - 1);
+  }
+
+  async function chosenChat() {
+    if (target.value) return chats.find((chat) => chatHref(chat) === target.value);
+    const chat = await createConversation({ name: name.value.trim() || undefined });
+    // It becomes the choice, so that saving again adds to it.
+    chats.push(chat);
+    target.append(h("option", { value: chatHref(chat), selected: true }, titleOf(chat)));
+    [name.value, nameField.hidden] = ["", true];
+    return chat;
+  }
+
+  async function store() {
+    const written = drafts.filter((draft) => draft.content.trim());
+    if (!written.length) throw new Error("Write at least one message.");
+    const chat = await chosenChat();
+    // Messages with one timestamp are stored in the order given.
+    const timestamp = new Date().toISOString();
+    await appendMessages(chat, written.map((draft) => ({ ...draft, timestamp })));
+    drafts = blank();
+    draw();
+    const onward = h("a", { href: chatHref(chat) }, otherCaller(chat) ? "Open it" : "Ask a question there");
+    fill(outcome, notice("good", `${count(written.length, "message")} saved to `, h("strong", titleOf(chat)), ". ", onward));
+    onward.focus();
+  }
+
+  const onsubmit = (event) => {
+    event.preventDefault();
+    whileBusy(save, store, (error) => fill(outcome, notice("bad", error.message)));
+  };
+  draw();
+  return h(
+    "form.stack",
+    { onsubmit },
+    h("div.panel.padded.pair", field("Conversation", target), nameField),
+    h("div.panel.padded.stack", h("h3", "Messages, in order"), list, h("div", button("Add a message", addRow, { symbol: "plus" }))),
+    outcome,
+    h("div.row", h("span.grow"), save),
+  );
+}

@@ -1,0 +1,56 @@
+// The sidebar's conversations, the most recently active first.
+
+import { changes, listConversations } from "../api/conversations.js";
+import { otherCaller } from "../api/session.js";
+import { chatHref, NEW_CHAT, titleOf } from "../chat/places.js";
+import { debounce, h, markCurrent } from "../lib/dom.js";
+import { joined, time } from "../lib/format.js";
+import { currentRoute } from "../lib/router.js";
+import { searchBox } from "../ui/controls.js";
+import { icon } from "../ui/icons.js";
+import { moreButton, region } from "../ui/states.js";
+
+export function conversationList(signal) {
+  const search = searchBox("Search conversations", { oninput: debounce(() => list.refresh()) });
+  const list = region(build, "div.conversations-body");
+
+  async function build() {
+    const query = search.box.value.trim();
+    const page = await listConversations({ query });
+    if (!page.data.length) {
+      return h("div.state", h("p", query ? "No conversation has that in its name." : "Your conversations will be listed here."));
+    }
+    const items = h("ul.plain-list", page.data.map(item));
+    return [items, moreButton("Show more", items, page, (last) => listConversations({ query, after: last }), item)];
+  }
+
+  changes.addEventListener("change", list.refresh, { signal });
+  document.addEventListener("visibilitychange", () => document.hidden || list.refresh(), { signal });
+  const newChat = h("a.button.quiet.small", { href: NEW_CHAT, "aria-label": "New conversation" }, icon("plus"), "New");
+  return {
+    element: h(
+      "nav.conversations",
+      { "aria-label": "Conversations" },
+      h("div.row", h("h2.grow", "Conversations"), newChat),
+      h("div", search.element),
+      list.element,
+    ),
+    markOpenOne: () => list.element.querySelectorAll("a").forEach(mark),
+  };
+}
+
+function item(chat) {
+  const link = h(
+    "a.conversation-link",
+    { href: chatHref(chat), title: titleOf(chat), "data-key": chatHref(chat) },
+    h("span.one-line", { dir: "auto" }, titleOf(chat)),
+    h("span.hint.one-line", joined(time(new Date(chat.updated_at * 1000).toISOString()), otherCaller(chat))),
+  );
+  mark(link);
+  return h("li", link);
+}
+
+function mark(link) {
+  const { path, query } = currentRoute();
+  markCurrent(link, path[0] === "chat" && path[1] && link.dataset.key === chatHref({ id: path[1], caller: query.caller }));
+}
