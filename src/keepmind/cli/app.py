@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import chat, doctor, edit, facts, history, server, sync, transfer
+from keepmind.cli import chat, doctor, edit, facts, history, mcp, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import KeepmindError
@@ -18,6 +18,7 @@ COMMANDS = {
     "chat": chat.chat,
     "serve": server.serve,
     "token": server.token,
+    "mcp": mcp.mcp,
     "remember": facts.remember,
     "forget": facts.forget,
     "facts": facts.facts,

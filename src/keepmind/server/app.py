@@ -11,9 +11,14 @@ from starlette.middleware.cors import CORSMiddleware
 
 import keepmind
 from keepmind.server import console
+from keepmind.server.a2a import routes as a2a
 from keepmind.server.errors import add_error_handlers
 from keepmind.server.gate import Gate
+from keepmind.server.mcp import routes as mcp
 from keepmind.server.openapi import describe
+from keepmind.server.responses import item_routes
+from keepmind.server.responses import routes as responses
+from keepmind.server.responses.retries import RetryWatch
 from keepmind.server.routes import (
     access,
     configuration,
@@ -45,6 +50,11 @@ ROUTERS: tuple[APIRouter, ...] = (
     sync.router,
     memory_switch.router,
     transfer.router,
+    responses.router,
+    item_routes.router,
+    a2a.router,
+    a2a.card_router,
+    mcp.router,
     operation.router,
     operation.usual_places,
 )
@@ -78,6 +88,7 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
         install(app, services)
     app.router.routes.extend(console.routes)
     app.add_middleware(Gate, services=services)
+    app.add_middleware(RetryWatch)
     if origins := memory.settings.server.origins:
         app.add_middleware(
             CORSMiddleware,

@@ -1,0 +1,41 @@
+"""The A2A route and the agent card. The SDK is slow to import, so it is loaded by the first request."""
+
+import asyncio
+import importlib
+from typing import Any
+
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from keepmind.server import json_rpc
+from keepmind.server.dependencies import Shared, Who, api_router
+
+router = api_router("a2a")
+card_router = APIRouter(tags=["a2a"])
+
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {
+        "description": "A JSON-RPC result or error, or a stream of them.",
+        "content": {**json_rpc.ANSWER, "text/event-stream": {}},
+    }
+}
+
+
+@router.post("/a2a", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
+async def a2a(request: Request, services: Shared, who: Who) -> Response:
+    """A2A's JSON-RPC binding: version 1.0 with the header `A2A-Version: 1.0`, and 0.3 without it."""
+    if await json_rpc.method_of(request) == "message/stream":
+        await services.runner.admit(who)  # For 0.3 the SDK sends its 200 before it asks the handler.
+    await asyncio.to_thread(importlib.import_module, "keepmind.server.a2a.handler")
+    from keepmind.server.a2a.handler import Handler
+
+    return await Handler(services, who).answer(request)
+
+
+@card_router.get("/.well-known/agent-card.json")
+def agent_card(request: Request, services: Shared) -> dict[str, Any]:
+    """Where and how to reach this agent over A2A."""
+    from keepmind.server.a2a.card import card_for
+
+    here = f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}"
+    return card_for(f"{(services.settings.server.public_url or here).rstrip('/')}/api/a2a")

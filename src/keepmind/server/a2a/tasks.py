@@ -1,0 +1,103 @@
+"""Tasks, read from the records of turns. Nothing is stored for A2A alone, so any node can answer."""
+
+from datetime import UTC, datetime
+
+from a2a import types
+from a2a.types import TaskState
+from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
+from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
+from a2a.utils.task import HistoryLengthConfig, apply_history_length, validate_history_length, validate_page_size
+
+from keepmind.agent import Turn, Turns
+from keepmind.caller import Caller
+from keepmind.errors import NotFound
+from keepmind.server.a2a.sent import Sent
+
+BETWEEN_REPLIES = "\n\n"
+
+_STATES = {
+    "running": TaskState.TASK_STATE_WORKING,
+    "completed": TaskState.TASK_STATE_COMPLETED,
+    "incomplete": TaskState.TASK_STATE_COMPLETED,
+    "requires_action": TaskState.TASK_STATE_COMPLETED,
+    "stopped": TaskState.TASK_STATE_CANCELED,
+    "failed": TaskState.TASK_STATE_FAILED,
+}
+
+
+class Tasks:
+    """One caller's tasks. Its calls block, so run them in a worker thread."""
+
+    def __init__(self, turns: Turns, caller: Caller) -> None:
+        self._turns = turns
+        self._caller = caller
+
+    def turn(self, task_id: str) -> Turn:
+        try:
+            return self._turns.get(self._caller, task_id)
+        except NotFound:
+            raise TaskNotFoundError from None
+
+    def task(self, turn: Turn, shown: HistoryLengthConfig | None = None) -> types.Task:
+        task = types.Task(id=turn.id, context_id=turn.conversation_id, status=status_of(turn))
+        replies = []
+        for message in self._turns.messages(self._caller, turn.input_ids + turn.output_ids):
+            if message.role == "user":
+                task.history.append(_message(turn, turn.metadata.get("message_id", message.id), message.text, True))
+            elif message.role == "assistant" and message.text:
+                task.history.append(_message(turn, message.id, message.text))
+                if message.id in turn.output_ids:
+                    replies.append(message.text)
+        if replies:
+            task.artifacts.append(reply_artifact(BETWEEN_REPLIES.join(replies)))
+        return apply_history_length(task, shown)
+
+    def list(self, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
+        """Newest first."""
+        size = wanted.page_size if wanted.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
+        validate_page_size(size)
+        validate_history_length(wanted)
+        context = wanted.context_id or None
+        statuses = [status for status, state in _STATES.items() if wanted.status in (0, state)]
+        since = wanted.status_timestamp_after.ToDatetime(UTC) if wanted.HasField("status_timestamp_after") else None
+        try:
+            page = self._turns.list(self._caller, context, statuses, wanted.page_token or None, size, since=since)
+        except NotFound:
+            raise InvalidParamsError("pageToken is not one that this list gave.") from None
+        return types.ListTasksResponse(
+            tasks=[self.task(turn, wanted) for turn in page],
+            next_page_token=page.cursor,
+            page_size=size,
+            total_size=self._turns.count(self._caller, context, statuses, since=since),
+        )
+
+    def already_begun(self, sent: Sent) -> Turn | None:
+        """The context's latest task, if this very message began it and it did not break off."""
+        for turn in self._turns.list(self._caller, sent.context_id, limit=1) if sent.context_id else ():
+            if turn.metadata.get("message_id") == sent.message_id and turn.status not in ("failed", "stopped"):
+                stored = self._turns.messages(self._caller, turn.input_ids)
+                return turn if [(each.text, each.archive_id) for each in stored] == [(sent.text, None)] else None
+        return None
+
+
+def status_of(turn: Turn) -> types.TaskStatus:
+    status = types.TaskStatus(state=_STATES[turn.status])
+    status.timestamp.FromDatetime(_changed_at(turn))
+    if turn.status == "failed":
+        status.message.CopyFrom(_message(turn, f"{turn.id}_error", turn.error or "The turn failed."))
+    return status
+
+
+def reply_artifact(text: str) -> types.Artifact:
+    return types.Artifact(artifact_id="reply", name="reply", parts=[types.Part(text=text)])
+
+
+def _changed_at(turn: Turn) -> datetime:
+    return turn.finished_at or turn.started_at
+
+
+def _message(turn: Turn, id: str, text: str, from_user: bool = False) -> types.Message:
+    role = types.Role.ROLE_USER if from_user else types.Role.ROLE_AGENT
+    return types.Message(
+        message_id=id, context_id=turn.conversation_id, task_id=turn.id, role=role, parts=[types.Part(text=text)]
+    )

@@ -1,0 +1,49 @@
+"""MCP over streamable HTTP."""
+
+import asyncio
+from typing import Any
+
+from fastapi import Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from keepmind.caller import Caller
+from keepmind.server import json_rpc
+from keepmind.server.dependencies import FULL_ACCESS, OwnCaller, Who, api_router
+
+router = api_router("mcp", dependencies=FULL_ACCESS)
+
+_REFUSED = {"description": "Refused by keepmind, or with a JSON-RPC error.", "content": {"*/*": {}}}
+_ANSWERS: dict[int | str, dict[str, Any]] = {
+    200: {"description": "A JSON-RPC result or error.", "content": json_rpc.ANSWER},
+    202: {"description": "A notification was accepted."},
+    "4XX": _REFUSED,
+}
+
+
+class _HandedOver(Response):
+    """Lets an ASGI application answer a request whose body has been read."""
+
+    def __init__(self, app: ASGIApp, body: bytes) -> None:
+        super().__init__()
+        self._app = app
+        self._unread = [body]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def again() -> Message:
+            return {"type": "http.request", "body": self._unread.pop()} if self._unread else await receive()
+
+        await self._app(scope, again, send)
+
+
+@router.post("/mcp", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
+async def mcp(request: Request, caller: OwnCaller, who: Who) -> Response:
+    """The Model Context Protocol: the memory tools, and memory.md as a resource. It keeps no session."""
+    await json_rpc.method_of(request)
+    return _HandedOver(await asyncio.to_thread(_application, caller, who.channel()), await request.body())
+
+
+def _application(caller: Caller, channel: str | None) -> ASGIApp:
+    from keepmind.server.mcp.service import http_application
+
+    return http_application(caller, channel)

@@ -1,0 +1,110 @@
+"""One caller's MCP server. Both transports run it."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from mcp import MCPError, types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+import keepmind
+from keepmind import limits
+from keepmind.agent import Toolbox, ToolSpec
+from keepmind.caller import Caller
+from keepmind.errors import KeepmindError, StorageError
+
+MEMORY_URI = "keepmind://memory.md"
+
+_MARKDOWN = "text/markdown"
+_MEMORY = types.Resource(name="memory.md", uri=MEMORY_URI, description="Every saved fact.", mime_type=_MARKDOWN)
+
+_log = logging.getLogger("keepmind.server")
+
+T = TypeVar("T")
+
+
+def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
+    """The tools on offer are read on each request, so a switch that the owner turns applies at once."""
+    toolbox = Toolbox(caller.memory)
+
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        specs = await _in_thread(lambda: toolbox.specs(caller, channel))
+        return types.ListToolsResult(tools=[_tool(spec) for spec in specs])
+
+    async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        result = await _in_thread(lambda: toolbox.call(caller, call.name, call.arguments, channel=channel))
+        return types.CallToolResult(content=[types.TextContent(text=result.content)], is_error=result.is_error)
+
+    async def list_resources(*_: object) -> types.ListResourcesResult:
+        return types.ListResourcesResult(resources=[_MEMORY])
+
+    async def list_templates(*_: object) -> types.ListResourceTemplatesResult:
+        return types.ListResourceTemplatesResult(resource_templates=[])
+
+    async def read_resource(_: object, wanted: types.ReadResourceRequestParams) -> types.ReadResourceResult:
+        if wanted.uri.rstrip("/") != MEMORY_URI:
+            raise MCPError(types.INVALID_PARAMS, f"There is no such resource. The only one is {MEMORY_URI}.")
+        text = await _in_thread(caller.facts.markdown)
+        contents = types.TextResourceContents(uri=MEMORY_URI, mime_type=_MARKDOWN, text=text)
+        return types.ReadResourceResult(contents=[contents])
+
+    server: Server[Any] = Server(
+        "keepmind",
+        version=keepmind.__version__,
+        instructions=toolbox.guidance(caller, channel) or None,
+        get_tool_input_schema=lambda _: None,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_resources=list_resources,
+        on_list_resource_templates=list_templates,
+        on_read_resource=read_resource,
+    )
+    server.middleware.clear()  # The SDK's only default is OpenTelemetry tracing.
+    return server
+
+
+def http_application(caller: Caller, channel: str | None = None) -> ASGIApp:
+    """For one request. Host and Origin go unchecked: they guard servers that a page can call without a token."""
+    manager = StreamableHTTPSessionManager(
+        build_server(caller, channel), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+    )
+
+    async def application(scope: Scope, receive: Receive, send: Send) -> None:
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    return application
+
+
+def serve_stdio(caller: Caller, channel: str | None = None) -> None:
+    """Serve on this process's standard input and output, until the input ends."""
+    server = build_server(caller, channel)
+
+    async def serve() -> None:
+        async with stdio_server() as (incoming, outgoing):
+            await server.run(incoming, outgoing, server.create_initialization_options())
+
+    asyncio.run(serve())
+
+
+def _tool(spec: ToolSpec) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=spec.read_only, destructive_hint=spec.destructive, open_world_hint=False
+    )
+    return types.Tool(
+        name=spec.name, description=spec.description, input_schema=dict(spec.parameters), annotations=hints
+    )
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    try:
+        return await asyncio.to_thread(work)
+    except KeepmindError as error:
+        if isinstance(error, StorageError):
+            _log.error("%s", error.message)  # It says where the database is, which is not for every caller.
+            raise MCPError(types.INTERNAL_ERROR, "The database is unavailable. Try again shortly.") from None
+        raise MCPError(types.INVALID_PARAMS, error.message) from None

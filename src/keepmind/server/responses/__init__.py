@@ -1,0 +1,1 @@
+"""OpenAI's Responses and Conversations APIs, as views of turns and transcripts."""

@@ -1,0 +1,136 @@
+"""`POST /responses`: from a request to a turn, and from the turn's events to the response's."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from fastapi import Request
+from starlette.responses import JSONResponse, Response
+
+from keepmind.agent import Reply, TextDelta, ToolCallStarted, Turn, TurnFinished
+from keepmind.checks import check_id
+from keepmind.errors import InvalidInput, KeepmindError
+from keepmind.server.errors import as_keepmind_error, error_body
+from keepmind.server.identity import Identity
+from keepmind.server.responses import retries
+from keepmind.server.responses.events import ResponseEvents
+from keepmind.server.responses.request import ResponseRequest
+from keepmind.server.responses.shapes import CallItem, Json, OutputItem
+from keepmind.server.responses.views import find_turn, response_of, stored_output
+from keepmind.server.running import RunningTurn
+from keepmind.server.services import Services
+from keepmind.server.sse import event_stream
+from keepmind.server.turn_control import ended, start_turn
+
+
+class Creation:
+    def __init__(self, services: Services, who: Identity, request: Request, body: ResponseRequest) -> None:
+        self._services, self._who, self._request, self._body = services, who, request, body
+        self._caller = services.memory.caller(who.name)
+        self._turns = services.agent.turns
+        self._events = ResponseEvents()
+
+    async def answer(self) -> Response:
+        begun = await self._begin()
+        turn = begun.turn if isinstance(begun, RunningTurn) else begun
+        events = self._live(begun) if isinstance(begun, RunningTurn) else self._replayed(turn)
+        if self._body.stream:
+            return event_stream(self._streamed(turn, events))
+        if self._body.background and turn.status == "running":
+            return JSONResponse(response_of(turn, [], self._body.unstored()).model_dump())
+        watch = asyncio.create_task(self._stop_if_abandoned(begun))
+        try:
+            (response,) = [event["response"] async for event in events if "response" in event]
+        finally:
+            watch.cancel()
+        return JSONResponse(response)
+
+    async def _begin(self) -> RunningTurn | Turn:
+        """A new turn, or the finished one of an earlier attempt at this request."""
+        body, sent = self._body, await self._request.body()
+        items = await asyncio.to_thread(body.checked_input)
+        conversation_id, named = await self._conversation()
+        options = body.options(own_conversation=not named, request_bytes=len(sent))
+
+        async def start(conversation_id: str | None) -> RunningTurn:
+            return await start_turn(self._services, self._who, conversation_id, items, body.channel, options)
+
+        async with retries.one_at_a_time(self._who.name, sent):
+            earlier = None
+            if body.store and retries.may_repeat(self._request.scope):
+                earlier = await asyncio.to_thread(
+                    retries.earlier_turn, self._turns, self._caller, conversation_id, items, options.metadata
+                )
+            if earlier is None:
+                return await start(conversation_id)
+        if body.stream or not body.background:
+            earlier = await ended(self._services, self._caller, earlier)
+        # A new turn takes over the stored input of one that failed.
+        return await start(earlier.conversation_id) if earlier.status == "failed" else earlier
+
+    async def _conversation(self) -> tuple[str | None, bool]:
+        """Its id, and whether the client chose it rather than leave it to its responses."""
+        named = None if self._body.conversation_id is None else check_id(self._body.conversation_id, "conversation")
+        if (previous_id := self._body.previous_response_id) is None:
+            return named, named is not None
+        previous = await asyncio.to_thread(find_turn, self._turns, self._caller, previous_id, "previous_response_id")
+        if named not in (None, previous.conversation_id):
+            raise InvalidInput("previous_response_id is in another conversation.", param="previous_response_id")
+        return previous.conversation_id, named is not None or not previous.metadata.get("own_conversation")
+
+    async def _live(self, running: RunningTurn) -> AsyncIterator[Json]:
+        out = self._events
+        try:
+            async for event in running.events():
+                if isinstance(event, TextDelta):
+                    due = list(out.text(event.message_id, event.text))
+                elif isinstance(event, ToolCallStarted):
+                    due = list(out.end_text())
+                elif isinstance(event, TurnFinished):
+                    due = list(out.end_text("incomplete" if event.reply.status == "stopped" else "completed"))
+                    due += self._ending(event.reply.turn, await self._pending_calls(event.reply))
+                else:
+                    continue
+                for each in due:
+                    yield each
+        finally:
+            if not self._body.store:
+                running.task.cancel()
+
+    async def _replayed(self, turn: Turn) -> AsyncIterator[Json]:
+        for event in self._ending(turn, await asyncio.to_thread(stored_output, self._turns, self._caller, turn)):
+            yield event
+
+    def _ending(self, turn: Turn, last_items: list[OutputItem]) -> list[Json]:
+        due = [event for item in last_items for event in self._events.whole(item)]
+        return [*due, self._events.end(response_of(turn, self._events.output, self._body.unstored()))]
+
+    async def _pending_calls(self, reply: Reply) -> list[OutputItem]:
+        if reply.pending_calls and self._body.store:
+            output = await asyncio.to_thread(stored_output, self._turns, self._caller, reply.turn)
+            return [item for item in output if isinstance(item, CallItem)]
+        return [
+            CallItem(id=f"fc_{number}_{reply.turn.id}", call_id=call.id, name=call.name, arguments=call.arguments)
+            for number, call in enumerate(reply.pending_calls)
+        ]
+
+    async def _streamed(self, turn: Turn, events: AsyncIterator[Json]) -> AsyncIterator[tuple[str, Json]]:
+        for event in self._events.begin(response_of(replace(turn, status="running"), [], self._body.unstored())):
+            yield event["type"], event
+        try:
+            async for event in events:
+                yield event["type"], event
+        except Exception as failure:
+            for event in self._failure(turn, as_keepmind_error(failure)):
+                yield event["type"], event
+
+    def _failure(self, turn: Turn, error: KeepmindError) -> list[Json]:
+        told = error_body(error)["error"]
+        due = [*self._events.end_text("incomplete"), self._events.error(told)]
+        return due + self._ending(replace(turn, status="failed", error=told["message"]), [])
+
+    async def _stop_if_abandoned(self, begun: RunningTurn | Turn) -> None:
+        """Nobody could ever read the rest of a response that is not stored."""
+        if isinstance(begun, RunningTurn) and not self._body.store:
+            await self._request.receive()
+            begun.task.cancel()

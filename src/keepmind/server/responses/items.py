@@ -1,0 +1,116 @@
+"""A transcript as Responses items. One message can be several: its text, and each of its tool calls."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from keepmind.checks import check_id, dump_json
+from keepmind.content import is_text_part
+from keepmind.conversation import Conversation
+from keepmind.conversations.message import Message
+from keepmind.errors import NotFound
+from keepmind.server.concealing import shown_message
+from keepmind.server.identity import Identity
+from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, Json, MessageItem, OtherItem
+
+# OpenAI refuses a call whose id lacks its prefix, and clients pass these items on to it.
+_CALL_PREFIX = re.compile(r"fc_\d+_|fco_")
+_WHOLE_ITEM = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_(call|output)")
+
+
+@dataclass(frozen=True)
+class Paging:
+    """The query of a list of items."""
+
+    after: Annotated[str | None, Query(description="The id of the item that the page follows.")] = None
+    limit: Annotated[int, Query(ge=1, le=100)] = 20
+    order: Literal["asc", "desc"] = "desc"
+
+    def read(self, chat: Conversation) -> list[Message]:
+        """The message of `after`, and enough of those beyond it to fill the page and tell if there is more."""
+        start = [] if self.after is None else [message_of(chat, self.after, "after")]
+        cursor = start[0] if start else None
+        if self.order == "desc":
+            return [*chat.messages(before=cursor, limit=self.limit + 1), *start]
+        return [*start, *chat.messages(after=cursor, limit=self.limit + 1, from_start=True)]
+
+    def page(self, items: list[Item]) -> ItemList:
+        ordered = items[::-1] if self.order == "desc" else items
+        ids = [item.id for item in ordered]
+        if self.after is not None and self.after not in ids:
+            raise NotFound(f"There is no item with the id {self.after!r} in this list.", param="after")
+        rest = ordered if self.after is None else ordered[ids.index(self.after) + 1 :]
+        return ItemList.of(rest[: self.limit], has_more=len(rest) > self.limit)
+
+
+def shown_items(who: Identity, messages: Iterable[Message]) -> list[Item]:
+    return items_of(shown_message(who, message) for message in messages)
+
+
+def items_of(messages: Iterable[Message]) -> list[Item]:
+    return [item for message in messages for item in _items(message)]
+
+
+def message_of(chat: Conversation, item_id: str, param: str = "item_id") -> Message:
+    """The message that an item is part of."""
+    prefix = _CALL_PREFIX.match(check_id(item_id, param))
+    missing = NotFound(f"This conversation has no item with the id {item_id!r}.", param=param)
+    try:
+        message = chat.message(item_id[prefix.end() if prefix else 0 :] or item_id)
+    except NotFound:
+        raise missing from None
+    if message.archive_id is not None or all(item.id != item_id for item in _items(message)):
+        raise missing
+    return message
+
+
+def output_text(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _items(message: Message) -> Iterator[Item]:
+    """Never none, so a page of messages is at least as many items."""
+    content = message.content
+    if message.role == "tool":
+        output = content if isinstance(content, str) else _parts(message)
+        yield CallOutputItem(id=f"fco_{message.id}", call_id=message.tool_call_id or "", output=output)
+        return
+    if whole := _whole_item(message):
+        yield OtherItem.model_validate({**whole, "id": message.id})
+    elif content or not message.tool_calls:
+        cut = message.notes.get("stopped") or message.notes.get("broken_off")
+        yield MessageItem(
+            id=message.id, role=message.role, status="incomplete" if cut else "completed", content=_parts(message)
+        )
+    for number, call in enumerate(message.tool_calls):
+        yield CallItem(id=f"fc_{number}_{message.id}", call_id=call.id, name=call.name, arguments=call.arguments)
+
+
+def _whole_item(message: Message) -> Json | None:
+    match message.content:
+        case [{"type": str(kind)} as part] if message.role == "assistant" and _WHOLE_ITEM.fullmatch(kind):
+            return dict(part)
+    return None
+
+
+def _parts(message: Message) -> list[Json]:
+    if message.content is None:
+        refusal = message.extra.get("refusal")
+        return [{"type": "refusal", "refusal": refusal}] if isinstance(refusal, str) else []
+    parts = message.content if isinstance(message.content, list) else [message.content]
+    return [_part(part, message.role) for part in parts]
+
+
+def _part(part: object, role: str) -> Json:
+    if not isinstance(part, dict):
+        part = {"type": "text", "text": part if isinstance(part, str) else dump_json(part)}
+    if is_text_part(part):
+        if role != "assistant":
+            return {"type": "input_text", "text": part["text"]}
+        return {**output_text(part["text"]), "annotations": part.get("annotations") or []}
+    if part.get("type") == "image_url" and isinstance(image := part.get("image_url"), dict):
+        return {"type": "input_image", "image_url": image.get("url"), "detail": image.get("detail") or "auto"}
+    return {"image_url": None, "detail": "auto", **part} if part.get("type") == "input_image" else part

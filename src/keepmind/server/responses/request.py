@@ -1,0 +1,141 @@
+"""The body of `POST /responses`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from keepmind import limits
+from keepmind.agent import Sampling, ToolSpec, TurnOptions
+from keepmind.checks import check_json, storable
+from keepmind.clock import new_id
+from keepmind.errors import InvalidInput
+from keepmind.server.responses.item_input import read_items, refuse_unreadable
+from keepmind.server.responses.shapes import FunctionTool, Json
+
+# Parameters that keepmind has no means for, and the values of each that ask for nothing.
+_HARMLESS: dict[str, list[object]] = {
+    "include": [[], ["reasoning.encrypted_content"]],
+    "truncation": ["auto"],
+    "text": [{}, {"format": {"type": "text"}}],
+    "reasoning": [{}],
+    "service_tier": ["auto", "default"],
+    "stream_options": [{}, {"include_obfuscation": False}],
+    "context_management": [[]],
+    "top_logprobs": [0],
+    "presence_penalty": [0],
+    "frequency_penalty": [0],
+}
+_KEPT = {
+    "previous_response_id",
+    "tool_choice",
+    "parallel_tool_calls",
+    "temperature",
+    "top_p",
+    "max_output_tokens",
+    "store",
+    "background",
+    "metadata",
+}
+_Label = Annotated[str, Field(max_length=limits.ID_CHARS, description="Accepted, and without effect.")]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class ConversationId(_Strict):
+    id: str
+
+
+class ClientTool(_Strict):
+    type: Literal["function"]
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+    strict: bool | None = Field(None, description="Accepted, but arguments are not forced to fit the schema.")
+
+
+class ChosenTool(_Strict):
+    type: Literal["function"]
+    name: str
+
+
+class ResponseRequest(_Strict):
+    """Any other parameter is refused by name, unless its value asks for nothing."""
+
+    input: str | list[Json]
+    model: str | None = None
+    conversation: str | ConversationId | None = Field(None, description="Created on first use.")
+    previous_response_id: str | None = Field(None, description="Continues that response's conversation.")
+    instructions: str | None = None
+    tools: list[ClientTool] = Field([], max_length=128)
+    tool_choice: Literal["auto", "none", "required"] | ChosenTool | None = None
+    parallel_tool_calls: bool | None = None
+    temperature: float | None = Field(None, ge=0, le=2)
+    top_p: float | None = Field(None, ge=0, le=1)
+    max_output_tokens: int | None = Field(None, ge=1, le=10**7)
+    stream: bool = False
+    store: bool = True
+    background: bool = False
+    metadata: dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]] = Field(
+        {}, max_length=16
+    )
+    channel: str | None = Field(None, description="A channel from the settings. The token's own wins.")
+    user: _Label | None = None
+    safety_identifier: _Label | None = None
+    prompt_cache_key: _Label | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_by_name(cls, body: Any) -> Any:
+        if not isinstance(body, dict):
+            return body
+        given = {key: value for key, value in body.items() if value is not None}
+        for key, value in given.items():
+            name = storable(key)[:80]
+            if key not in cls.model_fields and _without_nulls(value) not in _HARMLESS.get(key, []):
+                what = f"This value of {name}" if key in _HARMLESS else f"The parameter {name}"
+                raise InvalidInput(f"{what} is not supported.", param=name)
+        for index, tool in enumerate(given["tools"]) if isinstance(given.get("tools"), list) else ():
+            if isinstance(tool, dict) and tool.get("type") != "function":
+                message = f"tools[{index}] has the type {tool.get('type')!r:.60}; only function tools are supported."
+                raise InvalidInput(message, param="tools")
+        check_json(given, "The request", 2 * limits.REQUEST_BYTES)
+        return given
+
+    @property
+    def conversation_id(self) -> str | None:
+        return self.conversation.id if isinstance(self.conversation, ConversationId) else self.conversation
+
+    def checked_input(self) -> list[Json]:
+        if not (self.input.strip() if isinstance(self.input, str) else self.input):
+            raise InvalidInput("input is empty.", param="input")
+        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+        read_items(items, "input")
+        refuse_unreadable(items, "input")
+        return items
+
+    def options(self, **notes: object) -> TurnOptions:
+        """`notes` go on the turn's record, beside the parameters that a retrieved response repeats."""
+        if self.background and not self.store:
+            raise InvalidInput("A background response must be stored, or it could not be retrieved.", param="store")
+        choice = self.tool_choice.name if isinstance(self.tool_choice, ChosenTool) else self.tool_choice
+        empty: Json = {"type": "object", "properties": {}}
+        return TurnOptions(
+            id=new_id("resp"),
+            instructions=self.instructions or None,
+            model=self.model,
+            sampling=Sampling(self.temperature, self.top_p, self.max_output_tokens, choice, self.parallel_tool_calls),
+            client_tools=[ToolSpec(tool.name, tool.description or "", tool.parameters or empty) for tool in self.tools],
+            store=self.store,
+            metadata={"protocol": "responses", "response": self.model_dump(include=_KEPT, exclude_none=True), **notes},
+        )
+
+    def unstored(self) -> Json:
+        """Repeated in the answer, but kept nowhere: instructions may quote a fact that is later forgotten."""
+        tools = [FunctionTool(**tool.model_dump(exclude={"strict"})) for tool in self.tools]
+        return {**self.model_dump(include={"instructions", "safety_identifier", "prompt_cache_key"}), "tools": tools}
+
+
+def _without_nulls(value: object) -> object:
+    return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value
