@@ -34,7 +34,6 @@ class Device:
 
     def sync(self, remote: object = None, token: object = None) -> None:
         """Sync with `remote`, and remember it; or with the remembered one."""
-        require_right_to_sync(self._facts)
         with self._db.read() as tx:
             link = links.find(tx, self._facts.caller)
             known = link and links.address_of(tx, link)
@@ -64,6 +63,7 @@ class Device:
 
     def _attach(self, address: Address) -> None:
         facts = self._facts
+        require_right_to_sync(facts)
         with remotes.connect(address, facts, create=True) as hub:
             # Nothing changes here, and nothing is sent, until the hub has accepted the token.
             first = hub.exchange(Offer(None))

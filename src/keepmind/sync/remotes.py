@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import time
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _CONNECT_SECONDS, _SILENT_SECONDS = 10, 60
 _QUOTED_CHARS = 300
+_RATE_LIMIT_RETRIES = 3
 
 
 class Remote(NamedTuple):
@@ -74,13 +76,17 @@ def _server(address: Address) -> Iterator[Remote]:
     headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
     timeout = httpx2.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS)
 
-    def exchange(offer: Offer) -> Answer:
+    def exchange(offer: Offer, retries: int = _RATE_LIMIT_RETRIES) -> Answer:
         try:
             with client.stream("POST", f"{address.target}/api/sync", content=dump_json(offer.to_json())) as response:
-                return _read_answer(address, response)
+                # A transfer of many pages can outrun the hub's limit of requests a second.
+                if not (retries and response.status_code == 429 and response.headers.get("retry-after") == "1"):
+                    return _read_answer(address, response)
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             cause = _quoted(str(error) or type(error).__name__, address)
             raise SyncError(f"{address.target} cannot be reached: {cause}.") from None
+        time.sleep(1)
+        return exchange(offer, retries - 1)
 
     # A redirect is not followed: facts go to the address that the person gave, and nowhere else.
     with httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False, verify=_certificates()) as client:

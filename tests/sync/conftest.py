@@ -1,0 +1,35 @@
+import itertools
+
+import pytest
+
+from keepmind.sync import protocol
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A remote that is a database file."""
+    return str(tmp_path / "hub.db")
+
+
+@pytest.fixture
+def laptop(new_db, open_memory):
+    """On both databases. The phone is always a SQLite file."""
+    return open_memory(new_db()).caller("alice")
+
+
+@pytest.fixture
+def new_device(tmp_path, open_memory):
+    numbers = itertools.count()
+    return lambda name="alice", **sections: open_memory(tmp_path / f"device-{next(numbers)}.db", **sections).caller(
+        name
+    )
+
+
+@pytest.fixture
+def phone(new_device):
+    return new_device()
+
+
+@pytest.fixture
+def small_pages(monkeypatch):
+    monkeypatch.setattr(protocol, "PAGE_ITEMS", 2)
