@@ -201,7 +201,7 @@ def test_a_failing_encoder_loses_nothing(smart, monkeypatch, caplog):
     alice = smart.caller("alice")
     smart.index()
     with monkeypatch.context() as patch:
-        patch.setattr(Encoder, "encode", lambda *_: 1 / 0)
+        patch.setattr(Encoder, "encode", lambda *_, **__: 1 / 0)
         say(alice, *SAID)
         assert smart.index() == 0
         hits = alice.recall("parcel")

@@ -35,10 +35,11 @@ def largest(scores: Floats, count: int) -> Ints:
     if len(scores) <= count:
         return np.arange(len(scores))
     pool = None
-    if len(scores) > 64 * count:
-        # The cut of a sample is a lower bound of the true cut, and leaves little to partition.
-        pool = np.flatnonzero(scores >= np.partition(scores[::16], -count)[-count])
-        scores = scores[pool]
+    if len(scores) > 32 * (count + 8):
+        # A sample gives a bound that leaves little to partition. It is nearly always low enough.
+        sample_rank = count // 8 + 8
+        pool = np.flatnonzero(scores >= np.partition(scores[::16], -sample_rank)[-sample_rank])
+        pool, scores = (pool, scores[pool]) if len(pool) >= count else (None, scores)
     cut = np.partition(scores, -count)[-count]
     chosen = scores > cut
     chosen[np.flatnonzero(scores == cut)[np.count_nonzero(chosen) - count :]] = True

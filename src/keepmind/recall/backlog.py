@@ -9,12 +9,11 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from sqlalchemy import bindparam, case, delete, select
 
 from keepmind.content import text_of
-from keepmind.errors import StorageError
 from keepmind.recall.encoders import EncoderSource
 from keepmind.recall.passages import Hidden
 from keepmind.store import callers, tables, texts
@@ -41,6 +40,13 @@ _NEXT = Statement(
 _INSERT_VECTOR, _INSERT_BITS = insert_row(vectors), insert_row(token_bits)
 
 
+class _Step(NamedTuple):
+    """The caller's mark after a batch, and whether another batch is worth trying now."""
+
+    reached: int
+    left: bool
+
+
 def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:
     """What the encoder reads for each (message id, start, end)."""
     bodies = {id: json.loads(body) for id, body in texts.read(tx, caller, {span[0] for span in spans}).items()}
@@ -56,7 +62,7 @@ class Backlog:
         self._waiting: dict[str, None] = {}
         self._woken_at = 0.0
         self._state = threading.Lock()
-        self._encoding = threading.Lock()
+        self._encoding = threading.RLock()
         self._closing = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -86,14 +92,19 @@ class Backlog:
         """Encode what waits now, for every caller, and return how many passages that was."""
         if (encoder := self._encoders.get(retry=True)) is None:
             return 0
+        # Otherwise the background's batches, on one core, would alternate with these.
+        with self._encoding:
+            return self._finish(encoder, progress)
+
+    def _finish(self, encoder: "Encoder", progress: Progress | None) -> int:
         sizes = self.sizes()
         total, done = sum(sizes.values()), 0
         for caller, size in sizes.items():
             with self._db.read() as tx:
                 goal = callers.state(tx, caller).passages
-            while (reached := self._encode_batch(caller, encoder)) is not None and reached < goal:
+            while (step := self._encode_batch(caller, encoder, all_cores=True)).left and step.reached < goal:
                 if progress:
-                    progress(done + max(0, size - goal + reached), total)
+                    progress(done + max(0, size - goal + step.reached), total)
             if self._encoders.notice:
                 break
             done += size
@@ -109,44 +120,50 @@ class Backlog:
         atexit.unregister(self.close)
 
     def _work(self) -> None:
-        started = time.monotonic()
-        while not self._closing.wait(_PAUSE_SECONDS / 2):
-            now = time.monotonic()
-            if now - self._woken_at >= _PAUSE_SECONDS or now - started >= _LONGEST_WAIT_SECONDS:
-                break
-        # Callers take turns, a batch each, so that one's import does not hold up the others.
-        while (caller := self._next_caller()) is not None:
-            try:
-                encoder = self._encoders.get()
-                if encoder and not self._closing.is_set() and self._encode_batch(caller, encoder) is not None:
-                    with self._state:
-                        self._waiting[caller] = None
-            except StorageError as error:
+        hurry = False
+        while True:
+            if not hurry:
+                self._wait_for_a_pause()
+            with self._state:
+                waiting, self._waiting = self._waiting, {}
+            # Callers take turns, a batch each, so that one's import does not hold up the others.
+            unfinished = [caller for caller in waiting if not self._closing.is_set() and self._serve(caller)]
+            hurry = bool(unfinished)
+            with self._state:
+                self._waiting.update(dict.fromkeys(unfinished))
+                if self._closing.is_set() or not self._waiting:
+                    self._thread = None
+                    atexit.unregister(self.close)
+                    return
+
+    def _wait_for_a_pause(self) -> None:
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while (left := min(self._woken_at + _PAUSE_SECONDS, deadline) - time.monotonic()) > 0:
+            if self._closing.wait(left):
+                return
+
+    def _serve(self, caller: str) -> bool:
+        """Whether more waits. One core is used, which leaves the others for replies."""
+        try:
+            encoder = self._encoders.get()
+            return bool(encoder and self._encode_batch(caller, encoder, all_cores=False).left)
+        except Exception as error:
+            if not self._closing.is_set():
                 logger.warning("Encoding is put off until the next write or recall. %s", error)
+            return False
 
-    def _next_caller(self) -> str | None:
-        with self._state:
-            caller = None if self._closing.is_set() else next(iter(self._waiting), None)
-            if caller is None:
-                self._thread = None
-                atexit.unregister(self.close)
-            else:
-                del self._waiting[caller]
-            return caller
-
-    def _encode_batch(self, caller: str, encoder: "Encoder") -> int | None:
-        """The caller's new mark, or `None` when there is nothing more to do for now."""
+    def _encode_batch(self, caller: str, encoder: "Encoder", *, all_cores: bool) -> _Step:
         with self._encoding:
             with self._db.read() as tx:
                 before = callers.state(tx, caller)
                 start = before.encoded if before.encoder == encoder.identity else 0
                 if start >= before.passages:
-                    return None
+                    return _Step(start, left=False)
                 rows = tx.run(_NEXT, caller=caller, after=start)
                 wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
                 said = passage_texts(tx, caller, [row[1:4] for row in wanted])
-            if (encodings := self._encoders.try_encode(said)) is None:
-                return None
+            if (encodings := self._encoders.try_encode(said, all_cores=all_cores)) is None:
+                return _Step(start, left=False)
             reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
             made = [
                 {"caller": caller, "number": row[0], "pooled": each.quantised().tobytes()}
@@ -157,11 +174,11 @@ class Backlog:
                 # Meanwhile a passage may have been erased, or another process may have done this batch.
                 now = callers.state(tx, caller)
                 if (now.index_epoch, now.encoder, now.encoded) != (before.index_epoch, before.encoder, before.encoded):
-                    return start
+                    return _Step(start, left=True)
                 if now.encoder not in ("", encoder.identity):
                     for table in (vectors, token_bits):
                         tx.execute(delete(table).where(table.c.caller == caller))
                 tx.run_many(_INSERT_VECTOR, made)
                 tx.run_many(_INSERT_BITS, made)
                 callers.change(tx, caller, encoder=encoder.identity, encoded=reached)
-            return reached
+            return _Step(reached, left=reached < before.passages)

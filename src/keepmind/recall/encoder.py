@@ -1,9 +1,11 @@
 """The ONNX sentence encoder."""
 
+import itertools
 import os
 import re
 import zlib
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +19,8 @@ from keepmind.recall.arrays import Floats, Ints
 
 _MOST_TOKENS = 256
 _MOST_CHARS = 2_000
-_BATCH_TOKENS = 768
+_BATCH_TOKENS = 320
+_MOST_THREADS = 8
 _FEWEST_BYTES_A_PIECE = 2.2
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 
@@ -44,9 +47,9 @@ class Encoder:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = min(4, os.cpu_count() or 1)
-        # Idle threads that spin would take the cores from the search that follows.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
+        options.intra_op_num_threads = 1
+        self.model = model
         self.session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
@@ -69,15 +72,21 @@ class Encoder:
             return False
         return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_A_PIECE * len(pieces)
 
-    def encode(self, texts: Sequence[str]) -> list[Encoding]:
+    def encode(self, texts: Sequence[str], *, all_cores: bool = False) -> list[Encoding]:
         ids = [self.tokenise(text) for text in texts]
         # Texts of one length go together, so that little is spent on padding.
-        waiting = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
-        done: dict[int, Encoding] = {}
-        while len(done) < len(waiting):
-            size = max(1, _BATCH_TOKENS // max(len(ids[waiting[len(done)]]), 1))
-            batch = waiting[len(done) : len(done) + size]
-            done.update(zip(batch, self._run([ids[index] for index in batch]), strict=True))
+        order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+        batches, start = [], 0
+        while start < len(order):
+            size = max(1, _BATCH_TOKENS // max(len(ids[order[start]]), 1))
+            batches.append([ids[index] for index in order[start : start + size]])
+            start += size
+        if all_cores and len(batches) > 1:
+            with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+                results = list(pool.map(self._run, batches))
+        else:
+            results = list(map(self._run, batches))
+        done = dict(zip(order, itertools.chain.from_iterable(results), strict=True))
         return [done[index] for index in range(len(ids))]
 
     def feed(self, batch: list[list[int]]) -> dict[str, Ints]:

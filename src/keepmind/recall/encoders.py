@@ -48,11 +48,13 @@ class EncoderSource:
             self.report("cannot be loaded", error)
         return self.loaded
 
-    def try_encode(self, texts: Sequence[str], *, download: bool = True) -> "list[Encoding] | None":
+    def try_encode(
+        self, texts: Sequence[str], *, download: bool = True, all_cores: bool = True
+    ) -> "list[Encoding] | None":
         if (encoder := self.get(download=download)) is None:
             return None
         try:
-            encodings = encoder.encode(texts)
+            encodings = encoder.encode(texts, all_cores=all_cores)
         except Exception as error:
             self.report("failed", error)
             return None

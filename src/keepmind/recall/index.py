@@ -51,10 +51,8 @@ class Index:
     def _reset(self, epoch: int) -> None:
         self._epoch = epoch
         self._loaded_through = 0
-        self.number, self.position, self.at = (Growing(np.int64) for _ in range(3))
-        self.conversation, self.speaker, self.day, self.message, self.previous, self.next = (
-            Growing(np.int32) for _ in range(6)
-        )
+        self.number, self.position, self.at, self.speaker = (Growing(np.int64) for _ in range(4))
+        self.conversation, self.day, self.message, self.previous, self.next = (Growing(np.int32) for _ in range(5))
         self.conversation_codes: dict[str, int] = {}
         self.speaker_codes: dict[bytes, int] = {}
         self.private: set[str] = set()

@@ -14,8 +14,11 @@ from keepmind.recall.arrays import Flags, Floats, Ints, largest
 from keepmind.recall.dates import Days, NamedDates
 from keepmind.recall.index import NONE, Index
 from keepmind.recall.values import Reach
+from keepmind.recall.vectors import products
 
 SHORTLIST = 64
+# Up to this many passages, every pooled vector is compared with the query.
+FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 8, 1_000
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
 SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
 
@@ -56,50 +59,84 @@ def rows_within(index: Index, reach: Reach) -> Ints | None:
 
 def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Shortlist | None:
     """The passages worth a closer look, or `None` when nothing matches."""
+    # Rows count within the index, and places within the rows that may be returned.
     pick = slice(None) if within is None else within
     keywords = index.postings.bm25(query.terms)[pick]
     if not len(keywords):
         return None
-    cosines = np.zeros_like(keywords)
-    if query.pooled is not None and index.vectors is not None:
-        cosines = index.vectors.cosines(query.pooled, within)
-    boosts = _boosts(index, query, pick)
-    base = _standard(keywords) + _standard(cosines)
-    boosted = sum(boosts.values(), base)
+    keyword_scores, boosts = _standard(keywords), _boosts(index, query, pick)
+    prior = sum(boosts.values(), keyword_scores)
+    meaning = _Meaning(index, query, within, len(keywords))
+    places = meaning.best(prior, 2 * size)
 
-    def matching(places: Ints) -> Flags:
-        found = (keywords[places] > 0) | (cosines[places] >= _least_related(query, len(keywords)))
+    def rows_at(places: Ints) -> Ints:
+        return places if within is None else within[places]
+
+    def matching(places: Ints, cosines: Floats) -> Flags:
+        found = (keywords[places] > 0) | (cosines >= _least_related(query, len(keywords)))
         return found | (boosts["date"][places] > 0) if "date" in boosts else found
 
-    # Places count within `pick`; rows count within the index.
-    places = largest(boosted, 2 * size)
-    if not (matched := matching(places)).any():
+    if not (matched := matching(places, meaning.cosines(places))).any():
         return None
-    rows = places if within is None else within[places]
-    messages = index.message.values[rows[matched]]
+    messages = index.message.values[rows_at(places[matched])]
     beside = np.concatenate((index.previous.values[messages], index.next.values[messages]))
     beside = beside[beside != NONE]
     if within is not None:
         at = np.minimum(within.searchsorted(beside), len(within) - 1)
         beside = at[within[at] == beside]
-    places = np.union1d(places, beside)
-    rows = places if within is None else within[places]
-    kept = largest(boosted[places] + sum(_structure(index, rows, base[places])), size)
+    places = np.sort(np.concatenate((places, beside)))
+    places = places[_run_starts(places)]
+    cosines = meaning.cosines(places)
+    scores = meaning.standard(cosines)
+    kept = largest(
+        prior[places] + scores + sum(_structure(index, rows_at(places), keyword_scores[places] + scores)), size
+    )
     places = places[kept]
-    return Shortlist(rows[kept], keywords[places], matching(places), {k: v[places] for k, v in boosts.items()})
+    boosted = {name: values[places] for name, values in boosts.items()}
+    return Shortlist(rows_at(places), keywords[places], matching(places, cosines[kept]), boosted)
+
+
+class _Meaning:
+    """The pooled vectors' part in the first stage. In a large index, sign bits choose which ones to compare."""
+
+    def __init__(self, index: Index, query: Query, within: Ints | None, count: int) -> None:
+        self._vectors, self._query, self._within = index.vectors, query.pooled, within
+        self._step = count // _SAMPLE if count > FULL_SCAN else 1
+        self._sample = self.cosines(slice(0, count, self._step), count=len(range(0, count, self._step)))
+        self._mean, self._scale = _mean_and_scale(self._sample)
+
+    def cosines(self, places: Ints | slice, count: int = 0) -> Floats:
+        if self._vectors is None or self._query is None:
+            return np.zeros(count if isinstance(places, slice) else len(places), np.float32)
+        return self._vectors.cosines(self._query, places if self._within is None else self._within[places])
+
+    def standard(self, cosines: Floats) -> Floats:
+        return (cosines - self._mean) * self._scale
+
+    def best(self, prior: Floats, count: int) -> Ints:
+        if self._vectors is None or self._query is None:
+            return largest(prior, count)
+        if self._step == 1:
+            return largest(prior + self.standard(self._sample), count)
+        rough = self._vectors.sign_distances(self._query)[slice(None) if self._within is None else self._within]
+        rough *= -_mean_and_scale(rough[:: self._step])[1]
+        rough += prior
+        places = largest(rough, OVERSAMPLING * count)
+        return places[largest(prior[places] + self.standard(self.cosines(places)), count)]
 
 
 def late_interaction(tokens: Floats, weights: Floats, passages: list[bytes]) -> Floats:
     """For each passage: each query token's best match among its tokens' sign bits, averaged with the weights."""
     width = tokens.shape[1]
     stride = (width + 7) // 8
-    bits = np.frombuffer(b"".join(passages), np.uint8).reshape(-1, stride)
-    unit = tokens / np.sqrt(np.einsum("ij,ij->i", tokens, tokens) * width)[:, None]
-    # Bits stand for ±1, and q·(2b - 1) is 2 q·b - Σq.
-    products = unit @ np.unpackbits(bits, axis=1, count=width).astype(np.float32).T
+    bits = np.unpackbits(np.frombuffer(b"".join(passages), np.uint8).reshape(-1, stride), axis=1, count=width)
+    whole = np.rint(tokens * (127 / np.abs(tokens).max(axis=1, keepdims=True)))
     starts = np.cumsum([0, *(len(each) // stride for each in passages[:-1])])
-    best = 2 * np.maximum.reduceat(products, starts, axis=1) - unit.sum(axis=1)[:, None]
-    return (weights / weights.sum()) @ best  # type: ignore[no-any-return]
+    # Bits stand for ±1, and q·(2b - 1) is 2 q·b - Σq.
+    best = 2 * np.maximum.reduceat(products(whole.astype(np.int8), bits.view(np.int8)), starts, axis=1)
+    best -= whole.sum(axis=1, keepdims=True)
+    shares = weights / (weights.sum() * np.sqrt(np.einsum("ij,ij->i", whole, whole) * width))
+    return np.einsum("i,ij->j", shares, best)  # type: ignore[no-any-return]
 
 
 def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
@@ -133,16 +170,27 @@ def _least_related(query: Query, passages: int) -> float:
 
 
 def _standard(scores: Floats) -> Floats:
-    centred: Floats = scores - scores.sum() / len(scores)
+    mean, scale = _mean_and_scale(scores)
+    result = scores - mean
+    result *= scale
+    return result
+
+
+def _mean_and_scale(scores: Floats) -> tuple[float, float]:
+    mean = float(scores.sum()) / len(scores)
+    centred = scores - mean
     spread = (float(np.einsum("i,i->", centred, centred)) / len(scores)) ** 0.5
-    centred *= 1 / spread if spread > 1e-6 else 0
-    return centred
+    return mean, 1 / spread if spread > 1e-6 else 0.0
+
+
+def _run_starts(ordered: Ints) -> Ints:
+    return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
 
 
 def _structure(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
     """A share of the better neighbour's score and of the conversation's best. A neighbour not in `rows` is lowest."""
     messages, lowest = index.message.values[rows], scores.min()
-    starts = np.flatnonzero(np.concatenate(([True], messages[1:] != messages[:-1])))
+    starts = _run_starts(messages)
     distinct, best = messages[starts], np.maximum.reduceat(scores, starts)
     beside = np.array((index.previous.values[messages], index.next.values[messages]))
     at = np.minimum(distinct.searchsorted(beside), len(distinct) - 1)

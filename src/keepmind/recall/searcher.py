@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 # The newest passages are encoded for the query that needs them, so what was just said is found by meaning too.
-_ENCODED_ON_DEMAND = 64
+# In a large index that would double a query's time for a slim chance, so there keywords stand in for a moment.
+_ENCODED_ON_DEMAND, _SMALL_INDEX = 64, 4_096
 _MOST_TERMS = 256
 _DATE_CHARS = 2_000
 
@@ -71,8 +72,8 @@ class Searcher:
             for may_encode in (encoding is not None, False):
                 with self._db.read() as tx:
                     self._refresh(tx, index)
-                    waiting = index.unencoded(_ENCODED_ON_DEMAND) if may_encode else np.zeros(0, np.int64)
-                    if not len(waiting):
+                    waiting = index.unencoded(_ENCODED_ON_DEMAND)
+                    if not (may_encode and len(waiting) and len(index) <= _SMALL_INDEX):
                         result = finish(tx, self._rank(tx, index, query, encoding, limit, reach))
                         break
                     said = passage_texts(tx, caller, _spans(tx, index, waiting))

@@ -9,6 +9,13 @@ import simsimd
 from keepmind.recall.arrays import Flags, Floats, Growing, Ints
 
 
+def products(left: Ints, right: Ints) -> Floats:
+    """The dot product of each int8 row on the left with each on the right, on one thread, which BLAS cannot promise."""
+    # Never pass `out=`: SimSIMD 6.5 then drops a reference to None, which in the end aborts Python 3.11.
+    found = simsimd.cdist(left, right, metric="dot", out_dtype="float32")
+    return np.asarray(found).reshape(len(left), len(right))
+
+
 class Vectors:
     """A row for each passage of the index. A row that has no vector yet scores zero."""
 
@@ -20,15 +27,17 @@ class Vectors:
         self.unsaved_bits: dict[int, bytes] = {}
         """Token bits of the rows that were encoded for a query, ahead of the backlog."""
         self._matrix = Growing(np.int8, width)
+        self._signs = Growing(np.uint8, (width + 7) // 8)
         self._scales = Growing(np.float32)
         self._piece_counts: Counter[int] = Counter()
 
     @property
     def nbytes(self) -> int:
-        return self._matrix.values.nbytes + 100 * len(self._piece_counts) + 2000 * len(self.unsaved_bits)
+        return self._matrix.values.nbytes * 9 // 8 + 100 * len(self._piece_counts) + 2000 * len(self.unsaved_bits)
 
     def resize(self, size: int) -> None:
         self._matrix.resize(size)
+        self._signs.resize(size)
         self._scales.resize(size)
 
     def ready(self, rows: Ints | slice) -> Flags:
@@ -39,6 +48,7 @@ class Vectors:
         new = ~self.ready(rows)
         squares = np.asarray(simsimd.dot(matrix, matrix), np.float32).reshape(-1)
         self._matrix.values[rows] = matrix
+        self._signs.values[rows] = np.packbits(matrix > 0, axis=1)
         self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
         self.count += int(new.sum())
         counted = np.frombuffer(
@@ -51,16 +61,17 @@ class Vectors:
             seen = np.flatnonzero(counts)
             self._piece_counts.update(dict(zip(seen.tolist(), counts[seen].tolist(), strict=True)))
 
-    def cosines(self, query: Ints, rows: Ints | None) -> Floats:
-        """With every row, or with the given ones."""
-        matrix, scales = self._matrix.values, self._scales.values
-        if rows is not None and len(rows) * 4 < len(matrix):
-            matrix, scales, rows = matrix[rows], scales[rows], None
-        # Never pass `out=`: SimSIMD 6.5 then drops a reference to None, which in the end aborts Python 3.11.
-        flat: Floats = np.asarray(simsimd.cdist(query[None], matrix, metric="dot", out_dtype="float32")).reshape(-1)
-        flat *= scales
-        flat *= 1 / max(float(simsimd.dot(query, query)), 1) ** 0.5  # type: ignore[arg-type]
-        return flat if rows is None else flat[rows]
+    def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
+        scores = products(query[None], np.ascontiguousarray(self._matrix.values[rows]))[0]
+        scores *= self._scales.values[rows]
+        scores *= 1 / max(float(products(query[None], query[None])[0, 0]), 1) ** 0.5
+        return scores
+
+    def sign_distances(self, query: Ints) -> Floats:
+        """For every row, the dimensions whose sign differs from the query's: a rough cosine for an eighth of the bytes."""
+        signs = np.packbits(query > 0)[None]
+        found = simsimd.cdist(signs, self._signs.values, metric="hamming", dtype="bin8", out_dtype="float32")
+        return np.asarray(found).reshape(-1)
 
     def piece_weights(self, pieces: Ints) -> Floats:
         counts = np.array([self._piece_counts[piece] for piece in pieces.tolist()], np.float32)

@@ -177,7 +177,9 @@ def _fix_statistics(driver: sqlite3.Connection) -> None:
     """Left alone, the planner takes `caller = ?` for a narrow test, and scans all of a large caller's rows."""
     driver.execute("ANALYZE sqlite_master")
     driver.execute("DELETE FROM sqlite_stat1")
-    for (table,) in driver.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'km_*'").fetchall():
+    for (table,) in driver.execute(
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'km_*'"
+    ).fetchall():
         for index, unique in driver.execute('SELECT name, "unique" FROM pragma_index_list(?)', [table]).fetchall():
             width = driver.execute("SELECT count(*) FROM pragma_index_info(?)", [index]).fetchone()[0]
             # Rows in all, then rows for each longer prefix of the index.
