@@ -1,5 +1,6 @@
 """The `keepmind` program: its commands, and how errors become exit codes."""
 
+import io
 import json
 import logging
 import os
@@ -60,6 +61,9 @@ def _root(
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a character must not fail a command whose work is done.
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("keepmind: %(message)s"))
     logging.getLogger("keepmind").addHandler(handler)
