@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
-from keepmind.clock import from_micros
+from keepmind.clock import from_micros, to_micros
 from keepmind.context import blocks, budgeting, shapes
 from keepmind.context.budgeting import Allotment
 from keepmind.context.entries import MESSAGE_TOKENS, Entry
@@ -153,19 +153,31 @@ def _excerpts(
     caller: Caller, here: str | None, material: Material, share: Allotment, query: str
 ) -> list[tuple[Hit, str]]:
     demand = material.demand
-    all_shown = demand.complete and len(share.history) == len(demand.history)
-    if not (query and demand.recalls) or (all_shown and not demand.has_older):
+    if not (query and demand.recalls):
         return []
-    visible = (here, _window_start(material, share)) if here else None
-    reach = Reach(conversation=None if material.recall == "caller" else here, visible_from=visible)
+    hits: list[Hit] = []
+    if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
+        visible = (here, _window_start(material, share)) if here else None
+        reach = Reach(conversation=None if material.recall == "caller" else here, visible_from=visible)
+        hits += caller.recall_within(reach, query, 2 * _MOST_EXCERPTS)
+    hits[1:1] = _cut_out(caller, here, share.history, query)
     found: dict[str, Hit] = {}
-    for hit in caller.recall_within(reach, query, 2 * _MOST_EXCERPTS):
+    for hit in hits:
         # This conversation's system messages are in the prompt, and another's are not its own to follow.
         if hit.message.role != "system" and hit.excerpt:
             found.setdefault(hit.excerpt, hit)
     lines = [(hit, blocks.excerpt_line(hit, here)) for hit in found.values()][:_MOST_EXCERPTS]
     taken = _take(blocks.EXCERPTS, lines, share.left)
     return sorted(taken, key=lambda each: (each[0].message.timestamp, each[0].message.position))
+
+
+def _cut_out(caller: Caller, here: str | None, history: Sequence[Step], query: str) -> list[Hit]:
+    """Passages of the window's own tool results that shortening took away."""
+    if not (cut := {result.source.id: result for step in history for result in step.results if result.shortened}):
+        return []
+    times = [to_micros(result.at) for result in cut.values()]
+    hits = caller.recall_within(Reach(here, min(times), max(times)), query, 2 * _MOST_EXCERPTS)
+    return [hit for hit in hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
 
 
 def _take(block: blocks.Block, wanted: Iterable[tuple[T, str]], room: int) -> list[tuple[T, str]]:

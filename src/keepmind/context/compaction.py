@@ -77,7 +77,7 @@ def next_piece(
             raise LimitExceeded(
                 f"A budget of {budget.max_tokens:,} tokens is too small to write a summary in.", param="max_tokens"
             )
-        steps, positions = _backlog(tx, chat, after, through, room, view)
+        steps, positions, through = _backlog(tx, chat, after, through, room, view)
     lines: list[str] = []
     cap, left, day = room // 3, room, ""
     for step in steps:
@@ -105,8 +105,8 @@ def save_summary(chat: Conversation, piece: Piece, text: str) -> Summary | None:
 
 def _backlog(
     tx: Transaction, chat: Conversation, after: int, through: int, room: int, view: View
-) -> tuple[list[Step], list[int]]:
-    """The oldest steps that no summary covers: all of them, or well over a piece's worth."""
+) -> tuple[list[Step], list[int], int]:
+    """Enough of the oldest steps to fill a piece, their messages' positions, and the position that they reach."""
     entries: list[Entry] = []
     positions: list[int] = []
     while True:
@@ -115,8 +115,11 @@ def _backlog(
         positions += (message.position for message in page)
         entries += (entry for message in page if not message.withheld for entry in entries_of(message))
         steps = steps_of(entries, view)
-        if len(page) < size or sum(min(step.tokens, room // 3) for step in steps) > 2 * room:
-            return steps, positions
+        if len(page) < size:
+            return steps, positions, through
+        if sum(min(step.tokens, room // 3) for step in steps) > 2 * room:
+            # The last step's results may lie beyond the page.
+            return steps[:-1], positions, steps[-1].position - 1
         after = page[-1].position
 
 

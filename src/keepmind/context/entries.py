@@ -52,7 +52,7 @@ def entries_of(message: Message) -> list[Entry]:
     content = message.content
     if isinstance(content, str) and not (message.tool_calls or message.notes or message.name or message.tool_call_id):
         return [Entry(message, message.role, content, MESSAGE_TOKENS + estimate_tokens(content))]
-    parts = content if isinstance(content, list) else [content or message.extra.get("refusal") or ""]
+    parts: list[Any] = content if isinstance(content, list) else [content or message.extra.get("refusal") or ""]
     if message.role == "tool":
         return [_result(message, message.tool_call_id, parts, message.notes.get("error"))]
     results, rest, images, calls, reasoning = [], [], [], list(message.tool_calls), []
@@ -69,7 +69,7 @@ def entries_of(message: Message) -> list[Entry]:
         else:
             rest.append(part)
     text = "\n".join(_texts(rest))
-    if message.notes.get("stopped") and text.strip():
+    if (message.notes.get("stopped") or message.notes.get("broken_off")) and text.strip():
         text = f"{text}\n{STOPPED}"
     entry = Entry(message, message.role, text, 0, tuple(images), tuple(map(_well_formed, calls)), tuple(reasoning))
     return [*results, entry.changed()]

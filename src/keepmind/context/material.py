@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from keepmind.checks import storable
 from keepmind.clock import now_micros
 from keepmind.context import blocks, budgeting
 from keepmind.context.budgeting import Demand
@@ -64,7 +65,9 @@ def gather(
         window = _Window(tx, caller, here, View({*settings.tools.live, *live_tools}, None if enabled else here))
         window.read(unstored, after=summary.through if summary else 0, room=room)
     system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
-    rules = [rule for rule in dict.fromkeys([instructions or "", *(each.text for each in system)]) if rule.strip()]
+    rules = [
+        rule for rule in dict.fromkeys([storable(instructions or ""), *(each.text for each in system)]) if rule.strip()
+    ]
     lines = [(fact, blocks.fact_line(fact)) for fact in facts]
     pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
     others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
@@ -131,6 +134,7 @@ class _Window:
     def _divide(self, entries: list[Entry]) -> None:
         requests = (index for index in reversed(range(len(entries))) if is_request(entries[index]))
         start = next(requests, len(entries))
+        newest = start
         if any(entry.source.withheld for entry in entries[start:]) and self._must_finish(entries[start:]):
             turn = [_bare(entry) if entry.source.withheld else entry for entry in entries[start:]]
         else:
@@ -142,7 +146,7 @@ class _Window:
         made = {call.id for entry in turn for call in entry.calls}
         late = [entry for entry in turn if entry.role == "tool" and entry.call_id not in made]
         self.history = steps_of([*earlier, *late], self._view)
-        steps = steps_of(turn, self._view, this_turn=True)
+        steps = steps_of(turn, self._view, this_turn=start == newest)
         self.request, self.rounds = (steps[0], steps[1:]) if steps else (None, [])
 
     def _must_finish(self, turn: list[Entry]) -> bool:

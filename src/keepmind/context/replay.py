@@ -79,7 +79,7 @@ def _new_to(chat: Conversation, numbered: list[tuple[int, Any]]) -> list[Any]:
     # The context may have been built before a fact was forgotten, or after.
     versions = (stored, [entry for entry in stored if not entry.source.withheld])
     known = max(_longest_start(wanted, [line for e in version for line in _lines(e)], names) for version in versions)
-    if not known:
+    if not known or _said_again(numbered, said, known, stored):
         return [item for _, item in numbered]
     # Tool rounds are shown changed, so those after the last replayed words are known by their ids.
     ends = (index for index, entry in enumerate(stored) if wanted[known - 1] in _lines(entry))
@@ -94,6 +94,13 @@ def _new_to(chat: Conversation, numbered: list[tuple[int, Any]]) -> list[Any]:
         else:
             fresh.append(_unreplayed(item, old, rounds) if not fresh else item)
     return fresh
+
+
+def _said_again(numbered: list[tuple[int, Any]], said: list[list[Line]], known: int, stored: list[Entry]) -> bool:
+    """A context with no room for history holds only its request, which may be a "yes" that was said before."""
+    item, lines = next((item, lines) for (_, item), lines in zip(numbered, said, strict=True) if lines)
+    last = next(spoken for entry in reversed(stored) if (spoken := list(_lines(entry))))
+    return known <= len(lines) and not isinstance(item, Shown) and last != lines
 
 
 def _halves(entries: Iterable[Entry]) -> Counter[tuple[str, str | None]]:

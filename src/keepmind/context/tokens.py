@@ -27,14 +27,14 @@ _CLASSES = _classes(
     A=range(0xC0, 0xC6),
     B=range(0xC6, 0xE0),
     C=range(0xE0, 0xF0),
-    D=range(0xF0, 0x100),
+    D=[*range(0xEA, 0xEE), *range(0xF0, 0x100)],
 )
 _LETTERS = bytes.maketrans(b"cvn", b"lls")
 # Hundredths of a token. Most of a word's cost is its start; a change of class inside one marks random text.
 _WEIGHTS = ((b"l", 13), (b"sl", 60), (b"pl", 50), (b"p", 85), (b"ssss", 30))
 _CAPITALS = ((b"U", 36), (b"sU", 50), (b"lU", 240))
 _DIGITS = ((b"d", 128), (b"sd", 70), (b"dl", 40))
-# Accented Latin letters, which split their word; other alphabets; CJK, Indic scripts and symbols; emoji.
+# Accented Latin letters, which split their word; other alphabets; CJK, Indic scripts and symbols; Hangul and emoji.
 _WIDE = ((b"A", 300), (b"B", 110), (b"C", 230), (b"D", 330))
 _UNSPEAKABLE = ((b"cccc", 400), (b"vvvv", 100), (b"n", 80))
 
