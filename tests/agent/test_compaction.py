@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from keepmind import Agent, Busy, InvalidInput, ModelError
+from keepmind.agent import Sampling, TurnOptions
 from keepmind.context import estimate_tokens
 from keepmind.testing import Pause, ScriptedModel, call
 from tests.support.llama import llama_server
@@ -128,16 +129,15 @@ def test_a_conversation_s_own_model_does_everything_with_no_fallback(local):
 
 
 def test_a_conversation_runs_past_the_window_of_a_real_server(local):
-    window = 1024
+    window = 768
     with llama_server(window) as settings:
         # The window is not given, so the first request meets the server's own overflow error.
         memory = local(model=settings, tools={"channels": {"plain": []}})
-        agent, chat = Agent(memory), memory.caller("alice").conversations.open()
-        chat.append(filler(11))
+        agent, chat = Agent(memory), long_chat(memory, 8)
+        short = {"channel": "plain", "options": TurnOptions(sampling=Sampling(max_output_tokens=12))}
         before = transcript(chat)
-        first = events_of(agent, chat, "What is the capital of France?", channel="plain")
-        second = events_of(agent, chat, "Name one colour.", channel="plain")
-        agent.close()
+        first = events_of(agent, chat, "What is the capital of France?", **short)
+        second = events_of(agent, chat, "Name one colour.", **short)
 
     assert "overflow" in notices(first) and "overflow" not in notices(second)
     assert any(event.type == "compaction.finished" and event.summary_id for event in first)

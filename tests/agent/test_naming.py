@@ -38,7 +38,7 @@ def test_the_reply_does_not_wait_and_a_person_s_name_wins(agent, model, chat):
         ("Title: **Ticket 1234567 for jo@example.com**\nBecause…", "Ticket 1234567 for"),
         ("Order 402-1234567-8901234, call +44 20 7946 0958", "Order 402-1234567-8901234, call"),
         ("Card 4111 1111 1111 1111 \x1bdeclined", "Card declined"),
-        ("word " * 99, " ".join(["word"] * 16)),
+        (["word " * 99, Pause()], " ".join(["word"] * 16)),
         ("", None),
         (ModelError("Down"), None),
     ],

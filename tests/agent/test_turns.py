@@ -1,6 +1,7 @@
 """A turn: its events, its record, its lease, and how it ends."""
 
 import asyncio
+import gc
 import subprocess
 import sys
 import threading
@@ -248,3 +249,16 @@ def test_every_request_is_counted_for_its_caller(local):
         pass
     assert [name for name, usage in counted if usage.input_tokens] == ["alice"] * 3
     assert (counted[0][1], counted[2][1]) == (first.usage, stopped.result().usage)
+
+
+def test_an_agent_for_each_request_leaves_no_threads(local):
+    memory, before = local(), set(threading.enumerate())
+    chat = memory.caller("alice").conversations.open()
+    for _ in range(5):
+        Agent(memory, ScriptedModel("Hi", title="Greetings")).run(chat, "Hello")
+
+    def all_gone():
+        gc.collect()
+        return not [thread for thread in set(threading.enumerate()) - before if thread.name == "keepmind-agent"]
+
+    assert wait_for(all_gone) and chat.name == "Greetings"

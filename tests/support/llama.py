@@ -1,6 +1,7 @@
 """A real llama.cpp server with a very small real model, converted once and kept in the user's cache folder."""
 
 import json
+import os
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,8 +21,10 @@ def llama_server(window):
     program = require("llama-server")
     port = free_port()
     command = [program, "-m", model_file(), "--host", "127.0.0.1", "--port", str(port), "-c", str(window)]
-    command += ["--jinja", "--parallel", "1", "--threads", "1", "--temp", "0", "--n-predict", "48"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+    command += ["--jinja", "--parallel", "1", "--threads", "1", "--temp", "0"]
+    # Threads that spin for each other are far slower than one, when other tests share the cores.
+    env = {**os.environ, "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
             wait_for(lambda: server.poll() is not None or _is_ready(port), 120)
             assert server.poll() is None, "llama-server did not start"

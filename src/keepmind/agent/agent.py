@@ -1,11 +1,10 @@
 """`Agent`: runs turns in conversations."""
 
 import asyncio
-import atexit
-import concurrent.futures
 import contextlib
 import logging
 import threading
+import weakref
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Iterable
 from functools import partial
@@ -30,10 +29,10 @@ from keepmind.clock import from_micros, new_id, now_micros
 from keepmind.context import plan_compaction
 from keepmind.conversation import Conversation
 from keepmind.conversations import leases
-from keepmind.errors import InvalidInput, KeepmindError, ModelError
+from keepmind.errors import InvalidInput, ModelError
 from keepmind.memory import Memory
 
-_NAMING_WAIT_SECONDS, _NAMING_TRIES_KEPT = 5, 10_000
+_NAMING_TRIES_KEPT = 10_000
 _RECENT_MESSAGES = 200
 _log = logging.getLogger("keepmind")
 
@@ -62,11 +61,12 @@ class Agent:
         self._catalog = Catalog(self._settings, model)
         self._tools = _by_name(tools)
         self._on_usage = on_usage or (lambda caller, usage: None)
-        self._loop = BackgroundLoop(on_start=self._close_with_memory)
+        self._loop = BackgroundLoop(memory.before_close)
+        # `Agent(memory).run(...)` for each request must not pile up threads.
+        weakref.finalize(self, self._loop.let_go)
         self._mcp = McpTools(self._settings.tools.mcp, self._loop)
         self._engines: dict[int, Engine] = {}
         self._running: set[asyncio.Future[Reply]] = set()
-        self._naming: set[concurrent.futures.Future[None]] = set()
         self._named: OrderedDict[tuple[str, str, int], None] = OrderedDict()
 
     @property
@@ -81,6 +81,8 @@ class Agent:
         self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
     ) -> Reply:
         """Run a turn and wait for its reply. Ctrl-C stops the turn, keeps what was said, and is raised."""
+        if self._loop.is_current:
+            raise InvalidInput("An async tool cannot call run, which would block its own turn. Await arun instead.")
         ended = threading.Event()
 
         async def turn() -> Reply:
@@ -144,11 +146,7 @@ class Agent:
 
     def close(self) -> None:
         """Wait briefly for names that are being written, and end MCP connections. The agent can be used again."""
-        concurrent.futures.wait(self._naming.copy(), timeout=_NAMING_WAIT_SECONDS)
         self._loop.close()
-        self._mcp.reset()
-        self.memory.before_close.discard(self.close)
-        atexit.unregister(self.close)
 
     async def aclose(self) -> None:
         """`close`, after stopping the turns that are running on this event loop."""
@@ -163,10 +161,6 @@ class Agent:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
-
-    def _close_with_memory(self) -> None:
-        self.memory.before_close.add(self.close)
-        atexit.register(self.close)
 
     async def _turn(
         self,
@@ -183,9 +177,7 @@ class Agent:
         reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
         may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
         if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
-            job = self._loop.submit(self._name(target, Meter(meter.engine, meter.report)))
-            self._naming.add(job)
-            job.add_done_callback(self._naming.discard)
+            self._loop.send_errand(self._name(target, Meter(meter.engine, meter.report)))
         return reply
 
     def _prepare(
@@ -206,7 +198,7 @@ class Agent:
         if not (given or (info and info.message_count)):
             raise InvalidInput("There is no message to answer.", param="input")
         offer = make_offer(self.toolbox, self._settings, target, tools, channel, options)
-        chosen = options.model if options.model not in (None, "default") else info and info.model
+        chosen = options.model if options.model not in (None, "default") else info.model if info else None
         meter = self._meter(caller.name, chosen)
         turn = Turn(
             id=options.id or new_id("turn"),
@@ -243,13 +235,13 @@ class Agent:
             if len(self._named) > _NAMING_TRIES_KEPT:
                 self._named.popitem(last=False)
             try:
-                answer, _ = await meter.ask(job.request)
+                answer, _ = await meter.ask(job.request, enough=naming.ANSWER_CHARS)
             except ModelError:
                 self._named.pop(key, None)
                 raise
             await settle(naming.apply, chat, job, answer)
-        except KeepmindError as error:
-            _log.info("A conversation was left without a name (%s).", error.code)
+        except Exception as error:  # Nobody waits for a name, so there is nobody to raise to.
+            _log.info("A conversation was left without a name (%s).", type(error).__name__)
 
 
 def _by_name(given: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

@@ -60,7 +60,7 @@ def _default(settings: Settings, model: Model | str | None) -> Model | ModelSett
         return _checked(configured.model_copy(update={"name": model}), "model")
     if configured.name.partition(":")[0] == str(model).partition(":")[0]:
         return _checked(configured.model_copy(update={"name": model, "context_window": None}), "model")
-    return _checked(ModelSettings(name=model), "model")
+    return _checked(ModelSettings.model_validate({"name": model}), "model")
 
 
 def _checked(entry: ModelSettings, key: str) -> ModelSettings:

@@ -68,8 +68,9 @@ class Meter:
     usage: Usage = Usage()  # noqa: RUF009  It is frozen.
 
     async def ask(
-        self, request: ModelRequest, on_text: Callable[[str], None] | None = None
+        self, request: ModelRequest, on_text: Callable[[str], None] | None = None, *, enough: int | None = None
     ) -> tuple[str, ModelResponse]:
+        """The text and the end of an answer. Reading stops after `enough` characters."""
         pieces: list[str] = []
         response, refused = None, False
         try:
@@ -81,6 +82,9 @@ class Meter:
                         pieces.append(storable(item))
                         if on_text:
                             on_text(pieces[-1])
+                        if enough and sum(map(len, pieces)) > enough:
+                            response = ModelResponse(truncated=True)
+                            break
         except ModelError:
             refused = not pieces
             raise

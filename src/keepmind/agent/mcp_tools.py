@@ -27,12 +27,8 @@ class McpTools:
     """Connects on first use, and again after a server has gone away."""
 
     def __init__(self, servers: Mapping[str, McpServerSettings], loop: BackgroundLoop) -> None:
-        self._settings = servers
         self._loop = loop
-        self.reset()
-
-    def reset(self) -> None:
-        self._servers = [_Server(name, settings) for name, settings in self._settings.items()]
+        self._servers = [_Server(name, settings) for name, settings in servers.items()]
 
     async def tools(self, taken: Collection[str]) -> tuple[list[Tool], list[str]]:
         """The tools, and a sentence for each server that is down. A taken name gets its server's in front."""

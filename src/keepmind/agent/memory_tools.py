@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from keepmind.agent.values import ToolSpec
 from keepmind.errors import InvalidInput, LimitExceeded, NotFound
+from keepmind.facts import references
 from keepmind.facts.hits import Hits
 from keepmind.facts.values import Change, Event, Fact
 from keepmind.recall.values import Reach
@@ -79,7 +80,7 @@ class RememberFact(MemoryTool):
 
 
 class UpdateFact(MemoryTool):
-    """Replace the text of a saved fact that has changed."""
+    """Replace the text of a saved fact that has changed, or settle its conflicts."""
 
     name = "update_fact"
     id: str = Field(description="The fact's id.")
@@ -204,7 +205,7 @@ def remembers(caller: Caller, chat: Conversation | None) -> bool:
 
 
 def _entry(fact: Fact) -> dict[str, Any]:
-    return {"id": fact.id, "revision": fact.revision, "text": fact.text}
+    return {"id": fact.id, "revision": fact.revision, **references.wording_of(fact)}
 
 
 def _changed(change: Change, done: str, needless: str) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from keepmind.checks import storable
 from keepmind.conversation import Conversation
 from keepmind.conversations import catalog, reading
 
+ANSWER_CHARS = 200
+
 _INSTRUCTIONS = (
     "Write a title of two to six words for the conversation that follows, in its language. "
     "Keep any ticket, order or customer number. Leave out personal data: people's names, addresses, e-mail "

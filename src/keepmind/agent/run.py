@@ -93,8 +93,9 @@ class Run:
         await settle(self._journal.begin)
         if isinstance(self._journal, StoredJournal) and (task := asyncio.current_task()):
             self._keeper = LeaseKeeper(self._journal.chat, self._journal.turn.id, task)
-        for event in (events.TurnStarted(self._journal.turn), *notices):
-            self._emit(event)
+        self._emit(events.TurnStarted(self._journal.turn))
+        for notice in notices:
+            self._emit(notice)
         try:
             return await self._talk(sampling, most_rounds)
         except (Conflict, NotFound):

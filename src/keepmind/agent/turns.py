@@ -52,14 +52,14 @@ class Turns:
         *,
         since: datetime | None = None,
     ) -> Page[Turn]:
-        """Newest first. `before` is a page's cursor, which is a turn's id; `since` goes by a turn's end, or else its start."""
+        """Newest first. `before` is a cursor or a turn's id. `since` goes by a turn's end, or else its start."""
         limit = check_count(limit, "limit")
         with self._memory.db.read() as tx:
             query = _query(tx, caller.name, conversation, status, since)
             if before is not None:
                 started = to_micros(_get(tx, caller.name, before).started_at)
                 query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
-            found = [_decode(*row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
+            found = [_decode(row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
         return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
 
     def count(
@@ -116,7 +116,7 @@ def finished(call: ToolCall, result: Message | None) -> ToolCall:
 
 def latest(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
     row = tx.execute(_query(tx, caller, conversation_id).order_by(*_NEWEST_FIRST).limit(1)).first()
-    return _decode(*row) if row else None
+    return _decode(row) if row else None
 
 
 def create(tx: Transaction, caller: str, turn: Turn) -> None:
@@ -160,7 +160,7 @@ def _get(tx: Transaction, caller: str, turn_id: str) -> Turn:
     row = tx.execute(_query(tx, caller).where(_turns.c.id == check_id(turn_id))).first()
     if row is None:
         raise NotFound(f"There is no turn with the id {turn_id!r}.", param="turn")
-    return _decode(*row)
+    return _decode(row)
 
 
 def _encode(turn: Turn) -> dict[str, Any]:
@@ -168,7 +168,8 @@ def _encode(turn: Turn) -> dict[str, Any]:
     return {"status": turn.status, "changed_at": changed_at, "record": dump_json(to_json(turn))}
 
 
-def _decode(status: str, record: str) -> Turn:
+def _decode(row: Any) -> Turn:
+    status, record = row
     fields = _with_tuples(json.loads(record))
     if fields["status"] != status:
         fields.update(status=status, error="The process that ran this turn ended before the turn did.")

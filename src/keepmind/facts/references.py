@@ -19,6 +19,7 @@ from keepmind.conversations.message import Message, ToolCall
 from keepmind.facts import traces
 from keepmind.facts.items import Record
 from keepmind.facts.queries import FactReader
+from keepmind.facts.values import Fact
 from keepmind.store import callers, tables
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
@@ -102,6 +103,11 @@ def resolve(tx: Transaction, caller: str, scope: str, messages: Iterable[Message
     return [filled.get(message.id, message) for message in found]
 
 
+def wording_of(fact: Fact) -> Json:
+    """What a result shows of a fact, and a reference leaves out."""
+    return {"text": fact.text, **({"conflicts": [other.text for other in fact.conflicts]} if fact.conflicts else {})}
+
+
 def facts_named(content: str) -> list[str]:
     """The ids of the facts whose text a tool's result shows."""
     result = _parse_result(content) or {}
@@ -152,7 +158,7 @@ class _Sources:
             if (then := self._then(entry)) is None:
                 return {"id": entry["id"], "forgotten": True} if key == "fact" else None
             outdated = then.fact.text != self._records[entry["id"]].fact.text
-            return {**entry, "text": then.fact.text, **({"superseded": True} if outdated else {})}
+            return {**entry, **wording_of(then.fact), **({"superseded": True} if outdated else {})}
 
         return _map_entries(result, entry_of)
 
