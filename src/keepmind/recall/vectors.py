@@ -16,6 +16,10 @@ def products(left: Ints, right: Ints) -> Floats:
     return np.asarray(found).reshape(len(left), len(right))
 
 
+def _sign_words(matrix: Ints) -> Ints:
+    return np.packbits(matrix[:, : matrix.shape[1] // 64 * 64] > 0, axis=1).view(np.uint64)
+
+
 class Vectors:
     """A row for each passage of the index. A row that has no vector yet scores zero."""
 
@@ -27,7 +31,7 @@ class Vectors:
         self.unsaved_bits: dict[int, bytes] = {}
         """Token bits of the rows that were encoded for a query, ahead of the backlog."""
         self._matrix = Growing(np.int8, width)
-        self._signs = Growing(np.uint8, (width + 7) // 8)
+        self._signs = [Growing(np.uint64) for _ in range(width // 64)]
         self._scales = Growing(np.float32)
         self._piece_counts: Counter[int] = Counter()
 
@@ -37,7 +41,8 @@ class Vectors:
 
     def resize(self, size: int) -> None:
         self._matrix.resize(size)
-        self._signs.resize(size)
+        for column in self._signs:
+            column.resize(size)
         self._scales.resize(size)
 
     def ready(self, rows: Ints | slice) -> Flags:
@@ -48,7 +53,8 @@ class Vectors:
         new = ~self.ready(rows)
         squares = np.asarray(simsimd.dot(matrix, matrix), np.float32).reshape(-1)
         self._matrix.values[rows] = matrix
-        self._signs.values[rows] = np.packbits(matrix > 0, axis=1)
+        for column, words in zip(self._signs, _sign_words(matrix).T, strict=True):
+            column.values[rows] = words
         self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
         self.count += int(new.sum())
         counted = np.frombuffer(
@@ -68,10 +74,12 @@ class Vectors:
         return scores
 
     def sign_distances(self, query: Ints) -> Floats:
-        """For every row, the dimensions whose sign differs from the query's: a rough cosine for an eighth of the bytes."""
-        signs = np.packbits(query > 0)[None]
-        found = simsimd.cdist(signs, self._signs.values, metric="hamming", dtype="bin8", out_dtype="float32")
-        return np.asarray(found).reshape(-1)
+        """For every row, how many signs differ from the query's: a rough cosine from an eighth of the bytes."""
+        total = np.zeros(len(self._scales.values), np.uint16)
+        differing = np.empty(len(total), np.uint64)
+        for column, word in zip(self._signs, _sign_words(query[None])[0], strict=True):
+            total += np.bitwise_count(np.bitwise_xor(column.values, word, out=differing))
+        return total.astype(np.float32)
 
     def piece_weights(self, pieces: Ints) -> Floats:
         counts = np.array([self._piece_counts[piece] for piece in pieces.tolist()], np.float32)
