@@ -1,8 +1,11 @@
 """`edit`, `import`, `export`, `backup` and `index`, as a person runs them."""
 
 import json
+import os
+import pty
 import re
 import shlex
+import subprocess
 import sys
 from pathlib import Path
 
@@ -103,3 +106,16 @@ def test_index_finishes_what_an_import_left(cli, tmp_path):
     assert cli("index", env={"KEEPMIND_RECALL__ENCODER": str(tmp_path)}).returncode == 7
     assert cli("index", env=with_encoder).stdout == "Indexed 2 passages.\n"
     assert cli("index", env=with_encoder).stdout == "Everything is indexed.\n"
+
+
+@pytest.mark.parametrize(("answers", "left"), [("y\n", []), ("n\nn\n", ["Uses pnpm"])])
+def test_on_a_terminal_edit_asks_before_it_forgets(owner, tmp_path, answers, left):
+    owner.facts.add("Uses pnpm")
+    variables = {"EDITOR": "echo '# Memory' >", "XDG_DATA_HOME": str(tmp_path), "KEEPMIND_RECALL__ENCODER": "none"}
+    screen, terminal = pty.openpty()
+    with open(screen, "r+b", buffering=0) as keyboard, open(terminal, "r+b", buffering=0) as device:  # noqa: PTH123
+        keyboard.write(answers.encode())
+        command = [sys.executable, "-m", "keepmind", "edit", "--db", str(tmp_path / "cli.db")]
+        subprocess.run(command, stdin=device, stdout=device, stderr=device, env=os.environ | variables, check=False)
+        assert b"Forget 1 fact for good?" in keyboard.read(4096)
+    assert fact_texts(owner) == left

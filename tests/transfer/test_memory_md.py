@@ -51,7 +51,9 @@ def test_it_is_a_plain_document(facts):
 
 
 def test_saving_it_unchanged_changes_nothing_however_it_is_encoded(facts):
+    facts.add("Works in a café", topic="Métier")
     document, before = facts.markdown(), facts.events()
+    assert facts.apply_markdown(document.replace("é", "e\u0301").replace("in a", "in\xa0a")) == []
     spaced = document.replace("\n", "  \n\n")
     for spelt in (document, document.encode("utf-16"), "\ufeff" + document.replace("\n", "\r\n"), f"Mine\n\n{spaced}"):
         assert facts.apply_markdown(spelt) == []

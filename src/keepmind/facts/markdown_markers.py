@@ -5,6 +5,7 @@ They are spelt in consonants, so that replacing a word or a number throughout th
 
 import hashlib
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from keepmind.facts.markdown_syntax import Entry
@@ -17,8 +18,13 @@ def spell(number: int) -> str:
     return (spell(rest) if rest else "") + _LETTERS[digit]
 
 
+def as_it_looks(text: str) -> str:
+    """Without the differences that an editor makes on its own, and that nobody sees."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
 def digest(text: str, length: int) -> str:
-    number = int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=8).digest())
+    number = int.from_bytes(hashlib.blake2b(as_it_looks(text).encode(errors="replace"), digest_size=8).digest())
     return spell(number % len(_LETTERS) ** length).rjust(length, _LETTERS[0])
 
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from keepmind.facts.items import same_text
-from keepmind.facts.markdown_markers import Marker, digest, reference
+from keepmind.facts.markdown_markers import Marker, as_it_looks, digest, reference
 from keepmind.facts.markdown_syntax import Entry
 
 _MAX_GUESSES = 40_000
@@ -97,7 +97,8 @@ def _merge_line(plan: Plan, fact_id: str, base: Marker, yours: Entry, theirs: En
     for part in ("text", "topic", "pinned"):
         value, their_value, was = getattr(yours, part), getattr(theirs, part), getattr(base, part)
         they_changed = getattr(their_marker, part) != was
-        if value == their_value or (they_changed and getattr(your_marker, part) == was):
+        looks_the_same = as_it_looks(str(value or "")) == as_it_looks(str(their_value or ""))
+        if looks_the_same or (they_changed and getattr(your_marker, part) == was):
             continue
         changes[part] = value
         if they_changed:

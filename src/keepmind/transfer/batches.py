@@ -3,10 +3,13 @@
 import time
 from collections.abc import Callable
 
+from keepmind.errors import LimitExceeded
 from keepmind.store.database import Database, Transaction
 
 MESSAGES = 500
 CHARACTERS = 512 * 1024
+_HELD_CHARS = 64 * 1024**2
+_OVERHEAD = 200
 # A SQLite writer in another process only looks in now and then, so the lock must be free for a good share of the time.
 _REST_SHARE = 0.5
 
@@ -38,6 +41,18 @@ class Batch:
                 step(tx)
         if self._database.is_sqlite:
             self._rested_at = time.monotonic() + rest_after(start)
+
+
+class Held:
+    """Bounds what has to wait in memory until all of it has been read."""
+
+    def __init__(self, what: str) -> None:
+        self._what, self._size = what, 0
+
+    def count(self, text: str) -> None:
+        self._size += len(text) + _OVERHEAD
+        if self._size > _HELD_CHARS:
+            raise LimitExceeded(f"{self._what} are past the limit of {_HELD_CHARS >> 20} MB for one import.")
 
 
 def rest_after(start: float) -> float:

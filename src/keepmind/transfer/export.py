@@ -136,9 +136,10 @@ def _conversations(owner: Caller) -> Iterator[Fields]:
         links = select(sources.message_id, sources.fact_id).where(sources.caller == caller).order_by(sources.fact_id)
         for link in tx.execute(links):
             fact_ids[link.message_id].append(link.fact_id)
+    has_turns = Turns(owner.memory).count(owner) > 0
     for id in ids:
         yield from _conversation(database, caller, id, fact_ids)
-        yield from _turns(owner, id)
+        yield from _turns(owner, id) if has_turns else ()
 
 
 def _turns(caller: Caller, conversation_id: str) -> Iterator[Fields]:

@@ -1,7 +1,7 @@
 """The entries of a JSON or JSON Lines file, one at a time, in bounded memory.
 
 The standard decoder reads each entry from a sliding window. An event parser would have to hold a string of any
-length, and refuses the half emoji that real exports contain.
+length, and could not go on after a broken line.
 """
 
 import json

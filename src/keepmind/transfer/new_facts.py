@@ -20,8 +20,6 @@ from keepmind.transfer.readers.fields import label_of
 from keepmind.transfer.records import ReadFact
 from keepmind.transfer.report import Tally
 
-HELD_CHARS = 64 * 1024**2
-_OVERHEAD = 200
 _FORMAT_NAMES = {"mem0": "mem0", "mcp": "an MCP memory file", "claude": "Claude", "keepmind": "keepmind"}
 
 
@@ -34,18 +32,6 @@ def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory")
         )
 
 
-class Held:
-    """Facts wait in memory until the whole import has been checked."""
-
-    def __init__(self) -> None:
-        self._size = 0
-
-    def count(self, text: str) -> None:
-        self._size += len(text) + _OVERHEAD
-        if self._size > HELD_CHARS:
-            raise LimitExceeded(f"The facts are past the limit of {HELD_CHARS // 1024**2} MB for one import.")
-
-
 class NewFacts:
     """Gathers the files' facts, sorts out those that are new, and then saves them."""
 
@@ -53,7 +39,7 @@ class NewFacts:
         self._facts, self._tally = facts, tally
         self._given: list[ReadFact] = []
         self._wanted: list[ReadFact] = []
-        self._held = Held()
+        self._held = batches.Held("The facts")
         self._new = 0
         self._times = Counter[int]()
 

@@ -21,7 +21,7 @@ from keepmind.store import tables
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.transfer import marks
-from keepmind.transfer.batches import Batch, is_full
+from keepmind.transfer.batches import Batch, Held, is_full
 from keepmind.transfer.chats import Names
 from keepmind.transfer.report import Tally
 from keepmind.transfer.schema import ConversationRow, MessageRow, SummaryRow
@@ -53,6 +53,7 @@ class RestoredChat:
         self._waiting: list[tuple[MessageRow, Draft]] = []
         self._size = self._position = self._added = 0
         self._summaries: list[SummaryRow] = []
+        self._held = Held("The summaries of one conversation")
         self._id: str | None = None
         self._begun = self._finished = False
         # While every message stands here just as it does in the export, the export's summaries are true here too.
@@ -76,6 +77,7 @@ class RestoredChat:
         return True
 
     def add_summary(self, row: SummaryRow) -> None:
+        self._held.count(row.text)
         self._summaries.append(row)
 
     def add_turn(self, turn: Turn) -> None:

@@ -8,7 +8,8 @@ from keepmind.facts.ledger import open_ledger
 from keepmind.facts.queries import FactReader
 from keepmind.store import callers
 from keepmind.store.database import Database
-from keepmind.transfer.new_facts import Held, refuse_past_limit
+from keepmind.transfer.batches import Held
+from keepmind.transfer.new_facts import refuse_past_limit
 from keepmind.transfer.records import BrokenEntry
 from keepmind.transfer.report import Tally
 
@@ -23,7 +24,7 @@ class RestoredFacts:
         self._database, self._where, self._limit, self._tally = database, where, limit, tally
         self._items: list[Item] = []
         self._revisions: set[str] = set()
-        self._held = Held()
+        self._held = Held("The facts")
 
     def add(self, item: Item) -> None:
         self._held.count(item.text if isinstance(item, Revision) else "")

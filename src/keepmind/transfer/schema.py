@@ -135,7 +135,7 @@ _ROW: TypeAdapter[Row] = TypeAdapter(Annotated[Row, Field(discriminator="record"
 
 
 def read_row(fields: dict[str, Any], where: str) -> Row:
-    if fields["record"] == "export" and fields.get("version") != VERSION:
+    if fields["record"] == "export" and str(fields.get("version")) != str(VERSION):
         raise InvalidInput(
             f"{where}: this export has format version {fields.get('version')!r:.20}, and this keepmind reads version "
             f"{VERSION}. Upgrade keepmind."

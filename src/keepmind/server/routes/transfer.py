@@ -21,10 +21,10 @@ from keepmind.checks import OWNER, check_line
 from keepmind.errors import InvalidInput, StorageError
 from keepmind.facts.markdown import MarkdownConflict, base_of
 from keepmind.facts.markdown_merge import EditConflict
-from keepmind.facts.values import Event
 from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
 from keepmind.server.errors import as_keepmind_error, error_body, explain_invalid
 from keepmind.server.refusals import BodyTooLarge
+from keepmind.server.routes.facts import Event
 from keepmind.server.shapes import Body, ErrorBody, Shape
 from keepmind.values import to_json
 
@@ -51,7 +51,7 @@ class MemoryEdit(Shape):
 
 
 class EditRefusal(ErrorBody):
-    conflicts: list[EditConflict] = []
+    conflicts: list[EditConflict] = Field([])
     markdown: str | None = Field(None, description="The edit redone on the current facts, with each conflict marked.")
 
 
@@ -105,7 +105,7 @@ async def put_memory_md(
     document = await run_in_threadpool(caller.facts.markdown)
     if not preview:
         response.headers["ETag"] = f'"{base_of(document)}"'
-    return MemoryEdit(**vars(edit), markdown=document)
+    return MemoryEdit.model_validate({**vars(edit), "markdown": document})
 
 
 @router.post(
