@@ -39,54 +39,62 @@ class _Section(BaseModel):
 
 
 class FactSettings(_Section):
-    limit: int = Field(100, ge=0, description="Active facts in a scope; 0 is no limit.")
+    limit: int = Field(default=100, ge=0, description="Active facts in a scope; 0 is no limit.")
     scope: Literal["caller", "shared"] = Field(
-        "caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
+        default="caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
     )
 
 
 class TokenSettings(_Section):
-    max_tokens_per_request: int = Field(100_000, gt=0, description="Context budget; a smaller model window lowers it.")
+    max_tokens_per_request: int = Field(
+        default=100_000, gt=0, description="Context budget; a smaller model window lowers it."
+    )
 
 
 class ContextSettings(_Section):
     overflow: Literal["compact", "drop"] = Field(
-        "compact", description="`drop`: the oldest non-system messages go first, and no summary is made."
+        default="compact", description="`drop`: the oldest non-system messages go first, and no summary is made."
     )
     recall: Literal["off", "conversation", "caller"] = Field(
-        "conversation", description="What may be recalled into a turn: `off`, `conversation` or `caller`."
+        default="conversation", description="What may be recalled into a turn: `off`, `conversation` or `caller`."
     )
 
 
 class RecallSettings(_Section):
     encoder: str = Field(
-        "Xenova/all-MiniLM-L6-v2", min_length=1, description="An ONNX encoder's hub name or folder, or `none`."
+        default="Xenova/all-MiniLM-L6-v2", min_length=1, description="An ONNX encoder's hub name or folder, or `none`."
     )
-    cache_mb: int = Field(1024, gt=0, description="Memory for callers' indexes; the least recently used go first.")
+    cache_mb: int = Field(
+        default=1024, gt=0, description="Memory for callers' indexes; the least recently used go first."
+    )
 
 
 class ModelSettings(_Section):
-    name: str | None = Field(None, description="`openai:…`, `anthropic:…`, `ollama:…` or `openai-compatible:…`.")
-    base_url: str | None = Field(None, description="The provider's address, where it is not the usual one.")
-    api_key: SecretStr | None = Field(None, description="The provider's key.")
-    context_window: int | None = Field(None, gt=0, description="The model's window in tokens.")
-    timeout: float = Field(120, gt=0, description="Seconds that the provider may stay silent.")
-    retries: int = Field(2, ge=0, le=10, description="Further tries after a network error, a rate limit or a 5xx.")
+    name: str | None = Field(
+        default=None, description="`openai:…`, `anthropic:…`, `ollama:…` or `openai-compatible:…`."
+    )
+    base_url: str | None = Field(default=None, description="The provider's address, where it is not the usual one.")
+    api_key: SecretStr | None = Field(default=None, description="The provider's key.")
+    context_window: int | None = Field(default=None, gt=0, description="The model's window in tokens.")
+    timeout: float = Field(default=120, gt=0, description="Seconds that the provider may stay silent.")
+    retries: int = Field(
+        default=2, ge=0, le=10, description="Further tries after a network error, a rate limit or a 5xx."
+    )
 
 
 class AgentSettings(_Section):
-    instructions: str = Field("", description="The agent's own instructions, ahead of the memory guidance.")
-    max_tool_rounds: int = Field(25, gt=0, description="Tool rounds in a turn.")
-    tool_timeout: float = Field(120, gt=0, description="Seconds that one tool call may take.")
-    name_conversations: bool = Field(True, description="Let the model name a conversation that has no name.")
+    instructions: str = Field(default="", description="The agent's own instructions, ahead of the memory guidance.")
+    max_tool_rounds: int = Field(default=25, gt=0, description="Tool rounds in a turn.")
+    tool_timeout: float = Field(default=120, gt=0, description="Seconds that one tool call may take.")
+    name_conversations: bool = Field(default=True, description="Let the model name a conversation that has no name.")
 
 
 class McpServerSettings(_Section):
-    command: str | None = Field(None, description="The program to start, for a server on stdio.")
-    args: list[str] = Field([], description="The program's arguments.")
-    env: dict[str, SecretStr] = Field({}, description="Variables for the program.")
-    url: str | None = Field(None, description="The address of a server on streamable HTTP.")
-    headers: dict[str, SecretStr] = Field({}, description="Headers for that address, such as `Authorization`.")
+    command: str | None = Field(default=None, description="The program to start, for a server on stdio.")
+    args: list[str] = Field(default=[], description="The program's arguments.")
+    env: dict[str, SecretStr] = Field(default={}, description="Variables for the program.")
+    url: str | None = Field(default=None, description="The address of a server on streamable HTTP.")
+    headers: dict[str, SecretStr] = Field(default={}, description="Headers for that address, such as `Authorization`.")
 
     @model_validator(mode="after")
     def _one_transport(self) -> "McpServerSettings":
@@ -96,43 +104,54 @@ class McpServerSettings(_Section):
 
 
 class ToolSettings(_Section):
-    disabled: list[str] = Field([], description="Tools that are off.")
-    channels: dict[str, list[str]] = Field({}, description="The allow-list of each channel, such as `voice`.")
-    live: list[str] = Field([], description="Tools whose results go stale.")
-    mcp: dict[str, McpServerSettings] = Field({}, description="MCP servers whose tools the agent gets, by name.")
+    disabled: list[str] = Field(default=[], description="Tools that are off.")
+    channels: dict[str, list[str]] = Field(default={}, description="The allow-list of each channel, such as `voice`.")
+    live: list[str] = Field(default=[], description="Tools whose results go stale.")
+    mcp: dict[str, McpServerSettings] = Field(
+        default={}, description="MCP servers whose tools the agent gets, by name."
+    )
 
 
 class SyncSettings(_Section):
     interval: float = Field(
-        15, ge=0.1, le=86_400, description="Seconds between background syncs. A local change is sent sooner."
+        default=15, ge=0.1, le=86_400, description="Seconds between background syncs. A local change is sent sooner."
     )
 
 
 class DailyTokenSettings(_Section):
-    caller: int = Field(0, ge=0, description="Model tokens a day for one caller; 0 is no limit.")
-    total: int = Field(0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
+    caller: int = Field(default=0, ge=0, description="Model tokens a day for one caller; 0 is no limit.")
+    total: int = Field(default=0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
 
 
 class WalletSettings(_Section):
-    enabled: bool = Field(False, description="Let anyone with an Ethereum wallet sign in. Needs the `wallet` extra.")
-    owner: str | None = Field(None, pattern=r"^0[xX][0-9a-fA-F]{40}$", description="The owner's address.")
-    token_hours: float = Field(24, ge=0.001, le=87_600, description="How long a wallet's token works.")
+    enabled: bool = Field(
+        default=False, description="Let anyone with an Ethereum wallet sign in. Needs the `wallet` extra."
+    )
+    owner: str | None = Field(default=None, pattern=r"^0[xX][0-9a-fA-F]{40}$", description="The owner's address.")
+    token_hours: float = Field(default=24, ge=0.001, le=87_600, description="How long a wallet's token works.")
 
 
 class ServerSettings(_Section):
-    rate_limit: int = Field(100, ge=0, description="Requests a second for one caller; 0 is no limit.")
+    rate_limit: int = Field(default=100, ge=0, description="Requests a second for one caller; 0 is no limit.")
     caller_access: Literal["full", "chat"] = Field(
-        "full", description="`chat`: callers other than the owner only run turns and manage their own transcripts."
+        default="full",
+        description="`chat`: callers other than the owner only run turns and manage their own transcripts.",
     )
     daily_tokens: DailyTokenSettings = DailyTokenSettings()
-    cors_origins: list[str] = Field([], description="Origins whose pages may call the API.")
+    cors_origins: list[str] = Field(default=[], description="Origins whose pages may call the API.")
     public_url: str | None = Field(
-        None, pattern=r"^https?://[^/\s]+\S*$", description="The address that clients use, when behind a proxy."
+        default=None, pattern=r"^https?://[^/\s]+\S*$", description="The address that clients use, when behind a proxy."
     )
-    token_days: float = Field(90, ge=0.001, le=3650, description="How long a token from `keepmind token` works.")
+    token_days: float = Field(
+        default=90, ge=0.001, le=3650, description="How long a token from `keepmind token` works."
+    )
     wallet: WalletSettings = WalletSettings()
-    shutdown_seconds: float = Field(20, ge=0, le=3600, description="How long running turns may go on at a shutdown.")
-    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="`info` logs each request.")
+    shutdown_seconds: float = Field(
+        default=20, ge=0, le=3600, description="How long running turns may go on at a shutdown."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="`info` logs each request."
+    )
 
     @property
     def origins(self) -> list[str]:
@@ -152,7 +171,7 @@ class Settings(BaseSettings):
     context: ContextSettings = ContextSettings()
     recall: RecallSettings = RecallSettings()
     model: ModelSettings = ModelSettings()
-    models: dict[str, ModelSettings] = Field({}, description="Further models that a conversation may choose.")
+    models: dict[str, ModelSettings] = Field(default={}, description="Further models that a conversation may choose.")
     agent: AgentSettings = AgentSettings()
     tools: ToolSettings = ToolSettings()
     sync: SyncSettings = SyncSettings()

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import sys
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
@@ -15,7 +16,7 @@ from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import KeepmindError
 
-COMMANDS = {
+COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "serve": server.serve,
     "token": server.token,

@@ -27,8 +27,8 @@ _INSERT = {
     name: insert_row(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")
 }
 _DROP_FACTS, _DROP_REVISIONS = (
-    Statement(delete(column.table).where(column.table.c.caller == bindparam("scope"), among(column, "ids")))
-    for column in (tables.facts.c.id, tables.revisions.c.fact_id)
+    Statement(delete(table).where(table.c.caller == bindparam("scope"), among(table.c[key], "ids")))
+    for table, key in ((tables.facts, "id"), (tables.revisions, "fact_id"))
 )
 
 

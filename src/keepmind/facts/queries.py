@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, union
+from sqlalchemy import BindParameter, bindparam, func, select, union
 
 from keepmind.errors import NotFound
 from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of, same_text
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
     item_id: str
 
 
-_SCOPE = bindparam("scope")
+_SCOPE: BindParameter[str] = bindparam("scope")
 _ALIAS = select(*aliases.c[tuple(Alias.__dataclass_fields__)]).where(aliases.c.caller == _SCOPE)
 _ALIASES = Statement(union(*(_ALIAS.where(among(side, "ids")) for side in aliases.c["fact_id", "other_fact_id"])))
 _BODY = select(texts.c.body).where(texts.c.caller == _SCOPE, texts.c.id == revisions.c.id).scalar_subquery()

@@ -33,7 +33,7 @@ class Encoding(NamedTuple):
     pieces: Ints
 
     def quantised(self) -> Ints:
-        return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)  # type: ignore[no-any-return]
+        return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)
 
     def sign_bits(self) -> bytes:
         return np.packbits(self.tokens > 0, axis=1).tobytes()

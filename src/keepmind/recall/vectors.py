@@ -58,7 +58,7 @@ class Vectors:
         self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
         self.count += int(new.sum())
         counted = np.frombuffer(
-            b"".join(pieces if new.all() else [pieces[at] for at in np.flatnonzero(new)]), np.uint32
+            b"".join(pieces if new.all() else [pieces[at] for at in np.flatnonzero(new).tolist()]), np.uint32
         )
         if len(counted) < 1000:
             self._piece_counts.update(counted.tolist())
@@ -68,7 +68,7 @@ class Vectors:
             self._piece_counts.update(dict(zip(seen.tolist(), counts[seen].tolist(), strict=True)))
 
     def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
-        scores = products(query[None], np.ascontiguousarray(self._matrix.values[rows]))[0]
+        scores: Floats = products(query[None], np.ascontiguousarray(self._matrix.values[rows]))[0]
         scores *= self._scales.values[rows]
         scores *= 1 / max(float(products(query[None], query[None])[0, 0]), 1) ** 0.5
         return scores

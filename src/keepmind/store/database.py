@@ -33,12 +33,14 @@ class Transaction:
         self.is_sqlite = isinstance(backend, SQLite)
         self.erased = False
 
-    def execute(self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> CursorResult[Any]:
+    def execute(
+        self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None
+    ) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, rows)
 
     def run(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         cursor = self.cursor(statement, **values)
-        return cursor.fetchall() if cursor.description else []  # type: ignore[no-any-return]
+        return cursor.fetchall() if cursor.description else []
 
     def cursor(self, statement: Statement, **values: Any) -> Any:
         """The driver's cursor, for a result that is best read in parts."""
