@@ -4,6 +4,7 @@ with Server(tmp_path / "memory.db", {"model": provider.settings, "facts": {"limi
     server.client("alice").get("/api/facts")
 """
 
+import contextlib
 import json
 import os
 import re
@@ -11,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from urllib.parse import quote
 
 import httpx2
 
@@ -124,3 +126,37 @@ def _variables(prefix, section):
             yield from _variables(f"{prefix}{key.upper()}__", value)
         else:
             yield f"{prefix}{key.upper()}", value if isinstance(value, str) else json.dumps(value)
+
+
+def ok(response, status=200):
+    """The answer's JSON."""
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refusal(response, status, code=None):
+    """The answer's error."""
+    error = ok(response, status)["error"]
+    assert error.keys() == {"message", "type", "param", "code"}
+    assert code in (None, error["code"]), error
+    return error
+
+
+def new_chat(client, *texts, **fields):
+    """The path of a new conversation, in which the user and the assistant took turns to say these."""
+    items = [{"role": "assistant" if at % 2 else "user", "content": text} for at, text in enumerate(texts)]
+    made = ok(client.post("/api/conversations", json={"items": items, **fields}), 201)
+    return f"/api/conversations/{quote(made['id'], safe='')}"
+
+
+def texts_in(client, chat, **query):
+    return [message["text"] for message in ok(client.get(f"{chat}/messages", params=query))["data"]]
+
+
+@contextlib.contextmanager
+def streaming_turn(client, chat, text):
+    """The events of a turn, once it has said its first word."""
+    with client.stream("POST", f"{chat}/turns", json={"input": text, "stream": True}) as response:
+        events = events_of(response)
+        next(event for event in events if event["type"] == "text.delta")
+        yield events

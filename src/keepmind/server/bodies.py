@@ -16,19 +16,21 @@ _STRING = re.compile(rb'"[^"]*(?:"|\Z)')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _STEPS = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _QUICK_BYTES = 64 * 1024
+_MOST_CONTAINERS = 500_000
 
 
-async def read_within_limits(headers: Headers, receive: Receive, *, is_json: bool) -> Receive:
+async def read_within_limits(headers: Headers, receive: Receive, most: int, *, is_json: bool) -> Receive:
     """Take the whole body, but no byte past the limit. The result gives it out again."""
     declared = headers.get("content-length", "")
-    _check_size(int(declared[:20]) if declared.isdecimal() else 0)
+    _check_size(int(declared[:20]) if declared.isdecimal() else 0, most)
     chunks, size, more = [], 0, True
     while more:
         message = await receive()
         if message["type"] != "http.request":
             raise ClientDisconnect
         chunks.append(message.get("body", b""))
-        _check_size(size := size + len(chunks[-1]))
+        size += len(chunks[-1])
+        _check_size(size, most)
         more = message.get("more_body", False)
     waiting = [b"".join(chunks)]
     if is_json and size > _QUICK_BYTES:
@@ -42,16 +44,19 @@ async def read_within_limits(headers: Headers, receive: Receive, *, is_json: boo
     return again
 
 
-def _check_size(size: int) -> None:
-    if size > limits.REQUEST_BYTES:
-        raise BodyTooLarge(f"The request's body is larger than the limit of {limits.REQUEST_BYTES >> 20} MB.")
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        named = f"{most >> 20} MB" if most >> 20 else f"{most >> 10} KB"
+        raise BodyTooLarge(f"The request's body is larger than the limit of {named}.")
 
 
 def _check_depth(body: bytes) -> None:
-    """Before parsing, which would recurse."""
+    """Before parsing, which would recurse, and would take a hundred bytes of memory for each `[]`."""
     if body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:
         return
     bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""))
-    depths = itertools.accumulate(map(_STEPS.__getitem__, bare.translate(None, _NOT_BRACKETS)))
-    if limits.JSON_DEPTH + 1 in depths:
+    brackets = bare.translate(None, _NOT_BRACKETS)
+    if limits.JSON_DEPTH + 1 in itertools.accumulate(map(_STEPS.__getitem__, brackets[: 2 * _MOST_CONTAINERS])):
         raise LimitExceeded(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+    if len(brackets) > 2 * _MOST_CONTAINERS:
+        raise LimitExceeded(f"The body has more arrays and objects than the limit of {_MOST_CONTAINERS:,}.")

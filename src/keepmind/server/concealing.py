@@ -41,8 +41,5 @@ def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
 
 
 def _concealed(call: Call) -> Call:
-    if call.name not in MEMORY_TOOLS:
-        return call
-    if isinstance(call, values.ToolCall) and call.result is not None:
-        return replace(call, arguments="{}", result=HIDDEN)
-    return replace(call, arguments="{}")
+    result = {} if getattr(call, "result", None) is None else {"result": HIDDEN}
+    return replace(call, arguments="{}", **result) if call.name in MEMORY_TOOLS else call  # type: ignore[arg-type]

@@ -63,10 +63,13 @@ def error_response(
     status: int | None = None,
     code: str | None = None,
     for_owner: bool = False,
+    untouched: bool = False,
     headers: Mapping[str, str] | None = None,
 ) -> JSONResponse:
+    """`untouched` says that the request cannot have stored anything, so that it may be repeated after an outage."""
     status = status or status_of(error)
-    own = {} if error.code in _WORTH_REPEATING else {"x-should-retry": "false"}
+    repeatable = error.code in _WORTH_REPEATING or (untouched and isinstance(error, StorageError))
+    own = {} if repeatable else {"x-should-retry": "false"}
     if status == 401:
         own["www-authenticate"] = "Bearer"
     if isinstance(error, TryLater):
@@ -81,7 +84,7 @@ def add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(KeepmindError)
     async def ours(request: Request, error: KeepmindError) -> Response:
         identity = request.scope.get("keepmind.identity")
-        return error_response(error, for_owner=bool(identity and identity.is_owner))
+        return error_response(error, for_owner=bool(identity and identity.is_owner), untouched=request.method == "GET")
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:

@@ -11,6 +11,7 @@ from starlette.datastructures import Headers, QueryParams
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from keepmind import limits
 from keepmind.server.bodies import read_within_limits
 from keepmind.server.errors import as_keepmind_error, error_response
 from keepmind.server.quotas import RateLimiter
@@ -23,6 +24,7 @@ STREAMED_BODIES = ("/api/import",)
 """These routes read `request.stream()` themselves, under a limit of their own."""
 TEXT_BODIES = ("/api/memory.md",)
 
+_SIGN_IN_BYTES = 16 * 1024
 _METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
 _PRIVATE = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
@@ -43,7 +45,7 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, status = time.perf_counter(), 0
+        began, status, admitted = time.perf_counter(), 0, False
         _keep_encoded_slashes(scope)
         path = scope["keepmind.path"] = _path_below_root(scope)
         scope["keepmind.services"] = self._services
@@ -59,7 +61,8 @@ class Gate:
             await send(message)
 
         try:
-            await self._app(scope, await self._admit(scope, path, receive), answer)
+            body, admitted = await self._admit(scope, path, receive), True
+            await self._app(scope, body, answer)
         except ClientDisconnect:
             status = status or 499
         except Exception as failure:
@@ -67,7 +70,7 @@ class Gate:
             if status:
                 # Too late for an answer. Returning without its end breaks the connection, which the client sees.
                 return None
-            await error_response(error)(scope, receive, answer)
+            await error_response(error, untouched=not admitted)(scope, receive, answer)
         finally:
             self._record(scope, status, time.perf_counter() - began)
 
@@ -86,7 +89,8 @@ class Gate:
             return receive
         if path in STREAMED_BODIES or scope["method"] in ("GET", "HEAD"):
             return receive
-        return await read_within_limits(headers, receive, is_json=path not in TEXT_BODIES)
+        most = _SIGN_IN_BYTES if path in SIGN_IN else limits.REQUEST_BYTES
+        return await read_within_limits(headers, receive, most, is_json=path not in TEXT_BODIES)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         """The route's pattern stands in for the path and the query, which hold ids and searches."""

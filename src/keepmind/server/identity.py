@@ -1,6 +1,7 @@
 """Who is asking, and what they may do. The token alone decides."""
 
 import asyncio
+import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -46,6 +47,13 @@ class Identity:
 _OWN_WORDS = ("user", "tool", "function_call_output")
 
 
+class _LookUps(threading.local):
+    """Those of one thread's event loop: the ids that wait for the next look-up, and the newest one."""
+
+    waiting: set[str] | None = None
+    latest: asyncio.Task[set[str]] | None = None
+
+
 class Authenticator:
     """Asks the database on every request. Requests that arrive during one look-up share the next."""
 
@@ -54,8 +62,7 @@ class Authenticator:
         self._open_to_all = settings.caller_access == "full"
         # Its own thread, so that signing in never waits behind other callers' work.
         self._thread = ThreadPoolExecutor(1, "keepmind-auth")
-        self._waiting: tuple[set[str], asyncio.Task[set[str]]] | None = None
-        self._latest: asyncio.Task[set[str]] | None = None
+        self._look_ups = _LookUps()
 
     async def identify(self, authorization: str | None, asked_channel: str | None = None) -> Identity:
         scheme, _, token = (authorization or "").strip().partition(" ")
@@ -66,21 +73,18 @@ class Authenticator:
             raise Unauthorized("The token has been revoked.")
         return Identity(info.caller, self._open_to_all or info.caller == OWNER, info, asked_channel or None)
 
-    def close(self) -> None:
-        self._thread.shutdown(wait=False)
-
     async def _is_living(self, id: str) -> bool:
-        if self._waiting is None or self._waiting[1].done():
-            fresh: set[str] = set()
-            self._latest = asyncio.create_task(self._look_up(fresh, self._latest))
-            self._waiting = fresh, self._latest
-        ids, answer = self._waiting
-        ids.add(id)
-        return id in await asyncio.shield(answer)
+        state = self._look_ups
+        if state.waiting is None or state.latest is None or state.latest.done():
+            state.waiting = set()
+            state.latest = asyncio.create_task(self._look_up(state.waiting, state.latest))
+        state.waiting.add(id)
+        return id in await asyncio.shield(state.latest)
 
     async def _look_up(self, ids: set[str], previous: asyncio.Task[set[str]] | None) -> set[str]:
         if previous is not None and not previous.done():
             await asyncio.wait([previous])
+        # Under steady load each task would otherwise keep all the earlier ones alive.
         del previous
-        self._waiting = None
+        self._look_ups.waiting = None
         return await asyncio.get_running_loop().run_in_executor(self._thread, self._tokens.living, ids)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import os
 import signal
 import socket
@@ -31,7 +32,8 @@ def listen(host: str, port: int) -> socket.socket:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         made = socket.create_server(address[:2], family=family, backlog=2048)
     except (OSError, UnicodeError) as error:
-        cause = os.strerror(error.errno) if isinstance(error, OSError) and (error.errno or 0) > 0 else "no such host"
+        unknown = isinstance(error, socket.gaierror | UnicodeError)
+        cause = "no such host" if unknown else os.strerror(getattr(error, "errno", 0))
         raise InvalidInput(f"Cannot listen on {host} port {port}: {cause}. Choose another --host or --port.") from None
     # asyncio turns Nagle's algorithm off only on sockets that name their protocol.
     return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, made.detach())
@@ -100,6 +102,8 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
         loop.set_default_executor(ThreadPoolExecutor(_THREADS, "keepmind"))
         for number in _SIGNALS:
             _also_on(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
+        # Full collections would walk every imported module, and stall all requests meanwhile.
+        gc.freeze()
         watcher = asyncio.create_task(_end_with(parent)) if parent else None
         yield
         if watcher:

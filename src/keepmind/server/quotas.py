@@ -39,21 +39,15 @@ class RateLimiter:
 
 
 class DailyTokens:
-    """Days are UTC. A turn that begins under a cap runs to its end."""
+    """Counted only while a cap is set. Days are UTC. A turn that begins under a cap runs to its end."""
 
     def __init__(self, db: Database, caps: DailyTokenSettings) -> None:
         self._db = db
         self._caps = caps
         self.capped = bool(caps.caller or caps.total)
 
-    def used(self, caller: str) -> tuple[int, int]:
-        """Today's tokens, of this caller and of all. They are counted only while a cap is set."""
-        with self._db.read() as tx:
-            return _used(tx, caller)
-
-    def check(self, caller: str) -> None:
-        if not self.capped:
-            return
+    def check(self, caller: str) -> int | None:
+        """Refuse a caller who is at a cap. Returns what is left of their own, if they have one."""
         with self._db.read() as tx:
             (own, total), seconds_left = _used(tx, caller), _DAY - tx.now() / 1e6 % _DAY
         for whose, key, used in (("Your", "caller", own), ("This server's", "total", total)):
@@ -63,6 +57,7 @@ class DailyTokens:
                     "It starts again at midnight UTC.",
                     seconds_left,
                 )
+        return self._caps.caller - own if self._caps.caller else None
 
     def add(self, caller: str, tokens: int) -> None:
         if not (self.capped and tokens):
@@ -82,5 +77,5 @@ def _today(tx: Transaction) -> int:
 
 def _used(tx: Transaction, caller: str) -> tuple[int, int]:
     today = select(_spent.c.spender, _spent.c.tokens).where(_spent.c.day == _today(tx))
-    found: dict[str, int] = dict(tx.execute(today.where(_spent.c.spender.in_([caller, _TOTAL]))).all())
+    found = {row.spender: row.tokens for row in tx.execute(today.where(_spent.c.spender.in_([caller, _TOTAL])))}
     return found.get(caller, 0), found.get(_TOTAL, 0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import TYPE_CHECKING
 
 from keepmind.agent.events import TurnEvent, TurnFinished, TurnStarted
@@ -12,7 +12,7 @@ from keepmind.agent.values import Reply, Turn, TurnInput, TurnOptions
 from keepmind.errors import KeepmindError
 from keepmind.server.concealing import shown_event
 from keepmind.server.errors import as_keepmind_error
-from keepmind.server.refusals import ShuttingDown
+from keepmind.server.refusals import RateLimited, ShuttingDown
 
 if TYPE_CHECKING:
     from keepmind.caller import Caller
@@ -77,15 +77,19 @@ class RunningTurn:
 class TurnRunner:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._running: set[RunningTurn] = set()
+        self._running: dict[RunningTurn, str] = {}
         self._draining: asyncio.Task[None] | None = None
 
     async def admit(self, who: Identity) -> None:
         """Refuse work for the model now, if it would be refused. Call it before making a conversation for a turn."""
+        daily = self._services.daily_tokens
+        if daily.capped and (left := await asyncio.to_thread(daily.check, who.name)) is not None:
+            # Use is known only afterwards. Each running turn counts as a full context, or a burst would pass the cap.
+            running = list(self._running.values()).count(who.name)
+            if running * self._services.settings.token.max_tokens_per_request >= left:
+                raise RateLimited("Your running turns may use up your tokens for today. Wait for them to end.")
         if self._draining is not None:
             raise ShuttingDown("This server is shutting down. Try again.")
-        if self._services.daily_tokens.capped:
-            await asyncio.to_thread(self._services.daily_tokens.check, who.name)
 
     async def start(
         self,
@@ -104,9 +108,12 @@ class TurnRunner:
         running = RunningTurn()
         events = self._services.agent.stream(chat, text, channel=who.channel(channel), options=options)
         running.task = asyncio.create_task(self._run(who, running, events))
-        self._running.add(running)
+        self._running[running] = who.name
         await running.started()
         return running
+
+    def open(self) -> None:
+        self._draining = None
 
     def drain(self) -> asyncio.Task[None]:
         """Take no new turn, let the running ones end within the grace period, then stop the rest."""
@@ -125,12 +132,12 @@ class TurnRunner:
         if self._running:
             await asyncio.wait([running.task for running in self._running], timeout=seconds)
 
-    async def _run(self, who: Identity, running: RunningTurn, events: AsyncIterator[TurnEvent]) -> None:
+    async def _run(self, who: Identity, running: RunningTurn, events: AsyncGenerator[TurnEvent, None]) -> None:
         metrics, status = self._services.metrics, "refused"
         error: KeepmindError | None = ShuttingDown("The server shut down before the turn ended.")
         try:
             with metrics.running.track_inprogress():
-                async with contextlib.aclosing(events):  # type: ignore[type-var]
+                async with contextlib.aclosing(events):
                     async for event in events:
                         status = event.reply.status if isinstance(event, TurnFinished) else "failed"
                         if shown := shown_event(who, event):
@@ -139,6 +146,6 @@ class TurnRunner:
         except Exception as failure:
             error = as_keepmind_error(failure)
         finally:
-            self._running.discard(running)
+            del self._running[running]
             metrics.turns.labels(status).inc()
             running.end(error)

@@ -35,7 +35,7 @@ class Services:
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(self.authenticator.close)
+            self.runner.open()
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
             try:

@@ -94,9 +94,7 @@ class Tokens:
             query = query.where(_tokens.c.subject == caller_named(caller))
         with self._db.read() as tx:
             rows = tx.execute(query).all()
-        return [
-            TokenInfo(id, name, label, channel, _time(at), _time(end)) for id, name, label, channel, at, end in rows
-        ]
+        return [TokenInfo(r.id, r.subject, r.label, r.channel, _time(r.created_at), _time(r.expires_at)) for r in rows]
 
     def revoke(self, id_or_token: str) -> str:
         """Returns the token's id."""

@@ -59,7 +59,7 @@ class WalletSignIn:
             if named := re.search(r"^Nonce: ([0-9a-f]{32})$", message or "", re.MULTILINE):
                 query = query.where(_challenges.c.nonce == named[1])
             waiting = tx.execute(query.limit(_NEWEST_TRIED)).all()
-        nonce = next((nonce for nonce, text in waiting if _signer(text, digits[1]) == address), None)
+        nonce = next((row.nonce for row in waiting if _signer(row.message, digits[1]) == address), None)
         if nonce is not None:
             with self._db.write(_LOCK) as tx:
                 unused = tx.execute(delete(_challenges).where(own, _challenges.c.nonce == nonce)).rowcount

@@ -28,7 +28,7 @@ class Challenge(Shape):
 class Proof(Body):
     address: str
     signature: str
-    message: str | None = Field(None, description="The challenge that was signed.")
+    message: str | None = Field(default=None, description="The challenge that was signed.")
 
 
 class Session(Shape):
@@ -52,7 +52,7 @@ class NewToken(Body):
     name: str = Field(description="The caller. With `owner`, only a label.")
     owner: bool = False
     channel: str | None = None
-    expires_in: int | None = Field(None, ge=1, le=3650 * 86_400, description="Seconds.")
+    expires_in: int | None = Field(default=None, ge=1, le=3650 * 86_400, description="Seconds.")
 
 
 class Token(Shape):
@@ -63,7 +63,7 @@ class Token(Shape):
     channel: str | None
     created_at: datetime
     expires_at: datetime
-    token: str | None = Field(None, description="Given once, when it is made.")
+    token: str | None = Field(default=None, description="Given once, when it is made.")
 
 
 class CallerName(Shape):

@@ -1,12 +1,15 @@
 """What a model would be given now, and what it was given in a past turn."""
 
+import json
 from typing import Any, Literal
 
 from pydantic import Field
 
 from keepmind.agent.values import Turn
 from keepmind.caller import Caller
+from keepmind.context import Budget, build, estimate_tokens, window_of
 from keepmind.conversations import summaries
+from keepmind.errors import LimitExceeded
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, Who, api_router
 from keepmind.server.routes.conversations import Summary
 from keepmind.server.routes.facts import Fact
@@ -17,8 +20,8 @@ router = api_router("context")
 
 
 class ContextRequest(Body):
-    text: str | None = Field(None, description="The user's next message. It is not stored.")
-    max_tokens: int | None = Field(None, ge=1)
+    text: str | None = Field(default=None, description="The user's next message. It is not stored.")
+    max_tokens: int | None = Field(default=None, ge=1)
     instructions: str | None = None
 
 
@@ -77,11 +80,19 @@ def build_context(caller: Target, conversation_id: PathId, body: ContextRequest 
 def context_usage(services: Shared, caller: Target, conversation_id: PathId) -> ContextUsage:
     """How full the context is: as the last turn found it if nothing has changed since, or else estimated."""
     chat = caller.conversations.get(conversation_id)
+    window = window_of(services.settings, chat.seen.model)
     for turn in services.agent.turns.list(caller, chat.id, limit=1):
-        changed = [chat.seen.updated_at, *(summary.created_at for summary in chat.summaries()[-1:])]
-        if turn.context.tokens and turn.finished_at and max(changed) <= turn.finished_at:
+        same_end = [message.id for message in chat.messages(limit=1)] == list(turn.output_ids[-1:])
+        same_summary = next((summary.id for summary in reversed(chat.summaries())), None) == turn.context.summary_id
+        if chat.seen.message_count and same_end and same_summary and 0 < turn.context.max_tokens <= window:
             return ContextUsage.model_validate(turn.context)
-    return ContextUsage.model_validate(chat.context(instructions=services.settings.agent.instructions or None))
+    toolbox = services.agent.toolbox
+    instructions = f"{services.settings.agent.instructions}\n\n{toolbox.guidance(chat)}".strip()
+    budget = Budget(window, reserved=estimate_tokens(json.dumps(toolbox.schemas(chat))))
+    try:
+        return ContextUsage.model_validate(build(chat, budget=budget, instructions=instructions or None))
+    except LimitExceeded:
+        return ContextUsage(tokens=window, max_tokens=window)
 
 
 @router.get("/turns/{turn_id}/context", dependencies=FULL_ACCESS)

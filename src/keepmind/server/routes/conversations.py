@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from fastapi import Query
+from fastapi import Query, Request
 from pydantic import Field
 
 from keepmind import limits
 from keepmind.conversation import Conversation as Chat
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, TargetOrEveryone, Who, api_router
+from keepmind.server.responses import retries
 from keepmind.server.responses.item_input import read_items
 from keepmind.server.shapes import Body, Deleted, ListOf, Shape
 from keepmind.values import KEEP
@@ -17,16 +18,16 @@ router = api_router("conversations")
 
 
 class ConversationChanges(Body):
-    name: str | None = Field(None, description="At most 128 characters, and not that of another of yours.")
+    name: str | None = Field(default=None, description="At most 128 characters, and not that of another of yours.")
     memory_enabled: bool | None = None
-    model: str | None = Field(None, description="A name from `GET /api/models`; null is the default.")
+    model: str | None = Field(default=None, description="A name from `GET /api/models`; null is the default.")
     metadata: dict[str, Any] | None = None
 
 
 class NewConversation(ConversationChanges):
-    id: str | None = Field(None, description="At most 256 characters. One is made up if it is left out.")
+    id: str | None = Field(default=None, description="At most 256 characters. One is made up if it is left out.")
     items: list[dict[str, Any]] | None = Field(
-        None, max_length=limits.REQUEST_MESSAGES, description="Responses items to begin with."
+        default=None, max_length=limits.REQUEST_MESSAGES, description="Responses items to begin with."
     )
 
 
@@ -92,12 +93,17 @@ def list_conversations(
 
 
 @router.post("/conversations", status_code=201)
-def create_conversation(who: Who, caller: Target, body: NewConversation | None = None) -> ConversationState:
+def create_conversation(
+    request: Request, who: Who, caller: Target, body: NewConversation | None = None
+) -> ConversationState:
     """409 if the caller has that name or id already."""
     body = body or NewConversation()
     if body.items:
         who.require_full_access("Preloading", "items")
         read_items(body.items, "items")
+        may_repeat = retries.may_repeat(request.scope) and not body.id
+        if may_repeat and (earlier := retries.earlier_conversation(caller, body.items, body.metadata)):
+            return _state(earlier)
     chat = caller.conversations.create(
         body.id,
         body.name,

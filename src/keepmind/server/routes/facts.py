@@ -19,20 +19,20 @@ class NewFact(Body):
     reason: str | None = None
     topic: str | None = None
     pinned: bool = False
-    source: str | None = Field(None, description="The id of the message that it came from.")
+    source: str | None = Field(default=None, description="The id of the message that it came from.")
 
 
 class FactChanges(Body):
-    text: str | None = Field(None, description="Giving it also resolves the fact's conflicts.")
+    text: str | None = Field(default=None, description="Giving it also resolves the fact's conflicts.")
     reason: str | None = None
-    topic: str | None = Field(None, description="Null removes it.")
+    topic: str | None = Field(default=None, description="Null removes it.")
     pinned: bool | None = None
-    if_revision: int | None = Field(None, description="409 unless the fact is at this revision.")
+    if_revision: int | None = Field(default=None, description="409 unless the fact is at this revision.")
 
 
 class Forgetting(Body):
     reason: str | None = None
-    with_sources: bool = Field(False, description="Also erase the messages that told of it.")
+    with_sources: bool = Field(default=False, description="Also erase the messages that told of it.")
     if_revision: int | None = None
 
 

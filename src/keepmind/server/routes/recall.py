@@ -18,9 +18,9 @@ router = api_router("recall", dependencies=FULL_ACCESS)
 
 class Search(Body):
     query: str
-    limit: int = Field(10, ge=1, le=1000)
-    conversation: str | None = Field(None, description="Search only the conversation with this id.")
-    since: str | float | None = Field(None, description="ISO 8601, or Unix seconds.")
+    limit: int = Field(default=10, ge=1, le=1000)
+    conversation: str | None = Field(default=None, description="Search only the conversation with this id.")
+    since: str | float | None = Field(default=None, description="ISO 8601, or Unix seconds.")
     until: str | float | None = None
 
 

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted, values
 from keepmind.caller import Caller
-from keepmind.errors import InvalidInput, KeepmindError, LimitExceeded, NotFound
+from keepmind.errors import KeepmindError
 from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
 from keepmind.server.errors import error_body
 from keepmind.server.identity import Identity
@@ -21,6 +21,7 @@ from keepmind.server.running import RunningTurn
 from keepmind.server.services import Services
 from keepmind.server.shapes import Body, ListOf, Shape
 from keepmind.server.sse import event_stream
+from keepmind.server.turn_control import start_turn
 from keepmind.values import to_json
 
 router = api_router("turns")
@@ -28,8 +29,8 @@ router = api_router("turns")
 
 class NewTurn(Body):
     input: str
-    stream: bool = Field(False, description="Answer with server-sent events.")
-    channel: str | None = Field(None, description="The token's channel wins.")
+    stream: bool = Field(default=False, description="Answer with server-sent events.")
+    channel: str | None = Field(default=None, description="The token's channel wins.")
     model: str | None = None
     instructions: str | None = None
 
@@ -90,20 +91,8 @@ async def run_turn(
     services: Shared, who: Who, caller: OwnCaller, conversation_id: PathId, body: NewTurn
 ) -> Reply | Response:
     """Run a turn in the token's own conversation of this id, which is made if need be. It outlives the connection."""
-    if body.instructions:
-        who.require_full_access("Giving instructions", "instructions")
-    await services.runner.admit(who)
-    try:
-        chat, is_new = await asyncio.to_thread(caller.conversations.get, conversation_id), False
-    except NotFound:
-        chat, is_new = await asyncio.to_thread(caller.conversations.open, conversation_id), True
     options = TurnOptions(instructions=body.instructions, model=body.model)
-    try:
-        running = await services.runner.start(who, chat, body.input, channel=body.channel, options=options)
-    except (InvalidInput, LimitExceeded):
-        if is_new:
-            await asyncio.to_thread(chat.delete_if_empty)
-        raise
+    running = await start_turn(services, who, conversation_id, body.input, body.channel, options)
     if body.stream:
         return event_stream(_events(services, who, caller, running))
     return await asyncio.to_thread(_reply, services, who, caller, await running.reply())

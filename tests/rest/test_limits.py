@@ -1,0 +1,97 @@
+import json
+import socket
+
+import pytest
+
+from tests.support.server import new_chat, ok, refusal, texts_in
+
+JSON = {"Content-Type": "application/json"}
+MESSAGE = {"role": "user", "content": "x", "timestamp": "2026-03-02T08:00:00Z"}
+MEGABYTE = 2**20
+
+
+@pytest.fixture
+def client(any_server, name):
+    return any_server.client(name)
+
+
+@pytest.mark.parametrize("path", ["/api/facts", "/api/responses", "/api/a2a", "/api/mcp", "/api/auth/verify"])
+@pytest.mark.parametrize("declared", [True, False])
+def test_a_body_is_refused_at_the_limit_before_it_ends(any_server, name, path, declared):
+    framing = f"Content-Length: {160 * MEGABYTE}" if declared else "Transfer-Encoding: chunked"
+    token = any_server.token(name)
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n{framing}\r\n\r\n"
+    with socket.create_connection(("127.0.0.1", any_server.port), timeout=60) as connection:
+        connection.sendall(head.encode())
+        for _ in range(0 if declared else 17):
+            connection.sendall(b"100000\r\n" + b" " * MEGABYTE + b"\r\n")
+        assert connection.recv(12) == b"HTTP/1.1 413"
+
+
+def test_an_ordinary_client_can_read_the_refusal(client):
+    error = refusal(client.post("/api/facts", content=b" " * (16 * MEGABYTE + 1), headers=JSON), 413, "limit_exceeded")
+    assert "16 MB" in error["message"]
+    ok(client.post("/api/facts", content=b'{"text": "Fits"}'.ljust(16 * MEGABYTE), headers=JSON), 201)
+
+
+def test_each_limit_is_named_and_nothing_is_stored(client):
+    chat = new_chat(client)
+    for path, body, named in [
+        (f"{chat}/messages", {"messages": [MESSAGE] * 1001}, "1,000"),
+        (f"{chat}/messages", {"messages": [MESSAGE, MESSAGE | {"content": "x" * 10 * MEGABYTE}]}, "1 MB"),
+        ("/api/conversations", {"items": [MESSAGE] * 10_000}, "1,000"),
+        ("/api/conversations", {"name": "n" * 1280}, "128"),
+        ("/api/conversations", {"id": "n" * 2560}, "256"),
+        (f"{chat}/messages", {"messages": [[]] * 500_000}, "500,000"),
+        ("/api/facts", {"text": "f" * 20_000}, "2,000"),
+    ]:
+        assert named in refusal(client.post(path, json=body), 400, "limit_exceeded")["message"]
+    assert texts_in(client, chat) == ok(client.get("/api/facts"))["data"] == []
+    assert len(ok(client.get("/api/conversations"))["data"]) == 1
+    assert len(ok(client.post(f"{chat}/messages", json={"messages": [MESSAGE] * 1000}), 201)["inserted"]) == 1000
+
+
+def test_nesting_is_limited_but_brackets_in_text_are_not(client):
+    def nested(depth):
+        return '{"name":"\\\\","metadata":{"a":' + "[" * (depth - 2) + "]" * (depth - 2) + "}}"
+
+    ok(client.post("/api/conversations", content=nested(64), headers=JSON), 201)
+    for depth in (65, 640, 1_000_000):
+        assert "64" in refusal(client.post("/api/conversations", content=nested(depth), headers=JSON), 400)["message"]
+    ok(client.post("/api/facts", json={"text": '\\"' + "[{" * 200}), 201)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [b"", b"{", b"[]", b"null", b'"text"', b"\xff\xfe\xfd", b'{"text": 5}', b'{"text": ' + b"9" * 5000 + b"}"],
+    ids=range(8),
+)
+def test_a_malformed_body_is_a_400(client, body):
+    refusal(client.post("/api/facts", content=body, headers=JSON), 400, "invalid_input")
+
+
+@pytest.mark.parametrize("odd", ["a\ud800", "a\0b", float("nan")], ids=["surrogate", "nul", "nan"])
+def test_odd_values_are_stored_or_refused_in_every_field(ann, odd):
+    chat = new_chat(ann, "Hello")
+    fields = {
+        "/api/facts": ({"text": "A fact"}, ["text", "reason", "topic", "source"]),
+        "/api/conversations": ({}, ["id", "name", "model", "metadata", "items"]),
+        "/api/recall": ({"query": "hello"}, ["query", "conversation", "since"]),
+        "/api/auth/verify": ({"address": "0x" + "1" * 40, "signature": "1" * 130}, ["address", "signature", "message"]),
+        f"{chat}/context": ({}, ["text", "instructions"]),
+        f"{chat}/turns": ({"input": "Hi"}, ["input", "channel", "model", "instructions"]),
+        f"{chat}/messages": ({}, ["messages"]),
+    }
+    for path, (base, keys) in fields.items():
+        for key in [*keys, str(odd)]:
+            for value in (odd, {"a": odd}, [MESSAGE | {"content": odd}], [MESSAGE | {"metadata": {str(odd): odd}}]):
+                answer = ann.post(path, content=json.dumps(base | {key: value}), headers=JSON)
+                assert answer.status_code < 500, (path, key, value)
+    ok(ann.get(f"{chat}/messages"))
+    ok(ann.get("/api/conversations"))
+
+
+def test_an_unknown_route_or_method_has_the_usual_error(client):
+    refusal(client.get("/api/nothing"), 404, "not_found")
+    answer = client.put("/api/facts")
+    assert refusal(answer, 405) and answer.headers["allow"] == "GET, POST"
