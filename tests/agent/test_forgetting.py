@@ -39,7 +39,8 @@ def test_a_preference_is_saved_used_after_a_restart_and_then_gone(local, provide
         wait_for(lambda: new.name)
 
         own.name, asked = "A chat", len(own.all_requests)
-        own.script(call("forget_fact", id=saved.fact_id, reason="no more quince"), "It is gone.")
+        forget = call("forget_fact", id=saved.fact_id, reason="no more quince")
+        own.script(["Forgetting the quince.", call("search_history", query="quince jam"), forget], "It is gone.")
         reply = agent.run(new, "Forget the quince jam. And wish me luck.")
         assert [change.kind for change in reply.memory_changes] == ["deleted"]
         assert "And wish me luck." in own.requests[-1].text

@@ -8,6 +8,7 @@ def test_remember_list_and_forget_go_through_the_tools(memory, alice, chat):
     saved = events[-1].reply
     assert agent.memory_only and notices(events) == ["memory_only"] and saved.turn.model == "memory-only"
     assert (saved.text, saved.tool_calls[0].name) == ("Saved: I use pnpm", "remember_fact")
+    assert saved.memory_changes[0].actor == "alice"
     agent.run(chat, "please remember: I use vim")
     assert agent.run(chat, "What do you remember?").text == "I remember:\n\n- I use pnpm\n- I use vim"
 

@@ -66,6 +66,14 @@ def test_a_system_message_in_the_middle_is_accepted(provider):
     assert "Use French." in provider.requests[0].text
 
 
+def test_any_order_of_speakers_is_accepted(provider):
+    picture = {"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgo="}}
+    greeting, shown = {"role": "assistant", "content": "Welcome"}, {"role": "user", "content": [picture]}
+    ask(provider, ModelRequest([HELLO[0], greeting, HELLO[1], HELLO[1], shown, greeting]))
+    text = provider.requests[0].text
+    assert text.count("Welcome") == text.count("Hello") == 2 and "iVBORw0KGgo=" in text
+
+
 def test_reasoning_is_replayed_only_behind_the_same_messages(provider):
     wanted, scratch = call("read"), {}
     provider.script([Think("pondering"), wanted])

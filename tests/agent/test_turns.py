@@ -262,3 +262,11 @@ def test_an_agent_for_each_request_leaves_no_threads(local):
         return not [thread for thread in set(threading.enumerate()) - before if thread.name == "keepmind-agent"]
 
     assert wait_for(all_gone) and chat.name == "Greetings"
+
+
+def test_a_context_given_as_input_stores_only_what_is_new(agent, model, alice, chat):
+    alice.facts.add("Uses pnpm")
+    model.script("One", "Two")
+    agent.run(chat, "First")
+    agent.run(chat, chat.context("Second").messages)
+    assert [text for _, text in transcript(chat)] == ["First", "One", "Second", "Two"]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import pairwise
 
 
 class Refused(Exception):
@@ -48,6 +49,8 @@ class ChatCompletions:
             need(all(isinstance(json.loads(c["function"]["arguments"]), dict) for c in calls), "bad arguments")
             text, ids = text_of(message.get("content")), [call["id"] for call in calls]
             messages.append({"role": role, "content": text, "calls": ids, "id": message.get("tool_call_id")})
+        roles = [message["role"] for message in messages]
+        need(("user", "user") not in pairwise(roles), "strict chat templates want the roles to alternate")
         need(body.get("tools") != [], "tools must not be empty")
         return messages, [tool["function"]["name"] for tool in body.get("tools", [])]
 

@@ -194,7 +194,7 @@ class Agent:
         if chat is None and options.store:
             raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
         intake.check_options(options)
-        given, info = intake.read_input(text), chat.info() if chat else None
+        given, info = intake.read_input(text, chat), chat.info() if chat else None
         if not (given or (info and info.message_count)):
             raise InvalidInput("There is no message to answer.", param="input")
         offer = make_offer(self.toolbox, self._settings, target, tools, channel, options)

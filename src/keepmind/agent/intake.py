@@ -10,19 +10,20 @@ from keepmind.agent.values import ToolCall, TurnInput, TurnOptions
 from keepmind.checks import check_count, check_id, check_json, storable
 from keepmind.clock import new_id
 from keepmind.context import own_words
+from keepmind.conversation import Conversation
 from keepmind.conversations.drafts import Draft, read_message, read_messages
 from keepmind.conversations.message import Message
 from keepmind.errors import InvalidInput
 
 
-def read_input(given: TurnInput) -> list[Draft]:
+def read_input(given: TurnInput, chat: Conversation | None) -> list[Draft]:
     if isinstance(given, str):
         if not given.strip():
             raise InvalidInput("The message is empty.", param="text")
         return [read_message({"role": "user", "content": given}, "text")]
     if not isinstance(given, Sequence | Mapping) or isinstance(given, bytes):
         raise InvalidInput(f"text must be text or a list of messages, not {type(given).__name__}.", param="text")
-    return read_messages(own_words([given] if isinstance(given, Mapping) else given))
+    return read_messages(own_words(given, chat))
 
 
 def check_options(options: TurnOptions) -> None:

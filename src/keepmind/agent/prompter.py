@@ -1,6 +1,8 @@
 """Asking the model within a turn: the context, its compaction, and shrinking it after an overflow."""
 
 import asyncio
+import contextlib
+import functools
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -15,10 +17,12 @@ from keepmind.agent.memory_only import NOTICE, answer
 from keepmind.agent.model import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.agent.offer import Offer
 from keepmind.agent.toolbox import Target
-from keepmind.agent.tools import schema_of
+from keepmind.agent.tools import parse_arguments, schema_of
 from keepmind.agent.values import ContextRecord, Sampling, TurnOptions, Usage
+from keepmind.checks import dump_json
 from keepmind.context import Context, build, estimate_tokens, plan_compaction
 from keepmind.conversation import Conversation
+from keepmind.errors import InvalidInput
 from keepmind.facts import references
 from keepmind.facts.wording import mask_shared_words, telling_terms
 from keepmind.recall.terms import terms_of
@@ -144,24 +148,29 @@ class Prompter:
         failed = self._failed_saves()
         start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages))
 
+        def masked(text: str) -> str:
+            return functools.reduce(_without, self.forgotten, text)
+
+        def touched_call(call: Mapping[str, Any]) -> Mapping[str, Any]:
+            name, arguments = call["function"]["name"], failed.get(call["id"], call["function"]["arguments"])
+            if self.forgotten and name in references.MEMORY_TOOLS:
+                with contextlib.suppress(InvalidInput):
+                    values = parse_arguments(arguments).items()
+                    arguments = dump_json({k: masked(v) if isinstance(v, str) and k != "id" else v for k, v in values})
+            return {**call, "function": {"name": name, "arguments": arguments}}
+
         def touched(message: Mapping[str, Any]) -> Mapping[str, Any]:
             changed = dict(message)
-            if message["role"] in ("user", "assistant") and isinstance(message.get("content"), str):
-                for text in self.forgotten:
-                    changed["content"] = _without(text, changed["content"])
+            if message["role"] == "user" and isinstance(message["content"], str):
+                changed["content"] = masked(message["content"])
             if message.get("tool_calls"):
-                changed["tool_calls"] = [
-                    {**call, "function": {**call["function"], "arguments": failed[call["id"]]}}
-                    if call["id"] in failed
-                    else call
-                    for call in message["tool_calls"]
-                ]
+                changed["tool_calls"] = list(map(touched_call, message["tool_calls"]))
             return changed
 
         return [*messages[:start], *map(touched, messages[start:])]
 
 
-def _without(fact: str, text: str) -> str:
+def _without(text: str, fact: str) -> str:
     """The text with the fact's words masked in the sentences that state it. The rest may ask for something else."""
     telling = telling_terms(fact)
 

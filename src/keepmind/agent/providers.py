@@ -19,6 +19,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from keepmind.agent.model import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.agent.values import ToolCall, Usage
+from keepmind.context.shapes import CLOSER, OPENER
 from keepmind.errors import ModelError
 from keepmind.settings import ModelSettings
 
@@ -61,7 +62,7 @@ class ProviderModel:
                 self._http() as http,
                 model_request_stream(
                     self._build(http),
-                    _translate(request, system_first=self._provider not in _KEY_VARIABLES),
+                    _translate(request, self._provider),
                     model_settings=self._options(request),
                     model_request_parameters=ModelRequestParameters(function_tools=tools),
                     instrument=False,
@@ -208,12 +209,19 @@ def _digest(messages: Sequence[Mapping[str, Any]]) -> str:
     return hashlib.sha256(json.dumps(list(messages), sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _translate(request: ModelRequest, *, system_first: bool) -> list[ai.ModelMessage]:
+def _translate(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
     result: list[ai.ModelMessage] = []
     tool_names: dict[str, str] = {}
     numbered = list(enumerate(request.messages))
-    if system_first:
+    if provider not in _KEY_VARIABLES:
         numbered.sort(key=lambda entry: entry[1]["role"] not in ("system", "developer"))
+    spoken = [at for at, (_, message) in enumerate(numbered) if message["role"] not in ("system", "developer")]
+    # Anthropic, and strict chat templates, want the user to speak first and last.
+    if provider != "openai" and spoken:
+        if numbered[spoken[-1]][1]["role"] == "assistant":
+            numbered.append((0, {"role": "user", "content": CLOSER}))
+        if numbered[spoken[0]][1]["role"] == "assistant":
+            numbered.insert(spoken[0], (0, {"role": "user", "content": OPENER}))
     for position, message in numbered:
         if message["role"] == "assistant":
             # Reasoning is signed over what came before it, so it is replayed only behind the very same messages.
@@ -223,10 +231,22 @@ def _translate(request: ModelRequest, *, system_first: bool) -> list[ai.ModelMes
             tool_names.update(calls)
             result.append(original if original and same else _assistant(message))
         elif result and isinstance(result[-1], ai.ModelRequest):
-            result[-1].parts = [*result[-1].parts, _request_part(message, tool_names)]
+            *earlier, last = result[-1].parts
+            part = _request_part(message, tool_names)
+            result[-1].parts = [*earlier, *([last, part] if provider in _KEY_VARIABLES else _joined(last, part))]
         else:
             result.append(ai.ModelRequest(parts=[_request_part(message, tool_names)]))
     return result
+
+
+def _joined(first: ai.ModelRequestPart, second: ai.ModelRequestPart) -> list[ai.ModelRequestPart]:
+    """Strict chat templates refuse two user messages in a row."""
+    if not (isinstance(first, ai.UserPromptPart) and isinstance(second, ai.UserPromptPart)):
+        return [first, second]
+    if isinstance(first.content, str) and isinstance(second.content, str):
+        return [ai.UserPromptPart(f"{first.content}\n\n{second.content}")]
+    both = ([part.content] if isinstance(part.content, str) else part.content for part in (first, second))
+    return [ai.UserPromptPart([piece for pieces in both for piece in pieces])]
 
 
 def _assistant(message: Mapping[str, Any]) -> ai.ModelResponse:

@@ -14,7 +14,7 @@ from keepmind.agent.journal import Journal, StoredJournal
 from keepmind.agent.lease import LeaseKeeper
 from keepmind.agent.offer import Offer
 from keepmind.agent.prompter import Prompter, RulePrompter
-from keepmind.agent.toolbox import Target, Toolbox
+from keepmind.agent.toolbox import Target, Toolbox, split
 from keepmind.agent.values import MemoryMark, Reply, Sampling, ToolCall, ToolResult, TurnStatus
 from keepmind.checks import dump_json, storable
 from keepmind.clock import new_id
@@ -167,8 +167,14 @@ class Run:
     def _call_memory(self, call: ToolCall) -> None:
         """One piece of work, so that a stop cannot come between a change and its result."""
         journal = self._journal
+        actor = "model" if isinstance(self._prompter, Prompter) else split(self._target)[0].name
         result = self._toolbox.call(
-            self._target, call.name, call.arguments, channel=journal.turn.channel, sources=journal.stored_ids
+            self._target,
+            call.name,
+            call.arguments,
+            channel=journal.turn.channel,
+            actor=actor,
+            sources=journal.stored_ids,
         )
         self._changes += result.changes
         self._prompter.forgotten += [c.previous_text for c in result.changes if c.kind == "deleted" and c.previous_text]
