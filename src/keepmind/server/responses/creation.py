@@ -50,7 +50,7 @@ class Creation:
         body, sent = self._body, await self._request.body()
         items = await asyncio.to_thread(body.checked_input)
         conversation_id, named = await self._conversation()
-        options = body.options(own_conversation=not named, request_bytes=len(sent))
+        options = await asyncio.to_thread(body.options, own_conversation=not named, request_bytes=len(sent))
 
         async def start(conversation_id: str | None) -> RunningTurn:
             return await start_turn(self._services, self._who, conversation_id, items, body.channel, options)

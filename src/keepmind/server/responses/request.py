@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from keepmind import limits
 from keepmind.agent import Sampling, ToolSpec, TurnOptions
@@ -36,6 +45,11 @@ _KEPT = {
     "background",
     "metadata",
 }
+_FORMS = {
+    "input": "text or a list of items",
+    "conversation": "an id or an object with an id",
+    "tool_choice": "auto, none, required or one function by name",
+}
 _Label = Annotated[str, Field(max_length=limits.ID_CHARS, description="Accepted, and without effect.")]
 
 
@@ -53,6 +67,21 @@ class ClientTool(_Strict):
     description: str | None = None
     parameters: Json | None = None
     strict: bool | None = Field(None, description="Accepted, but arguments are not forced to fit the schema.")
+
+    def spec(self) -> ToolSpec:
+        """A broken schema would otherwise show as the model's failure, after the input was stored."""
+        from jsonschema import SchemaError
+        from jsonschema.validators import Draft202012Validator, validator_for
+
+        schema = self.parameters or {"type": "object", "properties": {}}
+        try:
+            dialect = validator_for({"$schema": str(schema.get("$schema"))}, Draft202012Validator)
+            dialect.check_schema(schema, format_checker=None)
+        except (SchemaError, ValueError) as error:
+            cause = error.message if isinstance(error, SchemaError) else "$schema is not an address"
+            message = f"The parameters of the tool {self.name!r:.70} are not a JSON Schema: {cause:.200}."
+            raise InvalidInput(message, param="tools") from None
+        return ToolSpec(self.name, self.description or "", schema)
 
 
 class ChosenTool(_Strict):
@@ -103,6 +132,16 @@ class ResponseRequest(_Strict):
         check_json(given, "The request", 2 * limits.REQUEST_BYTES)
         return given
 
+    @field_validator(*_FORMS, mode="wrap")
+    @classmethod
+    def _name_the_forms(cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Pydantic would name one branch of the union as if it were a parameter."""
+        try:
+            return check(value)
+        except ValidationError:
+            name = info.field_name or ""
+            raise InvalidInput(f"{name} must be {_FORMS[name]}.", param=name) from None
+
     @property
     def conversation_id(self) -> str | None:
         return self.conversation.id if isinstance(self.conversation, ConversationId) else self.conversation
@@ -120,13 +159,12 @@ class ResponseRequest(_Strict):
         if self.background and not self.store:
             raise InvalidInput("A background response must be stored, or it could not be retrieved.", param="store")
         choice = self.tool_choice.name if isinstance(self.tool_choice, ChosenTool) else self.tool_choice
-        empty: Json = {"type": "object", "properties": {}}
         return TurnOptions(
             id=new_id("resp"),
             instructions=self.instructions or None,
             model=self.model,
             sampling=Sampling(self.temperature, self.top_p, self.max_output_tokens, choice, self.parallel_tool_calls),
-            client_tools=[ToolSpec(tool.name, tool.description or "", tool.parameters or empty) for tool in self.tools],
+            client_tools=[tool.spec() for tool in self.tools],
             store=self.store,
             metadata={"protocol": "responses", "response": self.model_dump(include=_KEPT, exclude_none=True), **notes},
         )

@@ -28,7 +28,7 @@ from keepmind.server.responses.shapes import Json
 # The clients wait ten minutes for an answer, three times.
 _WINDOW = timedelta(minutes=30)
 _LONGEST_BACKOFF_SECONDS = 120
-_REFUSALS_KEPT, _TURNS_SEARCHED = 4096, 50
+_REFUSALS_KEPT, _SEARCHED = 4096, 50
 _REFUSED = (409, 429, 503)
 
 _starting: weakref.WeakValueDictionary[int, asyncio.Lock] = weakref.WeakValueDictionary()
@@ -42,7 +42,7 @@ class RetryWatch:
         self._refused: deque[tuple[int, float]] = deque(maxlen=_REFUSALS_KEPT)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope.get("method") != "POST" or not scope["path"].endswith(("/responses", "/items")):
+        if scope.get("method") != "POST" or not scope["path"].endswith(("/responses", "/items", "/conversations")):
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
         count = headers.get("x-stainless-retry-count", "")
@@ -57,7 +57,7 @@ class RetryWatch:
                 self._refused.append((hash((request, attempt)), time.monotonic()))
             await send(message)
 
-        await self._app(scope, receive, watched)
+        return await self._app(scope, receive, watched)
 
     def _take(self, attempt: int) -> bool:
         for entry in reversed(self._refused):
@@ -80,7 +80,7 @@ def earlier_turn(
     turns: Turns, caller: Caller, conversation_id: str | None, items: Sequence[Json], notes: Mapping[str, Any]
 ) -> Turn | None:
     """The turn that an earlier attempt began. `notes` are what this attempt would put on its record."""
-    for turn in turns.list(caller, conversation_id, limit=1 if conversation_id else _TURNS_SEARCHED):
+    for turn in turns.list(caller, conversation_id, limit=1 if conversation_id else _SEARCHED):
         if turn.metadata == notes and _same(turns.messages(caller, turn.input_ids), items, turn.started_at):
             return turn
     return None
@@ -91,6 +91,15 @@ def earlier_items(chat: Conversation, items: Sequence[Json]) -> list[Message] | 
     last = list(chat.messages(limit=len(items)))
     by_client = [message.turn_id for message in last] == [None] * len(items)
     return last if by_client and _same(last, items, chat.seen.updated_at) else None
+
+
+def earlier_conversation(caller: Caller, items: Sequence[Json], metadata: Json | None) -> Conversation | None:
+    """The conversation that an earlier attempt began with these items."""
+    for chat in caller.conversations.list(limit=_SEARCHED):
+        alike = (chat.seen.message_count, chat.seen.metadata) == (len(items), metadata or {})
+        if alike and earlier_items(chat, items):
+            return chat
+    return None
 
 
 def _same(messages: Sequence[Message], items: Sequence[Json], stored_at: datetime) -> bool:

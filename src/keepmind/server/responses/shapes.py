@@ -95,11 +95,11 @@ class ResponseObject(Shape):
     max_output_tokens: int | None = None
     store: bool = True
     background: bool = False
-    metadata: dict[str, str] = {}
+    metadata: dict[str, str] = Field({})
     safety_identifier: str | None = None
     prompt_cache_key: str | None = None
     truncation: Literal["auto"] = "auto"
-    text: Json = {"format": {"type": "text"}}
+    text: Json = Field({"format": {"type": "text"}})
     presence_penalty: float = 0
     frequency_penalty: float = 0
     top_logprobs: int = 0
