@@ -1,0 +1,102 @@
+import contextlib
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.console.chromium import chromium
+from tests.console.driver import Console
+from tests.support.providers import StandIn
+from tests.support.server import Server
+
+PATIENCE_MS = 45_000
+
+
+@pytest.fixture(scope="package")
+def browser():
+    expect.set_options(timeout=PATIENCE_MS)
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(params=[1280, 375])
+def console(request, browser):
+    """Every test runs at both widths, and fails on sideways scrolling, a console error or a foreign request."""
+    width = request.param
+    screen = {"viewport": {"width": width, "height": 800}, "is_mobile": width < 800, "has_touch": width < 800}
+    with contextlib.closing(browser.new_context(**screen, locale="en-US", reduced_motion="reduce")) as context:
+        context.set_default_timeout(PATIENCE_MS)
+        console = Console(context.new_page(), width)
+        yield console
+        console.check_conduct()
+
+
+@pytest.fixture(scope="package")
+def _models():
+    with StandIn() as default, StandIn() as other:
+        yield default, other
+
+
+@pytest.fixture
+def model(_models):
+    yield _models[0]
+    _models[0].reset()
+
+
+@pytest.fixture
+def other_model(_models):
+    yield _models[1]
+    _models[1].reset()
+
+
+@pytest.fixture(scope="package")
+def _server(browser, tmp_path_factory, _models):
+    sensors = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "support" / "mcp_server.py")]}
+    settings = {
+        "model": _models[0].settings | {"retries": 0},
+        "models": {"small": _models[1].settings},
+        "facts": {"limit": 5},
+        "token": {"max_tokens_per_request": 6000},
+        "tools": {"channels": {"voice": ["search_facts"]}, "mcp": {"sensors": sensors}, "live": ["humidity"]},
+        "server": {"wallet": {"enabled": True}},
+    }
+    with Server(tmp_path_factory.mktemp("console") / "memory.db", settings) as server:
+        yield server
+
+
+@pytest.fixture(scope="package")
+def _bare_server(browser, tmp_path_factory):
+    settings = {"facts": {"scope": "shared"}, "server": {"caller_access": "chat"}}
+    with Server(tmp_path_factory.mktemp("console") / "memory.db", settings) as server:
+        yield server
+
+
+def _emptied(server):
+    for name in ("owner", "customer"):
+        server.memory.caller(name).erase()
+    return server
+
+
+@pytest.fixture
+def server(_server, model):
+    """It has two models, a voice channel, a live tool and room for five facts."""
+    return _emptied(_server)
+
+
+@pytest.fixture
+def bare_owner(_bare_server, open_memory):
+    return open_memory(_bare_server.db, facts={"scope": "shared"}).caller("owner")
+
+
+@pytest.fixture
+def bare_server(_bare_server, bare_owner):
+    """It has no model, shares its facts, and lets callers other than the owner only chat."""
+    for fact in bare_owner.facts.list():
+        bare_owner.facts.forget(fact.id)
+    return _emptied(_bare_server)
+
+
+@pytest.fixture
+def owner(server):
+    return server.memory.caller("owner")

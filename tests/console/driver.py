@@ -1,0 +1,116 @@
+"""Drives the console as a person would, and watches for what must never happen on any page."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+# Whatever scrolls sideways or is cut off by the window. Only a Markdown table may scroll, within its own box.
+_TOO_WIDE = """width => [...document.querySelectorAll("html, body *")].filter((element) => {
+  if (!element.checkVisibility({ visibilityProperty: true }) || element.closest("table, .one-line *")) return false;
+  const scrolls = element === document.documentElement || /auto|scroll/.test(getComputedStyle(element).overflowX);
+  const overflows = scrolls && element.scrollWidth > element.clientWidth + 1;
+  return overflows || element.getBoundingClientRect().right > width + 1;
+}).map((element) => `${element.localName}.${element.className}`)"""
+
+
+class Console:
+    def __init__(self, page, width):
+        self.page, self.width, self.is_phone = page, width, width < 800
+        self.errors, self.requests, self.origins = [], [], set()
+        self._expected = []
+        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
+        page.on("pageerror", lambda error: self.errors.append(str(error)))
+        page.on("dialog", lambda dialog: (self.errors.append(f"{dialog.type}: {dialog.message}"), dialog.dismiss()))
+        page.context.on("request", lambda request: self.requests.append(request.url))
+
+    def visit(self, url):
+        self.origins.add(re.match(r"http://[^/]+/", url)[0])
+        self.page.goto(url)
+
+    def sign_in(self, server, caller="owner"):
+        self.home = f"{server.url}/"
+        self.visit(f"{self.home}#token={server.token(caller)}")
+        expect(self.page.get_by_role("heading", name="New conversation")).to_be_visible()
+        return self
+
+    def open(self, *path):
+        self.page.goto(f"{self.home}#/" + "/".join(quote(part, safe="") for part in path))
+
+    def expect_refusal(self, status):
+        """Chromium logs each refused request as an error, so a test that causes one says so."""
+        self._expected.append(f"status of {status}" if isinstance(status, int) else status)
+
+    def look(self, name):
+        """Checks the layout. With CONSOLE_SCREENSHOTS set to a folder, it also saves the view, light and dark."""
+        self._check_width()
+        if folder := os.environ.get("CONSOLE_SCREENSHOTS"):
+            for scheme in ("dark", "light"):
+                self.page.emulate_media(color_scheme=scheme)
+                self.page.screenshot(path=Path(folder, f"{name}-{self.width}-{scheme}.png"), animations="disabled")
+
+    def check_conduct(self):
+        self._check_width()
+        errors = [error for error in self.errors if not any(known in error for known in self._expected)]
+        assert not errors, errors
+        foreign = [url for url in self.requests if not url.removeprefix("blob:").startswith(tuple(self.origins))]
+        assert not foreign, foreign
+
+    def _check_width(self):
+        too_wide = self.page.evaluate(_TOO_WIDE, self.width)
+        assert not too_wide, too_wide
+
+    @property
+    def main(self):
+        return self.page.get_by_role("main")
+
+    @property
+    def dialog(self):
+        return self.page.get_by_role("dialog").last
+
+    @property
+    def transcript(self):
+        return self.main.get_by_role("region", name="Transcript")
+
+    @property
+    def last_reply(self):
+        return self.transcript.get_by_role("article", name="Assistant message").last
+
+    @property
+    def composer(self):
+        return self.main.get_by_role("textbox", name="Message", exact=True)
+
+    def button(self, name, within=None):
+        return (within or self.main).get_by_role("button", name=name, exact=True)
+
+    def sidebar(self):
+        sidebar = self.page.get_by_role("complementary")
+        if self.is_phone and not self.page.locator(".drawer-open").count():
+            self.button("Open the sidebar").click()
+        return sidebar
+
+    def follow(self, name):
+        self.sidebar().get_by_role("link", name=name).click()
+
+    def choose(self, item, menu="Conversation actions", within=None):
+        self.button(menu, within).click()
+        self.page.get_by_role("menuitem", name=item).click()
+
+    def confirm(self, action):
+        """Presses a dialog's button, and waits for that dialog to close."""
+        button = self.button(action, self.page.get_by_role("dialog"))
+        button.click()
+        expect(button).to_have_count(0)
+
+    def send(self, text):
+        self.composer.fill(text)
+        self.button("Send").click()
+
+    def ask(self, text, answer):
+        """Sends a message, and waits until the reply is stored."""
+        self.send(text)
+        expect(self.last_reply).to_contain_text(answer)
+        expect(self.last_reply.locator("time").last).to_be_visible()
+        expect(self.button("Send")).to_be_visible()
