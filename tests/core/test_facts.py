@@ -58,8 +58,11 @@ def test_the_same_text_is_the_same_fact(alice):
     fact = alice.facts.add("Drinks café au lait")
     assert alice.facts.add("  Drinks  cafe\u0301 au lait\n") == fact
     assert len(alice.facts.events()) == 1
-    with pytest.raises(Conflict, match=fact.id):
-        alice.facts.update(alice.facts.add("Drinks tea").id, fact.text)
+    other = alice.facts.add("Drinks tea")
+    joined = alice.facts.update(other.id, fact.text)
+    assert alice.facts.list() == [joined] == [alice.facts.get(fact.id)] == [alice.facts.get(other.id)]
+    assert (joined.text, joined.conflicts, len(alice.facts.history(fact.id))) == (fact.text, (), 3)
+    assert alice.facts.update(fact.id, "Drinks water").conflicts == ()
 
 
 def test_a_similar_fact_is_reported_and_both_stay(alice):

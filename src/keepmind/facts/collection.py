@@ -14,7 +14,7 @@ from keepmind.conversations import removal
 from keepmind.conversations.message import Message
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.facts import markdown, matching, traces
-from keepmind.facts.items import Record, Revision, Tombstone, same_text
+from keepmind.facts.items import Record, Revision, Tombstone
 from keepmind.facts.ledger import Ledger, open_ledger
 from keepmind.facts.queries import END, FactReader
 from keepmind.facts.shelf import Shelf, Snapshot
@@ -114,10 +114,8 @@ class Facts:
             if text is None and fact.conflicts:
                 raise Conflict("This fact has conflicting edits. Give the text that should stand.", param="text")
             text = fact.text if text is None else check_fact(text)
-            if same_text(text) != same_text(fact.text) and (same := ledger.with_text(text)):
-                raise Conflict(f"The fact {same[0].id} already says that. Forget this one instead.", param="text")
             self._link(ledger.tx, record.id, source)
-            return ledger.save(
+            change = ledger.save(
                 record,
                 text,
                 topic=fact.topic if topic is KEEP else check_topic(topic),
@@ -125,6 +123,10 @@ class Facts:
                 reason=reason,
                 actor=actor,
             )
+            if len(ledger.with_text(text)) > 1:
+                ledger.join_equal()
+                change = Change(ledger.get(id).fact, change.event)
+        return change
 
     def forget(
         self,

@@ -22,12 +22,6 @@ _CHECK_ON_OPEN_BYTES = 16 * 1024**2
 _SCRUB_ATTEMPT_MS = 100
 # Closing any descriptor of a file drops this process's locks on it, so creation must not overlap an open.
 _creating = threading.Lock()
-# Left to guess, the planner takes a caller to have ten messages, and reads them all rather than use another index.
-_MESSAGE_STATISTICS = {
-    "km_messages": "1000000 100000 10000 10000 1",
-    "km_messages_id": "1000000 100000 1",
-    "km_messages_system": "1000 100 2 2 2 1",
-}
 
 
 class SQLite:
@@ -129,11 +123,6 @@ class SQLite:
         driver.execute(f"PRAGMA application_id={APPLICATION_ID}")
         driver.execute(f"PRAGMA user_version={version}")
         _fix_statistics(driver)
-        # Analysing the schema table creates sqlite_stat1 and then reloads it; no data is read.
-        driver.execute("ANALYZE sqlite_master")
-        driver.execute("DELETE FROM sqlite_stat1 WHERE tbl = 'km_messages'")
-        driver.executemany("INSERT INTO sqlite_stat1 VALUES ('km_messages', ?, ?)", _MESSAGE_STATISTICS.items())
-        driver.execute("ANALYZE sqlite_master")
 
     def scrub(self, driver: Any) -> None:
         # A waiting checkpoint holds up writers, so each attempt is short.
@@ -175,6 +164,7 @@ class SQLite:
 
 def _fix_statistics(driver: sqlite3.Connection) -> None:
     """Left alone, the planner takes `caller = ?` for a narrow test, and scans all of a large caller's rows."""
+    # Analysing the schema table creates sqlite_stat1, and later reloads it; no data is read.
     driver.execute("ANALYZE sqlite_master")
     driver.execute("DELETE FROM sqlite_stat1")
     for (table,) in driver.execute(
