@@ -92,8 +92,8 @@ def bare_owner(_bare_server, open_memory):
 @pytest.fixture
 def bare_server(_bare_server, bare_owner):
     """It has no model, shares its facts, and lets callers other than the owner only chat."""
-    for fact in bare_owner.facts.list():
-        bare_owner.facts.forget(fact.id)
+    bare_owner.disable_memory()
+    bare_owner.enable_memory()
     return _emptied(_bare_server)
 
 

@@ -77,6 +77,28 @@ def test_a_long_conversation_opens_with_one_page_and_scrolls_back_without_a_jump
     expect(console.transcript.get_by_text("Note 9999.")).to_be_in_viewport()
 
 
+def test_long_lists_are_paged_and_old_replies_keep_their_marks(console, bare_server, bare_owner):
+    for number in range(55):
+        bare_owner.conversations.open(name=f"Ticket {number}")
+        bare_owner.facts.add(f"Knows about item {number}")
+    client = bare_server.client()
+    for text in ["Remember that I use bun", *["Remember"] * 55]:
+        client.post("/api/conversations/busy/turns", json={"input": text}).raise_for_status()
+    sidebar = console.sign_in(bare_server).sidebar()
+    console.button("Show more", sidebar).click()
+    expect(sidebar.get_by_role("listitem")).to_have_count(56)
+
+    console.follow("busy")
+    for count in (50, 100):
+        expect(console.transcript.get_by_role("article")).to_have_count(count)
+        console.transcript.evaluate("scroller => { scroller.scrollTop = 0 }")
+    expect(console.button("Saved", console.transcript)).to_have_count(1)
+
+    console.open("memory", "events")
+    console.button("Show earlier events").click()
+    expect(console.main.get_by_role("listitem").filter(has_text="Knows about item")).to_have_count(55)
+
+
 def test_clearing_asks_to_stop_first_and_an_archive_is_read_and_restored(console, server, owner, model):
     owner.facts.add("Prefers metric units")
     chat = owner.conversations.open("support", name="Support")

@@ -80,15 +80,15 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     expect(console.main.get_by_role("progressbar", name="memory.md")).to_be_visible()
     console.look("importing")
     held[0].continue_()
-    expect(console.main).to_contain_text("added 0 conversations, 0 messages, and 2 facts")
+    expect(console.main).to_contain_text("added 2 facts")
 
     messages = [{"role": "user", "content": "The parcel is damaged."}, {"role": "assistant", "content": "Sorry."}]
     upload("chat.json", json.dumps(messages))
-    expect(console.main).to_contain_text("added 1 conversation, 2 messages")
+    expect(console.main).to_contain_text("added 1 conversation and 2 messages")
     console.look("imported")
     console.expect_refusal(400)
     upload("cut.json", json.dumps(messages)[:-20])
-    expect(console.main.get_by_role("alert")).to_contain_text("cut.json was not imported")
+    expect(console.main.get_by_role("alert")).to_contain_text("The import failed. cut.json is truncated")
     assert "The parcel is damaged." in download(console.button("Export as Markdown"))
 
     console.button("Turn memory off").click()

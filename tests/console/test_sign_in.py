@@ -34,7 +34,11 @@ def test_the_printed_link_signs_the_owner_in_to_memory_only_mode(console, bare_s
     console.button("Send").click()
     expect(console.button("Saved", console.last_reply)).to_be_visible()
     console.ask("What do you remember?", "I prefer metric units")
+    expect(console.main.get_by_role("button", name="Context")).to_be_visible()
     console.look("memory-only")
+    console.button("What the model saw", console.last_reply).click()
+    expect(console.dialog).to_contain_text("No model was asked")
+    console.confirm("Close")
     assert [fact.text for fact in bare_owner.facts.list()] == ["I prefer metric units"]
 
     console.follow("Settings")
@@ -89,7 +93,7 @@ def test_a_wallet_signs_in_and_a_revoked_token_signs_out(console, server):
     expect(page.get_by_role("alert")).to_contain_text("token")
 
 
-def test_a_page_that_fails_to_load_says_so_and_recovers(console, server, owner):
+def test_a_page_recovers_from_a_lost_connection_and_a_rate_limit(console, server, owner):
     owner.facts.add("Uses bun")
     console.sign_in(server)
     console.expect_refusal("ERR_CONNECTION_REFUSED")
@@ -99,6 +103,11 @@ def test_a_page_that_fails_to_load_says_so_and_recovers(console, server, owner):
     console.look("load-error")
     console.button("Try again").click()
     expect(console.main).to_contain_text("Uses bun")
+
+    console.expect_refusal(429)
+    console.page.route("**/api/events*", lambda route: route.fulfill(status=429, headers={"Retry-After": "1"}), times=1)
+    console.open("memory", "events")
+    expect(console.main.get_by_role("listitem")).to_contain_text("by owner")
 
     console.expect_refusal(404)
     console.open("chat", "never-made")
@@ -128,7 +137,7 @@ def test_it_works_when_mounted_under_a_prefix(console, open_memory, tmp_path):
         mounted = SimpleNamespace(url=f"{url}/tools/memory", token=lambda name: Tokens(memory).issue(name, owner=True))
         console.sign_in(mounted).ask("Remember that I use bun", "Saved")
         console.follow("Memory")
-        expect(console.main).to_contain_text("I use bun")
+        expect(console.main).to_contain_text("1 of 100 facts")
         assert all(request.startswith(f"{mounted.url}/") for request in console.requests)
 
 

@@ -1,7 +1,7 @@
 // Starts the console: signs in if it must, then shows the frame.
 
 import { credentials, setToken, token } from "./api/http.js";
-import { openSession, signInWithToken } from "./api/session.js";
+import { openSession, session, signInWithToken } from "./api/session.js";
 import { fill, h } from "./lib/dom.js";
 import { rewrite } from "./lib/router.js";
 import { watchSaved } from "./lib/saved.js";
@@ -36,7 +36,10 @@ async function start() {
       await signInWithToken(linked);
     }
     if (!token()) return showSignIn();
+    const earlier = session.caller;
     await openSession();
+    // A fresh page, so that no draft or reply of one caller is left for the next.
+    if (earlier && earlier !== session.caller) return location.reload();
     if (!signal.aborted) showShell(app, signal);
   } catch (error) {
     if (signal.aborted) return;

@@ -1,6 +1,6 @@
 // Conversations, their messages and their turns. A `chat` is anything with an `id`, and a `caller` if it is another's.
 
-import { ApiError, call, failure, linesOf, send } from "./http.js";
+import { ApiError, call, failure, linesOf, pause, send } from "./http.js";
 import { otherCaller, session } from "./session.js";
 
 /** Fires "change" when the list of conversations may look different. */
@@ -8,11 +8,14 @@ export const changes = new EventTarget();
 export const announceChange = () => changes.dispatchEvent(new Event("change"));
 
 const pathOf = (chat, rest = "") => `conversations/${encodeURIComponent(chat.id)}${rest}`;
-const ask = (method, chat, rest, { query, json } = {}) => call(method, pathOf(chat, rest), { query: { ...query, caller: otherCaller(chat) }, json });
+const ask = (method, chat, rest, { query, json } = {}) =>
+  call(method, pathOf(chat, rest), { query: { ...query, caller: otherCaller(chat) }, json });
 const change = (...request) => ask(...request).finally(announceChange);
 
 export function listConversations({ query, after, limit = 50 }) {
-  return call("GET", "conversations", { query: { query, limit, after: after?.next_cursor, caller: session.owner && "*" } });
+  return call("GET", "conversations", {
+    query: { query, limit, after: after?.next_cursor, caller: session.owner && "*" },
+  });
 }
 
 export const createConversation = (json) => call("POST", "conversations", { json }).finally(announceChange);
@@ -25,13 +28,16 @@ export const contextUsage = (chat) => ask("GET", chat, "/usage");
 
 export const listMessages = (chat, where) => ask("GET", chat, "/messages", { query: { ...where, html: true } });
 export const appendMessages = (chat, messages) => change("POST", chat, "/messages", { json: { messages } });
-export const listSummaries = async (chat, archive) => (session.fullAccess ? (await ask("GET", chat, "/summaries", { query: { archive } })).data : []);
+export const listSummaries = async (chat, archive) =>
+  session.fullAccess ? (await ask("GET", chat, "/summaries", { query: { archive } })).data : [];
 export const listArchives = async (chat) => (await ask("GET", chat, "/archives")).data;
-export const restoreArchive = (chat, archive) => change("POST", chat, `/archives/${encodeURIComponent(archive.id)}/restore`);
+export const restoreArchive = (chat, archive) =>
+  change("POST", chat, `/archives/${encodeURIComponent(archive.id)}/restore`);
 export const recall = (query) => call("POST", "recall", { json: { query, limit: 20 } });
 
 export const listTurns = (chat, query) => ask("GET", chat, "/turns", { query });
-export const turnContext = (chat, turn) => call("GET", `turns/${encodeURIComponent(turn.id)}/context`, { query: { caller: otherCaller(chat) } });
+export const turnContext = (chat, turn) =>
+  call("GET", `turns/${encodeURIComponent(turn.id)}/context`, { query: { caller: otherCaller(chat) } });
 export const stopTurn = (chat) => ask("POST", chat, "/stop");
 
 /** Runs a turn in one's own conversation of this id, which is made if it is new, and yields the turn's events. */
@@ -42,6 +48,7 @@ export async function* streamTurn(chat, input) {
     if (!line.startsWith("data:")) continue;
     const event = JSON.parse(line.slice("data:".length));
     if (event.type === "error") throw new ApiError(response.status, event);
+    if (event.type === "turn.finished") announceChange();
     yield event;
     if (event.type === "turn.finished") return;
   }
@@ -52,7 +59,7 @@ export async function* streamTurn(chat, input) {
 export async function untilIdle(chat, { signal, every = 1000 }) {
   while (!signal.aborted) {
     if (!(await getConversation(chat)).running_turn) return true;
-    await new Promise((resolve) => setTimeout(resolve, every));
+    await pause(every);
   }
   return false;
 }

@@ -1,17 +1,20 @@
 // Facts, their events, memory.md, and the switch for all of memory.
 
 import { call, send } from "./http.js";
-import { otherCaller } from "./session.js";
+import { otherCaller, session } from "./session.js";
 
 const pathOf = (fact) => `facts/${encodeURIComponent(fact.id)}`;
 
 export const listFacts = (query) => call("GET", "facts", { query });
 export const addFact = (json) => call("POST", "facts", { json });
 export const getFact = (fact) => call("GET", pathOf(fact));
-export const updateFact = (fact, values) => call("PATCH", pathOf(fact), { json: { ...values, if_revision: fact.revision } });
+export const updateFact = (fact, values) =>
+  call("PATCH", pathOf(fact), { json: { ...values, if_revision: fact.revision } });
 export const forgetFact = (fact, json) => call("DELETE", pathOf(fact), { json });
-export const factHistory = async (fact) => (await call("GET", `${pathOf(fact)}/history`, { query: { caller: otherCaller(fact) } })).data;
-export const listEvents = (earlierPage) => call("GET", "events", { query: { order: "desc", limit: 50, before: earlierPage?.next_cursor } });
+export const factHistory = async (fact) =>
+  (await call("GET", `${pathOf(fact)}/history`, { query: { caller: otherCaller(fact) } })).data;
+export const listEvents = (earlierPage) =>
+  call("GET", "events", { query: { order: "desc", limit: 50, before: earlierPage?.next_cursor } });
 
 export async function getMarkdown() {
   const response = await send("GET", "memory.md");
@@ -23,6 +26,12 @@ export function putMarkdown({ text, etag }, query) {
   return call("PUT", "memory.md", { body: text, headers, query });
 }
 
-export const memoryState = () => call("GET", "memory");
+export async function memoryState() {
+  const state = await call("GET", "memory");
+  session.remembers = state.enabled;
+  return state;
+}
+
 export const enableMemory = () => call("POST", "memory/enable");
-export const disableMemory = (count, everywhere) => call("POST", "memory/disable", { json: { confirm_count: count, everywhere } });
+export const disableMemory = (count, everywhere) =>
+  call("POST", "memory/disable", { json: { confirm_count: count, everywhere } });

@@ -2,6 +2,11 @@
 
 import { save, saved } from "../lib/saved.js";
 
+const LONGEST_WAIT_SECONDS = 3;
+const MOST_TRIES = 6;
+
+export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+
 export class ApiError extends Error {
   constructor(status, body) {
     super(body?.error?.message ?? `The server answered with status ${status}.`);
@@ -20,7 +25,8 @@ export const setToken = (value) => save("token", value);
 export const credentials = new EventTarget();
 
 /** `json` is sent as JSON, `body` as it is. A refusal is thrown as an ApiError. */
-export async function send(method, path, { query = {}, json, body, headers, bearer } = {}) {
+export async function send(method, path, options = {}) {
+  const { query = {}, json, body, headers, bearer, tries = 1 } = options;
   const url = new URL(`api/${path}`, location.href);
   for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
   const sent = bearer ?? token();
@@ -28,11 +34,21 @@ export async function send(method, path, { query = {}, json, body, headers, bear
     method,
     cache: "no-store",
     body: json ? JSON.stringify(json) : body,
-    headers: { ...(sent && { Authorization: `Bearer ${sent}` }), ...(json && { "Content-Type": "application/json" }), ...headers },
+    headers: {
+      ...(sent && { Authorization: `Bearer ${sent}` }),
+      ...(json && { "Content-Type": "application/json" }),
+      ...headers,
+    },
   }).catch(() => {
     throw failure(UNREACHABLE);
   });
   if (response.ok) return response;
+  // A page makes a few requests at once, which a low rate limit may find too many.
+  const wait = response.status === 429 && Number(response.headers.get("Retry-After"));
+  if (wait && wait <= LONGEST_WAIT_SECONDS && tries < MOST_TRIES) {
+    await pause(wait * 1000);
+    return send(method, path, { ...options, tries: tries + 1 });
+  }
   const error = new ApiError(response.status, await response.json().catch(() => null));
   if (error.status === 401 && !bearer && sent && sent === token()) {
     credentials.dispatchEvent(new CustomEvent("refused", { detail: error }));

@@ -3,16 +3,24 @@
 import { call, failure, setToken } from "./http.js";
 
 /** `settings` is null for a caller who may only chat. */
-export const session = { caller: null, owner: false, fullAccess: false, memoryOnly: false, models: [], settings: null };
+export const session = {
+  caller: null,
+  owner: false,
+  fullAccess: false,
+  memoryOnly: false,
+  remembers: true,
+  models: [],
+  settings: null,
+};
 
 /** The name of the caller that a conversation or fact belongs to, unless it is one's own. */
 export const otherCaller = ({ caller }) => (caller && caller !== session.caller ? caller : undefined);
 
 export async function openSession() {
-  const { caller, owner, access, memory_only: memoryOnly, models } = await call("GET", "me");
+  const { caller, owner, access, memory_only: memoryOnly, memory_enabled: remembers, models } = await call("GET", "me");
   const fullAccess = access === "full";
   const settings = fullAccess ? await call("GET", "settings") : null;
-  Object.assign(session, { caller, owner, fullAccess, memoryOnly, models, settings });
+  Object.assign(session, { caller, owner, fullAccess, memoryOnly, remembers, models, settings });
 }
 
 export async function signInWithToken(text) {

@@ -24,7 +24,8 @@ export function importFile(file, onProgress) {
     request.upload.onprogress = ({ loaded, total }) => onProgress({ stage: "sending", done: loaded, total });
     request.onprogress = () => lastLine()?.object === "import.progress" && onProgress(lastLine());
     request.onerror = () => reject(failure(UNREACHABLE));
-    request.onload = () => (lastLine()?.object === "import" ? resolve(lastLine()) : reject(new ApiError(request.status, lastLine())));
+    request.onload = () =>
+      lastLine()?.object === "import" ? resolve(lastLine()) : reject(new ApiError(request.status, lastLine()));
     request.send(file);
   }).finally(announceChange);
 }
@@ -32,11 +33,15 @@ export function importFile(file, onProgress) {
 export async function downloadExport(format) {
   const response = await send("GET", "export", { query: { format } });
   const url = URL.createObjectURL(await response.blob());
-  h("a", { href: url, download: `keepmind-${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}` }).click();
+  h("a", {
+    href: url,
+    download: `keepmind-${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}`,
+  }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
 export const syncStatus = () => call("GET", "sync/remote");
-export const connectRemote = (remote, remoteToken) => call("PUT", "sync/remote", { json: { remote, token: remoteToken } });
+export const connectRemote = (remote, remoteToken) =>
+  call("PUT", "sync/remote", { json: { remote, token: remoteToken } });
 export const syncNow = () => call("POST", "sync/remote");
 export const disconnectRemote = () => call("DELETE", "sync/remote");

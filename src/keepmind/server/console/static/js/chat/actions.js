@@ -26,12 +26,19 @@ function modelLabel(id) {
 }
 
 function optionFields(chat) {
-  const model = select(session.models.map((id) => [id, modelLabel(id)]), { value: chat?.model ?? "default" });
+  const model = select(
+    session.models.map((id) => [id, modelLabel(id)]),
+    { value: chat?.model ?? "default" },
+  );
   const memory = toggle({ checked: chat?.memory_enabled ?? true });
   return {
     fields: [
       field("Model", model, "It answers, names and summarises this conversation."),
-      choice(memory, "Use memory", "When off, the model gets no facts and nothing from other conversations, and nothing said here is recalled elsewhere."),
+      choice(
+        memory,
+        "Use memory",
+        "When off, the model gets no facts and nothing from other conversations, and nothing said here is recalled elsewhere.",
+      ),
     ],
     values: () => ({ model: model.value || "default", memory_enabled: memory.checked }),
   };
@@ -39,7 +46,12 @@ function optionFields(chat) {
 
 export function setOptions(chat) {
   const { fields, values } = optionFields(chat);
-  return askDialog({ title: "Model and memory", body: fields, action: "Save", submit: () => api.updateConversation(chat, values()) });
+  return askDialog({
+    title: "Model and memory",
+    body: fields,
+    action: "Save",
+    submit: () => api.updateConversation(chat, values()),
+  });
 }
 
 /** For setting things before the first message. `onCreated` gets the conversation. */
@@ -57,7 +69,11 @@ export function createWithOptions(onCreated) {
 export function remove(chat) {
   return askDialog({
     title: "Delete this conversation?",
-    body: h("p", h("strong", titleOf(chat)), " will be erased, with its archives and summaries. This cannot be undone. Saved facts stay."),
+    body: h(
+      "p",
+      h("strong", titleOf(chat)),
+      " will be erased, with its archives and summaries. This cannot be undone. Saved facts stay.",
+    ),
     action: "Delete",
     danger: true,
     submit: () => api.deleteConversation(chat),
@@ -67,10 +83,14 @@ export function remove(chat) {
 export async function clear(chat) {
   if ((await api.getConversation(chat)).running_turn && !(await askToStop(chat))) return false;
   const { message_count } = await api.getConversation(chat);
+  if (!message_count) return toast("There is nothing to clear.");
   const cleared = await askDialog({
     title: "Clear this conversation?",
     body: [
-      h("p", `Its ${count(message_count, "message")} will be archived, and the conversation starts afresh. You can read or restore them under Archives.`),
+      h(
+        "p",
+        `Its ${count(message_count, "message")} will be archived, and the conversation starts afresh. You can read or restore them under Archives.`,
+      ),
       h("p", h("strong", "Memory stays:"), " no saved fact is forgotten."),
     ],
     action: "Clear Conversation",
@@ -83,7 +103,10 @@ export async function clear(chat) {
 function askToStop(chat) {
   return askDialog({
     title: "Stop the reply first",
-    body: h("p", "A reply is being written, and a conversation cannot be cleared until it ends. What is written so far is kept."),
+    body: h(
+      "p",
+      "A reply is being written, and a conversation cannot be cleared until it ends. What is written so far is kept.",
+    ),
     action: "Stop the reply",
     async submit() {
       await api.stopTurn(chat);

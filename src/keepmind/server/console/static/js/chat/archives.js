@@ -16,14 +16,22 @@ export function showArchives(chat) {
   const row = (archive) =>
     h(
       "li.row",
-      h("div.grow", h("p", count(archive.message_count, "message")), h("p.hint", "Cleared ", exactTime(archive.created_at))),
+      h(
+        "div.grow",
+        h("p", count(archive.message_count, "message")),
+        h("p.hint", "Cleared ", exactTime(archive.created_at)),
+      ),
       button("Read", () => read(chat, archive).catch((error) => fill(problem, notice("bad", error.message)))),
       restoreButton(chat, archive, problem),
     );
   const list = region(async () => {
     const archives = await listArchives(chat);
-    if (!archives.length) return emptyState("archive", "No archives", "When you clear this conversation, its messages are kept here.");
-    return [h("p.hint", "Restoring puts an archive’s messages back, ahead of any written since."), rows(archives.toReversed().map(row))];
+    if (!archives.length)
+      return emptyState("archive", "No archives", "When you clear this conversation, its messages are kept here.");
+    return [
+      h("p.hint", "Restoring puts an archive’s messages back, ahead of any written since."),
+      rows(archives.toReversed().map(row)),
+    ];
   });
   showDialog("Archives", [list.element, problem], { wide: false });
 }
@@ -38,7 +46,10 @@ function restoreButton(chat, archive, problem) {
 }
 
 async function read(chat, archive) {
-  const transcript = new Transcript(chat, { archive: archive.id, empty: h("p.state", "This archive has no messages left.") });
+  const transcript = new Transcript(chat, {
+    archive: archive.id,
+    empty: h("p.state", "This archive has no messages left."),
+  });
   await transcript.load();
   const problem = h("div");
   transcript.element.classList.add("archive");

@@ -11,9 +11,16 @@ const touchScreen = matchMedia("(pointer: coarse)");
 
 /** `onSend(text)` rejects if the message was not taken. `warning` is shown above the box. */
 export function composer(key, { onSend, onStop, warning }) {
-  const box = h("textarea", { rows: 1, dir: "auto", "aria-label": "Message", placeholder: "Write a message", "data-start": true, value: drafts.get(key) ?? "" });
+  const box = h("textarea", {
+    rows: 1,
+    dir: "auto",
+    "aria-label": "Message",
+    placeholder: "Write a message",
+    "data-start": true,
+    value: drafts.get(key) ?? "",
+  });
   const send = iconButton("send", "Send", null, { kind: "primary" });
-  const stop = button("Stop", onStop, { symbol: "stop", hidden: true });
+  const stop = button("Stop", onStop, { kind: "stop", symbol: "stop", hidden: true });
   const problem = h("div");
   const warningBox = warning && h("div", { id: uniqueId() }, notice("warning", warning));
   if (warningBox) box.setAttribute("aria-describedby", warningBox.id);
@@ -55,7 +62,17 @@ export function composer(key, { onSend, onStop, warning }) {
   requestAnimationFrame(() => write(box.value));
 
   return {
-    element: h("div.composer", h("form.column.stack.tight", { onsubmit }, problem, warningBox, h("div.composer-box", box, stop, send), modeNote())),
+    element: h(
+      "div.composer",
+      h(
+        "form.column.stack.tight",
+        { onsubmit },
+        problem,
+        warningBox,
+        h("div.composer-box", box, stop, send),
+        modeNote(),
+      ),
+    ),
     suggest(text) {
       write(text);
       box.focus();
@@ -65,12 +82,25 @@ export function composer(key, { onSend, onStop, warning }) {
       [stop.hidden, send.hidden] = [!isRunning, isRunning];
     },
     offerRetry(text, error) {
-      fill(problem, notice("bad", error.message, " ", linkButton("Try again", () => submit(text))));
+      fill(
+        problem,
+        notice(
+          "bad",
+          error.message,
+          " ",
+          linkButton("Try again", () => submit(text)),
+        ),
+      );
     },
   };
 }
 
 function modeNote() {
   if (!session.memoryOnly) return null;
-  return h("p.hint.composer-note", h("strong", "Memory-only mode"), ": no model is set. ", linkButton("Add a model", showHowToAddModel));
+  return h(
+    "p.hint.composer-note",
+    h("strong", "Memory-only mode"),
+    ": no model is set. ",
+    linkButton("Add a model", showHowToAddModel),
+  );
 }

@@ -1,6 +1,7 @@
 // One open conversation: ties its bar, transcript and composer to the turns that run in it.
 
 import * as api from "../api/conversations.js";
+import { pause } from "../api/http.js";
 import { otherCaller, session } from "../api/session.js";
 import { fill, h, phone } from "../lib/dom.js";
 import { go } from "../lib/router.js";
@@ -40,8 +41,11 @@ export class ConversationView {
       onSend: (text) => (this.customer ? sendInOwn(chat.id, text, signal) : this.#send(text)),
       onStop: () => api.stopTurn(chat),
       warning: this.customer && [
-        "This is ", h("strong", this.customer), "’s conversation. A message that you send goes to your own conversation of the same id, ",
-        h("code", chat.id), ", where the model sees none of this one.",
+        "This is ",
+        h("strong", this.customer),
+        "’s conversation. A message that you send goes to your own conversation of the same id, ",
+        h("code", chat.id),
+        ", where the model sees none of this one.",
       ],
     });
     this.transcript = new Transcript(chat, { empty: h("div") });
@@ -54,13 +58,27 @@ export class ConversationView {
     if (this.signal.aborted) return;
     this.#showDetails(chat);
     setLastOpened(chat);
-    const menu = actionsMenu(() => this.chat, () => this.#refreshDetails());
+    const menu = actionsMenu(
+      () => this.chat,
+      () => this.#refreshDetails(),
+    );
     fill(page, topBar(this.title, this.gauge.element, menu), this.transcript.element, this.composer.element);
     if (live) this.#follow(live);
     else if (chat.running_turn) this.#watch().catch(toastError);
     this.transcript.reveal(messageId);
-    if (!phone.matches && !messageId && document.activeElement.matches("main, body")) page.querySelector("[data-start]").focus();
+    if (!phone.matches && !messageId && document.activeElement.matches("main, body"))
+      page.querySelector("[data-start]").focus();
     if (!live) this.#measure();
+    document.addEventListener("visibilitychange", () => this.#lookAgain().catch(toastError), { signal: this.signal });
+  }
+
+  /** Another client may have written while the tab was hidden. */
+  async #lookAgain() {
+    if (document.hidden || this.transcript.isLive) return;
+    const { message_count: before } = this.chat;
+    await this.#refreshDetails();
+    if (this.chat.message_count !== before) await Promise.all([this.transcript.catchUp(), this.#measure()]);
+    if (this.chat.running_turn && !this.transcript.isLive) await this.#watch();
   }
 
   #showDetails(chat) {
@@ -102,6 +120,7 @@ export class ConversationView {
     try {
       await Promise.all([this.transcript.catchUp({ afresh: turn.forgot, endLive: true }), this.#refreshDetails()]);
       this.composer.setRunning(false);
+      if (!turn.usage) this.#measure();
       // After a refusal or a lost connection, a turn may be running that this tab does not stream.
       if (this.chat.running_turn) await this.#watch();
       else if (!turn.error) await this.#awaitName();
@@ -113,22 +132,25 @@ export class ConversationView {
 
   /** Follows a turn that another tab or client started. */
   async #watch() {
-    this.transcript.showLive({ element: h("div.typing.hint", spinner(), "A reply is being written…"), covers: () => false });
-    this.composer.setRunning(true);
+    this.transcript.showLive({
+      element: h("div.typing.hint", spinner(), "A reply is being written…"),
+      covers: () => false,
+    });
+    // What the owner sends goes elsewhere, so a customer's turn does not hold it up.
+    this.composer.setRunning(!this.customer);
     try {
       await api.untilIdle(this.chat, { signal: this.signal });
     } finally {
       this.composer.setRunning(false);
+      if (!this.signal.aborted) await this.transcript.catchUp({ endLive: true });
     }
-    if (this.signal.aborted) return;
-    await this.transcript.catchUp({ endLive: true });
     await this.#measure();
   }
 
   async #awaitName() {
     if (this.chat.name || session.memoryOnly) return;
     for (const delay of NAME_CHECKS) {
-      await new Promise((resolve) => setTimeout(resolve, delay));
+      await pause(delay);
       if (this.signal.aborted) return;
       await this.#refreshDetails();
       if (this.chat.name) return api.announceChange();

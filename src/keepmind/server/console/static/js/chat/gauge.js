@@ -39,7 +39,9 @@ function explain(usage, compact) {
       h(
         "p.muted",
         "The context is what the model is sent: instructions, facts and recent messages. ",
-        summarises ? "Before it fills, the oldest messages are summarised. " : "When it is full, the oldest messages make room. ",
+        summarises
+          ? "Before it fills, the oldest messages are summarised. "
+          : "When it is full, the oldest messages make room. ",
         "The transcript always stays whole.",
       ),
       summarises && h("div", button("Compact now", compactNow, { symbol: "compact" })),

@@ -1,8 +1,8 @@
 // A conversation's name, badges and menu.
 
-import { otherCaller } from "../api/session.js";
+import { otherCaller, session } from "../api/session.js";
 import { fill, h } from "../lib/dom.js";
-import { go } from "../lib/router.js";
+import { go, href } from "../lib/router.js";
 import { setTitle } from "../shell/top-bar.js";
 import { menuButton } from "../ui/menu.js";
 import { badge } from "../ui/parts.js";
@@ -26,10 +26,12 @@ export function actionsMenu(current, refresh) {
     setLastOpened(null);
     location.replace(NEW_CHAT);
   };
+  const preload = () => go(href(["memory", "preload"], { id: current().id, caller: otherCaller(current()) }));
   const then = (dialog, after) => async () => (await dialog(current())) && after();
   return menuButton("more", "Conversation actions", () => [
     { label: "Rename", symbol: "edit", action: then(rename, refresh) },
     { label: "Model and memory", symbol: "settings", action: then(setOptions, refresh) },
+    session.fullAccess && { label: "Preload messages", symbol: "upload", action: preload },
     { label: "Archives", symbol: "archive", action: () => showArchives(current()) },
     { label: "Clear Conversation", symbol: "clear", action: then(clear, () => go(chatHref(current()))) },
     { label: "Delete", symbol: "trash", danger: true, action: then(remove, leave) },

@@ -2,6 +2,7 @@
 
 import { streamTurn } from "../api/conversations.js";
 import { fill, h } from "../lib/dom.js";
+import { time } from "../lib/format.js";
 import { notice, spinner } from "../ui/parts.js";
 import { announce } from "../ui/toast.js";
 import { compactingMarker } from "./markers.js";
@@ -28,7 +29,11 @@ export class LiveTurn {
     this.reply = h("div.stack.tight");
     this.marks = h("div.row");
     this.status = h("div");
-    this.element = h("div.blocks", frame("user", h("div.bubble.verbatim", text)), frame("assistant", [this.reply, this.marks, this.status]));
+    const question = frame("user", [
+      h("div.bubble.verbatim", text),
+      h("div.message-foot", time(new Date().toISOString())),
+    ]);
+    this.element = h("div.blocks", question, frame("assistant", [this.reply, this.marks, this.status]));
     this.#showWorking();
     running.set(chatId, this);
     const events = streamTurn(this.chat, text);

@@ -7,20 +7,30 @@ import { EVENT_KINDS, showHistory } from "../memory/history.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { prose } from "../ui/markdown.js";
-import { badge, notice } from "../ui/parts.js";
+import { badge } from "../ui/parts.js";
 import { showWhatTheModelSaw } from "./seen.js";
 import { toolCall } from "./tool-call.js";
 
 const isReply = (message) => message.role === "assistant" || message.role === "tool";
-const ENDINGS = { stopped: "Stopped", incomplete: "Cut short by a limit", requires_action: "Waiting for the client’s tools" };
+const WITHHELD = "It told of a fact that is now forgotten, so it is no longer recalled or sent to a model.";
+const ENDINGS = {
+  stopped: "Stopped",
+  incomplete: "Cut short by a limit",
+  requires_action: "Waiting for the client’s tools",
+};
+
+/** Messages that came without a turn, such as imported ones, are joined only through their tool calls. */
+function carriesOn(last, message) {
+  if (!isReply(last) || !isReply(message)) return false;
+  return message.role === "tool" || (last.turn_id ? last.turn_id === message.turn_id : last.role === "tool");
+}
 
 /** Messages as lists, one for each block. */
 export function grouped(messages) {
   const groups = [];
   for (const message of messages) {
     const last = groups.at(-1)?.at(-1);
-    const carriesOn = last && isReply(last) && isReply(message) && (message.role === "tool" || (last.turn_id ? last.turn_id === message.turn_id : last.role === "tool"));
-    if (carriesOn) groups.at(-1).push(message);
+    if (last && carriesOn(last, message)) groups.at(-1).push(message);
     else groups.push([message]);
   }
   return groups;
@@ -29,25 +39,28 @@ export function grouped(messages) {
 /** `turn` is the record of the turn that ended with this block, if one did. */
 export function block(chat, messages, turn) {
   const [first] = messages;
-  const body = isReply(first) ? replyParts(messages) : h("div.bubble.verbatim", { "data-message": first.id }, textOf(first));
+  const body = isReply(first)
+    ? replyParts(messages)
+    : h("div.bubble.verbatim", { "data-message": first.id }, textOf(first));
   const marks = turn?.changes.map((change) => memoryMark(chat, change)) ?? [];
   const ending = ENDINGS[turn?.status] ?? (messages.some((message) => message.notes?.stopped) && ENDINGS.stopped);
   const seeContext = () => showWhatTheModelSaw(chat, turn);
   return frame(isReply(first) ? "assistant" : first.role, [
     body,
-    turn?.status === "failed" && notice("warning", `This turn failed. ${turn.error ?? ""}`),
     h(
       "div.message-foot.row",
       marks,
       ending && badge(ending, "warning"),
+      turn?.status === "failed" && [badge("This turn failed", "bad"), turn.error && h("span", turn.error)],
       h("span", joined(first.role === "system" && "System", first.name, time(first.timestamp))),
       messages.some((message) => message.withheld) && h("span", { title: WITHHELD }, badge("Kept from the model")),
-      turn && isReply(first) && session.fullAccess && button("What the model saw", seeContext, { kind: "quiet.small", symbol: "eye" }),
+      turn &&
+        isReply(first) &&
+        session.fullAccess &&
+        button("What the model saw", seeContext, { kind: "quiet.small", symbol: "eye" }),
     ),
   ]);
 }
-
-const WITHHELD = "It told of a fact that is now forgotten, so it is no longer recalled or sent to a model.";
 
 export function frame(role, content) {
   return h(`article.message.${role}`, { "aria-label": `${role[0].toUpperCase()}${role.slice(1)} message` }, content);
@@ -68,7 +81,10 @@ function replyParts(messages) {
     const parts =
       message.role === "tool"
         ? [toolCall({ id: message.tool_call_id, ...resultOf(message), ...asked.get(message.tool_call_id) })]
-        : [words(message), ...(message.tool_calls ?? []).filter((call) => !answered.has(call.id)).map((call) => toolCall(call))];
+        : [
+            words(message),
+            ...(message.tool_calls ?? []).filter((call) => !answered.has(call.id)).map((call) => toolCall(call)),
+          ];
     return parts.filter(Boolean).map((part) => {
       part.dataset.message = message.id;
       return part;
@@ -81,11 +97,20 @@ const words = (message) => (message.html ? prose(message.html) : textOf(message)
 function resultOf(message) {
   const { tool, started_at, duration, error, live } = message.notes ?? {};
   const name = tool ?? message.name ?? "Tool result";
-  return { name, result: textOf(message), is_error: error, live, duration, started_at: started_at ?? message.timestamp };
+  return {
+    name,
+    result: textOf(message),
+    is_error: error,
+    live,
+    duration,
+    started_at: started_at ?? message.timestamp,
+  };
 }
 
 /** Images and files are named and not fetched, since the console loads nothing from elsewhere. */
 export function textOf({ content }) {
   if (!Array.isArray(content)) return content ?? "";
-  return content.map((part) => part.text ?? part.refusal ?? `[${String(part.type).replace(/^input_|_url$/g, "")}]`).join("\n");
+  return content
+    .map((part) => part.text ?? part.refusal ?? `[${String(part.type).replace(/^input_|_url$/g, "")}]`)
+    .join("\n");
 }

@@ -20,14 +20,20 @@ export function toolCall(call, { running = false } = {}) {
       icon("chevron"),
       h("span.tool-name.one-line", call.name),
       call.is_error && badge("Failed", "bad"),
-      call.live && call.started_at && !call.is_error && badge(["Reading taken ", time(call.started_at)], "warning", "clock"),
+      call.live &&
+        call.started_at &&
+        !call.is_error &&
+        badge(["Reading taken ", time(call.started_at)], "warning", "clock"),
       h("span.tool-duration.row", running ? [spinner(), "Running"] : took),
     ),
     h(
       "div.tool-body.stack.tight",
       block("Arguments", call.arguments),
       block("Result", call.result),
-      pairs([["Time", call.started_at && exactTime(call.started_at)], ["Duration", took]]),
+      pairs([
+        ["Time", call.started_at && exactTime(call.started_at)],
+        ["Duration", took],
+      ]),
     ),
   );
 }

@@ -20,6 +20,7 @@ export class Transcript {
   #live = null;
   #work = Promise.resolve();
   #paging = false;
+  #wasAtEnd = false;
 
   /** `empty` is shown when there are no messages. With `archive`, the messages are that archive's. */
   constructor(chat, { empty, archive }) {
@@ -29,8 +30,18 @@ export class Transcript {
     this.newerEdge = h("div.edge", { hidden: true });
     this.toLatest = button("Latest", () => this.showLatest(), { kind: "to-latest", symbol: "down", hidden: true });
     const column = h("div.column", this.olderEdge, this.blocks, this.newerEdge);
-    this.scroller = h("div.scroller", { role: "region", "aria-label": "Transcript", tabindex: 0, onscroll: () => this.#scrolled() }, column);
+    this.scroller = h(
+      "div.scroller",
+      { role: "region", "aria-label": "Transcript", tabindex: 0, onscroll: () => this.#scrolled() },
+      column,
+    );
     this.element = h("div.chat-body", this.scroller, this.toLatest);
+    // A growing composer or a phone's keyboard takes room from below, which would hide the newest message.
+    new ResizeObserver(() => this.#wasAtEnd && this.messages.length && this.#toEnd()).observe(this.scroller);
+  }
+
+  get isLive() {
+    return this.#live !== null;
   }
 
   get atEnd() {
@@ -40,7 +51,10 @@ export class Transcript {
 
   /** Loads the newest messages, or those around one. Call `reveal` once the element is in the page. */
   async load(messageId) {
-    const [page, summaries] = await Promise.all([this.#page({ around: messageId }), listSummaries(this.chat, this.archive)]);
+    const [page, summaries] = await Promise.all([
+      this.#page({ around: messageId }),
+      listSummaries(this.chat, this.archive),
+    ]);
     Object.assign(this, { messages: page.data, summaries, hasOlder: page.has_older, hasNewer: page.has_newer });
   }
 
@@ -53,7 +67,7 @@ export class Transcript {
       found.focus({ preventScroll: true });
       found.scrollIntoView({ block: found.offsetHeight < this.scroller.clientHeight ? "center" : "start" });
     } else if (this.messages.length || this.#live) {
-      this.scroller.scrollTop = this.scroller.scrollHeight;
+      this.#toEnd();
     }
     this.#scrolled();
   }
@@ -91,13 +105,19 @@ export class Transcript {
   /** Makes a change without moving what is being read. A reader at the end stays at the end. */
   steadily(change, { follow = this.atEnd } = {}) {
     const top = this.scroller.getBoundingClientRect().top;
-    const anchor = !follow && [...this.blocks.querySelectorAll("[data-message]")].find((each) => each.getBoundingClientRect().bottom > top);
+    const anchor =
+      !follow &&
+      [...this.blocks.querySelectorAll("[data-message]")].find((each) => each.getBoundingClientRect().bottom > top);
     const before = anchor && anchor.getBoundingClientRect().top;
     change();
     const now = anchor && (anchor.isConnected ? anchor : this.#elementOf(anchor.dataset.message));
-    if (follow) this.scroller.scrollTop = this.scroller.scrollHeight;
+    if (follow) this.#toEnd();
     else if (now) this.scroller.scrollTop += now.getBoundingClientRect().top - before;
     this.#scrolled();
+  }
+
+  #toEnd() {
+    this.scroller.scrollTop = this.scroller.scrollHeight;
   }
 
   #elementOf(messageId) {
@@ -119,6 +139,7 @@ export class Transcript {
   #scrolled() {
     const { scrollHeight, scrollTop, clientHeight } = this.scroller;
     if (!clientHeight) return;
+    this.#wasAtEnd = this.atEnd;
     const below = scrollHeight - scrollTop - clientHeight;
     this.toLatest.hidden = !this.hasNewer && (below < NEAR_EDGE || !this.messages.length);
     if (this.#paging) return;
@@ -132,7 +153,11 @@ export class Transcript {
     try {
       await this.#inOrder(load);
     } catch (error) {
-      fill(edge, h("span.hint", { role: "alert" }, error.message), button("Try again", () => this.#extend(edge, load), { kind: "small" }));
+      fill(
+        edge,
+        h("span.hint", { role: "alert" }, error.message),
+        button("Try again", () => this.#extend(edge, load), { kind: "small" }),
+      );
       return;
     }
     fill(edge);
@@ -168,7 +193,10 @@ export class Transcript {
       const turn = next?.turn_id === last.turn_id ? undefined : this.turns.get(last.turn_id);
       const endsHere = ({ through }) => through >= first.position && through < (next?.position ?? last.position + 1);
       const summary = this.summaries.findLast(endsHere);
-      return [once([group, turn], () => block(this.chat, group, turn)), summary && once(summary, () => summaryMarker(summary))];
+      return [
+        once([group, turn], () => block(this.chat, group, turn)),
+        summary && once(summary, () => summaryMarker(summary)),
+      ];
     });
     this.#drawn = drawn;
     const shown = [...nodes, live && live.element].filter(Boolean);

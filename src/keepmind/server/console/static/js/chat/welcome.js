@@ -11,11 +11,22 @@ const SUGGESTIONS = [
 ];
 
 export function welcome(suggest, { remembers = true } = {}) {
-  if (!remembers || !session.fullAccess) {
-    return h("div.welcome.stack", logo(44), h("h2", "Start a conversation"), !remembers && h("p", "Memory is off here: nothing is saved as a fact, and nothing is recalled."));
+  const isOff = !remembers || !session.remembers;
+  if (isOff || !session.fullAccess) {
+    return h(
+      "div.welcome.stack",
+      logo(44),
+      h("h2", "Start a conversation"),
+      isOff && h("p", "Memory is off here, so no fact is saved or used."),
+    );
   }
   const suggestion = ([title, text]) =>
-    h("button.suggestion.panel", { type: "button", onclick: () => suggest(text) }, h("strong", title), h("span.muted", text));
+    h(
+      "button.suggestion.panel",
+      { type: "button", onclick: () => suggest(text) },
+      h("strong", title),
+      h("span.muted", text),
+    );
   return h(
     "div.welcome.stack",
     logo(44),

@@ -38,7 +38,7 @@ function align(before, after) {
     }
   }
   const steps = [];
-  for (let i = 0, j = 0; i < before.length || j < after.length; ) {
+  for (let i = 0, j = 0; i < before.length || j < after.length;) {
     if (before[i] === after[j]) {
       steps.push(["both", before[i++]]);
       j++;

@@ -9,11 +9,22 @@ import { eventRow, showHistory } from "./history.js";
 export function eventsTab() {
   const log = region(async () => {
     const page = await listEvents();
-    if (!page.data.length) return emptyState("clock", "Nothing has happened yet", "Each time a fact is saved, updated or forgotten, it is noted here.");
+    if (!page.data.length)
+      return emptyState(
+        "clock",
+        "Nothing has happened yet",
+        "Each time a fact is saved, updated or forgotten, it is noted here.",
+      );
     const list = rows(page.data.map(row));
     return [list, moreButton("Show earlier events", list, page, listEvents, row)];
   });
-  return [sectionHead("Event log", "Who changed a fact, when and why. A forgotten fact leaves only the note that it was forgotten."), log.element];
+  return [
+    sectionHead(
+      "Event log",
+      "Who changed a fact, when and why. A forgotten fact leaves only the note that it was forgotten.",
+    ),
+    log.element,
+  ];
 }
 
 function row(event) {

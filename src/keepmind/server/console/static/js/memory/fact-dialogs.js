@@ -16,7 +16,7 @@ function factFields(fact) {
   const pinned = toggle({ checked: fact?.pinned ?? false });
   return {
     body: [
-      field("Fact", text, "One thing that stays true, such as a preference. Never a password or a key."),
+      field("Fact", text, "One thing that stays true. Never a password or a key."),
       h("div.pair", field("Topic (optional)", topic), field("Reason (optional)", reason)),
       choice(pinned, "Pinned", "Always in the context, however many facts there are."),
     ],
@@ -38,7 +38,9 @@ export function editFact(fact) {
   let seen = fact;
   async function submit() {
     try {
-      await api.updateFact(seen, values());
+      // Giving a text also settles a conflict, which a new topic or pin must not do.
+      const { text, ...rest } = values();
+      await api.updateFact(seen, text === seen.text ? rest : { text, ...rest });
     } catch (error) {
       const latest = error.status === 409 && (await api.getFact(fact));
       if (!latest || latest.revision === seen.revision) throw error;
@@ -53,8 +55,15 @@ export function forgetFact(fact) {
   const reason = input();
   const withSources = h("input", { type: "checkbox" });
   async function submit() {
-    const { withheld, erased } = await api.forgetFact(fact, { reason: optional(reason), with_sources: withSources.checked });
-    const messages = erased ? `${count(erased, "message")} erased.` : withheld ? `${count(withheld, "message")} will be kept from the model.` : "";
+    const { withheld, erased } = await api.forgetFact(fact, {
+      reason: optional(reason),
+      with_sources: withSources.checked,
+    });
+    const messages = erased
+      ? `${count(erased, "message")} erased.`
+      : withheld
+        ? `${count(withheld, "message")} will be kept from the model.`
+        : "";
     toast(`Forgotten. ${messages}`);
   }
   return askDialog({
@@ -63,7 +72,11 @@ export function forgetFact(fact) {
       h("p.version.verbatim", fact.text),
       h("p.muted", "It is erased with its history, here and on synced devices. This cannot be undone."),
       field("Reason (optional)", reason),
-      choice(withSources, "Also erase the messages that told of it", "Otherwise they stay readable, but are never again sent to a model."),
+      choice(
+        withSources,
+        "Also erase the messages that told of it",
+        "Otherwise they stay readable, but are never again sent to a model.",
+      ),
     ],
     action: "Forget",
     danger: true,
@@ -80,8 +93,17 @@ export function resolveConflict(fact) {
       chosen = version;
       text.value = version.text;
     };
-    const details = joined(index ? "The other edit" : "In use now", exactTime(version.at), version.topic, version.pinned && "Pinned");
-    const label = choice(h("input", { type: "radio", name: "version", checked: !index, onchange }), h("span.verbatim", version.text), details);
+    const details = joined(
+      index ? "The other edit" : "In use now",
+      exactTime(version.at),
+      version.topic,
+      version.pinned && "Pinned",
+    );
+    const label = choice(
+      h("input", { type: "radio", name: "version", checked: !index, onchange }),
+      h("span.verbatim", version.text),
+      details,
+    );
     label.classList.add("version");
     return label;
   };
@@ -93,6 +115,12 @@ export function resolveConflict(fact) {
       field("Keep this", text),
     ],
     action: "Resolve",
-    submit: () => api.updateFact(fact, { text: text.value, topic: chosen.topic, pinned: chosen.pinned, reason: "resolved a conflict" }),
+    submit: () =>
+      api.updateFact(fact, {
+        text: text.value,
+        topic: chosen.topic,
+        pinned: chosen.pinned,
+        reason: "resolved a conflict",
+      }),
   });
 }

@@ -2,7 +2,7 @@
 
 import { listFacts, memoryState, updateFact } from "../api/facts.js";
 import { session } from "../api/session.js";
-import { debounce, fill, h } from "../lib/dom.js";
+import { debounce, fill, h, uniqueId } from "../lib/dom.js";
 import { count, joined, number, time } from "../lib/format.js";
 import { highlighted } from "../lib/highlight.js";
 import { href } from "../lib/router.js";
@@ -38,11 +38,20 @@ export function factsTab() {
     fill(tally, tallyOf(page));
     add.disabled = search.box.disabled = !enabled;
     if (!enabled) {
-      return emptyState("bookmark", "Memory is off", "No fact is saved or sent to a model.", h("a.button", { href: href(["settings"]) }, "Open Settings"));
+      return emptyState(
+        "bookmark",
+        "Memory is off",
+        "No fact is saved or sent to a model.",
+        h("a.button", { href: href(["settings"]) }, "Open Settings"),
+      );
     }
     if (!page.data.length && query) return emptyState("search", "No fact matches", "Try other words.");
     if (!page.data.length) {
-      return emptyState("bookmark", "No facts yet", "Add one here, say “remember …” in a chat, or import a memory file in Settings.");
+      return emptyState(
+        "bookmark",
+        "No facts yet",
+        "Add one here, say “remember …” in a chat, or import a memory file in Settings.",
+      );
     }
     const row = (fact) => factRow(fact, query, change);
     const showMore = () => {
@@ -50,13 +59,18 @@ export function factsTab() {
       return list.refresh();
     };
     return [
-      page.limit > 0 && page.count >= page.limit && notice("warning", "The limit is reached. Forget a fact to make room, or raise ", h("code", "facts.limit"), "."),
+      page.limit > 0 &&
+        page.count >= page.limit &&
+        notice("warning", "The limit is reached. Forget a fact to make room, or raise ", h("code", "facts.limit"), "."),
       query ? rows(page.data.map(row)) : byTopic(page.data, row),
       page.has_more && button("Show more", showMore, { kind: "quiet", "data-key": "more" }),
     ];
   }
 
-  const reach = session.settings.facts.scope === "shared" ? "Shared by all callers, and given to the model in every conversation." : "What the model knows about you in every conversation.";
+  const reach =
+    session.settings.facts.scope === "shared"
+      ? "Shared by all callers, and given to the model in every conversation."
+      : "What the model knows about you in every conversation.";
   search.element.classList.add("grow");
   return [sectionHead("Facts", reach, tally), h("div.row", search.element, add), list.element];
 }
@@ -74,9 +88,19 @@ function byTopic(facts, row) {
 }
 
 function factRow(fact, query, change) {
-  const togglePin = () => change(() => updateFact(fact, { pinned: !fact.pinned }));
-  const conflict = h("button.badge.warning", { type: "button", onclick: () => change(resolveConflict, fact) }, icon("alert"), "Resolve conflict");
-  const details = joined(fact.pinned && "Pinned", query && fact.topic, [fact.revision > 1 ? "Updated " : "Saved ", time(fact.updated_at)]);
+  const id = uniqueId();
+  const togglePin = () =>
+    change(() => updateFact(fact, { pinned: !fact.pinned, reason: fact.pinned ? "unpinned" : "pinned" }));
+  const conflict = h(
+    "button.badge.warning",
+    { type: "button", onclick: () => change(resolveConflict, fact) },
+    icon("alert"),
+    "Resolve conflict",
+  );
+  const details = joined(fact.pinned && "Pinned", query && fact.topic, [
+    fact.revision > 1 ? "Updated " : "Saved ",
+    time(fact.updated_at),
+  ]);
   const actions = () => [
     { label: "Edit", symbol: "edit", action: () => change(editFact, fact) },
     { label: "History", symbol: "clock", action: () => showHistory(fact) },
@@ -84,8 +108,17 @@ function factRow(fact, query, change) {
   ];
   return h(
     "li.fact",
-    h("div.stack.grow", h("p.verbatim", highlighted(fact.text, query)), h("div.row", h("p.hint", details), fact.conflicts.length > 0 && conflict)),
-    iconButton("pin", "Pin", togglePin, { "aria-pressed": fact.pinned, title: "A pinned fact is always in the context", "data-key": `pin ${fact.id}` }),
-    menuButton("more", "Fact actions", actions, { "data-key": `menu ${fact.id}` }),
+    h(
+      "div.stack.grow",
+      h("p.verbatim", { id }, highlighted(fact.text, query)),
+      h("div.row", h("p.hint", details), fact.conflicts.length > 0 && conflict),
+    ),
+    iconButton("pin", "Pin", togglePin, {
+      "aria-pressed": fact.pinned,
+      title: "A pinned fact is always in the context",
+      "aria-describedby": id,
+      "data-key": `pin ${fact.id}`,
+    }),
+    menuButton("more", "Fact actions", actions, { "aria-describedby": id, "data-key": `menu ${fact.id}` }),
   );
 }

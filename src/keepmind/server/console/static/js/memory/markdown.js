@@ -27,12 +27,19 @@ export function markdownTab() {
       return page.refresh();
     });
   });
-  const help = "Your facts as a document: a heading for each topic and a bullet for each fact. Leave the marker at a line’s end, and rewording keeps its history.";
+  const help =
+    "Your facts as a document: a heading for each topic and a bullet for each fact. Leave the marker at a line’s end, and rewording keeps its history.";
   return [sectionHead("memory.md", help), page.element];
 }
 
 function editor(startAfresh) {
-  const box = textarea({ class: "input editor", "aria-label": "memory.md", spellcheck: "false", value: draft.text, "data-key": "editor" });
+  const box = textarea({
+    class: "input editor",
+    "aria-label": "memory.md",
+    spellcheck: "false",
+    value: draft.text,
+    "data-key": "editor",
+  });
   const [outcome, status] = [h("div"), h("p.hint.grow")];
   const discard = button("Discard", async () => (await askToDiscard()) && startAfresh());
   const preview = button("Preview changes", () => review().catch(report), { kind: "primary", "data-key": "preview" });
@@ -47,11 +54,24 @@ function editor(startAfresh) {
     fill(outcome);
     const { events, notes } = await putMarkdown(draft, { preview: true });
     const remarks = notes.map((note) => notice("neutral", note));
-    if (!events.length) return fill(outcome, h("div.stack.tight", { role: "status" }, notice("neutral", "This edit changes no fact."), remarks));
+    if (!events.length)
+      return fill(
+        outcome,
+        h("div.stack.tight", { role: "status" }, notice("neutral", "This edit changes no fact."), remarks),
+      );
     const body = [rows(events.map((event) => eventRow(event, { proposed: true }))), remarks];
     const action = `Save ${count(events.length, "change")}`;
     const danger = events.some((event) => event.kind === "deleted");
-    if (await askDialog({ title: "Changes to your facts", body, action, danger, wide: true, submit: () => putMarkdown(draft) })) {
+    if (
+      await askDialog({
+        title: "Changes to your facts",
+        body,
+        action,
+        danger,
+        wide: true,
+        submit: () => putMarkdown(draft),
+      })
+    ) {
       toast("memory.md is saved.");
       await startAfresh();
     }
@@ -66,8 +86,12 @@ function editor(startAfresh) {
       fill(outcome);
       box.focus();
     };
-    const details = conflicts && [conflicts.map(conflictView), h("div", button("Redo my edit on today’s facts", loadMerged))];
-    fill(outcome, notice("bad", h("div.stack.tight", h("p", error.message), details))).scrollIntoView({ block: "nearest" });
+    const headline = conflicts ? "These facts changed while you were editing, so nothing was saved." : error.message;
+    const details = conflicts && [
+      conflicts.map(conflictView),
+      h("div", button("Redo my edit on today’s facts", loadMerged)),
+    ];
+    fill(outcome, notice("bad", h("div.stack.tight", h("p", headline), details))).scrollIntoView({ block: "nearest" });
   }
 
   box.addEventListener("input", edited);
@@ -76,9 +100,22 @@ function editor(startAfresh) {
 }
 
 function conflictView({ line, reason, yours, theirs }) {
-  return h("div", h("strong", line ? `Line ${line}: ` : "", reason), pairs([["Yours", yours], ["Stored", theirs]]));
+  return h(
+    "div",
+    h("strong", line ? `Line ${line}: ` : "", reason),
+    pairs([
+      ["Yours", yours],
+      ["Stored", theirs],
+    ]),
+  );
 }
 
 function askToDiscard() {
-  return askDialog({ title: "Discard your edit?", body: h("p", "The editor goes back to the facts as they are stored."), action: "Discard", danger: true, submit() {} });
+  return askDialog({
+    title: "Discard your edit?",
+    body: h("p", "The editor goes back to the facts as they are stored."),
+    action: "Discard",
+    danger: true,
+    submit() {},
+  });
 }

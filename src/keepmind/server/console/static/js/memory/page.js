@@ -26,5 +26,9 @@ export function memoryPage({ path, query }) {
     markCurrent(link, name === current);
     return link;
   });
-  return [topBar(h("h1", "Memory")), h("nav.tabs", { "aria-label": "Memory" }, links), h("div.page", h("div.stack", build(query)))];
+  return [
+    topBar(h("h1", "Memory")),
+    h("nav.tabs", { "aria-label": "Memory" }, links),
+    h("div.page", h("div.stack", build(query))),
+  ];
 }

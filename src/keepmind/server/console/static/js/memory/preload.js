@@ -1,6 +1,6 @@
 // Writes messages into a conversation without running the agent.
 
-import { appendMessages, createConversation, listConversations } from "../api/conversations.js";
+import { appendMessages, createConversation, getConversation, listConversations } from "../api/conversations.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
 import { fill, h } from "../lib/dom.js";
@@ -10,24 +10,39 @@ import { button, field, iconButton, input, select, textarea, whileBusy } from ".
 import { notice, sectionHead } from "../ui/parts.js";
 import { region } from "../ui/states.js";
 
-const ROLES = [["user", "User"], ["assistant", "Assistant"]];
+const ROLES = [
+  ["user", "User"],
+  ["assistant", "Assistant"],
+];
 const blank = () => ROLES.map(([role]) => ({ role, content: "" }));
 
 // What is typed outlives a visit to another page.
 let drafts = blank();
 warnBeforeClosing(() => drafts.some((draft) => draft.content.trim()));
 
-export function preloadTab() {
-  const page = region(async () => form((await listConversations({ limit: 100 })).data));
-  const help = "Give a conversation a past, such as a policy or a customer’s case. The agent does not run, and nothing is sent to a model.";
+/** The most recent conversations are on offer. Any other is named in the address, by its own menu. */
+export function preloadTab({ id, caller }) {
+  const page = region(async () => {
+    const [{ data: recent }, named] = await Promise.all([
+      listConversations({ limit: 100 }),
+      id && getConversation({ id, caller }),
+    ]);
+    return named ? form([named, ...recent.filter((chat) => chatHref(chat) !== chatHref(named))], named) : form(recent);
+  });
+  const help =
+    "Give a conversation a past, such as a policy or a customer’s case. The agent does not run, and nothing is sent to a model.";
   return [sectionHead("Preload a conversation", help), page.element];
 }
 
-function form(chats) {
+function form(chats, chosen) {
   const name = input();
   const nameField = field("Name", name, NAME_HINT);
+  const offerName = () => (nameField.hidden = Boolean(target.value));
   const option = (chat) => [chatHref(chat), [titleOf(chat), otherCaller(chat) && ` (${chat.caller})`]];
-  const target = select([["", "A new conversation"], ...chats.map(option)], { onchange: () => (nameField.hidden = Boolean(target.value)) });
+  const target = select([["", "A new conversation"], ...chats.map(option)], {
+    value: chosen && chatHref(chosen),
+    onchange: offerName,
+  });
   const list = h("ol.plain-list.stack");
   const outcome = h("div", { role: "status" });
   const save = button("Save messages", null, { kind: "primary" });
@@ -45,8 +60,18 @@ function form(chats) {
     };
     return h(
       "li.draft",
-      select(ROLES, { "aria-label": `Speaker of message ${index + 1}`, value: draft.role, onchange: (event) => (draft.role = event.target.value) }),
-      textarea({ "aria-label": label, placeholder: label, rows: 2, value: draft.content, oninput: (event) => (draft.content = event.target.value) }),
+      select(ROLES, {
+        "aria-label": `Speaker of message ${index + 1}`,
+        value: draft.role,
+        onchange: (event) => (draft.role = event.target.value),
+      }),
+      textarea({
+        "aria-label": label,
+        placeholder: label,
+        rows: 2,
+        value: draft.content,
+        oninput: (event) => (draft.content = event.target.value),
+      }),
       iconButton("close", `Remove message ${index + 1}`, remove, { disabled: drafts.length === 1 }),
     );
   }
@@ -62,7 +87,8 @@ function form(chats) {
     // It becomes the choice, so that saving again adds to it.
     chats.push(chat);
     target.append(h("option", { value: chatHref(chat), selected: true }, titleOf(chat)));
-    [name.value, nameField.hidden] = ["", true];
+    name.value = "";
+    offerName();
     return chat;
   }
 
@@ -72,11 +98,17 @@ function form(chats) {
     const chat = await chosenChat();
     // Messages with one timestamp are stored in the order given.
     const timestamp = new Date().toISOString();
-    await appendMessages(chat, written.map((draft) => ({ ...draft, timestamp })));
+    await appendMessages(
+      chat,
+      written.map((draft) => ({ ...draft, timestamp })),
+    );
     drafts = blank();
     draw();
     const onward = h("a", { href: chatHref(chat) }, otherCaller(chat) ? "Open it" : "Ask a question there");
-    fill(outcome, notice("good", `${count(written.length, "message")} saved to `, h("strong", titleOf(chat)), ". ", onward));
+    fill(
+      outcome,
+      notice("good", `${count(written.length, "message")} saved to `, h("strong", titleOf(chat)), ". ", onward),
+    );
     onward.focus();
   }
 
@@ -84,12 +116,18 @@ function form(chats) {
     event.preventDefault();
     whileBusy(save, store, (error) => fill(outcome, notice("bad", error.message)));
   };
+  offerName();
   draw();
   return h(
     "form.stack",
     { onsubmit },
     h("div.panel.padded.pair", field("Conversation", target), nameField),
-    h("div.panel.padded.stack", h("h3", "Messages, in order"), list, h("div", button("Add a message", addRow, { symbol: "plus" }))),
+    h(
+      "div.panel.padded.stack",
+      h("h3", "Messages, in order"),
+      list,
+      h("div", button("Add a message", addRow, { symbol: "plus" })),
+    ),
     outcome,
     h("div.row", h("span.grow"), save),
   );

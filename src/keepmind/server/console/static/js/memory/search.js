@@ -29,13 +29,22 @@ export function searchTab({ q = "" }) {
 }
 
 async function find(query) {
-  if (!query) return emptyState("search", "Look for anything that was said", "Ask in your own words, or give a name, a number or a date.");
+  if (!query)
+    return emptyState(
+      "search",
+      "Look for anything that was said",
+      "Ask in your own words, or give a name, a number or a date.",
+    );
   const { data: hits, notice } = await recall(query);
   announce(`${count(hits.length, "message")} found.`);
   return [
     hits.length
       ? rows(hits.map(hitRow))
-      : emptyState("search", "Nothing found", "Try other words. Archived messages, and conversations whose memory is off, are not searched."),
+      : emptyState(
+          "search",
+          "Nothing found",
+          "Try other words. Archived messages, and conversations whose memory is off, are not searched.",
+        ),
     notice && h("p.hint", notice),
   ];
 }

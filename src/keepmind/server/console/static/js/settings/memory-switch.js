@@ -15,8 +15,16 @@ export function memorySwitchRow(onChange) {
   const after = (work) => () => work().finally(() => Promise.all([row.refresh(), onChange()]));
   const row = region(async () => {
     const [title, text, control] = (await memoryState()).enabled
-      ? ["Memory is on", "Turning it off erases your facts and their history, and saves no new ones.", button("Turn memory off", after(askToTurnOff), { kind: "danger", "data-key": "switch" })]
-      : ["Memory is off", "No fact is saved or sent to a model.", button("Turn memory on", after(enableMemory), { kind: "primary", "data-key": "switch" })];
+      ? [
+          "Memory is on",
+          "Turning it off erases your facts and their history, and saves no new ones.",
+          button("Turn memory off", after(askToTurnOff), { kind: "danger", "data-key": "switch" }),
+        ]
+      : [
+          "Memory is off",
+          "No fact is saved or sent to a model.",
+          button("Turn memory on", after(enableMemory), { kind: "primary", "data-key": "switch" }),
+        ];
     return [...settingRow(title, text, control).children];
   }, "li.setting");
   return row.element;
@@ -26,7 +34,12 @@ async function askToTurnOff() {
   let state = await memoryState();
   const [loss, problem] = [h("p"), h("div")];
   const describe = () =>
-    fill(loss, "This erases ", h("strong", count(state.facts, "fact")), " and their history, and cannot be undone. Conversations stay. No fact is saved or sent to a model until you turn memory on again.");
+    fill(
+      loss,
+      "This erases ",
+      h("strong", count(state.facts, "fact")),
+      ", history included, and cannot be undone. Conversations stay. No fact is saved or sent to a model until you turn memory on again.",
+    );
   const [here, everywhere] = [true, false].map((checked) => h("input", { type: "radio", name: "reach", checked }));
   const exportFirst = () => downloadExport().catch((error) => fill(problem, notice("bad", error.message)));
 
@@ -46,7 +59,13 @@ async function askToTurnOff() {
     title: "Turn memory off?",
     body: [
       describe(),
-      state.shared && notice(state.facts ? "warning" : "neutral", state.facts ? "These facts are shared: every caller loses them." : "Facts that all callers share are not erased."),
+      state.shared &&
+        notice(
+          state.facts ? "warning" : "neutral",
+          state.facts
+            ? "These facts are shared: every caller loses them."
+            : "Facts that all callers share are not erased.",
+        ),
       state.mode === "remote" &&
         h(
           "fieldset.stack.tight",

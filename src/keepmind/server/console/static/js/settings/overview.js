@@ -12,7 +12,10 @@ import { sectionHead } from "../ui/parts.js";
 import { region } from "../ui/states.js";
 import { showHowToAddModel } from "./add-model.js";
 
-const LAYOUTS = [["cards", "Cards", "cards"], ["list", "List", "list"]];
+const LAYOUTS = [
+  ["cards", "Cards", "cards"],
+  ["list", "List", "list"],
+];
 const RECALL = {
   off: "Nothing is recalled from earlier messages.",
   conversation: "Recall stays inside each conversation.",
@@ -35,15 +38,24 @@ export function overview(signal) {
     return draw();
   });
   phone.addEventListener("change", () => [draw(), drawSwitcher()], { signal });
-  const source = ["keepmind ", session.settings.version, ", as set in ", h("code", "keepmind.toml"), "."];
+  const source = [`Version ${session.settings.version}. These are set in `, h("code", "keepmind.toml"), "."];
   return { content: [sectionHead("Overview", source, drawSwitcher()), panel.element], refresh: panel.refresh };
 }
 
 function view(entries) {
   const asCards = layout() === "cards";
   const item = ([symbol, title, value, ...meaning]) =>
-    h(asCards ? "li.panel.padded" : "li", h("h3.overview-title", icon(symbol), title), h("p.overview-value", value), h("p.hint", meaning));
-  return h(`ul.overview.plain-list.${asCards ? "cards" : "list.panel.rows"}`, { "aria-label": "Overview" }, entries.map(item));
+    h(
+      asCards ? "li.panel.padded" : "li",
+      h("h3.overview-title", icon(symbol), title),
+      h("p.overview-value", value),
+      h("p.hint", meaning),
+    );
+  return h(
+    `ul.overview.plain-list.${asCards ? "cards" : "list.panel.rows"}`,
+    { "aria-label": "Overview" },
+    entries.map(item),
+  );
 }
 
 /** Each entry is an icon, a title, a value and what it means. */
@@ -55,15 +67,30 @@ function describe(settings, tools, memory) {
   return [
     settings.memory_only
       ? ["model", "Model", "Memory-only mode", "No model is set. ", linkButton("Add a model", showHowToAddModel)]
-      : ["model", "Model", model.name ?? "Set in code", others.length ? `A conversation may also choose: ${others.map((each) => each.id).join(", ")}.` : "It answers, names and summarises conversations."],
+      : [
+          "model",
+          "Model",
+          model.name ?? "Set in code",
+          others.length
+            ? `A conversation may also choose: ${others.map((each) => each.id).join(", ")}.`
+            : "It answers, names and summarises conversations.",
+        ],
     [
-      "gauge", "Budget", `${number(budget)} tokens`,
-      model.context_window && model.context_window < budget && `The model’s window lowers it to ${number(model.context_window)}. `,
-      context.overflow === "compact" ? "Older messages are summarised to fit. " : "The oldest messages are left out to fit. ",
+      "gauge",
+      "Budget",
+      `${number(budget)} tokens`,
+      model.context_window &&
+        model.context_window < budget &&
+        `The model’s window lowers it to ${number(model.context_window)}. `,
+      context.overflow === "compact"
+        ? "Older messages are summarised to fit. "
+        : "The oldest messages are left out to fit. ",
       RECALL[context.recall],
     ],
     [
-      "bookmark", "Fact scope", facts.scope === "shared" ? "Shared" : "One set for each caller",
+      "bookmark",
+      "Fact scope",
+      facts.scope === "shared" ? "Shared" : "One set for each caller",
       facts.scope === "shared"
         ? "Every caller reads and changes the same facts. Conversations stay private. "
         : "Callers never see each other’s facts. Sharing would give them all one set. ",
@@ -71,18 +98,29 @@ function describe(settings, tools, memory) {
       !memory.enabled && " Your memory is off.",
     ],
     [
-      "tool", "Tools", `${tools.filter((tool) => tool.enabled).length} of ${tools.length} memory tools on`,
-      settings.tools.mcp.length ? `More come from MCP servers: ${settings.tools.mcp.join(", ")}.` : "No MCP server adds further tools.",
+      "tool",
+      "Tools",
+      `${tools.filter((tool) => tool.enabled).length} of ${tools.length} memory tools on`,
+      settings.tools.mcp.length
+        ? `More come from MCP servers: ${settings.tools.mcp.join(", ")}.`
+        : "No MCP server adds further tools.",
       settings.tools.live.length > 0 && ` Live readings: ${settings.tools.live.join(", ")}.`,
     ],
     [
-      "channel", "Channels", channels.join(", ") || "None",
-      channels.length ? "A request on a channel is offered only the tools allowed there." : "A channel, such as voice, limits the tools that its requests may use.",
+      "channel",
+      "Channels",
+      channels.join(", ") || "None",
+      channels.length
+        ? "A request on a channel is offered only the tools allowed there."
+        : "A channel, such as voice, limits the tools that its requests may use.",
     ],
     [
-      "database", "Storage", `${storage.kind === "sqlite" ? "SQLite" : "PostgreSQL"}, ${memory.mode === "remote" ? "with sync" : "local"}`,
+      "database",
+      "Storage",
+      `${storage.kind === "sqlite" ? "SQLite" : "PostgreSQL"}, ${memory.mode === "remote" ? "with sync" : "local"}`,
       storage.location && [storage.location, h("br")],
-      settings.recall.notice ?? (settings.recall.encoder ? "Search goes by meaning and keywords." : "Search goes by keywords alone."),
+      settings.recall.notice ??
+        (settings.recall.encoder ? "Search goes by meaning and keywords." : "Search goes by keywords alone."),
     ],
   ];
 }

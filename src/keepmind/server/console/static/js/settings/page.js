@@ -25,7 +25,8 @@ export function settingsPage(route, signal) {
     summary && section(summary.content),
     session.owner && section(toolsSection(summary.refresh)),
     storage && section(storage.content),
-    session.fullAccess && section(sectionHead("Your data"), rows([importRow(), exportRow(), memorySwitchRow(memoryChanged)])),
+    session.fullAccess &&
+      section(sectionHead("Your data"), rows([importRow(), exportRow(), memorySwitchRow(memoryChanged)])),
     section(sectionHead("Appearance"), rows([settingRow("Theme", "For this browser.", theme)])),
   ];
   return [topBar(h("h1", "Settings")), h("div.page", h("div.stack.settings", sections))];

@@ -29,7 +29,11 @@ export function storageSection(onChange, signal) {
 
 function localRow(after) {
   const connect = button("Use a remote", after(askForRemote), { "data-key": "mode" });
-  return settingRow("Local", "Your facts are kept here alone. With a remote, they are the same on all of your devices.", connect);
+  return settingRow(
+    "Local",
+    "Your facts are kept here alone. With a remote, they are the same on all of your devices.",
+    connect,
+  );
 }
 
 function remoteRow({ remote, last_success, last_error, waiting, conflicts }, after) {
@@ -37,17 +41,27 @@ function remoteRow({ remote, last_success, last_error, waiting, conflicts }, aft
     await syncNow();
     toast("Synced.");
   });
-  const state = last_error ? badge("Not syncing", "bad") : waiting ? badge("Waiting", "warning") : badge("Up to date", "good");
+  const state = last_error
+    ? badge("Not syncing", "bad")
+    : waiting
+      ? badge("Waiting", "warning")
+      : badge("Up to date", "good");
   return settingRow(
     h("span.row", "Remote", state),
     remote,
-    [button("Sync now", sync, { "data-key": "sync" }), button("Switch to local", after(askToGoLocal), { "data-key": "mode" })],
+    [
+      button("Sync now", sync, { "data-key": "sync" }),
+      button("Switch to local", after(askToGoLocal), { "data-key": "mode" }),
+    ],
     h(
       "div.stack.tight",
       pairs([
         ["Last success", last_success ? exactTime(last_success) : "Never"],
         ["Waiting", waiting ? count(waiting, "change") : "Nothing"],
-        ["Conflicts", conflicts ? h("a", { href: href(["memory", "facts"]) }, `${count(conflicts, "fact")} to resolve`) : "None"],
+        [
+          "Conflicts",
+          conflicts ? h("a", { href: href(["memory", "facts"]) }, `${count(conflicts, "fact")} to resolve`) : "None",
+        ],
       ]),
       last_error && notice("warning", h("strong", "Last error: "), last_error),
     ),

@@ -29,7 +29,16 @@ export function toolsSection(onChange) {
       };
       const label = channel ? `${tool.name} on ${channel}` : `${tool.name} enabled`;
       const checked = channel ? tool.channels[channel] : tool.enabled;
-      return choice(toggle({ checked, disabled: Boolean(channel) && !tool.enabled, onchange, "aria-label": label, "data-key": label }), channel ?? "Enabled");
+      return choice(
+        toggle({
+          checked,
+          disabled: Boolean(channel) && !tool.enabled,
+          onchange,
+          "aria-label": label,
+          "data-key": label,
+        }),
+        channel ?? "Enabled",
+      );
     };
     const switches = h("div.row.switches", control(), Object.keys(tool.channels).map(control));
     return settingRow(h("span.tool-name", tool.name), PURPOSES[tool.name] ?? tool.description, switches);

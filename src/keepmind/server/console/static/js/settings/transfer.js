@@ -24,8 +24,14 @@ export function importRow() {
     if (!importing) fill(outcomes);
     for (const file of files) await importOne(file);
   });
-  const text = "ChatGPT and Claude exports, chat messages as JSON, memory files, or a keepmind export. Importing again adds only what is new.";
-  return settingRow("Import", text, [picker, button("Choose files", () => picker.click(), { symbol: "upload" })], outcomes);
+  const text =
+    "ChatGPT and Claude exports, chat messages as JSON, memory files, or a keepmind export. Importing again adds only what is new.";
+  return settingRow(
+    "Import",
+    text,
+    [picker, button("Choose files", () => picker.click(), { symbol: "upload" })],
+    outcomes,
+  );
 }
 
 async function importOne(file) {
@@ -42,17 +48,31 @@ async function importOne(file) {
     fill(place, reportView(file, await importFile(file, showProgress)));
     if (!place.isConnected) toast(`${file.name} is imported.`);
   } catch (error) {
-    fill(place, notice("bad", h("strong", `${file.name} was not imported. `), error.message));
+    fill(
+      place,
+      notice(
+        "bad",
+        h("strong", "The import failed. "),
+        !error.message.includes(file.name) && `${file.name}: `,
+        error.message,
+      ),
+    );
   }
   importing--;
 }
 
 function reportView(file, report) {
-  const added = [count(report.conversations, "conversation"), count(report.messages, "message"), count(report.facts, "fact")];
+  const added = ["conversation", "message", "fact"]
+    .filter((noun) => report[`${noun}s`])
+    .map((noun) => count(report[`${noun}s`], noun));
   const skipped = h("div.skipped", { tabindex: 0 }, pairs(report.skipped.map(({ where, reason }) => [where, reason])));
   return notice(
     report.warnings.length ? "warning" : "good",
-    h("p", h("strong", `${file.name}: `), `added ${new Intl.ListFormat("en").format(added)}.`),
+    h(
+      "p",
+      h("strong", `${file.name}: `),
+      added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : "nothing new.",
+    ),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),
     report.warnings.map((warning) => h("p", warning)),
     report.skipped_count > 0 && h("details", h("summary", `${number(report.skipped_count)} skipped`), skipped),
@@ -60,7 +80,8 @@ function reportView(file, report) {
 }
 
 export function exportRow() {
-  const text = "All of your conversations, archives, facts and their history. JSON Lines can be imported again; Markdown is for reading.";
+  const text =
+    "All of your conversations, archives, facts and their history. JSON Lines can be imported again; Markdown is for reading.";
   return settingRow("Export", text, [
     button("JSON Lines", () => downloadExport(), { symbol: "download", "aria-label": "Export as JSON Lines" }),
     button("Markdown", () => downloadExport("markdown"), { symbol: "download", "aria-label": "Export as Markdown" }),

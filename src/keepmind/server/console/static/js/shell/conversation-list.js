@@ -4,7 +4,7 @@ import { changes, listConversations } from "../api/conversations.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NEW_CHAT, titleOf } from "../chat/places.js";
 import { debounce, h, markCurrent } from "../lib/dom.js";
-import { joined, time } from "../lib/format.js";
+import { count, joined, time } from "../lib/format.js";
 import { currentRoute } from "../lib/router.js";
 import { searchBox } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
@@ -18,7 +18,10 @@ export function conversationList(signal) {
     const query = search.box.value.trim();
     const page = await listConversations({ query });
     if (!page.data.length) {
-      return h("div.state", h("p", query ? "No conversation has that in its name." : "Your conversations will be listed here."));
+      return h(
+        "div.state",
+        h("p", query ? "No conversation has that in its name." : "Your conversations will be listed here."),
+      );
     }
     const items = h("ul.plain-list", page.data.map(item));
     return [items, moreButton("Show more", items, page, (last) => listConversations({ query, after: last }), item)];
@@ -44,7 +47,13 @@ function item(chat) {
     "a.conversation-link",
     { href: chatHref(chat), title: titleOf(chat), "data-key": chatHref(chat) },
     h("span.one-line", { dir: "auto" }, titleOf(chat)),
-    h("span.hint.one-line", joined(time(new Date(chat.updated_at * 1000).toISOString()), otherCaller(chat))),
+    h(
+      "span.hint.one-line",
+      joined(
+        time(new Date(chat.updated_at * 1000).toISOString()),
+        otherCaller(chat) ?? count(chat.message_count, "message"),
+      ),
+    ),
   );
   mark(link);
   return h("li", link);
@@ -52,5 +61,8 @@ function item(chat) {
 
 function mark(link) {
   const { path, query } = currentRoute();
-  markCurrent(link, path[0] === "chat" && path[1] && link.dataset.key === chatHref({ id: path[1], caller: query.caller }));
+  markCurrent(
+    link,
+    path[0] === "chat" && path[1] && link.dataset.key === chatHref({ id: path[1], caller: query.caller }),
+  );
 }

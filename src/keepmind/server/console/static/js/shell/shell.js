@@ -17,12 +17,18 @@ import { conversationList } from "./conversation-list.js";
 const SECTIONS = {
   chat: { label: "Chat", symbol: "chat", load: async () => chatPage },
   memory: { label: "Memory", symbol: "bookmark", load: async () => (await import("../memory/page.js")).memoryPage },
-  settings: { label: "Settings", symbol: "settings", load: async () => (await import("../settings/page.js")).settingsPage },
+  settings: {
+    label: "Settings",
+    symbol: "settings",
+    load: async () => (await import("../settings/page.js")).settingsPage,
+  },
 };
 
 export function showShell(app, signal) {
   const names = Object.keys(SECTIONS).filter((name) => name !== "memory" || session.fullAccess);
-  const links = names.map((name) => h("a", { href: name === "chat" ? "#/" : href([name]) }, icon(SECTIONS[name].symbol), SECTIONS[name].label));
+  const links = names.map((name) =>
+    h("a", { href: name === "chat" ? "#/" : href([name]) }, icon(SECTIONS[name].symbol), SECTIONS[name].label),
+  );
   const conversations = conversationList(signal);
   const main = h("main", { tabindex: -1 });
   const closeButton = iconButton("close", "Close the sidebar", () => setDrawer(false), { kind: "quiet.drawer-only" });
@@ -78,7 +84,6 @@ export function showShell(app, signal) {
 function account() {
   const signOut = () => {
     setToken(null);
-    // A fresh page, so that no draft or reply of this caller is left for the next.
     location.replace(location.pathname);
   };
   return h(

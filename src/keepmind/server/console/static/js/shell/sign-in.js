@@ -19,20 +19,26 @@ export function signInPage(onSignedIn, earlierProblem) {
   };
 
   const useWallet = async () => {
-    if (!globalThis.ethereum) return report(new Error("No wallet was found in this browser. Install one, or paste a token."));
+    if (!globalThis.ethereum)
+      return report(new Error("No wallet was found in this browser. Install one, or paste a token."));
     await signInWithWallet(globalThis.ethereum).then(onSignedIn, report);
   };
   const wallet = h("div.stack");
-  const offerWallet = () => fill(wallet, h("div.divider", "or"), button("Sign in with a wallet", useWallet, { symbol: "wallet" }));
+  const offerWallet = () =>
+    fill(wallet, h("div.divider", "or"), button("Sign in with a wallet", useWallet, { symbol: "wallet" }));
   walletIsOn().then((isOn) => isOn && offerWallet(), report);
 
-  const hint = ["The server’s owner makes one with ", h("code", "keepmind token NAME"), "."];
+  const hint = ["The owner makes one with ", h("code", "keepmind token NAME"), "."];
   return h(
     "main.sign-in",
     h(
       "div.panel.stack",
       brand(),
-      h("div.stack.tight", h("h1", "Sign in"), h("p.muted", "If this is your server, open the link that it printed when it started.")),
+      h(
+        "div.stack.tight",
+        h("h1", "Sign in"),
+        h("p.muted", "If this is your server, open the link that it printed when it started."),
+      ),
       h("form.stack", { onsubmit }, field("Token", pasted, hint), problem, submit),
       wallet,
     ),

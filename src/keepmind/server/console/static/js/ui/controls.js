@@ -19,7 +19,12 @@ export async function whileBusy(control, work, onError = toastError) {
 
 /** `kind` is classes, such as "primary.danger". If the action fails, a toast says why. */
 export function button(label, action, { kind = "", symbol, ...attributes } = {}) {
-  const element = h(`button.button.${kind}`, { type: action ? "button" : "submit", ...attributes }, symbol && icon(symbol), label);
+  const element = h(
+    `button.button.${kind}`,
+    { type: action ? "button" : "submit", ...attributes },
+    symbol && icon(symbol),
+    label,
+  );
   if (action) element.addEventListener("click", () => whileBusy(element, () => action(element)));
   return element;
 }
@@ -37,12 +42,17 @@ export function field(label, control, hint) {
   return h("div.field", h("label", { for: control.id }, label), control, note);
 }
 
-export const input = (attributes) => h("input.input", { type: "text", autocomplete: "off", dir: "auto", ...attributes });
+export const input = (attributes) =>
+  h("input.input", { type: "text", autocomplete: "off", dir: "auto", ...attributes });
 export const textarea = (attributes) => h("textarea.input", { rows: 3, dir: "auto", ...attributes });
 
 /** `options` are [value, label] pairs. */
 export function select(options, attributes) {
-  return h("select.input", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select.input",
+    attributes,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 export function searchBox(label, attributes) {
@@ -53,7 +63,8 @@ export function searchBox(label, attributes) {
 export const toggle = (attributes) => h("input.switch", { type: "checkbox", role: "switch", ...attributes });
 
 /** A checkbox, radio button or switch with its words. */
-export const choice = (control, label, hint) => h("label.choice", control, h("span", label, hint && h("span.hint", hint)));
+export const choice = (control, label, hint) =>
+  h("label.choice", control, h("span", label, hint && h("span.hint", hint)));
 
 /** One of a few: `options` are [value, label, icon]. */
 export function segments(label, options, chosen, onChoose) {

@@ -40,7 +40,12 @@ export async function askDialog({ title, body, action, submit, danger = false, w
       event.preventDefault();
       whileBusy(confirm, work, report);
     };
-    const form = h("form", { onsubmit }, h("div.dialog-body.stack", body, problem), h("div.dialog-foot.row", cancel, confirm));
+    const form = h(
+      "form",
+      { onsubmit },
+      h("div.dialog-body.stack", body, problem),
+      h("div.dialog-foot.row", cancel, confirm),
+    );
     (danger ? cancel : (form.querySelector("input, textarea, select") ?? confirm)).autofocus = true;
     return form;
   });

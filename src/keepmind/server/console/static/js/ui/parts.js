@@ -3,7 +3,8 @@
 import { h } from "../lib/dom.js";
 import { icon } from "./icons.js";
 
-export const badge = (text, tone = "neutral", symbol = null) => h(`span.badge.${tone}`, symbol && icon(symbol), h("span.one-line", text));
+export const badge = (text, tone = "neutral", symbol = null) =>
+  h(`span.badge.${tone}`, symbol && icon(symbol), h("span.one-line", text));
 
 export function notice(tone, ...content) {
   const symbol = { good: "check", neutral: "info" }[tone] ?? "alert";
@@ -18,10 +19,15 @@ export function meter(share, tone = share < 0.85 ? "good" : "warning", attribute
 }
 
 /** A table of [name, value]; rows without a value are left out. */
-export const pairs = (rows) => h("dl.pairs", rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]));
+export const pairs = (rows) =>
+  h(
+    "dl.pairs",
+    rows.map(([name, value]) => value && [h("dt", name), h("dd", value)]),
+  );
 
 export const rows = (items) => h("ul.panel.rows.plain-list", items);
 export const spinner = () => h("span.spinner", { "aria-hidden": true });
 export const logo = (size) => h("img", { src: "console/icon.svg", alt: "", width: size, height: size });
 export const brand = () => h("div.brand", logo(26), "keepmind");
-export const sectionHead = (title, text, ...aside) => h("div.section-head", h("div", h("h2", title), text && h("p", text)), aside);
+export const sectionHead = (title, text, ...aside) =>
+  h("div.section-head", h("div", h("h2", title), text && h("p", text)), aside);
