@@ -59,7 +59,7 @@ def other_node(start_server, on_postgres):
 @pytest.fixture(scope="package")
 def public(start_server, tmp_path_factory):
     """Chat access, shared facts, a cap, a rate limit and no recall."""
-    limits = {"caller_access": "chat", "daily_tokens": {"caller": 100_000}, "rate_limit": 20}
+    limits = {"caller_access": "chat", "daily_tokens": {"caller": 100_000}, "rate_limit": 10}
     db = tmp_path_factory.mktemp("public") / "memory.db"
     return start_server(db, server=limits, facts={"scope": "shared"}, context={"recall": "off"})
 

@@ -1,5 +1,8 @@
 """The official client's automatic retries, and connections that drop."""
 
+import contextlib
+import http.client
+
 import httpx2
 import pytest
 
@@ -31,9 +34,11 @@ def lose_the_request(request, send):
     raise httpx2.ConnectError("refused")
 
 
-def time_out(request, send):
-    request.extensions["timeout"] = {"read": 0.2}
-    return send(request)
+def hang_up(request, provider):
+    """Send the request, and close the connection once the model is at work."""
+    with contextlib.closing(http.client.HTTPConnection(request.url.host, request.url.port)) as connection:
+        connection.request("POST", request.url.path, request.read(), dict(request.headers))
+        wait_for(lambda: provider.requests)
 
 
 @pytest.mark.parametrize(("conversation", "stream"), [("c", False), (None, True)])
@@ -46,8 +51,11 @@ def test_a_retry_after_a_lost_answer_gets_that_answer(server, openai_for, provid
 
 
 def test_a_retry_on_another_node_joins_the_turn_that_timed_out(on_postgres, other_node, openai_for, provider, ann):
+    def time_out(request, send):
+        hang_up(request, provider)
+        raise httpx2.ReadTimeout("too slow")
+
     def go_elsewhere(request, send):
-        wait_for(lambda: provider.requests)
         request.url = request.url.copy_with(port=other_node.port)
         provider.release()
         return send(request)
@@ -106,10 +114,9 @@ def test_a_dropped_stream_neither_loses_the_turn_nor_holds_the_conversation(clie
 def test_an_abandoned_turn_that_is_not_stored_stops(on_sqlite, provider, ann, stream):
     provider.script(Hang("Never read"))
     body = {"input": "Hi", "store": False, "stream": stream}
-    with pytest.raises(httpx2.ReadTimeout):
-        on_sqlite.client(ann).post("/api/responses", json=body, timeout=0.5)
+    hang_up(on_sqlite.client(ann).build_request("POST", "/api/responses", json=body), provider)
     owner = on_sqlite.client()
-    wait_for(lambda: provider.requests and "keepmind_turns_running 0.0" in owner.get("/api/metrics").text)
+    wait_for(lambda: "keepmind_turns_running 0.0" in owner.get("/api/metrics").text)
 
 
 def test_a_new_conversation_whose_answer_was_lost_is_made_once(server, openai_for, ann):
