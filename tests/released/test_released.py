@@ -1,0 +1,79 @@
+import contextlib
+import gzip
+import json
+import sqlite3
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from keepmind.store import database
+from keepmind.store.migrations import MIGRATIONS
+from keepmind.transfer import import_files
+from tests.released import contract
+from tests.released.make_store import contents
+from tests.support.stores import user
+
+FORMATS = {int(folder.name.removeprefix("format-")): folder for folder in Path(__file__).parent.glob("format-*")}
+
+
+def assert_holds(now, then, where="store"):
+    """Later releases may add fields, and nothing else."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value, f"{where}.{key}")
+    elif isinstance(then, list):
+        assert len(now) == len(then), where
+        for index, pair in enumerate(zip(now, then, strict=True)):
+            assert_holds(*pair, f"{where}[{index}]")
+    else:
+        assert now == then, where
+
+
+def copy_to_postgres(path, url, version, monkeypatch):
+    """The same rows under the schema of that format."""
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "MIGRATIONS", MIGRATIONS[:version])
+        database.Database(url).close()
+    with contextlib.closing(sqlite3.connect(path)) as source, psycopg.connect(url) as target:
+        for (table,) in source.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'km_*'"):
+            for row in source.execute(f"SELECT * FROM {table}"):
+                if row[0] is not None:
+                    target.execute(f"INSERT INTO {table} VALUES ({', '.join(['%s'] * len(row))})", row)
+
+
+def test_nothing_public_has_disappeared():
+    now, then = contract.current(), contract.released()
+    assert sorted(then - now) == []
+    assert sorted(now - then) == [], "run python -m tests.released.contract"
+
+
+def test_the_current_format_has_a_store():
+    assert len(MIGRATIONS) in FORMATS, "run python -m tests.released.make_store"
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_released_store_opens_whole(version, db, tmp_path, open_memory, monkeypatch):
+    on_postgres = db.startswith("postgresql")
+    path = tmp_path / "released.db" if on_postgres else Path(db)
+    path.write_bytes(gzip.decompress((FORMATS[version] / "memory.db.gz").read_bytes()))
+    if on_postgres:
+        copy_to_postgres(path, db, version, monkeypatch)
+    memory = open_memory(db, recall={})
+    assert_holds(contents(memory), json.loads((FORMATS[version] / "contents.json").read_text()))
+
+    alice = memory.caller("alice")
+    assert alice.recall("what was wrong with the delivery?")[0].excerpt == "The parcel arrived damaged."
+    for query in ("腾讯云", "POL-654245EF", "policies"):
+        hit = alice.recall(query)[0]
+        assert ("腾讯云" in hit.excerpt, hit.parts.keywords > 0) == (True, True)
+    assert alice.recall("zebraquartz") == []
+    assert alice.facts.add("Uses bun").revision == 4
+    alice.conversations.get("ticket-42").append([user("It still takes writes")])
+    assert alice.recall("writes")[0].excerpt == "It still takes writes"
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_a_released_export_imports_whole(version, memory):
+    import_files(memory.caller("owner"), [FORMATS[version] / "export.jsonl"])
+    assert_holds(contents(memory), json.loads((FORMATS[version] / "contents.json").read_text()))
