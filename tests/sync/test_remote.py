@@ -81,6 +81,24 @@ def test_the_status_counts_waiting_changes_and_keeps_the_last_error(laptop, hub)
     assert status.last_success > before.last_success
 
 
+def test_a_store_that_was_closed_halfway_through_a_transfer_resumes(db, open_memory, phone, hub, monkeypatch):
+    alice = open_memory(db).caller("alice")
+    alice.sync(hub)
+    alice.facts.add("Likes tea")
+
+    def lost(*arguments):
+        raise SyncError("The request was lost.")
+
+    with monkeypatch.context() as patch, pytest.raises(SyncError):
+        patch.setattr(hub_side, "exchange", lost)
+        alice.sync()
+    alice.memory.close()
+    again = open_memory(db).caller("alice")
+    assert (again.memory.db.check(), again.sync_status().waiting) == ([], 1)
+    sync_all(hub, again, phone)
+    assert texts(phone) == ["Likes tea"]
+
+
 def test_going_back_to_local_keeps_everything(laptop, phone, hub):
     phone.facts.add("Likes tea")
     sync_all(hub, phone, laptop)

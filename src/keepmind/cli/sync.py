@@ -128,7 +128,7 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
         return print_json({**vars(run.caller.memory_state()), "erased": erased, "pending": status.waiting > 0})
     say(f"Erased {count(erased, 'fact')}. Memory is off until `keepmind memory on`.")
     if status.waiting:
-        say(f"The hub still has them: {one_line(status.last_error or '')} They go with the next `keepmind sync`.")
+        say(f"The hub has not been told; the next `keepmind sync` will do that. {one_line(status.last_error or '')}")
     elif state.mode != status.mode:
         say("Storage is local again. The hub and the other devices keep their facts.")
     return None

@@ -98,7 +98,7 @@ class Ledger(FactReader):
 
     def forget(self, record: Record, *, reason: str | None, actor: str) -> Event:
         tombstone = Tombstone(record.id, reason, actor, self.author, now_micros())
-        self._bury(record.ids, tombstone, {})
+        self._bury([record], {id: dataclasses.replace(tombstone, fact_id=id) for id in sorted(record.ids)})
         return dataclasses.replace(tombstone.event(), previous_text=record.fact.text)
 
     def absorb(self, items: Iterable[Item], *, join: bool = True) -> int:
@@ -114,11 +114,12 @@ class Ledger(FactReader):
         groups = groups_of((link.fact_id, link.other_fact_id) for link in self.aliases_around(ids))
         buried = self.tombstones(ids | groups.keys())
         graves = {item.fact_id: item for item in given if isinstance(item, Tombstone)} | buried
-        dead = set(buried)
-        for id, tombstone in graves.items():
-            if not (group := groups.get(id, frozenset([id]))) <= dead:
-                self._bury(group, tombstone, graves)
-                dead |= group
+        for id, cause in list(graves.items()):
+            for other in groups.get(id, frozenset()) - graves.keys():
+                graves[other] = dataclasses.replace(cause, fact_id=other)
+        dead = set(graves)
+        fresh = {id: tombstone for id, tombstone in graves.items() if id not in buried}
+        self._bury(self.records(fresh), fresh)
         living = [item for item in given if isinstance(item, Revision) and item.fact_id not in dead]
         self._insert_new(living, (ids | groups.keys()) - dead)
         added = self.position - start
@@ -147,11 +148,9 @@ class Ledger(FactReader):
         """Erase every fact and its history. Tombstones stay, without their reasons; only `everywhere` adds any."""
         log, graves = tables.fact_log, tables.tombstones
         self.tx.execute(update(graves).where(graves.c.caller == self.scope).values(reason=None))
-        for record in self.all():
-            if everywhere:
-                self.forget(record, reason=WIPED_EVERYWHERE, actor=self.author)
-            else:
-                self._remove(record)
+        records, now = self.all(), now_micros()
+        ids = [id for record in records for id in sorted(record.ids)] if everywhere else []
+        self._bury(records, {id: Tombstone(id, WIPED_EVERYWHERE, self.author, self.author, now) for id in ids})
         self.tx.execute(delete(log).where(log.c.caller == self.scope, log.c.kind == "revision"))
         callers.change(self.tx, self.scope, fact_epoch=callers.new_epoch())
         self.close_history()
@@ -190,23 +189,19 @@ class Ledger(FactReader):
         self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))
         self.tx.run(_INSERT["facts"], caller=self.scope, id=record.id, text_bucket=bucket_of(record.fact.text))
 
-    def _bury(self, ids: frozenset[str], cause: Tombstone, given: dict[str, Tombstone]) -> None:
-        said = []
-        for record in self.records(ids):
-            said += [f"{revision.text}\n{revision.topic or ''}" for revision in record.revisions]
-            self._remove(record)
-        for id in sorted(ids - self.tombstones(ids).keys()):
-            tombstone = given.get(id, cause)
+    def _bury(self, records: list[Record], tombstones: dict[str, Tombstone]) -> None:
+        """Remove the records, and store the tombstones, which must be new."""
+        homes = {id: record for record in records for id in record.ids}
+        if records:
+            self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(homes))
+            self.tx.run(_DROP_REVISIONS, scope=self.scope, ids=list(homes))
+            texts.erase(self.tx, self.scope, (revision.id for record in records for revision in record.revisions))
+            self._forgotten += records
+        for id, tombstone in tombstones.items():
+            said = [f"{each.text}\n{each.topic or ''}" for each in homes[id].revisions] if id in homes else []
             reason = tombstone.reason and mask_shared_words(tombstone.reason, said)
-            row = dataclasses.asdict(tombstone) | {"fact_id": id, "reason": reason}
-            self.tx.run(_INSERT["tombstones"], caller=self.scope, **row)
+            self.tx.run(_INSERT["tombstones"], caller=self.scope, **vars(tombstone) | {"reason": reason})
             self._log("tombstone", id, id)
-
-    def _remove(self, record: Record) -> None:
-        self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))
-        self.tx.run(_DROP_REVISIONS, scope=self.scope, ids=list(record.ids))
-        texts.erase(self.tx, self.scope, (revision.id for revision in record.revisions))
-        self._forgotten.append(record)
 
     def _insert_revision(self, revision: Revision) -> None:
         row = dataclasses.asdict(revision) | {"parents": " ".join(revision.parents)}

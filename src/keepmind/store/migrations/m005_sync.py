@@ -22,10 +22,10 @@ CREATE TABLE km_sync_remotes (
 
 CREATE TABLE km_sync_outbox (
     caller {text} NOT NULL,
+    item_id {text} NOT NULL,
     position BIGINT NOT NULL,
     kind {text} NOT NULL,
     fact_id {text} NOT NULL,
-    item_id {text} NOT NULL,
     PRIMARY KEY (caller, item_id, position)
 ) {clustered}
 """
