@@ -176,3 +176,45 @@ def test_delete_and_erase_leave_no_bytes(path, open_memory, how):
     chat.delete() if how == "delete" else caller.erase()
     left = file_bytes(path).lower()
     assert (b"marmot" in left, b"quokka" in left, b"still here" in left) == (False, how == "delete", True)
+
+
+FILLER = " Filler text here." * 200
+
+
+@pytest.mark.parametrize(
+    ("fact", "innocent", "telling"),
+    [
+        (
+            "Works at Acme",
+            [{"role": "system", "content": "You are Acme's support agent. Give no refunds."}],
+            [{"role": "system", "content": "The customer works at Acme."}],
+        ),
+        ("Has therapy on Monday", [user("Ship it on Monday"), assistant("Monday, then.")], [user("Monday: therapy")]),
+        ("Daughter Emma cannot eat peanuts", [assistant("Emma plays well.")], [assistant("No peanuts for Emma.")]),
+        (
+            "Der Benutzer hat eine Allergie gegen Erdnüsse",
+            [user("Wie lege ich einen Benutzer an?"), assistant("Der Zug hat eine Stunde Verspätung")],
+            [user("Meine Allergie: Erdnüsse")],
+        ),
+        (
+            "Es alérgico a los frutos de la pasión",
+            [assistant("La capital de Francia es París, en los mapas")],
+            [user("Soy alergico al fruto de la pasion")],
+        ),
+        ("Is a developer", [user(f"We develop part {n}") for n in range(40)], [assistant("She IS A DEVELOPER.")]),
+        (
+            "Takes insulin before dinner",
+            [user(f"Insulin is old.{FILLER} Dinner!")],
+            [user(f"{FILLER} Dinner, insulin")],
+        ),
+        ("Locker word is zebraquartz", [], [assistant("zebraquartz is the word of your locker")] * 40),
+    ],
+    ids=["instructions", "weekday", "kept fact", "German", "Spanish", "common word", "far apart", "often repeated"],
+)
+def test_with_sources_spares_what_only_shares_a_word(alice, fact, innocent, telling):
+    alice.facts.add("Daughter Emma plays the violin")
+    saved, chat = alice.facts.add(fact), alice.conversations.open()
+    spared, doomed = chat.append(innocent), chat.append(telling)
+    assert alice.facts.sources(saved.id) == doomed
+    assert alice.facts.forget(saved.id, with_sources=True).erased == len(doomed)
+    assert chat.messages() == spared

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from keepmind import limits
 from keepmind.checks import EVERYONE, OWNER, check_count, check_flag, check_id, check_line, check_query, check_text
 from keepmind.clock import Moment, parse_time, to_micros
-from keepmind.conversations import removal
+from keepmind.conversations import reading, removal
 from keepmind.conversations.message import Message
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.facts import markdown, matching, traces
@@ -149,6 +149,13 @@ class Facts:
             event = ledger.forget(record, reason=reason, actor=actor)
             removed = ledger.settle(with_sources=with_sources)
         return dataclasses.replace(event, withheld=removed.withheld, erased=removed.erased)
+
+    def sources(self, id: str) -> builtins.list[Message]:
+        """This caller's messages that `forget` would withhold, or erase `with_sources`. Changes nothing."""
+        with self.db.read() as tx:
+            record = FactReader(tx, self._visible_scope(tx)).get(check_id(id))
+            found = reading.by_id(tx, self.caller, traces.find(tx, self.scope, self.caller, record))
+        return sorted(found.values(), key=lambda message: (message.conversation_id, message.position))
 
     def get(self, id: str) -> Fact:
         with self.db.read() as tx:

@@ -1,8 +1,7 @@
 """The marks that a fact leaves in transcripts, and their removal when it is forgotten."""
 
-import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, select
@@ -10,16 +9,16 @@ from sqlalchemy import bindparam, delete, select
 from keepmind.checks import EVERYONE, dump_json
 from keepmind.clock import first_id_at
 from keepmind.conversations import catalog, removal, summaries
+from keepmind.facts.corpus import Corpus
 from keepmind.facts.items import Record
+from keepmind.facts.queries import FactReader
 from keepmind.facts.wording import naming_terms, telling_terms
-from keepmind.recall.terms import pack, terms_of
+from keepmind.recall.terms import terms_of
 from keepmind.store import callers, tables
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among, insert_row
-from keepmind.store.tables import fact_sources, passages
+from keepmind.store.tables import fact_sources
 
-# A term is rare while it is in no more messages than this, or than this share of them.
-_RARE_COUNT, _RARE_SHARE = 30, 0.02
 # How much of a fact's weight a message must hold. A reply written after the fact needs less.
 _STATES, _RESTATES = 0.6, 0.33
 
@@ -28,11 +27,6 @@ _LINKS = select(fact_sources.c.caller, fact_sources.c.message_id).where(among(fa
 _OWN_LINKS = Statement(_LINKS.where(fact_sources.c.caller == bindparam("owner")))
 _UNLINK = Statement(
     delete(fact_sources).where(fact_sources.c.caller == bindparam("owner"), among(fact_sources.c.fact_id, "ids"))
-)
-_TERMS = Statement(
-    select(passages.c.message_id, passages.c.speaker, passages.c.terms)
-    .where(passages.c.caller == bindparam("owner"))
-    .order_by(passages.c.number)
 )
 
 
@@ -51,10 +45,12 @@ def link(tx: Transaction, caller: str, fact_id: str, message_ids: Iterable[str])
 def remove(tx: Transaction, scope: str, forgotten: Sequence[Record], *, erase_for: str | None) -> Removed:
     """Withhold what told of these facts, in every transcript that could see them. `erase_for`'s own are erased."""
     withheld = erased = 0
+    kept = _kept_terms(tx, scope, forgotten)
     for caller in (callers.names(tx) if scope == EVERYONE else [scope]) if forgotten else ():
-        found = _linked(tx, caller, forgotten) | _restatements(tx, caller, forgotten)
-        if found and scope == EVERYONE:
+        found = _linked(tx, caller, forgotten) | _restatements(tx, caller, forgotten, kept)
+        if found:
             tx.lock(caller)
+            tx.run(_UNLINK, owner=caller, ids=_ids_of(forgotten))
         _drop_derived(tx, caller, forgotten)
         if caller == erase_for:
             erased += removal.erase_messages(tx, caller, found)
@@ -63,12 +59,29 @@ def remove(tx: Transaction, scope: str, forgotten: Sequence[Record], *, erase_fo
     return Removed(withheld, erased)
 
 
+def find(tx: Transaction, scope: str, caller: str, record: Record) -> set[str]:
+    """The ids of the caller's messages that `remove` would take with this fact. Changes nothing."""
+    return _linked(tx, caller, [record]) | _restatements(tx, caller, [record], _kept_terms(tx, scope, [record]))
+
+
+def _ids_of(records: Sequence[Record]) -> list[str]:
+    return [id for record in records for id in record.ids]
+
+
+def _kept_terms(tx: Transaction, scope: str, forgotten: Sequence[Record]) -> Callable[[], set[int]]:
+    """The terms of the facts that stay, read only if they are needed."""
+
+    def read() -> set[int]:
+        gone = set(_ids_of(forgotten))
+        return {
+            term for each in FactReader(tx, scope).all() if each.id not in gone for term in terms_of(each.fact.text)
+        }
+
+    return functools.cache(read)
+
+
 def _linked(tx: Transaction, caller: str, forgotten: Sequence[Record]) -> set[str]:
-    ids = [id for record in forgotten for id in record.ids]
-    if not (sources := [row[1] for row in tx.run(_OWN_LINKS, owner=caller, ids=ids)]):
-        return set()
-    tx.lock(caller)
-    tx.run(_UNLINK, owner=caller, ids=ids)
+    sources = [row[1] for row in tx.run(_OWN_LINKS, owner=caller, ids=_ids_of(forgotten))]
     return {id for place in removal.locate(tx, caller, sources) for id in removal.turn_around(tx, caller, place)}
 
 
@@ -79,24 +92,31 @@ def _wordings(forgotten: Sequence[Record]) -> Iterator[tuple[str, int]]:
         yield from ((text, since) for text in {revision.text for revision in record.revisions})
 
 
-def _restatements(tx: Transaction, caller: str, forgotten: Sequence[Record]) -> set[str]:
-    corpus = _Corpus(tx, caller, {term for text, _ in _wordings(forgotten) for term in terms_of(text)})
+def _restatements(tx: Transaction, caller: str, forgotten: Sequence[Record], kept: Callable[[], set[int]]) -> set[str]:
+    corpus = Corpus(tx, caller, {term for text, _ in _wordings(forgotten) for term in terms_of(text)})
     found: set[str] = set()
     for text, since in _wordings(forgotten) if corpus.size else ():
-        if not terms_of(text):
+        terms = terms_of(text)
+        if not terms or (len(terms) == 1 and not corpus.is_rare(terms[0])):
             found |= _holding_verbatim(tx, caller, text)
-            continue
-        shares = corpus.shares(text)
-        found.update(id for id, share in shares.items() if share >= _STATES)
-        later = (id for id, share in shares.items() if _RESTATES <= share < _STATES and id >= first_id_at("msg", since))
-        found.update(place.id for place in removal.locate(tx, caller, later) if place.role != "user")
+        elif corpus.holds_any:
+            alike = {id: each for id, each in corpus.likenesses(text, kept()).items() if each.share >= _RESTATES}
+            for place in removal.locate(tx, caller, alike):
+                share, one_word = alike[place.id]
+                if place.role == "system":
+                    # Losing its instructions changes all that an agent does, so a passing mention is not enough.
+                    tells = share >= _STATES and not one_word
+                else:
+                    tells = share >= _STATES or (place.role != "user" and place.id >= first_id_at("msg", since))
+                if tells:
+                    found.add(place.id)
     return found
 
 
 def _holding_verbatim(tx: Transaction, caller: str, text: str) -> set[str]:
     # A short one, such as "no", would match inside other words.
     needle = dump_json(text) if len(text) < 8 else dump_json(text)[1:-1]
-    holds = tables.texts.c.body.contains(needle, autoescape=True)
+    holds = tables.texts.c.body.icontains(needle, autoescape=True)
     return set(tx.execute(select(tables.texts.c.id).where(tables.texts.c.caller == caller, holds)).scalars())
 
 
@@ -119,36 +139,3 @@ def _drop_derived(tx: Transaction, caller: str, forgotten: Sequence[Record]) -> 
         if name and echoes(name):
             tx.lock(caller)
             catalog.change(tx, caller, conversation_id, name=None, named_by_model=0, version=callers.new_epoch())
-
-
-class _Corpus:
-    """Which of a caller's messages hold the wanted terms, archived and withheld ones included."""
-
-    def __init__(self, tx: Transaction, caller: str, wanted: set[int]) -> None:
-        self.size = 0
-        self._holders: defaultdict[int, set[str]] = defaultdict(set)
-        self._sequences: defaultdict[str, bytes] = defaultdict(bytes)
-        for message_id, speaker, terms in tx.cursor(_TERMS, owner=caller):
-            self.size += 1
-            said = terms[len(speaker) :]
-            if held := wanted.intersection(memoryview(said).cast("I")):
-                self._sequences[message_id] += said
-                for term in held:
-                    self._holders[term].add(message_id)
-
-    def shares(self, text: str) -> dict[str, float]:
-        """For each message with a rare term of the text, or its very phrase: the share of the text that it holds."""
-        telling, names, sequence = telling_terms(text), naming_terms(text), terms_of(text)
-        rare = max(_RARE_COUNT, _RARE_SHARE * self.size)
-        weights = {term: math.log(2 + self.size / max(len(self._holders[term]), 1)) for term in telling}
-        total = sum(weights.values())
-        shares = {
-            id: sum(weight for term, weight in weights.items() if id in self._holders[term]) / total
-            for id in set().union(*(self._holders[term] for term in telling if len(self._holders[term]) <= rare))
-        }
-        for term in names:
-            if len(self._holders[term]) <= rare:
-                shares.update(dict.fromkeys(self._holders[term], 1.0))
-        phrase = pack(sequence)
-        candidates = min((self._holders[term] for term in sequence), key=len)
-        return shares | {id: 1.0 for id in candidates if phrase in self._sequences[id]}

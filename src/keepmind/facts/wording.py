@@ -22,26 +22,49 @@ EVERYDAY = frozenset(
         take talk tell thank thing think three time today told try turn two type under up us use user usually value
         want way week well whether within without word work write year yes yet
         """
+        # The small words of other languages, but for those that are also words or names in English.
+        """
+        aber auch auf aus bei benutzer bist das dass dem der des du ein eine einem einen einer er es gegen gern gerne
+        habe haben ich ihr ihre im ist mein meine nach nicht nutzer oder sein seine sich sie sind uber und vom zu zum
+        al como de del el ella esta gusta la las le lo los mi muy para pero por que se su sus tiene un una usuario y
+        aime au aux avec dans elle en est et il je les mon ne pas qui sa ses sur une utilisateur vous
+        ao che da di e em gli gosta ha nao nel o os sono tem um uma utente
+        een heeft het ik niet voor zijn
+        в во и из к как любит мой моя на не но о он она от по пользователь с у что это я
+        用户 喜欢 です ます して ている てい いる
+        """
     )
 )
+CALENDAR = frozenset(
+    terms_of(
+        """
+        monday tuesday wednesday thursday friday saturday sunday
+        january february march april may june july august september october november december
+        """
+    )
+)
+# German gives every noun a capital, so there a capital marks no name.
+_GERMAN = re.compile(r"\b(?:[Dd]er|[Dd]as|[Ee]ine?[mnrs]?|ist|und|nicht|gerne?|gegen|für|mit|sind)\b")
+_EVERYDAY_IN_GERMAN = EVERYDAY.union(terms_of("bin den die hat man war"))
 _MASK = "…"
 _RUN = re.compile(r"\S+")
 
 
 def telling_terms(text: str) -> set[int]:
     terms = set(terms_of(text))
-    return terms - EVERYDAY or terms
+    return terms - (_EVERYDAY_IN_GERMAN if _GERMAN.search(text) else EVERYDAY) or terms
 
 
 def naming_terms(text: str) -> set[int]:
     """Terms that point to the fact on their own: identifiers, long numbers and names inside a sentence."""
     found = set(identifiers_of(text))
+    capitals_name = not _GERMAN.search(text)
     for sentence in re.split(r"[.!?\n]\s", text):
         for index, word in enumerate(words_of(sentence)):
             is_number = word.isdecimal() and len(word) >= 4 and not re.fullmatch(r"(19|20)\d\d", word)
-            if is_number or (index and len(word) > 2 and word[0].isupper()):
+            if is_number or (capitals_name and index and len(word) > 2 and word[0].isupper()):
                 found.update(terms_of_word(word)[:1])
-    return found - EVERYDAY
+    return found - EVERYDAY - CALENDAR
 
 
 def mask_shared_words(reason: str, texts: Iterable[str]) -> str:
