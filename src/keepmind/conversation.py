@@ -18,7 +18,6 @@ from keepmind.conversations.message import Message
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import Conflict, InvalidInput
 from keepmind.facts import references
-from keepmind.recall import passages
 from keepmind.store.database import Transaction
 from keepmind.values import KEEP, Keep, Page
 
@@ -82,7 +81,7 @@ class Conversation:
 
     def preload(self, messages: Iterable[Mapping[str, Any]]) -> list[Message]:
         """As `append`, but in timestamp order, ties as given. Each message needs a timestamp."""
-        given = list(messages)
+        given = list(messages) if isinstance(messages, Iterable) and not isinstance(messages, Mapping) else [messages]
         for index, message in enumerate(given):
             if isinstance(message, Mapping) and message.get("timestamp") is None:
                 where = f"messages[{index}].timestamp"
@@ -165,11 +164,9 @@ class Conversation:
         if metadata is not None:
             values["metadata"] = catalog.encode_metadata(metadata)
         with self._db.write(self.caller.name) as tx:
-            before = catalog.get(tx, *self._key)
+            catalog.get(tx, *self._key)
             if name is not None:
                 catalog.refuse_taken_name(tx, *self._key, values["name"])
-            if memory_enabled not in (None, before.memory_enabled):
-                passages.invalidate(tx, self.caller.name)
             if values:
                 catalog.change(tx, *self._key, **values)
             self.seen = catalog.get(tx, *self._key)

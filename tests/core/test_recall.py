@@ -276,3 +276,37 @@ def test_recall_does_not_wear_out_the_interpreter(tmp_path, open_memory):
     for _ in range(300):
         memory.caller("alice").recall("parcel")
     assert sys.getrefcount(None) > before - 150
+
+
+def test_a_conversation_made_with_memory_off_is_hidden_from_a_loaded_index(alice):
+    say(alice, "an open walrus")
+    assert alice.recall("walrus")
+    alice.conversations.create(memory_enabled=False, messages=[user("a private walrus")])
+    assert found(alice.recall("walrus")) == ["an open walrus"]
+
+
+def test_the_id_of_a_deleted_conversation_does_not_keep_memory_off(alice):
+    chat = alice.conversations.open("again").update(memory_enabled=False)
+    assert alice.recall("walrus") == []
+    chat.delete()
+    alice.conversations.open("again").append([user("a walrus")])
+    assert found(alice.recall("walrus")) == ["a walrus"]
+
+
+def test_inflected_words_are_found_in_other_scripts(alice):
+    asked = {
+        "Я живу в Москве с красной собакой": ["Москва", "собака", "красный"],
+        "قرأت الكتاب أمس": ["كتاب"],
+        "Βγήκα με τους σκύλους": ["σκύλος"],
+        "मुझे किताबें पसंद हैं": ["किताब"],
+    }
+    say(alice, *asked)
+    for text, queries in asked.items():
+        assert [found(alice.recall(query)) for query in queries] == [[text]] * len(queries)
+
+
+def test_a_long_run_of_accents_is_stored_and_searched(alice):
+    """Normalised whole, this text takes minutes."""
+    text = "walrus a" + "\u0301\u0316" * 200_000
+    say(alice, "a walrus", metadata={"note": text})
+    assert found(alice.recall(text)) == ["a walrus"]

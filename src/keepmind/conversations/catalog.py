@@ -12,6 +12,7 @@ from keepmind import limits
 from keepmind.checks import check_json
 from keepmind.clock import from_micros, now_micros
 from keepmind.errors import Conflict, InvalidInput, NotFound
+from keepmind.recall import passages
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
@@ -85,6 +86,8 @@ def last_position(tx: Transaction, caller: str, id: str) -> int:
 def change(tx: Transaction, caller: str, id: str, **values: Any) -> None:
     """Set columns of a conversation's row."""
     this = (conversations.c.caller == caller) & (conversations.c.id == id)
+    if "memory_enabled" in values and bool(values["memory_enabled"]) != get(tx, caller, id).memory_enabled:
+        passages.invalidate(tx, caller)
     if not tx.execute(update(conversations).where(this).values(**values)).rowcount:
         raise missing(id)
 

@@ -75,7 +75,9 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
 
 
 def erase_conversation(tx: Transaction, caller: str, conversation_id: str) -> None:
-    catalog.get(tx, caller, conversation_id)
+    if not catalog.get(tx, caller, conversation_id).memory_enabled:
+        # Or an index would go on hiding the next conversation with this id.
+        passages.invalidate(tx, caller)
     owned = {
         table: tx.execute(
             select(table.c.id).where(table.c.caller == caller, table.c.conversation_id == conversation_id)

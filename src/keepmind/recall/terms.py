@@ -47,7 +47,15 @@ _IDENTIFIER = re.compile(r"(?=.*\d)(?=.*[^\W\d_]).{5,}|\d{5,}|(?=.*\d{3})[\d-]{6
 _ORDINARY_NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s|-[a-z-]+)|[\d.:]+(?:[ap]m)?(?<!\d{5})")
 _LONGEST_CACHED = 64
 
-_stemmer = Stemmer.Stemmer("english", 0)
+_english = Stemmer.Stemmer("english", 0)
+# Latin letters do not tell the language, but these scripts nearly do.
+_STEMMERS = {
+    script: Stemmer.Stemmer(language, 0)
+    for script, language in {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}.items()
+}
+_SHORT_I = re.compile("(?<=[аеиоуыэюя])и$")
+# Normalising sorts each run of accents in quadratic time, so a long text is taken in pieces.
+_PIECES = re.compile(r"(?s).{1,1000}\S{0,100}")
 _stemming = threading.Lock()
 
 
@@ -55,8 +63,8 @@ def words_of(text: str) -> list[str]:
     """The words of a text, without accents, in their own letter case."""
     if text.isascii():
         return _ASCII_WORD.findall(text)
-    bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-    return WORD.findall(unicodedata.normalize("NFC", bare).translate(_PLAIN_FORMS))
+    bare = (_ACCENTS.sub("", unicodedata.normalize("NFKD", piece)) for piece in _PIECES.findall(text))
+    return WORD.findall("".join(unicodedata.normalize("NFC", piece) for piece in bare).translate(_PLAIN_FORMS))
 
 
 def terms_of(text: str) -> list[int]:
@@ -94,8 +102,16 @@ def _word_terms(word: str) -> tuple[int, ...]:
     if len(humps := _HUMPS.split(word)) > 1 and len(parts) == 1:
         parts += [hump.casefold() for hump in humps]
     with _stemming:
-        forms += _stemmer.stemWords([part for part in parts if part not in _STOP_WORDS])
+        forms += [_stem(part) for part in parts if part not in _STOP_WORDS]
     return tuple(map(_hash, forms))
+
+
+def _stem(word: str) -> str:
+    if word.isascii():
+        return str(_english.stemWord(word))
+    stemmer = _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], _english)
+    # Taking off accents made и of the й that Russian endings are known by.
+    return str(stemmer.stemWord(_SHORT_I.sub("й", word))) or word
 
 
 _cached_terms = functools.lru_cache(maxsize=50_000)(_word_terms)
