@@ -32,19 +32,20 @@ def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
-def parse_time(value: object, param: str, *, end_of_day: bool = False) -> datetime:
-    """Read a datetime, a date, ISO 8601 text or Unix seconds. A time without a zone is UTC."""
+def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bool = False) -> datetime:
+    """Read a datetime, a date, ISO 8601 text or Unix seconds. A time without a zone is UTC, or else `local`."""
     try:
         if isinstance(value, str):
             text = value.strip().upper()
             value = date.fromisoformat(text) if len(text) <= len("2026-01-31") else datetime.fromisoformat(text)
-        if isinstance(value, datetime):
-            return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
-        if isinstance(value, date):
-            return datetime.combine(value, datetime_time.max if end_of_day else datetime_time.min, UTC)
+        moment = value
+        if isinstance(value, date) and not isinstance(value, datetime):
+            moment = datetime.combine(value, datetime_time.max if end_of_day else datetime_time.min)
+        if isinstance(moment, datetime):
+            return moment.astimezone(UTC) if moment.tzinfo or local else moment.replace(tzinfo=UTC)
         if isinstance(value, int | float) and not isinstance(value, bool):
             return _EPOCH + timedelta(seconds=value)
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, OSError):
         pass
     raise InvalidInput(f"{param} is not a time: {value!r:.60}. Write it like 2026-03-02T08:00:00Z.", param=param)
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from keepmind.cli.output import print_table
 from tests.support.stores import assistant, output_of, python, user
 
 HEAVY = """
@@ -98,3 +99,26 @@ def test_doctor_reports_and_vacuums(cli, tmp_path, open_memory):
     )
     assert (tmp_path / "cli.db").stat().st_size < before / 2
     assert "Uses pnpm" in cli("facts").stdout
+
+
+def test_a_long_id_does_not_push_the_text_off_a_terminal(monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    print_table(("SCORE", "CONVERSATION", "EXCERPT"), [("1.25", "x" * 72, "The parcel is damaged")], wrapped="EXCERPT")
+    shown = capsys.readouterr().out
+    assert all(part in shown for part in ("1.25", "x" * 72, "The parcel is damaged"))
+
+
+def test_a_time_is_read_in_the_zone_that_it_is_shown_in(cli, tmp_path, open_memory):
+    chat = open_memory(tmp_path / "cli.db").caller("owner").conversations.open()
+    chat.append([user("a walrus", timestamp="2026-03-01T20:00:00Z")])
+    shown = cli("recall", "walrus", "--since", "2026-03-02", "--until", "2026-03-02 05:00", env={"TZ": "JST-9"})
+    assert "2026-03-02 05:00" in shown.stdout
+
+
+def test_a_search_lists_every_matching_fact_and_a_preview_forgets_none(cli, tmp_path, open_memory):
+    owner = open_memory(tmp_path / "cli.db").caller("owner")
+    owner.conversations.open().append([user("My word is zebraquartz")])
+    saved = [owner.facts.add(f"Word {name}") for name in ("zebraquartz", *range(11))]
+    assert "user: My word is zebraquartz" in cli("forget", saved[0].id, "--with-sources", "--preview").stdout
+    assert len(json.loads(cli("facts", "word", "--json").stdout)) == 12

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import count, note, one_line, print_json, print_table, say, when
+from keepmind.cli.output import count, note, one_line, print_json, print_table, read_time, say, when
 from keepmind.errors import InvalidInput
 
 Reason = Annotated[str | None, typer.Option(help="Why; it is kept in the history.")]
@@ -30,6 +30,8 @@ def remember(
         return print_json(change.fact)
     verb = "Already saved as" if change.event is None else "Updated" if replace else "Saved"
     say(f"{verb} {change.fact.id}: {one_line(change.fact.text)}")
+    if (pin and not change.fact.pinned) or (topic and topic.strip() != (change.fact.topic or "")):
+        note(f"Its pin and topic are unchanged. To change them, add --replace {change.fact.id}")
     for other in change.fact.similar:
         say(f"  It resembles {other.id}: {one_line(other.text)}")
     return None
@@ -40,8 +42,11 @@ def forget(
     id: Annotated[str, typer.Argument(help="The fact's id, from `keepmind facts`.")],
     reason: Reason = None,
     with_sources: Annotated[bool, typer.Option("--with-sources", help="Erase the messages that told of it.")] = False,
+    preview: Annotated[bool, typer.Option("--preview", help="Only list the messages that told of it.")] = False,
 ) -> None:
     """Erase a fact and its history."""
+    if preview:
+        return _show_sources(run, id)
     event = run.caller.facts.forget(id, reason, with_sources=with_sources)
     if run.json:
         return print_json(event)
@@ -51,6 +56,16 @@ def forget(
     if event.erased:
         say(f"  Erased {count(event.erased, 'message')}.")
     return None
+
+
+def _show_sources(run: Invocation, id: str) -> None:
+    found = run.caller.facts.sources(id)
+    if run.json:
+        return print_json(found)
+    if found:
+        rows = [(when(m.timestamp), m.conversation_id, f"{m.name or m.role}: {one_line(m.text)}") for m in found]
+        print_table(("WHEN", "CONVERSATION", "MESSAGE"), rows, wrapped="MESSAGE")
+    return note(f"Nothing was changed. Forgetting would withhold {count(len(found), 'message')}.")
 
 
 def facts(
@@ -75,7 +90,7 @@ def facts(
 
 def _show_facts(run: Invocation, query: str | None, as_of: str | None) -> None:
     store = run.caller.facts
-    found = store.search(query) if query else store.list(as_of)
+    found = store.search(query, None) if query else store.list(read_time(as_of, "as_of", end_of_day=True))
     if run.json:
         print_json(found)
     elif not found:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import note, one_line, print_json, print_table, when
+from keepmind.cli.output import note, one_line, print_json, print_table, read_time, when
 
 
 def recall(
@@ -18,7 +18,8 @@ def recall(
     explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
 ) -> None:
     """Find what was said."""
-    hits = run.caller.recall(query, limit, conversation, since, until)
+    period = read_time(since, "since"), read_time(until, "until", end_of_day=True)
+    hits = run.caller.recall(query, limit, conversation, *period)
     # An encoder that fails has logged its own warning.
     if hits.notice and not run.memory.encoders.enabled:
         note(hits.notice)

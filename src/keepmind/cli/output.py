@@ -6,9 +6,11 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
+from keepmind.clock import parse_time
 from keepmind.values import to_json
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NARROWEST_TEXT = 30
 
 
 def safe(text: str) -> str:
@@ -22,6 +24,11 @@ def one_line(text: str) -> str:
 
 def when(moment: datetime) -> str:
     return f"{moment.astimezone() if 1970 < moment.year < 9999 else moment:%Y-%m-%d %H:%M}"
+
+
+def read_time(text: str | None, option: str, *, end_of_day: bool = False) -> datetime | None:
+    """A time without a zone is local here, as `when` shows it."""
+    return None if text is None else parse_time(text, option, end_of_day=end_of_day, local=True)
 
 
 def count(number: int, noun: str) -> str:
@@ -42,16 +49,27 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrapped: str) -> None:
-    """The `wrapped` column gives way on a narrow terminal. In a pipe no line is folded."""
+    """The `wrapped` column gives way on a narrow terminal, or goes below the others. In a pipe no line is folded."""
+    from rich.cells import cell_len
     from rich.console import Console
+    from rich.padding import Padding
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = (Column(heading, no_wrap=heading != wrapped, overflow="fold") for heading in headings)
-    table = Table(*columns, box=None, pad_edge=False, header_style="bold")
-    for row in rows:
-        table.add_row(*(Text(safe(cell)) for cell in row))
     console = Console(width=None if sys.stdout.isatty() else 100_000)
+    cells, at = [[safe(cell) for cell in row] for row in rows], headings.index(wrapped)
+    widths = [max(map(cell_len, column)) for column in zip(headings, *cells, strict=True)]
+    room = console.width - sum(width + 2 for index, width in enumerate(widths) if index != at)
     with console.capture() as captured:
-        console.print(table)
+        if room >= min(widths[at], _NARROWEST_TEXT):
+            columns = (Column(heading, no_wrap=heading != wrapped, overflow="fold") for heading in headings)
+            table = Table(*columns, box=None, pad_edge=False, header_style="bold")
+            for row in cells:
+                table.add_row(*map(Text, row))
+            console.print(table)
+        else:
+            for row in cells:
+                console.print(Text("  ".join(filter(None, row[:at] + row[at + 1 :])), "bold"))
+                if row[at]:
+                    console.print(Padding(Text(row[at]), (0, 0, 0, 2)))
     print("\n".join(line.rstrip() for line in captured.get().rstrip("\n").split("\n")))
