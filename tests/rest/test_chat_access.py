@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.providers import call
+from tests.support.providers import Fail, call
 from tests.support.server import Server, new_chat, ok, refusal, texts_in
 
 SECRETS = re.compile("zebra|heron|walrus")
@@ -102,3 +102,25 @@ def test_what_a_turn_drew_on_is_not_shown(ann, owner, name, provider):
     for answer in shown:
         assert answer.is_success and not SECRETS.search(answer.text), answer.url
     assert {*SECRETS.findall(" ".join(texts_in(owner, chat, archive=archive, **theirs)))} == {"zebra", "walrus"}
+
+
+def test_a_preloaded_call_in_anthropics_shape_is_hidden_too(ann, owner, name):
+    chat = new_chat(ann)
+    use = {"type": "tool_use", "id": "t", "name": "search_facts", "input": {"query": "zebra"}}
+    ok(owner.post(f"{chat}/messages", params={"caller": name}, json={"messages": [MESSAGE | {"content": [use]}]}), 201)
+    assert "zebra" in owner.get(f"{chat}/messages", params={"caller": name}).text
+    assert ok(ann.get(f"{chat}/messages"))["data"][0]["content"] == [use | {"input": {}}]
+
+
+def test_a_providers_error_may_quote_the_prompt_so_it_is_not_passed_on(ann, owner, name, provider):
+    chat = new_chat(ann)
+    long_talk = [MESSAGE | {"role": "user", "content": f"{n} " + "and so on " * 1000} for n in range(45)]
+    ok(owner.post(f"{chat}/messages", params={"caller": name}, json={"messages": long_talk}), 201)
+    provider.default = provider.summary = Fail(400, "Cannot read: Speak like a heron.")
+    streamed = ann.post(f"{chat}/turns", json={"input": "Hi", "stream": True})
+    assert "compaction_failed" in streamed.text and "model_error" in streamed.text
+    failed = [ann.post(f"{chat}/compact"), ann.post("/api/responses", json={"input": "Hi"})]
+    assert [answer.status_code for answer in failed] == [502, 502]
+    for answer in (streamed, *failed, ann.get(f"{chat}/turns")):
+        assert "heron" not in answer.text, answer.url
+    assert "heron" in owner.post("/api/responses", json={"input": "Hi"}).text

@@ -1,16 +1,27 @@
-"""What one who may only chat is not shown: the memory tools' calls and results, and system messages."""
+"""What one who may only chat is not shown: memory tools' calls, system messages and a provider's errors."""
 
 from dataclasses import replace
 from typing import TypeVar
 
 from keepmind.agent import values
-from keepmind.agent.events import MemoryChanged, ToolCallFinished, ToolCallStarted, TurnEvent, TurnFinished
+from keepmind.agent.events import (
+    CompactionFinished,
+    MemoryChanged,
+    Notice,
+    ToolCallFinished,
+    ToolCallStarted,
+    TurnEvent,
+    TurnFinished,
+)
 from keepmind.agent.values import Reply
 from keepmind.conversations.message import Message, ToolCall
+from keepmind.errors import KeepmindError, ModelError
 from keepmind.facts.references import MARKER, MEMORY_TOOLS
 from keepmind.server.identity import Identity
 
 HIDDEN = "[hidden]"
+# A provider's own words can quote the prompt.
+_MODEL_FAILED = "The model failed to answer."
 Call = TypeVar("Call", ToolCall, values.ToolCall)
 
 
@@ -21,7 +32,8 @@ def shown_message(who: Identity, message: Message) -> Message:
         return replace(message, content=HIDDEN, name=None, metadata={}, extra={})
     if message.role != "assistant" and f'"{MARKER}' in str(message.content):
         return replace(message, content=HIDDEN)
-    return replace(message, tool_calls=tuple(map(_concealed, message.tool_calls)))
+    content = list(map(_concealed_part, message.content)) if isinstance(message.content, list) else message.content
+    return replace(message, content=content, tool_calls=tuple(map(_concealed, message.tool_calls)))
 
 
 def shown_reply(who: Identity, reply: Reply) -> Reply:
@@ -37,7 +49,22 @@ def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
         return replace(event, call=_concealed(event.call))
     if isinstance(event, TurnFinished):
         return TurnFinished(shown_reply(who, event.reply))
+    if isinstance(event, CompactionFinished) and event.error:
+        return replace(event, error=_MODEL_FAILED)
+    if isinstance(event, Notice) and event.code == "compaction_failed":
+        return replace(event, message="No summary could be written, so older messages may be left out.")
     return None if isinstance(event, MemoryChanged) else event
+
+
+def shown_error(who: Identity, error: KeepmindError) -> KeepmindError:
+    return ModelError(_MODEL_FAILED) if isinstance(error, ModelError) and not who.full_access else error
+
+
+def _concealed_part(part: object) -> object:
+    """In Anthropic's shape a call is a part of the content."""
+    if isinstance(part, dict) and part.get("type") == "tool_use" and str(part.get("name")) in MEMORY_TOOLS:
+        return {**part, "input": {}}
+    return part
 
 
 def _concealed(call: Call) -> Call:

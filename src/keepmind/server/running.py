@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from keepmind.agent.events import TurnEvent, TurnFinished, TurnStarted
 from keepmind.agent.values import Reply, Turn, TurnInput, TurnOptions
 from keepmind.errors import KeepmindError
-from keepmind.server.concealing import shown_event
+from keepmind.server.concealing import shown_error, shown_event
 from keepmind.server.errors import as_keepmind_error
 from keepmind.server.refusals import RateLimited, ShuttingDown
 
@@ -144,7 +144,7 @@ class TurnRunner:
                             running.add(shown)
             error = None
         except Exception as failure:
-            error = as_keepmind_error(failure)
+            error = shown_error(who, as_keepmind_error(failure))
         finally:
             del self._running[running]
             metrics.turns.labels(status).inc()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from keepmind.agent import Agent, Usage
 from keepmind.server.identity import Authenticator
+from keepmind.server.imports import Imports
 from keepmind.server.metrics import Metrics
 from keepmind.server.quotas import DailyTokens
 from keepmind.server.running import TurnRunner
@@ -29,6 +30,7 @@ class Services:
         self.wallet = WalletSignIn(memory.db, self.tokens, self.settings.server.wallet)
         self.agent = Agent(memory, model, tools, on_usage=self._count)
         self.runner = TurnRunner(self)
+        self.imports = Imports()
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
 

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse
 
-from keepmind.server.dependencies import OWNER_ONLY, Shared, api_router
+from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
 from keepmind.server.shapes import Shape
 
 router = api_router("operation")
@@ -33,7 +33,7 @@ def metrics(services: Shared) -> PlainTextResponse:
 
 @usual_places.get("/openapi.json")
 @router.get("/openapi.json")
-def openapi(request: Request) -> dict[str, Any]:
+def openapi(request: Request, _: Who) -> dict[str, Any]:
     """This document."""
     root = request.scope.get("root_path")
     return dict(request.app.openapi(), **({"servers": [{"url": root}]} if root else {}))

@@ -12,6 +12,7 @@ from starlette.responses import Response
 from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted, values
 from keepmind.caller import Caller
 from keepmind.errors import KeepmindError
+from keepmind.server.concealing import shown_error
 from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
 from keepmind.server.errors import error_body
 from keepmind.server.identity import Identity
@@ -109,7 +110,10 @@ async def compact_conversation(services: Shared, who: Who, caller: Target, conve
     """Summarise all but the latest messages now. The transcript stays whole."""
     chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
     await services.runner.admit(who)
-    return Compacted.model_validate(await services.agent.compact(chat))
+    try:
+        return Compacted.model_validate(await services.agent.compact(chat))
+    except KeepmindError as error:
+        raise shown_error(who, error) from None
 
 
 @router.get("/conversations/{conversation_id}/turns")
