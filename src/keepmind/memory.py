@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
+from keepmind import forking
 from keepmind.caller import Caller
 from keepmind.checks import check_caller
 from keepmind.conversation import Conversation, list_conversations
@@ -37,6 +38,7 @@ class Memory:
         self.before_close: set[Callable[[], None]] = set()
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
+        forking.watch(self, Memory._before_fork, Memory._after_fork)
 
     def caller(self, name: str) -> Caller:
         """Everything of one user, customer or device. Callers never see each other's data."""
@@ -73,6 +75,14 @@ class Memory:
         self.backlog.close()
         self.db.close()
         self._searcher = None
+
+    def _before_fork(self) -> None:
+        self.db.before_fork()
+
+    def _after_fork(self) -> None:
+        self.db.after_fork()
+        self.backlog = Backlog(self.db, self.encoders)
+        self._searcher, self._lock = None, threading.Lock()
 
     def __enter__(self) -> Self:
         return self

@@ -157,3 +157,37 @@ def test_a_closed_memory_says_so(memory, alice):
     memory.close()
     with pytest.raises(StorageError, match="closed"):
         alice.facts.list()
+
+
+FORKING = """
+import multiprocessing, sys
+from keepmind import Memory
+
+def write(name):
+    chat = memory.caller(name).conversations.open("own")
+    for number in range(1, 11):
+        chat.append([{"role": "user", "content": "walrus"}])
+        assert chat.message_count == number
+
+with Memory(sys.argv[1], {"recall": {"encoder": "none"}}) as memory:
+    children = [multiprocessing.get_context("fork").Process(target=write, args=(n,), daemon=True) for n in "abc"]
+    for child in children:
+        child.start()
+    write("parent")
+    for child in children:
+        child.join(50)
+    print([child.exitcode for child in children], [chat.message_count for chat in memory.all_conversations()])
+"""
+
+
+def test_a_memory_opened_before_a_fork_serves_parent_and_children(db):
+    assert output_of(python(FORKING, db)) == "[0, 0, 0] [10, 10, 10, 10]"
+
+
+def test_a_write_stands_when_no_thread_can_be_started(tmp_path, open_memory, monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    chat = open_memory(tmp_path / "memory.db", recall={}).caller("alice").conversations.open()
+    monkeypatch.setattr("threading.Thread.start", refuse)
+    assert chat.append([user("goodbye")]) == chat.messages()

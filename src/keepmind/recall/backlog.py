@@ -74,8 +74,13 @@ class Backlog:
             self._waiting[caller] = None
             self._woken_at = time.monotonic()
             if self._thread is None and not self._closing.is_set():
-                self._thread = threading.Thread(target=self._work, name="keepmind-encoder", daemon=True)
-                self._thread.start()
+                thread = threading.Thread(target=self._work, name="keepmind-encoder", daemon=True)
+                try:
+                    thread.start()
+                except RuntimeError:
+                    # Python is exiting, or is out of threads. The write stands, and the backlog is durable.
+                    return
+                self._thread = thread
                 atexit.register(self.close)
 
     def sizes(self) -> dict[str, int]:

@@ -76,8 +76,7 @@ class Database:
         self.backend = _open_backend(target)
         self.location = self.backend.location
         self.is_sqlite = isinstance(self.backend, SQLite)
-        # SQLite's own wait is a sleep, in which a busy thread would starve the others.
-        self._writing = threading.Lock() if self.is_sqlite else contextlib.nullcontext()
+        self._writing = self._writers_queue()
         self._closed = False
         try:
             self._migrate()
@@ -113,7 +112,10 @@ class Database:
         with self._writing, self._connected("SELECT 1") as tx:
             if self.is_sqlite:
                 tx.driver.execute("DELETE FROM km_texts WHERE id IS NULL")
+                # The new copy would otherwise be built in memory.
+                tx.driver.execute("PRAGMA temp_store=FILE")
             tx.driver.execute("VACUUM")
+            tx.connection.invalidate()
         self.scrub()
 
     def check(self) -> list[str]:
@@ -132,6 +134,18 @@ class Database:
                     value = secrets.token_hex(32)
                     tx.execute(insert(tables.meta).values(name=name, value=value))
         return value
+
+    def before_fork(self) -> None:
+        """Close the idle connections. SQLite's record of its file locks must not reach a child, which has none."""
+        self.backend.engine.pool.dispose()
+
+    def after_fork(self) -> None:
+        self.backend.engine.dispose(close=False)
+        self._writing = self._writers_queue()
+
+    def _writers_queue(self) -> contextlib.AbstractContextManager[object]:
+        # SQLite's own wait is a sleep, in which a busy thread would starve the others.
+        return threading.Lock() if self.is_sqlite else contextlib.nullcontext()
 
     def close(self) -> None:
         self._closed = True
