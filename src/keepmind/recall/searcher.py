@@ -81,10 +81,6 @@ class Searcher:
             self._account(index)
         return result
 
-    def drop(self, caller: str) -> None:
-        with self._lock:
-            self._held_bytes -= self._indexes.pop(caller, (None, 0))[1]
-
     def _refresh(self, tx: Transaction, index: Index) -> None:
         state, encoder = callers.state(tx, index.caller), self._encoders.loaded
         index.refresh(tx, state, (encoder.identity, encoder.width) if encoder else None)
