@@ -76,6 +76,29 @@ def test_a_number_given_3000_messages_ago_comes_back(open_memory, tmp_path, reca
         assert given.id in context.excerpt_ids and not set(context.excerpt_ids) & set(context.message_ids)
 
 
+def test_a_passage_too_long_for_its_room_keeps_the_sentence_that_matches(alice):
+    chat = alice.conversations.open()
+    aside = "The removal firm scratched the piano and nobody wants to pay. " * 5
+    chat.append([user(f"{aside}{POLICY} {aside}"), *small_talk(200), user("What was my policy number?")])
+    assert f"{POLICY} " in chat.context(max_tokens=600).messages[-2]["content"]
+
+    use_tool(chat, "search_history", query="home insurance")
+    check_valid(context := chat.context(max_tokens=700))
+    found = json.loads(context.messages[-1]["content"])
+    assert POLICY in found["messages"][0]["text"] and found["shortened"] and context.shortened_ids
+
+
+def test_a_long_list_of_facts_is_shortened_by_whole_entries(alice):
+    facts = [alice.facts.add(f"Shelf {number} holds spare parts") for number in range(20)]
+    chat = alice.conversations.open()
+    chat.append([user("What do you know?")])
+    use_tool(chat, "search_facts")
+    found = json.loads(chat.context(max_tokens=900).messages[-1]["content"])
+    count = len(found["facts"])
+    assert [(each["id"], each["text"]) for each in found["facts"]] == [(fact.id, fact.text) for fact in facts[:count]]
+    assert count > 2 and found["shortened"] == f"{20 - count} more left out"
+
+
 def test_an_old_value_is_dated_and_marked_superseded(alice):
     chat = alice.conversations.open()
     (said,) = chat.append([user("I live in Lisbon.", timestamp="2024-01-02T10:00:00Z")])

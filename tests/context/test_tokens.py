@@ -17,6 +17,14 @@ _random = random.Random(3)
 SAMPLES = {
     "english": "The parcel arrived on Tuesday with one corner crushed, and the teapot inside was in three pieces. "
     "I'd rather have a replacement than a refund, if you still have the blue one. Could you let me know by Friday?",
+    "german": "Das Paket kam am Dienstag mit einer eingedrückten Ecke an, und die Teekanne darin war zerbrochen. "
+    "Ich hätte lieber Ersatz als eine Erstattung, wenn Sie die blaue noch haben. Geben Sie mir bis Freitag Bescheid?",
+    "spanish": "El paquete llegó el martes con una esquina aplastada, y la tetera que venía dentro estaba en tres "
+    "pedazos. Prefiero que me manden otra en vez del reembolso, si todavía tienen la azul. ¿Me avisan el viernes?",
+    "italian": "Il pacco è arrivato con un angolo schiacciato e la teiera era in tre pezzi. Preferirei una "
+    "sostituzione invece dei soldi, se avete ancora quella blu. Potete farmi sapere qualcosa entro domani?",
+    "dutch": "Het pakket kwam dinsdag aan met een ingedeukte hoek, en de theepot lag in drie stukken. Ik krijg liever "
+    "een nieuwe dan mijn geld terug, als jullie de blauwe nog hebben. Laten jullie het voor vrijdag weten?",
     "code": inspect.getsource(json.decoder),
     "chinese": "我们昨天部署了新的服务，但是配置文件里的数据库地址写错了，所以客户一直无法登录。请帮我检查一下日志。",
     "japanese": "昨日届いた荷物が壊れていたので、返金をお願いしたいです。注文番号はメールに書いてあります。",

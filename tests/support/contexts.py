@@ -41,7 +41,7 @@ def everything_in(context):
 def check_valid(context):
     assert context.tokens <= context.max_tokens
     everything_in(context).encode()
-    chat, _ = ChatCompletions().read({"messages": context.messages})
+    chat, _ = ChatCompletions().read({"messages": context.messages}, strict_template=False)
     check_pairs(chat)
     for message in context.messages:
         calls = message.get("tool_calls", ())

@@ -39,7 +39,8 @@ def check_pairs(messages):
 class ChatCompletions:
     path = "/v1/chat/completions"
 
-    def read(self, body):
+    def read(self, body, *, strict_template=True):
+        """The API takes two user messages in a row. Some local models' chat templates do not."""
         messages = []
         for position, message in enumerate(body["messages"]):
             role, calls = message["role"], message.get("tool_calls") or []
@@ -50,7 +51,10 @@ class ChatCompletions:
             text, ids = text_of(message.get("content")), [call["id"] for call in calls]
             messages.append({"role": role, "content": text, "calls": ids, "id": message.get("tool_call_id")})
         roles = [message["role"] for message in messages]
-        need(("user", "user") not in pairwise(roles), "strict chat templates want the roles to alternate")
+        need(
+            not strict_template or ("user", "user") not in pairwise(roles),
+            "strict chat templates want the roles to alternate",
+        )
         need(body.get("tools") != [], "tools must not be empty")
         return messages, [tool["function"]["name"] for tool in body.get("tools", [])]
 

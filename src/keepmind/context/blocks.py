@@ -76,8 +76,13 @@ def summary_line(summary: Summary) -> str:
     return entry_line([f"written {summary.created_at:%Y-%m-%d}"], summary.text)
 
 
-def excerpt_line(hit: Hit, here: str | None) -> str:
-    message, (start, end) = hit.message, hit.span
+def passage(text: str, span: tuple[int, int]) -> str:
+    start, end = span
+    return f"{'… ' if text[:start].strip() else ''}{text[start:end].strip()}{' …' if text[end:].strip() else ''}"
+
+
+def excerpt_line(hit: Hit, span: tuple[int, int], here: str | None) -> str:
+    message = hit.message
     labels = (
         minute(message.timestamp),
         "a tool's past reading" if message.role == "tool" else message.role,
@@ -85,6 +90,4 @@ def excerpt_line(hit: Hit, here: str | None) -> str:
         None if hit.conversation_id == here else f"in conversation {hit.conversation_id}",
         f"superseded by {' and '.join(hit.superseded_by)}" if hit.superseded_by else None,
     )
-    text = message.text
-    before, after = "… " if text[:start].strip() else "", " …" if text[end:].strip() else ""
-    return entry_line(labels, f"{before}{text[start:end].strip()}{after}")
+    return entry_line(labels, passage(message.text, span))

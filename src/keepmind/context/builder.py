@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from keepmind.clock import from_micros, to_micros
 from keepmind.context import blocks, budgeting, shapes
 from keepmind.context.budgeting import Allotment
 from keepmind.context.entries import MESSAGE_TOKENS, Entry
 from keepmind.context.material import UNSTORED, Material, gather
+from keepmind.context.narrowing import Span, narrowed
 from keepmind.context.steps import Step
 from keepmind.context.values import Budget, Context, ContextNotice
 from keepmind.conversations.drafts import Draft, read_message
@@ -24,8 +25,6 @@ from keepmind.settings import Settings
 if TYPE_CHECKING:
     from keepmind.caller import Caller
     from keepmind.conversation import Conversation
-
-T = TypeVar("T")
 
 _MOST_EXCERPTS = 8
 _QUERY_CHARS = 2_000
@@ -98,6 +97,11 @@ def build(
     return dataclasses.replace(context, notices=tuple(_notices(context, caller, material, share)))
 
 
+def require_fit(target: Conversation | Caller, budget: Budget, instructions: str, pending: Sequence[Draft]) -> None:
+    """Raise what `build` would for an input that cannot fit, without reading the window or recalling."""
+    _require_room(gather(*_place(target), room=0, instructions=instructions, pending=pending), budget)
+
+
 def _place(target: Conversation | Caller) -> tuple[Caller, str | None]:
     return (target.caller, target.id) if hasattr(target, "caller") else (target, None)  # type: ignore[union-attr]
 
@@ -146,7 +150,7 @@ def _facts(
     ranks = {fact.id: rank for rank, fact in enumerate(found)}
     others = [each for each in material.facts if not each[0].pinned]
     others.sort(key=lambda each: (-ranks.get(each[0].id, len(ranks)), each[0].updated_at), reverse=True)
-    return [each for each in material.facts if each[0].pinned], _take(blocks.FACTS, others, room)
+    return [each for each in material.facts if each[0].pinned], _take(others, room)
 
 
 def _excerpts(
@@ -166,9 +170,20 @@ def _excerpts(
         # This conversation's system messages are in the prompt, and another's are not its own to follow.
         if hit.message.role != "system" and hit.excerpt:
             found.setdefault(hit.excerpt, hit)
-    lines = [(hit, blocks.excerpt_line(hit, here)) for hit in found.values()][:_MOST_EXCERPTS]
-    taken = _take(blocks.EXCERPTS, lines, share.left)
+    taken, room = [], share.left - blocks.EXCERPTS.tokens - MESSAGE_TOKENS
+    for hit in list(found.values())[:_MOST_EXCERPTS]:
+        if line := _excerpt_within(hit, here, query, room):
+            taken.append((hit, line))
+            room -= blocks.line_tokens(line)
     return sorted(taken, key=lambda each: (each[0].message.timestamp, each[0].message.position))
+
+
+def _excerpt_within(hit: Hit, here: str | None, query: str, room: int) -> str | None:
+    def fits(span: Span) -> bool:
+        return blocks.line_tokens(blocks.excerpt_line(hit, span, here)) <= room
+
+    span = narrowed(hit.message.text, hit.span, query, fits)
+    return blocks.excerpt_line(hit, span, here) if span else None
 
 
 def _cut_out(caller: Caller, here: str | None, history: Sequence[Step], query: str) -> list[Hit]:
@@ -180,9 +195,9 @@ def _cut_out(caller: Caller, here: str | None, history: Sequence[Step], query: s
     return [hit for hit in hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
 
 
-def _take(block: blocks.Block, wanted: Iterable[tuple[T, str]], room: int) -> list[tuple[T, str]]:
+def _take(wanted: Iterable[tuple[Fact, str]], room: int) -> list[tuple[Fact, str]]:
     """As many as fit in a message of their own, in order of preference."""
-    room -= block.tokens + MESSAGE_TOKENS
+    room -= blocks.FACTS.tokens + MESSAGE_TOKENS
     taken = []
     for each in wanted:
         if (tokens := blocks.line_tokens(each[1])) <= room:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from keepmind.checks import dump_json
 from keepmind.context.blocks import minute
 from keepmind.context.entries import Entry, json_object
+from keepmind.context.narrowing import best_entries
 from keepmind.context.tokens import estimate_tokens, shorten
 from keepmind.conversations.message import ToolCall
 from keepmind.facts.references import MARKER, MEMORY_TOOLS
@@ -72,7 +73,7 @@ def capped(step: Step, tokens: int) -> Step:
     if max(sizes) > each:
         calls = tuple(_cut_call(c, each) if size > each else c for c, size in zip(head.calls, sizes, strict=True))
         head = head.changed(calls=calls, reasoning=(), shortened=True)
-    results = tuple(_cut_result(result, each) for result in step.results)
+    results = tuple(_cut_result(*pair, each) for pair in zip(step.head.calls, step.results, strict=True))
     return _costed(head, results, step.joined)
 
 
@@ -147,8 +148,9 @@ def _cut_call(call: ToolCall, tokens: int) -> ToolCall:
     return ToolCall(call.id, call.name, dump_json({"shortened": shorten(call.arguments, tokens * 2 // 3)}))
 
 
-def _cut_result(result: Entry, tokens: int) -> Entry:
-    if result.tokens <= tokens or (text := shorten(result.text, tokens)) == result.text:
+def _cut_result(call: ToolCall, result: Entry, tokens: int) -> Entry:
+    if result.tokens <= tokens or estimate_tokens(result.text) <= tokens:
         return result
+    text = best_entries(result.text, call.arguments, tokens) or shorten(result.text, tokens)
     cut = result.changed(text=text, shortened=True)
     return cut if cut.tokens < result.tokens else result

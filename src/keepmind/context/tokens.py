@@ -38,6 +38,10 @@ _DIGITS = ((b"d", 128), (b"sd", 70), (b"dl", 40))
 _WIDE = ((b"A", 300), (b"B", 110), (b"C", 230), (b"D", 330))
 _UNSPEAKABLE = ((b"cccc", 400), (b"vvvv", 100), (b"n", 80))
 
+# A tokenizer made for English splits the words of other Latin-script languages, which these letters give away.
+_FOREIGN = (("a", 55), ("en", 260), ("i ", 290), ("ie ", 400), ("j", 400), ("z", 200), ("th", -360))
+_FOREIGN_BY_CHANCE = 150
+
 
 def estimate_tokens(text: str) -> int:
     """About what a byte-pair tokenizer counts, erring high."""
@@ -50,7 +54,10 @@ def estimate_tokens(text: str) -> int:
         weights += _DIGITS
     if not text.isascii():
         weights += _WIDE
-    total = 0
+    total = -_FOREIGN_BY_CHANCE
+    for letters, weight in _FOREIGN:
+        total += weight * text.count(letters)
+    total = max(total, 0)
     for pattern, weight in weights:
         total += weight * coarse.count(pattern)
     for pattern, weight in _UNSPEAKABLE:
