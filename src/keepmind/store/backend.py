@@ -27,6 +27,9 @@ class Backend(Protocol):
 
     def write_version(self, driver: Any, version: int) -> None: ...
 
+    def note_growth(self, driver: Any, rows: int) -> None:
+        """Called after a commit that added about this many rows. It never raises."""
+
     def scrub(self, driver: Any) -> None:
         """After a commit that erased something, remove it from the files where that is possible."""
 

@@ -32,6 +32,7 @@ class Transaction:
         self.driver: Any = connection.connection.driver_connection
         self.is_sqlite = isinstance(backend, SQLite)
         self.erased = False
+        self.added = 0
 
     def execute(
         self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None
@@ -55,6 +56,7 @@ class Transaction:
     def run_many(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
         """Run a statement that holds no literals, once for each row."""
         sql, _ = statement.compiled(self.connection.dialect)
+        self.added += len(rows)
         if len(rows) == 1:
             self.driver.execute(sql, rows[0])
         elif rows:
@@ -98,6 +100,7 @@ class Database:
             tx.lock(name)
             yield tx
             tx.driver.execute("COMMIT")
+            self.backend.note_growth(tx.driver, tx.added)
         if tx.erased:
             self.scrub()
 

@@ -1,5 +1,6 @@
 """PostgreSQL: any server, with no extension."""
 
+import contextlib
 import hashlib
 from typing import Any
 
@@ -14,6 +15,10 @@ _DEFAULTS = {
     "keepalives_idle": 30,
     "tcp_user_timeout": 30_000,
 }
+_ROWS_BETWEEN_LOOKS = 1_000
+_TABLES = "SELECT relname FROM pg_class c WHERE relname ~ '^km_' AND relkind = 'r' AND pg_table_is_visible(oid)"
+_DOUBLED = f"{_TABLES} AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
+_OF_CALLERS = f"{_TABLES} AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'caller')"
 
 
 class Postgres:
@@ -35,6 +40,7 @@ class Postgres:
         self.location = f"postgresql://{str(given.get('host', '')).rpartition('@')[2]}{port}/{given.get('dbname', '')}"
         self.driver_error: type[Exception] = psycopg.Error
         self.spellings = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
+        self._added = 0
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: psycopg.connect(**options),
@@ -65,6 +71,19 @@ class Postgres:
             "INSERT INTO km_meta VALUES ('format', %s) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             [str(version)],
         )
+        # Where most callers are small, statistics say that reading all of a caller's rows is cheap, even of a large
+        # one. With none for this column, a caller is taken to own a fixed share of each table.
+        for (table,) in driver.execute(_OF_CALLERS).fetchall():
+            driver.execute(f"ALTER TABLE {table} ALTER COLUMN caller SET STATISTICS 0")
+
+    def note_growth(self, driver: Any, rows: int) -> None:
+        """Plans that were made for small tables read all of a caller's rows, and autovacuum may be minutes away."""
+        self._added += rows
+        if self._added >= _ROWS_BETWEEN_LOOKS:
+            self._added = 0
+            with contextlib.suppress(self.driver_error):
+                for (table,) in driver.execute(_DOUBLED).fetchall():
+                    driver.execute(f"ANALYZE (SKIP_LOCKED) {table}")
 
     def scrub(self, driver: Any) -> None:
         """Erasure is logical here: the server's vacuum and WAL retention decide when the bytes go."""

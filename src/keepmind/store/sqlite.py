@@ -124,6 +124,9 @@ class SQLite:
         driver.execute(f"PRAGMA user_version={version}")
         _fix_statistics(driver)
 
+    def note_growth(self, driver: Any, rows: int) -> None:
+        """The planner's statistics are fixed."""
+
     def scrub(self, driver: Any) -> None:
         # A waiting checkpoint holds up writers, so each attempt is short.
         deadline = time.monotonic() + WAIT_SECONDS

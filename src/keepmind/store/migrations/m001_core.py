@@ -45,7 +45,7 @@ CREATE TABLE km_conversations (
     turn_withheld BIGINT NOT NULL,
     PRIMARY KEY (caller, id)
 ) {clustered};
-CREATE UNIQUE INDEX km_conversations_name ON km_conversations (caller, name);
+CREATE UNIQUE INDEX km_conversations_name ON km_conversations (caller, name) WHERE name IS NOT NULL;
 
 CREATE TABLE km_messages (
     caller {text} NOT NULL,
