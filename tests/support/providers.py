@@ -108,7 +108,7 @@ class StandIn:
         self.provider, self.window, self.wire = provider, window, WIRES[provider]
         self._released = threading.Event()
         self.reset()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.stand_in = self
         self.url = f"http://127.0.0.1:{self._server.server_port}" + ("" if provider == "anthropic" else "/v1")
         self.settings = {"name": f"{provider}:stand-in", "base_url": self.url, "api_key": KEY}
@@ -148,6 +148,10 @@ class StandIn:
             step = self.steps.popleft() if self.steps else self.default
         step = step(request) if callable(step) else step
         return step if isinstance(step, list) else [step]
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 256
 
 
 class _Handler(BaseHTTPRequestHandler):
