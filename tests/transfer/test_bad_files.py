@@ -96,13 +96,13 @@ def test_a_sparse_file_past_the_limit_is_refused_unread(reader, tmp_path):
         import_files(reader, tmp_path / "huge.json")
 
 
-@pytest.mark.parametrize(("start", "filler"), [('[{"title": "', "x"), ('[{"title": [', "[],")])
-def test_reading_stops_inside_one_huge_entry(reader, start, filler):
+@pytest.mark.parametrize(("start", "filler", "megabytes"), [('[{"title": "', "x", 34), ('[{"title": [', "1,", 10)])
+def test_reading_stops_inside_one_huge_entry(reader, start, filler, megabytes):
     progress = []
     archive = zipped({"conversations.json": start + filler * (48 * 1024**2 // len(filler))})
     with pytest.raises(LimitExceeded, match="one entry is past the limit"):
         bring(reader, archive, progress=progress.append)
-    assert progress[-1].done < 34 * 1024**2
+    assert progress[-1].done < megabytes * 1024**2
 
 
 def test_the_export_for_reading_is_not_taken_for_facts(reader):

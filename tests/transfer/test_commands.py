@@ -1,6 +1,8 @@
 """`edit`, `import`, `export`, `backup` and `index`, as a person runs them."""
 
+import io
 import json
+import logging
 import os
 import pty
 import re
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from keepmind.cli import main
 from tests.support.exports import chatgpt, fact_texts, transcripts, zipped
 
 
@@ -20,14 +23,34 @@ def owner(tmp_path, open_memory):
 
 
 @pytest.fixture
-def edit(cli, tmp_path):
+def here(tmp_path, capsys):
+    """As `cli`, but in this process, which spares the program's start."""
+
+    def run(*arguments, input="", env=None):
+        variables = {"KEEPMIND_DB": str(tmp_path / "cli.db"), "KEEPMIND_RECALL__ENCODER": "none", **(env or {})}
+        with pytest.MonkeyPatch.context() as patch:
+            for name, value in variables.items():
+                patch.delenv(name, raising=False) if value is None else patch.setenv(name, value)
+            patch.chdir(tmp_path)
+            patch.setattr(sys, "argv", ["keepmind", *map(str, arguments)])
+            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(input.encode())))
+            patch.setattr(logging.getLogger("keepmind"), "handlers", [])
+            with pytest.raises(SystemExit) as ended:
+                main()
+        return subprocess.CompletedProcess(arguments, ended.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def edit(here, tmp_path):
     """Runs `keepmind edit` with an editor that is Python code acting on `text`."""
 
-    def run(code, *arguments):
+    def run(code, *arguments, input=""):
         script = f"import sys, pathlib\npath = pathlib.Path(sys.argv[1])\ntext = path.read_bytes()\n{code}\n"
         (tmp_path / "editor.py").write_text(script + "path.write_bytes(text)")
         editor = shlex.join([sys.executable, str(tmp_path / "editor.py")])
-        return cli("edit", *arguments, env={"EDITOR": editor, "XDG_DATA_HOME": str(tmp_path / "data")})
+        return here("edit", *arguments, input=input, env={"EDITOR": editor, "XDG_DATA_HOME": str(tmp_path / "data")})
 
     return run
 
@@ -61,6 +84,12 @@ def test_a_refused_edit_is_kept_and_can_be_mended(edit, owner):
     assert (fact_texts(owner), kept.exists()) == (["Uses pnpm", "Café owner"], False)
 
 
+def test_a_refused_edit_from_a_pipe_is_kept_too(edit):
+    piped = "".join(f"- Fact {number}\n" for number in range(101))
+    result = edit("", "--from", "-", input=piped)
+    assert (result.returncode, kept_file(result).read_text()) == (5, piped)
+
+
 def test_a_conflict_or_a_failing_editor_keeps_the_edit(edit, owner):
     fact = owner.facts.add("Uses pnpm")
     meanwhile = f"import keepmind\nkeepmind.Memory().caller('owner').facts.update('{fact.id}', 'Uses bun')"
@@ -74,38 +103,38 @@ def test_a_conflict_or_a_failing_editor_keeps_the_edit(edit, owner):
     assert fact_texts(owner) == ["Uses yarn"]
 
 
-def test_import_export_and_backup(cli, owner, tmp_path, open_memory):
+def test_import_export_and_backup(cli, here, owner, tmp_path, open_memory):
     (tmp_path / "chats.zip").write_bytes(zipped({"conversations.json": [chatgpt("c1", "Grüße", "Hi", "Hello"), 7]}))
-    rehearsed = cli("import", "chats.zip", "--dry-run").stdout
+    rehearsed = here("import", "chats.zip", "--dry-run").stdout
     assert rehearsed.startswith("Would import 1 conversation, 2 messages and 0 facts from chatgpt.\nSkipped 1:\n")
     assert transcripts(owner) == {}
     report = json.loads(cli("import", "chats.zip", "-", "--json", input="- Likes tea").stdout)
     assert (report["messages"], report["facts"], len(report["warnings"])) == (2, 1, 1)
 
-    assert cli("export", "all.jsonl", "--all-callers").returncode == 0
-    assert cli("import", "all.jsonl", "--db", "moved.db").returncode == 0
-    assert cli("backup", "copy.db").returncode == 0
+    assert here("export", "all.jsonl", "--all-callers").returncode == 0
+    assert here("import", "all.jsonl", "--db", "moved.db").returncode == 0
+    assert here("backup", "copy.db").returncode == 0
     for name in ("moved.db", "copy.db"):
         arrived = open_memory(tmp_path / name).caller("owner")
         assert (transcripts(arrived), fact_texts(arrived)) == ({"Grüße": ["Hi", "Hello"]}, ["Likes tea"])
-    cli("export", "read.md")
+    here("export", "read.md")
     assert "## Grüße" in (tmp_path / "read.md").read_text(encoding="utf-8")
 
 
-def test_a_refused_import_is_one_line(cli, tmp_path):
+def test_a_refused_import_is_one_line(here, tmp_path):
     (tmp_path / "cut.json").write_text('[{"title": "a')
-    result = cli("import", "cut.json")
+    result = here("import", "cut.json")
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "cut.json is truncated" in result.stderr
 
 
-def test_index_finishes_what_an_import_left(cli, tmp_path):
+def test_index_finishes_what_an_import_left(here, tmp_path):
     (tmp_path / "chats.json").write_text(json.dumps([chatgpt("c1", "Dog", "My puppy chews shoes", "Hide them")]))
     with_encoder = {"KEEPMIND_RECALL__ENCODER": None}
-    cli("import", "chats.json")
-    assert cli("index", env={"KEEPMIND_RECALL__ENCODER": str(tmp_path)}).returncode == 7
-    assert cli("index", env=with_encoder).stdout == "Indexed 2 passages.\n"
-    assert cli("index", env=with_encoder).stdout == "Everything is indexed.\n"
+    here("import", "chats.json")
+    assert here("index", env={"KEEPMIND_RECALL__ENCODER": str(tmp_path)}).returncode == 7
+    assert here("index", env=with_encoder).stdout == "Indexed 2 passages.\n"
+    assert here("index", env=with_encoder).stdout == "Everything is indexed.\n"
 
 
 @pytest.mark.parametrize(("answers", "left"), [("y\n", []), ("n\nn\n", ["Uses pnpm"])])

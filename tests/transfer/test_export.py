@@ -17,13 +17,13 @@ from keepmind.agent import Turns, turns
 from keepmind.agent.values import MemoryMark, Turn
 from keepmind.conversations import summaries
 from keepmind.transfer import backup, export_file, export_text, import_files
-from tests.support.exports import bring, chatgpt, counts, exported, fact_texts, mem0, transcripts
+from tests.support.exports import bring, chatgpt, counts, exported, fact_texts, json_lines, mem0, transcripts
 from tests.support.stores import assistant, file_bytes, user
 from tests.support.texts import awkward_lines, awkward_texts
 
 # For each table that the export carries, the columns that belong to one store alone.
 CARRIED = {
-    "km_callers": {"index_epoch", "passages", "encoder", "encoded", "fact_epoch", "fact_position"},
+    "km_callers": {"index_epoch", "passages", "encoder", "encoded", "fact_epoch", "fact_position", "history_start"},
     "km_conversations": {
         "version",
         "batch_first",
@@ -164,8 +164,8 @@ def take_step(caller, chat, step, text):
     return chat
 
 
-def test_any_history_survives_the_round_trip(memory, tmp_path, open_memory):
-    numbers, other = itertools.count(), open_memory(tmp_path / "other.db")
+def test_any_history_survives_the_round_trip(memory, open_memory):
+    numbers, other = itertools.count(), open_memory(":memory:")
     columns = columns_of(memory)
 
     @settings(max_examples=30)
@@ -226,6 +226,45 @@ def test_a_later_export_joins_a_store_that_also_went_on(alice, bob):
     assert counts(bring(bob, exported(alice))) == (0, 0, 0)
 
 
+def test_a_deleted_conversation_stays_gone_also_after_a_move(memory, alice, bob):
+    alice.conversations.open("c").append([user("one")])
+    bring(bob, exported(alice))
+    bob.conversations.get("c").delete()
+    moved = memory.caller("carol")
+    bring(moved, exported(bob))
+    for caller in (bob, moved):
+        assert "deleted since" in bring(caller, exported(alice)).skipped[0].reason
+        assert transcripts(caller) == {}
+
+
+def test_history_that_a_wipe_closed_stays_closed(alice, bob):
+    alice.facts.forget(alice.facts.add("Runs").id)
+    alice.disable_memory()
+    alice.enable_memory()
+    alice.facts.forget(alice.facts.add("Swims").id)
+    bring(bob, exported(alice))
+    assert [event.id for event in bob.facts.events()] == [event.id for event in alice.facts.events()]
+    assert len(bob.facts.events()) == 1
+    assert exported(bob).count('"tombstone"') == 2
+
+
+def test_an_import_says_so_when_it_leaves_memory_on(alice, bob):
+    alice.disable_memory()
+    bob.facts.add("Runs")
+    assert "stays on" in bring(bob, exported(alice)).warnings[0]
+    assert fact_texts(bob) == ["Runs"]
+
+
+@pytest.mark.parametrize("notes", [{"started_at": "soon"}, {"started_at": 5}, {"duration": "1s"}, {"error": "no"}])
+def test_notes_that_keepmind_cannot_have_written_are_reported(tmp_path, open_memory, notes):
+    memory = open_memory(tmp_path / "memory.db")
+    memory.caller("alice").conversations.open().append([user("one")])
+    edited = exported(memory.caller("alice")).replace('"notes":{}', f'"notes":{json.dumps(notes)}')
+    assert "its notes is wrong" in bring(memory.caller("bob"), edited).skipped[0].reason
+    sound = {"tool": "t", "error": False, "started_at": "2024-01-02T03:04:05+00:00", "duration": 0.5, "live": True}
+    assert bring(memory.caller("carol"), edited.replace(json.dumps(notes), json.dumps(sound))).messages == 1
+
+
 def test_another_conversation_with_the_same_id_stays_apart(alice, bob):
     alice.conversations.open("c", name="Chat").append([user("hers")])
     bob.conversations.open("c", name="Chat").append([user("his")])
@@ -260,12 +299,17 @@ def test_a_cut_export_or_one_past_the_fact_limit_stores_nothing(alice, tmp_path,
     assert other.callers() == []
 
 
-def test_a_wrong_value_in_any_field_is_skipped_or_refused(tmp_path, open_memory):
-    memory = open_memory(tmp_path / "memory.db")
+def test_a_wrong_value_in_any_field_is_skipped_or_refused(open_memory):
+    memory = open_memory(":memory:")
     live(memory.caller("alice"))
-    rows = [json.loads(line) for line in exported(memory.caller("alice")).splitlines()]
-    kinds = {row["record"]: index for index, row in enumerate(rows)}
-    for index, wrong in itertools.product(kinds.values(), ("a\0\ud800", 2**70, [[]])):
+    one_of_each = {}
+    for row in map(json.loads, exported(memory.caller("alice")).splitlines()):
+        if row.get("conversation_id", row["id"] if "archives" in row else "ticket-42") == "ticket-42":
+            one_of_each.setdefault(row["record"], row)
+    rows = list(one_of_each.values())
+    sound = bring(memory.caller("bob"), json_lines(*rows))
+    assert (len(rows), counts(sound), sound.skipped) == (11, (1, 1, 1), ())
+    for index, wrong in itertools.product(range(len(rows)), ("a\0\ud800", 2**70, [[]])):
         for key in rows[index]:
             target = memory.caller(f"{index} {key} {type(wrong).__name__}")
             changed = [*rows[:index], rows[index] | {key: wrong}, *rows[index + 1 :]]

@@ -48,6 +48,7 @@ Deploy with:
 |---|---|
 | Python | 3.11 |
 """
+LONG = "Prefers short answers with code examples in Python rather than in JavaScript"
 SAMPLES = {
     "conversations.json": json.dumps([chatgpt("c1", "Grüße", "Hej då", "Good bye")], indent=2, ensure_ascii=False),
     "claude.json": json.dumps([claude("c1", "Grüße", "Hej då", "Good bye")], indent=2, ensure_ascii=False),
@@ -155,6 +156,13 @@ def test_claude_blocks_attachments_and_memories(reader):
     assert "users.json" in report.skipped[0].reason
 
 
+def test_a_claude_reply_of_only_thoughts_and_tools_is_left_out(reader):
+    chat = claude("c1", "Cut", "Rain?", "Hm\n```\nThis block is not supported on your current device yet.\n```\n\n")
+    chat["chat_messages"][1]["content"] = [{"type": "thinking", "thinking": "Hm"}, {"type": "tool_use", "name": "w"}]
+    bring(reader, chat)
+    assert transcripts(reader) == {"Cut": ["Rain?"]}
+
+
 CALL = {"id": "call_1", "type": "function", "function": {"name": "weather", "arguments": "{}"}}
 CHAT = [user("Rain?"), assistant(None, tool_calls=[CALL]), {"role": "tool", "tool_call_id": "call_1", "content": "Yes"}]
 
@@ -180,6 +188,12 @@ def test_mem0_keeps_its_dates(reader, content):
     assert [(f.text, f.created_at) for f in reader.facts.list()] == [
         ("Runs", datetime(2024, 7, 20, 8, 30, 36, tzinfo=UTC))
     ]
+
+
+def test_mem0_memories_of_several_users_come_with_a_warning(reader):
+    memories = [{"id": name, "memory": f"Is {name}", "user_id": name} for name in ("ann", "ben")]
+    assert bring(reader, memories[:1]).warnings == ()
+    assert "2 different users" in bring(reader, memories, dry_run=True).warnings[0]
 
 
 def test_mcp_observations_get_their_subject(reader):
@@ -216,11 +230,21 @@ def test_markdown_as_people_write_it(reader):
         ("[2024-01-02] Moved to Oslo\n", [("[2024-01-02] Moved to Oslo", None)]),
         ("- Uses <!-- in HTML\n- Likes a --> b\n", [("Uses <!-- in HTML", None), ("Likes a --> b", None)]),
         ("likes tea\nhas a dog\n", [("likes tea", None), ("has a dog", None)]),
+        (f"{LONG}\n{LONG} too\nHas a dog\n", [(LONG, None), (f"{LONG} too", None), ("Has a dog", None)]),
+        (f"{LONG} or\nGo.\n", [(f"{LONG} or Go.", None)]),
+        ("## Git\n**Never force.**\n- Rebase\n", [("Never force.", "Git"), ("Rebase", "Git")]),
+        ("## Git\n**Never push to main**\n## Me\n- Zoë\n", [("Never push to main", "Git"), ("Zoë", "Me")]),
     ],
 )
 def test_other_memory_files(reader, text, facts):
     bring(reader, text, "notes.md")
     assert contents(reader)[1] == facts
+
+
+def test_a_heading_with_nothing_under_it_is_reported(reader):
+    report = bring(reader, "## Work\n### Tools\n- vim\n## Always answer in Swedish\n**Other**\n## Pets\n", "notes.md")
+    assert [each.where for each in report.skipped] == ["notes.md, line 5", "notes.md, line 6"]
+    assert "nothing under it" in report.skipped[0].reason
 
 
 def test_long_prose_is_divided_between_sentences(reader):

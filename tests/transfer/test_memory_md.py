@@ -62,7 +62,7 @@ def test_saving_it_unchanged_changes_nothing_however_it_is_encoded(facts):
 
 def test_an_edit_becomes_events_and_can_be_previewed(facts):
     pnpm, tea, document = find(facts, "pnpm"), find(facts, "tea"), facts.markdown()
-    edited = without(document, "tea").replace("Uses pnpm", "Something else entirely") + "- Likes teas\n"
+    edited = without(document, "tea").replace("Uses pnpm", "Something else entirely") + "- Bakes on Sundays\n"
     preview = facts.apply_markdown(edited, preview=True)
     assert (preview.applied, facts.markdown()) == (False, document)
     assert (
@@ -71,12 +71,12 @@ def test_an_edit_becomes_events_and_can_be_previewed(facts):
         == [
             ("deleted", "Likes tea", None),
             ("updated", "Uses pnpm", "Something else entirely"),
-            ("created", None, "Likes teas"),
+            ("created", None, "Bakes on Sundays"),
         ]
     )
     assert [event.text for event in facts.history(pnpm.id)] == ["Uses pnpm", "Something else entirely"]
     assert [event.kind for event in facts.history(tea.id)] == ["deleted"]
-    assert find(facts, "teas").topic == "Food"
+    assert find(facts, "Bakes").topic == "Food"
     assert facts.apply_markdown(edited) == []
 
 
@@ -95,12 +95,54 @@ def test_an_edit_becomes_events_and_can_be_previewed(facts):
         (lambda md: md.rstrip() + " and cake", [("updated", "Likes tea", "Likes tea and cake")]),
         (lambda md: md + md.splitlines()[-1].replace("tea", "jam"), [("created", None, "Likes jam")]),
         (lambda md: md + "- Likes  tea\n", []),
+        (lambda md: md + "\n**Never serve coffee here**\n", [("created", None, "Never serve coffee here")]),
+        (lambda md: md.replace("# Memory", "# Memory\nHas a cat."), [("created", None, "Has a cat.")]),
+        (lambda md: md.rstrip()[:-1], []),
+        (lambda md: md.rstrip()[:-8], []),
+        (lambda md: re.sub("(pnpm <!--km:).", r"\1a", md), []),
+        (lambda md: re.sub("pnpm .*", "bun", md), [("updated", "Uses pnpm", "Uses bun")]),
+        (
+            lambda md: re.sub("Uses pnpm .*", "Prefers pnpm for packages", md),
+            [("updated", "Uses pnpm", "Prefers pnpm for packages")],
+        ),
+        (lambda md: without(md, "tea") + "## Drinks\n- Likes green tea", [("updated", "Likes tea", "Likes green tea")]),
+        (
+            lambda md: re.sub("Likes tea .*", "Bakes bread", md),
+            [("deleted", "Likes tea", None), ("created", None, "Bakes bread")],
+        ),
+        (
+            lambda md: without(md, "tea") + "## Music\n- Likes jazz",
+            [("deleted", "Likes tea", None), ("created", None, "Likes jazz")],
+        ),
     ],
 )
 def test_edits_as_people_and_programs_make_them(tmp_path, open_memory, edit, expected):
     facts = open_memory(tmp_path / "memory.db").caller("alice").facts
     facts.apply_markdown("- Is 3 years into the job\n## Tools\n- Uses pnpm\n## Food\n- Likes tea")
     assert changes(facts.apply_markdown(edit(facts.markdown()))) == expected
+
+
+def test_lines_typed_over_with_their_markers_keep_their_facts(alice, facts):
+    home, work = facts.add("The user lives in Berlin"), facts.add("The user works in Berlin")
+    typed = re.sub("(lives in|works in) Berlin.*", r"\1 Paris", facts.markdown())
+    assert "rewording of 'The user lives in Berlin'" in facts.apply_markdown(typed).notes[0]
+    assert [event.text for event in facts.history(home.id)] == [home.text, "The user lives in Paris"]
+    assert facts.get(work.id).text == "The user works in Paris"
+    stale = facts.markdown()
+    facts.update(home.id, "The user lives in Oslo")
+    with pytest.raises(Conflict, match="now reads 'The user lives in Oslo'"):
+        facts.apply_markdown(re.sub("lives in Paris.*", "lives in Rome", stale))
+
+
+def test_a_line_pasted_from_another_memory_is_added(bob, facts):
+    bob.facts.add("Has a cat")
+    pasted = facts.markdown() + bob.facts.markdown().splitlines()[-1]
+    assert changes(facts.apply_markdown(pasted)) == [("created", None, "Has a cat")]
+
+
+def test_a_new_heading_with_nothing_under_it_is_named(facts):
+    edit = facts.apply_markdown(without(facts.markdown(), "pnpm") + "# Always use tabs\n")
+    assert edit.notes == ("Line 13 is a heading with nothing under it. Make it a bullet if it is a fact.",)
 
 
 def test_topics_and_pins_are_edited_too(facts):
@@ -172,6 +214,14 @@ def test_a_copy_from_before_an_erasure_neither_revives_nor_deletes(alice, facts)
     alice.erase()
     for text in "abcd":
         facts.add(text)
+    assert facts.apply_markdown(stale) == []
+
+
+def test_a_copy_from_before_memory_was_off_revives_nothing(alice, facts):
+    facts.forget(find(facts, "tea").id)
+    stale = facts.markdown()
+    alice.disable_memory()
+    alice.enable_memory()
     assert facts.apply_markdown(stale) == []
 
 

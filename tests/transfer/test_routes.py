@@ -1,11 +1,15 @@
 """memory.md, import and export on a real server."""
 
+import asyncio
 import itertools
 import json
 import socket
 
+import httpx2
 import pytest
 
+from keepmind import limits
+from keepmind.server import Tokens, create_app
 from tests.support.exports import as_bytes, chatgpt, fact_texts, transcripts, zipped
 from tests.support.server import Server
 
@@ -87,6 +91,32 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_sent(server):
     with socket.create_connection(("127.0.0.1", server.port), timeout=60) as connection:
         connection.sendall(f"{head}\r\n\r\n".encode())
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_uploads_share_the_room_that_one_may_have(tmp_path, open_memory, monkeypatch):
+    monkeypatch.setattr(limits, "IMPORT_BYTES", 100)
+    memory, body = open_memory(tmp_path / "memory.db"), b"- Runs".ljust(60)
+    headers = {"Authorization": f"Bearer {Tokens(memory).issue('ann')}"}
+
+    async def post(content, accept="application/json"):
+        transport = httpx2.ASGITransport(app)
+        async with httpx2.AsyncClient(transport=transport, base_url="http://localhost", headers=headers) as client:
+            return await client.post("/api/import", content=content, headers={"Accept": accept})
+
+    async def slowly(answers):
+        yield body
+        answers += [await post(body), await post(b"- Swims")]
+
+    async def run():
+        answers = []
+        first = await post(slowly(answers), "application/x-ndjson")
+        return [*answers, first, await post(body)]
+
+    app = create_app(memory)
+    answers = asyncio.run(run())
+    assert [answer.status_code for answer in answers] == [429, 200, 200, 200]
+    assert "retry-after" in answers[0].headers
+    assert fact_texts(memory.caller("ann")) == ["Swims", "Runs"]
 
 
 def test_only_the_owner_reaches_other_callers(server, client, caller):

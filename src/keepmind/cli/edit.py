@@ -33,16 +33,10 @@ def edit(
     from keepmind.facts.markdown import MarkdownConflict, base_of
 
     if file is not None:
-        try:
-            _apply(run, _read(file), None, preview=preview, yes=yes)
-        except MarkdownConflict as conflict:
-            merged = _new_draft(conflict.markdown)
-            raise _kept(conflict, f"It is redone on today's facts in {merged}.", merged) from None
-        if not preview and file.resolve().parent.parent == _drafts().resolve():
-            shutil.rmtree(file.resolve().parent)
+        _apply_file(run, file, preview=preview, yes=yes)
         return
     original = run.caller.facts.markdown()
-    draft, base = _new_draft(original), base_of(original)
+    draft, base = _new_draft(original.encode()), base_of(original)
     while True:
         try:
             _run_editor(draft)
@@ -69,6 +63,24 @@ def edit(
         note(f"To make these changes, run: keepmind edit --from {shlex.quote(str(draft))}")
     else:
         shutil.rmtree(draft.parent)
+
+
+def _apply_file(run: Invocation, file: Path, *, preview: bool, yes: bool) -> None:
+    from keepmind.facts.markdown import MarkdownConflict
+
+    text, on_disk = _read(file), str(file) != "-" and file.is_file()
+    try:
+        _apply(run, text, None, preview=preview, yes=yes)
+    except MarkdownConflict as conflict:
+        merged = _new_draft(conflict.markdown.encode())
+        raise _kept(conflict, f"It is redone on today's facts in {merged}.", merged) from None
+    except KeepmindError as error:
+        if on_disk:
+            raise
+        draft = _new_draft(text)
+        raise _kept(error, f"Your edit is kept in {draft}.", draft) from None
+    if on_disk and not preview and file.resolve().parent.parent == _drafts().resolve():
+        shutil.rmtree(file.resolve().parent)
 
 
 def _apply(run: Invocation, text: bytes, base: str | None, *, preview: bool, yes: bool) -> None:
@@ -108,7 +120,7 @@ def _drafts() -> Path:
     return platformdirs.user_data_path("keepmind", appauthor=False) / "edits"
 
 
-def _new_draft(text: str) -> Path:
+def _new_draft(text: bytes) -> Path:
     try:
         _drafts().mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = tempfile.mkdtemp(prefix="edit-", dir=_drafts())
@@ -116,7 +128,7 @@ def _new_draft(text: str) -> Path:
         folder = tempfile.mkdtemp(prefix="keepmind-edit-")
     draft = Path(folder, "memory.md")
     draft.touch(mode=0o600)
-    draft.write_text(text, encoding="utf-8", newline="\n")
+    draft.write_bytes(text)
     return draft
 
 

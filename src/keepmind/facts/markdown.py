@@ -86,12 +86,12 @@ def apply(facts: "Facts", text: str | bytes, *, preview: bool, base: str | None,
         raise LimitExceeded(f"{NAME} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB.", param="text")
     document = parse(decode_text(text, NAME) if isinstance(text, bytes) else text)
     _check(document)
-    notes = [f"Line {title.line} was taken for a title. Make it a bullet if it is a fact." for title in document.titles]
     scope = _scope_mark(facts)
     try:
         with facts.ledger() as ledger:
             ledger.require_enabled()
             records = {record.id: record for record in ledger.all()}
+            notes = _left_out(document, {record.fact.topic for record in records.values()})
             plan = merge(document.entries, _stored(ledger, records, Base.read(document.base or base), scope))
             if plan.conflicts:
                 now = _base_at(ledger, scope, ledger.position)
@@ -104,6 +104,15 @@ def apply(facts: "Facts", text: str | bytes, *, preview: bool, base: str | None,
     except _Previewed:
         pass
     return MarkdownEdit(events, (*notes, *plan.notes), applied=not preview)
+
+
+def _left_out(document: Document, topics: set[str | None]) -> list[str]:
+    """A topic's heading is expected to stand empty once its bullets are deleted."""
+    lines = [(title.line, "was taken for a title") for title in document.titles]
+    lines += [
+        (each.line, "is a heading with nothing under it") for each in document.empty_headings if each.text not in topics
+    ]
+    return [f"Line {line} {why}. Make it a bullet if it is a fact." for line, why in lines]
 
 
 def _check(document: Document) -> None:
@@ -141,7 +150,10 @@ def _stored(ledger: Ledger, records: Mapping[str, Record], base: Base | None, sc
     in_copy = {record.id: len(record.revisions) for record in then}
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
     forgotten_since = max(graves.values(), default=0) > position
-    return Stored(facts, aliases, frozenset(graves), frozenset(in_copy), frozenset(changed), forgotten_since)
+    wiped_since = base.position > 0 and ledger.state.history_start >= position
+    return Stored(
+        facts, aliases, frozenset(graves), frozenset(in_copy), frozenset(changed), forgotten_since, wiped_since
+    )
 
 
 def buried(reader: FactReader) -> dict[str, int]:

@@ -7,6 +7,7 @@ import hashlib
 import re
 import unicodedata
 from dataclasses import dataclass
+from typing import ClassVar
 
 from keepmind.facts.markdown_syntax import Entry
 
@@ -35,6 +36,8 @@ def reference(fact_id: str) -> str:
 @dataclass(frozen=True)
 class Marker:
     """Which fact a line showed, and enough about how it read to tell who has changed it since."""
+
+    LENGTH: ClassVar[int] = 17
 
     fact: str
     text: str

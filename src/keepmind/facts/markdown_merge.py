@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from typing import Any
 
 from keepmind.facts.items import same_text
+from keepmind.facts.markdown_likeness import Wording, pair_up, places
 from keepmind.facts.markdown_markers import Marker, as_it_looks, digest, reference
 from keepmind.facts.markdown_syntax import Entry
-
-_MAX_GUESSES = 40_000
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Stored:
     """The facts that the copy showed; None if that is not known."""
     changed_since: frozenset[str] = frozenset()
     forgotten_since: bool = False
+    wiped_since: bool = False
+    """Then a fact can be gone without a tombstone."""
 
 
 @dataclass
@@ -43,6 +43,8 @@ class Plan:
     delete: list[str] = field(default_factory=list)
     conflicts: list[EditConflict] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    kept: dict[int, str] = field(default_factory=dict)
+    """The stored fact that each line stands for."""
 
 
 def merge(entries: Sequence[Entry], stored: Stored) -> Plan:
@@ -57,14 +59,17 @@ def merge(entries: Sequence[Entry], stored: Stored) -> Plan:
         fact_id = ids.get(marker.fact, "")
         if fact_id in stored.facts:
             missing.pop(fact_id, None)
+            plan.kept[entry.line] = fact_id
             _merge_line(plan, fact_id, marker, entry, stored.facts[fact_id])
-        elif marker.fact in forgotten or stored.in_copy is not None:
+        elif marker.fact in forgotten or stored.wiped_since:
             _drop_forgotten(plan, forgotten.get(marker.fact), marker, entry)
         else:
             unmarked.append(entry)
     _match_by_text(plan, sorted(unmarked, key=lambda entry: entry.line), missing, stored)
-    if not marked and stored.in_copy is not None:
-        _match_without_markers(plan, missing, stored)
+    if plan.create and stored.in_copy is not None:
+        _match_by_likeness(plan, entries, missing, stored, anywhere=not marked)
+        if not marked and stored.forgotten_since:
+            _doubt_new_lines(plan)
     _delete(plan, missing, stored)
     return plan
 
@@ -74,7 +79,7 @@ def _sort_out(entries: Sequence[Entry]) -> tuple[list[tuple[Marker, Entry]], lis
     holders: dict[str, list[int]] = {}
     loose: dict[int, str] = {}
     for index, entry in enumerate(entries):
-        if entry.marker:
+        if entry.marker and len(entry.marker) == Marker.LENGTH:
             holders.setdefault(entry.marker, []).append(index)
         else:
             loose[index] = digest(entry.text, 4)
@@ -125,30 +130,44 @@ def _match_by_text(plan: Plan, entries: list[Entry], missing: dict[str, Entry], 
         if fact_id is None:
             texts[same_text(entry.text)] = ""
             plan.create.append(entry)
-        elif (theirs := missing.pop(fact_id, None)) is None:
+            continue
+        if (theirs := missing.pop(fact_id, None)) is None:
             plan.notes.append(f"Line {entry.line} repeats another line, so it adds nothing.")
-        elif fact_id not in stored.changed_since:
+            continue
+        plan.kept[entry.line] = fact_id
+        if fact_id not in stored.changed_since:
             if stored.in_copy is None:
                 entry = replace(entry, topic=entry.topic or theirs.topic, pinned=entry.pinned or theirs.pinned)
             if (entry.topic, entry.pinned) != (theirs.topic, theirs.pinned):
                 plan.update[fact_id] = replace(entry, text=theirs.text)
 
 
-def _match_without_markers(plan: Plan, missing: dict[str, Entry], stored: Stored) -> None:
-    """With every marker stripped, likeness is all that shows a rewording."""
-    texts = {entry.text: fact_id for fact_id, entry in missing.items() if fact_id not in stored.changed_since}
-    lines, plan.create = plan.create, []
-    for entry in lines:
-        alike = get_close_matches(entry.text, texts, 1) if len(lines) * len(texts) <= _MAX_GUESSES else []
-        if alike:
-            fact_id = texts.pop(alike[0])
-            del missing[fact_id]
-            plan.update[fact_id] = entry
-        elif stored.forgotten_since:
-            reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
-            plan.conflicts.append(EditConflict(None, entry.line, reason, entry.text, None))
-        else:
-            plan.create.append(entry)
+def _match_by_likeness(
+    plan: Plan, entries: Sequence[Entry], missing: dict[str, Entry], stored: Stored, *, anywhere: bool
+) -> None:
+    """A line typed over along with its marker is still a rewording."""
+    deleted = (missing.keys() & (stored.in_copy or ())) - stored.changed_since
+    if not deleted:
+        return
+    new = {entry.line: entry for entry in plan.create}
+    now = places((entry.topic, plan.kept.get(entry.line)) for entry in entries)
+    before = places((fact.topic, None if id in missing else id) for id, fact in stored.facts.items())
+    lines = {each.line: Wording.of(each.text, at) for each, at in zip(entries, now, strict=True) if each.line in new}
+    facts = {id: Wording.of(missing[id].text, at) for id, at in zip(stored.facts, before, strict=True) if id in deleted}
+    for line, fact_id in sorted(pair_up(lines, facts, anywhere=anywhere).items()):
+        plan.update[fact_id] = new.pop(line)
+        plan.notes.append(
+            f"Line {line} has no marker, and was taken for a rewording of {missing.pop(fact_id).text!r}, which stays "
+            "in its history. To forget that instead, delete the line in one edit and add the new one in the next."
+        )
+    plan.create = list(new.values())
+
+
+def _doubt_new_lines(plan: Plan) -> None:
+    """With every marker stripped, nothing tells a new line from that of a forgotten fact."""
+    reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
+    plan.conflicts += [EditConflict(None, entry.line, reason, entry.text, None) for entry in plan.create]
+    plan.create = []
 
 
 def _delete(plan: Plan, missing: Mapping[str, Entry], stored: Stored) -> None:

@@ -8,7 +8,8 @@ from keepmind.errors import LimitExceeded
 MAX_LINES = 250_000
 TITLE = "Memory"
 PINNED = "[pinned]"
-_MARKER = re.compile(r"<!--\s*km:([a-z]*)\s*-->")
+# One backspace too many at the end of a line tears its marker.
+_MARKER = re.compile(r"<!--\s*km:([a-z]*)\s*(?:-->|-{0,2}>?\Z)")
 _BASE = re.compile(r"<!--\s*keepmind:([a-z-]+)")
 _BULLET = re.compile(r"([-*+•◦▪–]|\d{1,3}[.)])(\s+|$)|[•◦▪]")
 _HEADING = re.compile(r"(#{1,6})(?:\s+(.*)|$)|(#{2,6})([^#\s].*)")
@@ -23,6 +24,7 @@ _ESCAPED = re.compile(r"<br>|&#(\d{1,5});")
 _NEEDS_ESCAPE = re.compile(
     r"&(?=#\d+;)|<(?=br>|!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]|\A\[(?=(?i:pinned)\])"
 )
+_STOPS = tuple(".!?。！？")
 _LABEL_LEVEL = 7
 _MAX_PARENTS = 16
 
@@ -44,6 +46,7 @@ class Document:
     base: str | None
     titles: tuple[Entry, ...]
     """Plain lines at the top that were taken for a title, not for a fact."""
+    empty_headings: tuple[Entry, ...]
 
 
 def escape(text: str) -> str:
@@ -103,7 +106,8 @@ def parse(text: str) -> Document:
     blocks = _Scanner(text.split("\n")).scan()
     count = _count_titles(blocks, text.count("\n", 0, base.start()) + 1 if base else None)
     titles = tuple(Entry(block.text, line=block.line) for block in blocks[:count] if block.kind == "prose")
-    return Document(_entries(blocks[count:]), base[1] if base else None, titles)
+    empty = _settle_empty_headings(blocks[count:])
+    return Document(_entries(blocks[count:]), base[1] if base else None, titles, empty)
 
 
 class _Scanner:
@@ -115,6 +119,7 @@ class _Scanner:
         self.blocks: list[_Block] = []
         self.open: _Block | None = None
         self.columns: list[str] = []
+        self.paragraph_end = 0
         self.sectioned = any(line.strip() == "§" for line in lines)
         self.last_comment_end = max((index for index, line in enumerate(lines) if "-->" in line), default=-1)
 
@@ -126,8 +131,8 @@ class _Scanner:
             if fence := _FENCE.fullmatch(line.strip()):
                 self._code(fence[1] or fence[2], line, indent)
                 continue
-            number, marker = self.at, _MARKER.search(line)
-            content = self._without_comments(line).strip()
+            number, marker = self.at, _MARKER.search(line.rstrip())
+            content = self._without_comments(_MARKER.sub("<!---->", line.rstrip())).strip()
             self._line(_Block("prose", [content], number, indent, marker[1] if marker else None))
         return self.blocks
 
@@ -178,16 +183,27 @@ class _Scanner:
             title = re.sub(r"(?<=\s)#+\Z", "", found[2] or found[4] or "").strip()
             self._add(_Block("heading", [title], block.line, len(found[1] or found[3])))
         elif not block.marker and not block.depth and (found := _BOLD_LINE.fullmatch(text)):
-            self._add(_Block("heading", [found[2]], block.line, _LABEL_LEVEL))
+            kind, depth = ("prose", 0) if found[2].endswith(tuple(".!。！")) else ("heading", _LABEL_LEVEL)
+            self._add(_Block(kind, [found[2]], block.line, depth))
         elif text.startswith("|") and text.endswith("|"):
             self._table_row(block)
         elif last and self.sectioned and last.kind == "prose":
             last.parts += ["\n", text]
-        elif last and not (last.marker and block.marker) and _continues(last, block):
+        elif last and not (last.marker and block.marker) and _continues(last, block, self._in_sentences()):
             last.parts += [" ", text]
             last.marker = last.marker or block.marker
         else:
             self._add(block)
+
+    def _in_sentences(self) -> bool:
+        """Whether this paragraph ends as wrapped prose does, and a list of one fact a line does not."""
+        self.paragraph_end = max(self.paragraph_end, self.at)
+        while self.paragraph_end < len(self.lines):
+            line = self.lines[self.paragraph_end].strip()
+            if not line or line.startswith(("#", "```", "<!--")) or _BULLET.match(line):
+                break
+            self.paragraph_end += 1
+        return self.lines[self.paragraph_end - 1][-20:].rstrip(" \t)\"'”*_`").endswith((*_STOPS, ":"))
 
     def _add(self, block: _Block) -> None:
         self.blocks.append(block)
@@ -219,20 +235,20 @@ class _Scanner:
         self.open = None
 
 
-def _continues(last: _Block, block: _Block) -> bool:
+def _continues(last: _Block, block: _Block, in_sentences: bool) -> bool:
     """Whether a line is the wrapped rest of the one above, or a statement of its own."""
     if last.kind == "bullet" and block.depth > last.depth:
         return True
     above = last.parts[-1]
-    if last.marker or above.endswith(tuple(".!?。！？")):
+    if last.marker or above.endswith(_STOPS):
         return False
-    if above.endswith(",") or len(above) >= 70:
+    if above.endswith(",") or (len(above) >= 70 and (in_sentences or block.text[0].islower())):
         return True
     return block.text[0].islower() and (last.kind == "bullet" or (len(above) >= 30 and not above[0].islower()))
 
 
 def _is_label(text: str) -> bool:
-    return len(text) <= 80 and "\n" not in text and not text.endswith(tuple(".!?。！？"))
+    return len(text) <= 80 and "\n" not in text and not text.endswith(_STOPS)
 
 
 def _count_titles(blocks: list[_Block], base_line: int | None) -> int:
@@ -240,9 +256,16 @@ def _count_titles(blocks: list[_Block], base_line: int | None) -> int:
     for count, block in enumerate(blocks[:4]):
         if block.kind == "bullet" or block.marker or block.code:
             return count
+        below_our_title = base_line and any(_is_our_title(above) for above in blocks[:count])
+        if below_our_title and (block.kind == "heading" or not _is_label(block.text)):
+            return count
         if not (block.line < base_line if base_line else _is_title(block, blocks[count + 1 :], first=count == 0)):
             return count
     return min(len(blocks), 4)
+
+
+def _is_our_title(block: _Block) -> bool:
+    return (block.kind, block.depth, block.text) == ("heading", 1, TITLE)
 
 
 def _is_title(block: _Block, rest: list[_Block], *, first: bool) -> bool:
@@ -259,6 +282,19 @@ def _is_title(block: _Block, rest: list[_Block], *, first: bool) -> bool:
     return named and len(block.text.split()) <= 5 and (first or rest[0].kind != "prose")
 
 
+def _settle_empty_headings(blocks: list[_Block]) -> tuple[Entry, ...]:
+    """The headings with nothing under them. Several words in bold are then a statement, and become prose."""
+    empty = []
+    for block, following in zip(blocks, [*blocks[1:], None], strict=False):
+        ends_here = following is None or (following.kind == "heading" and following.depth <= block.depth)
+        if block.kind == "heading" and ends_here and block.text and not _is_our_title(block):
+            if block.depth == _LABEL_LEVEL and len(block.text.split()) > 3:
+                block.kind, block.depth = "prose", 0
+            else:
+                empty.append(Entry(_unescape(block.text), line=block.line))
+    return tuple(empty)
+
+
 def _entries(blocks: list[_Block]) -> tuple[Entry, ...]:
     entries: list[Entry] = []
     headings: list[_Block] = []
@@ -271,7 +307,7 @@ def _entries(blocks: list[_Block]) -> tuple[Entry, ...]:
             block = _Block("heading", [text[:-1].strip()], block.line, _LABEL_LEVEL + 1)
         if block.kind == "heading":
             headings = [above for above in headings if above.depth < block.depth]
-            headings += [] if (block.depth, text) == (1, TITLE) else [block]
+            headings += [] if _is_our_title(block) else [block]
             parents = []
             continue
         parents = [parent for parent in parents if parent.depth + 2 <= block.depth]

@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, select, tuple_
 from keepmind.agent.turns import Turns
 from keepmind.caller import Caller
 from keepmind.checks import EVERYONE, OWNER, dump_json
-from keepmind.clock import from_micros, now_micros
+from keepmind.clock import from_micros, now_micros, to_micros
 from keepmind.conversations import archives, catalog, reading, summaries
 from keepmind.conversations.message import Message
 from keepmind.errors import InvalidInput, NotFound
@@ -21,7 +21,7 @@ from keepmind.facts.queries import FactReader
 from keepmind.memory import Memory
 from keepmind.recall.passages import Hidden
 from keepmind.store import callers, tables
-from keepmind.store.database import Database
+from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.transfer import marks, readable
 from keepmind.transfer.files import replacing
@@ -101,8 +101,9 @@ def _records(source: Caller | Memory) -> Iterator[Fields]:
             yield _record("fact", source.name, **shown)
     for name in names:
         with memory.db.read() as tx:
-            enabled = bool(callers.state(tx, name).memory_enabled)
-        yield _record("caller", name, memory_enabled=enabled)
+            state = callers.state(tx, name)
+            wiped = len(FactReader(tx, name).log(before=state.history_start + 1))
+        yield _record("caller", name, memory_enabled=bool(state.memory_enabled), before_wipe=wiped)
         yield from _ledger(memory.db, name)
         yield from _conversations(memory.caller(name))
         yield from _marks(memory.db, name)
@@ -205,6 +206,16 @@ def _chat_message(message: Message) -> Fields:
     return {"role": message.role, "content": message.content, **given, "timestamp": message.timestamp, **message.extra}
 
 
+def _goes_without_saying(tx: Transaction, caller: str, source: str, item: str, target: str) -> bool:
+    """Marks of what stands here as an export of ours had it would make each copy of a store differ from the last."""
+    if not source.startswith(marks.RESTORED):
+        return False
+    if item != marks.ITSELF:
+        return True
+    info = catalog.find(tx, caller, target)
+    return info is not None and source == marks.restored(info.id, to_micros(info.created_at))
+
+
 def _marks(database: Database, caller: str) -> Iterator[Fields]:
     rows = marks.imported.c
     statement = select(rows.source, rows.item, rows.target).where(rows.caller == caller)
@@ -213,10 +224,9 @@ def _marks(database: Database, caller: str) -> Iterator[Fields]:
     while True:
         with database.read() as tx:
             found = tx.execute(page).all()
-        for source, group in itertools.groupby(found, lambda row: row.source):
-            # Marks of keepmind's own exports would make each copy of a store differ from the last.
-            if not source.startswith(marks.RESTORED):
-                yield _record("imported", caller, source=source, items={row.item: row.target for row in group})
+            needed = [row for row in found if not _goes_without_saying(tx, caller, *row)]
+        for source, group in itertools.groupby(needed, lambda row: row.source):
+            yield _record("imported", caller, source=source, items={row.item: row.target for row in group})
         if len(found) < _PAGE:
             return
         page = statement.where(tuple_(rows.source, rows.item) > (found[-1].source, found[-1].item))

@@ -26,6 +26,10 @@ _CHOSEN = Statement(_OF_SOURCE.where(among(imported.c.item, "items")))
 _INSERT = insert_row(imported)
 
 
+def restored(conversation_id: str, created_at: int) -> str:
+    return f"{RESTORED}{created_at}:{conversation_id}"
+
+
 def find(tx: Transaction, caller: str, source: str, items: Iterable[str] | None = None) -> dict[str, str]:
     if items is None:
         return dict(tx.run(_ALL, caller=caller, source=source))

@@ -64,6 +64,11 @@ class NewFacts:
         if not self._given:
             return
         facts = self._facts
+        if len(users := {fact.user for fact in self._given if fact.user}) > 1:
+            self._tally.warn(
+                f"The memories belong to {len(users):,} different users (user_id), and all go to {facts.caller}. "
+                "To keep them apart, import each user's own export as that caller."
+            )
         with facts.db.read() as tx:
             if not callers.state(tx, facts.caller).memory_enabled:
                 raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")

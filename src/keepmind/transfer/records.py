@@ -36,6 +36,8 @@ class ReadFact:
     created_at: datetime | None = None
     marker: str | None = None
     """Set on a line of keepmind's own memory.md."""
+    user: str | None = None
+    """Whose fact it was in the other system."""
 
 
 @dataclass(frozen=True)

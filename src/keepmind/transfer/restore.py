@@ -39,6 +39,7 @@ class Restore:
         self._chat: RestoredChat | None = None
         self._forgotten: list[tuple[str, list[Record]]] = []
         self._messages_before = 0
+        self._before_wipe: dict[str, int] = {}
         self._begin(caller.name)
 
     def add(self, record: ReadRow) -> None:
@@ -128,7 +129,8 @@ class Restore:
             elif isinstance(row, schema.MarksRow) and self._mode == "write":
                 self._batch.add(partial(_add_marks, name, row), len(row.items))
             elif isinstance(row, schema.CallerRow) and self._mode == "write":
-                self._batch.add(partial(_add_caller, name, row))
+                self._before_wipe[name] = row.before_wipe
+                self._batch.add(partial(_add_caller, name, row, self._tally))
         except (InvalidInput, LimitExceeded) as error:
             self._tally.skip(where, error.message)
 
@@ -148,7 +150,7 @@ class Restore:
     def _finish_facts(self) -> None:
         facts, self._facts = self._facts, None
         if facts and self._mode == "write":
-            facts.save()
+            facts.save(self._before_wipe.pop(facts.scope, 0))
             self._forgotten += [(facts.scope, facts.forgotten)] if facts.forgotten else []
         elif facts:
             self.planned[facts.scope] += facts.rehearse(self.planned[facts.scope])
@@ -169,12 +171,14 @@ class Restore:
         self._header, self._forgotten = None, []
 
 
-def _add_caller(name: str, row: schema.CallerRow, tx: Transaction) -> None:
+def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:
     """Turning memory off erases facts, so an import does it only for a caller who is new here."""
     is_new = not callers.state(tx, name).index_epoch
-    callers.ensure(tx, name)
-    if is_new and not row.memory_enabled:
-        callers.change(tx, name, memory_enabled=0)
+    if callers.ensure(tx, name).memory_enabled and not row.memory_enabled:
+        if is_new:
+            callers.change(tx, name, memory_enabled=0)
+        else:
+            tally.warn(f"Memory is off in the export. It stays on for {name} here, as turning it off erases facts.")
 
 
 def _add_marks(name: str, row: schema.MarksRow, tx: Transaction) -> None:

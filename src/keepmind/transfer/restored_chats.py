@@ -49,7 +49,7 @@ class RestoredChat:
         self.row, self._where, self._caller, self._names, self._tally = row, where, caller, names, tally
         self._batch = batch
         self._metadata = catalog.encode_metadata(row.metadata)
-        self._source = f"{marks.RESTORED}{row.created_at}:{row.id}"
+        self._source = marks.restored(row.id, row.created_at)
         self._waiting: list[tuple[MessageRow, Draft]] = []
         self._size = self._position = self._added = 0
         self._summaries: list[SummaryRow] = []

@@ -1,6 +1,6 @@
 """Storing the facts of keepmind's own export: the union of its history with the store's, as in a sync."""
 
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from keepmind.checks import EVERYONE, OWNER
 from keepmind.facts.items import Item, Record, Revision, Tombstone, records_of, same_text
@@ -39,14 +39,21 @@ class RestoredFacts:
         with self._database.read() as tx:
             return self._sort_out(FactReader(tx, self.scope), planned)
 
-    def save(self) -> None:
+    def save(self, before_wipe: int) -> None:
+        """The first `before_wipe` items outlived a wipe, and are no longer events."""
         with open_ledger(self._database, self.scope, OWNER if self.scope == EVERYONE else self.scope) as ledger:
             self._sort_out(ledger, 0)
+            if ledger.position:
+                ledger.absorb(self._items)
+                return
             # One call would sort the items by kind, and an empty store should get its events in their old order.
             # Beside other facts that is not safe: a text that a fact had for a while could be joined with theirs.
-            runs = [list(run) for _, run in groupby(self._items, type)] if not ledger.position else [self._items]
-            for run in runs:
-                ledger.absorb(run)
+            hidden = list(takewhile(lambda item: not isinstance(item, Revision), self._items[:before_wipe]))
+            for part in (hidden, self._items[len(hidden) :]):
+                for _, run in groupby(part, type):
+                    ledger.absorb(run)
+                if part is hidden:
+                    ledger.close_history()
 
     def _sort_out(self, reader: FactReader, planned: int) -> int:
         tally = self._tally

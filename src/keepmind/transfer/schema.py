@@ -1,9 +1,10 @@
 """The records of keepmind's own export, as an import checks them. docs/import-export.md describes each."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from keepmind import limits
 from keepmind.agent.values import Turn
@@ -29,6 +30,24 @@ def _checked(check: Callable[..., Any], *arguments: Any) -> BeforeValidator:
             raise ValueError(error.message) from None
 
     return BeforeValidator(validate)
+
+
+_NOTE_TYPES: dict[str, type | tuple[type, ...]] = {
+    "tool": str,
+    "started_at": str,
+    "duration": (int, float),
+    **dict.fromkeys(("error", "live", "stopped", "broken_off"), bool),
+}
+
+
+def _check_notes(notes: dict[str, Any]) -> dict[str, Any]:
+    """Elsewhere only keepmind writes them, so those who read them do not check."""
+    for key, value in notes.items():
+        if not isinstance(value, _NOTE_TYPES.get(key, object)):
+            raise ValueError(f"{key} cannot be {value!r:.40}")
+    if "started_at" in notes and datetime.fromisoformat(notes["started_at"]).tzinfo is None:
+        raise ValueError("started_at has no time zone")
+    return notes
 
 
 Id = Annotated[str, _checked(check_id)]
@@ -61,6 +80,7 @@ class Owned(_Record):
 class CallerRow(Owned):
     record: Literal["caller"]
     memory_enabled: bool = True
+    before_wipe: Position = 0
 
 
 class LedgerRow(Owned):
@@ -106,7 +126,7 @@ class MessageRow(InConversation):
     withheld: bool = False
     recallable: bool = True
     fact_ids: tuple[Token, ...] = ()
-    notes: dict[str, Any] = {}
+    notes: Annotated[dict[str, Any], AfterValidator(_check_notes)] = {}
     message: dict[str, Any]
 
 

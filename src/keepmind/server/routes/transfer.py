@@ -3,7 +3,7 @@
 import asyncio
 import json
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -125,12 +125,15 @@ async def import_file(
 ) -> Imported | Response:
     """Import the file in the body. With `Accept: application/x-ndjson`, lines of progress come before the report."""
     async with AsyncExitStack() as files:
-        uploads = await _receive(request, check_line(name, "name", limits.ID_CHARS), files)
+        take_room = files.enter_context(services.imports.room())
+        uploads = await _receive(request, check_line(name, "name", limits.ID_CHARS), files, take_room)
         target = caller or services.memory.caller(OWNER)
         work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates)
         if _LINES not in request.headers.get("accept", ""):
-            return Imported.model_validate(await run_in_threadpool(work))
-        lines = _progress_lines(lambda report: work(progress=report), files.pop_all(), for_owner=who.is_owner)
+            return Imported.model_validate(await services.imports.run(work))
+        lines = _progress_lines(
+            lambda report: services.imports.run(partial(work, progress=report)), files.pop_all(), for_owner=who.is_owner
+        )
         return StreamingResponse(lines, media_type=_LINES, headers={"x-accel-buffering": "no"})
 
 
@@ -151,7 +154,9 @@ def _check_size(size: int) -> None:
         raise BodyTooLarge(f"The file is past the import limit of {limits.IMPORT_BYTES >> 30} GB. Import it in parts.")
 
 
-async def _receive(request: Request, name: str, files: AsyncExitStack) -> list[transfer.Upload]:
+async def _receive(
+    request: Request, name: str, files: AsyncExitStack, take_room: Callable[[int], None]
+) -> list[transfer.Upload]:
     """The body goes to a nameless file, since an import reads it twice and an archive's index is at its end."""
     declared, size = request.headers.get("content-length", ""), 0
     _check_size(int(declared[:20]) if declared.isdecimal() else 0)
@@ -159,7 +164,9 @@ async def _receive(request: Request, name: str, files: AsyncExitStack) -> list[t
     async def counted() -> Message:
         nonlocal size
         message = await request.receive()
-        _check_size(size := size + len(message.get("body", b"")))
+        arrived = len(message.get("body", b""))
+        _check_size(size := size + arrived)
+        take_room(arrived)
         return message
 
     body = Request(request.scope, counted)
@@ -184,9 +191,10 @@ class _Abandoned(Exception):
     """The client left. What is committed stays, and the same file sent again goes on from there."""
 
 
-async def _progress_lines(
-    work: Callable[[Report], transfer.ImportReport], files: AsyncExitStack, *, for_owner: bool
+def _progress_lines(
+    work: Callable[[Report], Awaitable[transfer.ImportReport]], files: AsyncExitStack, *, for_owner: bool
 ) -> AsyncIterator[str]:
+    """The work starts here, so that the files are closed even if the client leaves before the first line."""
     loop, changed = asyncio.get_running_loop(), asyncio.Event()
     latest, listening = transfer.Progress("checking", 0, 1), True
 
@@ -200,7 +208,7 @@ async def _progress_lines(
     async def run() -> dict[str, Any]:
         try:
             async with files:
-                return Imported.model_validate(await run_in_threadpool(work, report)).model_dump(mode="json")
+                return Imported.model_validate(await work(report)).model_dump(mode="json")
         except _Abandoned:
             return {}
         except Exception as error:
@@ -208,13 +216,17 @@ async def _progress_lines(
         finally:
             changed.set()
 
+    async def lines() -> AsyncIterator[str]:
+        nonlocal listening
+        try:
+            while not task.done():
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(changed.wait(), _HEARTBEAT_SECONDS)
+                changed.clear()
+                yield json.dumps({"object": "import.progress", **vars(latest)}) + "\n"
+            yield json.dumps(task.result()) + "\n"
+        finally:
+            listening = False
+
     task = asyncio.create_task(run())
-    try:
-        while not task.done():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(changed.wait(), _HEARTBEAT_SECONDS)
-            changed.clear()
-            yield json.dumps({"object": "import.progress", **vars(latest)}) + "\n"
-        yield json.dumps(task.result()) + "\n"
-    finally:
-        listening = False
+    return lines()

@@ -1,5 +1,6 @@
 """Claude's export: `conversations.json`, and `memories.json` with Markdown inside."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,6 +8,8 @@ from keepmind.transfer.dates import Dates
 from keepmind.transfer.readers import notes
 from keepmind.transfer.readers.fields import fields_of, id_of, items_of, label_of, role_of, text_message
 from keepmind.transfer.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
+
+_PLACEHOLDER = re.compile(r"\n?```\nThis block is not supported on your current device yet\.\n```\n*")
 
 
 def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
@@ -31,11 +34,12 @@ def _visible_text(message: dict[str, Any]) -> str:
     """The text blocks come first: `text` repeats them along with thoughts and placeholders for tool calls."""
     content = message.get("content")
     blocks = [{"text": content}] if isinstance(content, str) else items_of(content, "its content")
+    blocks = [fields_of(block, "a content block") for block in blocks]
     parts = [
         str(block["text"])
-        for block in (fields_of(block, "a content block") for block in blocks)
+        for block in blocks
         if role_of(block.get("type") or "text") in ("text", "voice_note") and block.get("text")
-    ] or [str(message.get("text") or "")]
+    ] or [_without_hidden(str(message.get("text") or ""), blocks)]
     for item in items_of(message.get("attachments"), "its attachments"):
         attachment = fields_of(item, "an attachment")
         label = f"[attachment: {label_of(attachment.get('file_name')) or 'pasted text'}]"
@@ -43,6 +47,13 @@ def _visible_text(message: dict[str, Any]) -> str:
     if not any(parts) and message.get("files"):
         return "[file]"
     return "\n\n".join(filter(None, parts))
+
+
+def _without_hidden(text: str, blocks: list[dict[str, Any]]) -> str:
+    for block in blocks:
+        if isinstance(thought := block.get("thinking"), str):
+            text = text.replace(thought, "", 1)
+    return _PLACEHOLDER.sub("\n", text) if "```" in text else text
 
 
 def read_memories(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:

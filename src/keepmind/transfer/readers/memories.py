@@ -19,6 +19,7 @@ def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Recor
         id=id_of(entry, "id"),
         topic=label_of(categories[0]) if isinstance(categories, list) and categories else None,
         created_at=dates.read(first_of(entry, "created_at", "updated_at"), where),
+        user=label_of(entry.get("user_id")),
     )
 
 

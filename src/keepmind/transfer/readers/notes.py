@@ -12,6 +12,9 @@ def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
     document = parse(storable(text))
     for title in document.titles:
         yield Skipped(f"{name}, line {title.line}", "It was taken for a title. Make it a bullet if it is a fact.")
+    for heading in document.empty_headings:
+        reason = "It is a heading with nothing under it. Make it a bullet if it is a fact."
+        yield Skipped(f"{name}, line {heading.line}", reason)
     for entry in document.entries:
         where = f"{name}, line {entry.line}"
         for piece in _pieces(entry.text):
