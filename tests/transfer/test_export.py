@@ -273,20 +273,34 @@ def test_another_conversation_with_the_same_id_stays_apart(alice, bob):
     assert transcripts(bob) == {"Chat": ["his"], "Chat 2": ["hers"]}
 
 
+def interrupt(progress):
+    if progress.stage == "importing" and progress.done == progress.total:
+        raise KeyboardInterrupt
+
+
 def test_an_interrupted_move_is_finished_by_running_it_again(memory, alice, tmp_path, open_memory):
     chat = alice.conversations.open()
     chat.append([user(f"Line {number}" + " " * 2000) for number in range(1100)])
     summarise(chat, "Many lines")
     other = open_memory(tmp_path / "other.db")
-
-    def interrupt(progress):
-        if progress.stage == "importing" and progress.done == progress.total:
-            raise KeyboardInterrupt
-
     with pytest.raises(KeyboardInterrupt):
         bring(other.caller("alice"), exported(alice), progress=interrupt)
     assert 0 < bring(other.caller("alice"), exported(alice)).already_there < 1100
     assert rows_of(other, columns_of(other)) == rows_of(memory, columns_of(memory))
+
+
+def test_an_interrupted_import_leaves_no_forgotten_fact_in_recall(tmp_path, open_memory):
+    alice = open_memory(tmp_path / "memory.db").caller("alice")
+    chat = alice.conversations.open("c")
+    said = chat.append([user("Locker code is 48151"), *(user("Line" + " " * 9000) for _ in range(250))])
+    fact = alice.facts.add("Locker code is 48151", source=said[0])
+    old = exported(alice)
+    alice.facts.forget(fact.id)
+    chat.delete()
+    with pytest.raises(KeyboardInterrupt):
+        bring(alice, old, progress=interrupt)
+    assert 0 < alice.conversations.get("c").message_count < 251
+    assert list(alice.recall("48151")) == []
 
 
 def test_a_cut_export_or_one_past_the_fact_limit_stores_nothing(alice, tmp_path, open_memory):

@@ -190,6 +190,15 @@ def test_mem0_keeps_its_dates(reader, content):
     ]
 
 
+def test_mem0_graph_relations_become_sentences(reader):
+    bring(reader, {"results": [], "relations": [{"source": "zoë", "relationship": "works_at", "target": "acme"}]})
+    assert fact_texts(reader) == ["zoë works at acme"]
+
+
+def test_a_title_in_brackets_is_not_taken_for_the_json(reader):
+    assert counts(bring(reader, f"[My export]\n{SAMPLES['claude.json']}", "claude.json")) == (1, 2, 0)
+
+
 def test_mem0_memories_of_several_users_come_with_a_warning(reader):
     memories = [{"id": name, "memory": f"Is {name}", "user_id": name} for name in ("ann", "ben")]
     assert bring(reader, memories[:1]).warnings == ()
@@ -231,6 +240,7 @@ def test_markdown_as_people_write_it(reader):
         ("- Uses <!-- in HTML\n- Likes a --> b\n", [("Uses <!-- in HTML", None), ("Likes a --> b", None)]),
         ("likes tea\nhas a dog\n", [("likes tea", None), ("has a dog", None)]),
         (f"{LONG}\n{LONG} too\nHas a dog\n", [(LONG, None), (f"{LONG} too", None), ("Has a dog", None)]),
+        ('Log as:\n{"role": "user"}\n\n- Runs\n', [("Log as:", None), ('{"role": "user"}', None), ("Runs", None)]),
         (f"{LONG} or\nGo.\n", [(f"{LONG} or Go.", None)]),
         ("## Git\n**Never force.**\n- Rebase\n", [("Never force.", "Git"), ("Rebase", "Git")]),
         ("## Git\n**Never push to main**\n## Me\n- Zoë\n", [("Never push to main", "Git"), ("Zoë", "Me")]),

@@ -11,11 +11,13 @@ from keepmind.transfer import import_files
 from tests.support.exports import (
     bring,
     chatgpt,
+    chatgpt_tree,
     claude,
     counts,
     fact_texts,
     json_lines,
     mem0,
+    node,
     transcripts,
     upload,
     zipped,
@@ -112,6 +114,13 @@ def test_a_later_export_adds_only_what_is_new_and_revives_nothing(alice):
     assert transcripts(alice) == {"Renamed": ["b", "new"], "Cleared": [], "New": ["e"]}
     assert sorted(fact_texts(alice)) == ["Rows", "Skis", "Swims daily"]
     assert report.skipped_count == 3
+
+
+def test_a_branch_that_was_edited_since_follows_the_old_one(alice):
+    nodes = [node("a", "root", "user", "Q"), node("b", "a", "assistant", "Old")]
+    bring(alice, [chatgpt_tree("c1", "T", nodes)])
+    assert bring(alice, [chatgpt_tree("c1", "T", [*nodes, node("c", "a", "assistant", "New")])]).messages == 1
+    assert transcripts(alice) == {"T": ["Q", "Old", "New"]}
 
 
 def test_a_fact_that_was_already_there_stays_forgotten_too(alice):

@@ -1,6 +1,7 @@
 """Writing a great deal in short transactions, with room for other writers between them."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 
 from keepmind.errors import LimitExceeded
@@ -12,10 +13,12 @@ _HELD_CHARS = 64 * 1024**2
 _OVERHEAD = 200
 # A SQLite writer in another process only looks in now and then, so the lock must be free for a good share of the time.
 _REST_SHARE = 0.5
+# On a busy server a batch can take many times as long as on a quiet one.
+_LONGEST_SECONDS = 0.25
 
 
 class Batch:
-    """Steps that wait to be committed together, as one caller."""
+    """Steps that wait to be committed, as one caller. Each is whole, but a commit may come between any two."""
 
     def __init__(self, database: Database, caller: str) -> None:
         self._database, self._caller = database, caller
@@ -31,16 +34,16 @@ class Batch:
             self.commit()
 
     def commit(self) -> None:
-        steps, self._steps, self._messages, self._characters = self._steps, [], 0, 0
-        if not steps:
-            return
-        time.sleep(max(0, self._rested_at - time.monotonic()))
-        with self._database.write(self._caller) as tx:
-            start = time.monotonic()
-            for step in steps:
-                step(tx)
-        if self._database.is_sqlite:
-            self._rested_at = time.monotonic() + rest_after(start)
+        steps, self._steps, self._messages, self._characters = deque(self._steps), [], 0, 0
+        while steps:
+            time.sleep(max(0, self._rested_at - time.monotonic()))
+            with self._database.write(self._caller) as tx:
+                start = time.monotonic()
+                steps.popleft()(tx)
+                while steps and time.monotonic() - start < _LONGEST_SECONDS:
+                    steps.popleft()(tx)
+            if self._database.is_sqlite:
+                self._rested_at = time.monotonic() + rest_after(start)
 
 
 class Held:

@@ -73,9 +73,12 @@ class _Import:
     def run(self) -> ImportReport:
         self._facts.save(dry_run=self._dry_run)
         restore = Restore(self._caller, self._tally, "rehearse" if self._dry_run else "write", lambda fact: None)
-        for record in self._records("importing", restore):
-            if isinstance(record, ReadConversation):
-                self._chats.add(record)
+        try:
+            for record in self._records("importing", restore):
+                if isinstance(record, ReadConversation):
+                    self._chats.add(record)
+        finally:
+            restore.withhold_forgotten()
         self._chats.finish()
         for name in () if self._dry_run else {self._caller.name, *restore.callers}:
             self._caller.memory.backlog.wake(name)

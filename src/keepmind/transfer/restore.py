@@ -52,6 +52,13 @@ class Restore:
         if self._header:
             raise InvalidInput(f"{name} is truncated: the export's last line is missing. Export or copy it again.")
 
+    def withhold_forgotten(self) -> None:
+        """Messages and summaries that have just come in may tell of facts that were forgotten after the export."""
+        for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
+            with self._database.write(scope) as tx:
+                traces.remove(tx, scope, records, erase_for=None)
+        self._forgotten = []
+
     def _add(self, row: schema.Row, where: str) -> None:
         if isinstance(row, schema.Header):
             self.end_of_file(where)
@@ -164,11 +171,8 @@ class Restore:
         self._finish_facts()
         self._finish_chat()
         self._batch.commit()
-        # Messages and summaries that have just come in may tell of facts that were forgotten after the export.
-        for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
-            with self._database.write(scope) as tx:
-                traces.remove(tx, scope, records, erase_for=None)
-        self._header, self._forgotten = None, []
+        self.withhold_forgotten()
+        self._header = None
 
 
 def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:

@@ -21,6 +21,7 @@ _HEAD = 1024**2
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OTHER_SUFFIXES = (".csv", ".tsv", ".html", ".htm", ".xml", ".yaml", ".yml", ".toml", ".pdf", ".rtf", ".gz", ".tar")
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{"]|\]\s*\Z|\Z|\[\s*[\[{\]]|[\d.]+\s*,|null\b))')
+_BRACKETED_TITLE = re.compile(r'\s*\[\w[^][{"]*\]\s*')
 _KNOWN_FIELD = re.compile(
     r'"(mapping|chat_messages|role|memory|observations|relationType|record|conversations_memory)"\s*:'
 )
@@ -58,7 +59,7 @@ def _read(part: Part, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], N
         raise InvalidInput(f"{part.name} is empty.")
     if head.startswith(READING_COPY):
         raise InvalidInput(f"{part.name} is an export for reading. Only the JSON Lines export can be imported.")
-    start = _json_start(head, suffix in _JSON_SUFFIXES)
+    start = _json_start(head, suffix)
     if start is not None:
         if not part.packed and part.size > 8 * _HEAD and head[start:].lstrip().startswith("["):
             _check_list_ends(part.name, file)
@@ -75,13 +76,15 @@ def _read(part: Part, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], N
         yield from notes.read(head + "".join(iter(lambda: text.read(_HEAD), "")), part.name)
 
 
-def _json_start(head: str, named_json: bool) -> int | None:
+def _json_start(head: str, suffix: str) -> int | None:
     """Where the JSON begins, below any title."""
     if _JSON_START.match(head) or not head.strip():
         return 0
-    start = 0
+    if suffix in (".md", ".markdown"):
+        return None
+    start, named_json = 0, suffix in _JSON_SUFFIXES
     for line in head.split("\n", 12)[:12]:
-        if line.lstrip().startswith(("[", "{")):
+        if line.lstrip().startswith(("[", "{")) and not _BRACKETED_TITLE.fullmatch(line):
             is_data = _JSON_START.match(head, start) and _KNOWN_FIELD.search(head, start)
             return start if named_json or is_data else None
         if not named_json and line.lstrip().startswith(("- ", "* ", "```", "~~~")):
@@ -140,6 +143,7 @@ def _reader_for(entry: dict[str, Any], bare: chat.BareMessages) -> _Reader:
         ("role" in entry, bare.read),
         (kind == "entity" or "observations" in entry, memories.read_entity),
         (kind == "relation" or "relationtype" in entry, memories.read_relation),
+        ("source" in entry and "relationship" in entry, memories.read_mem0_relation),
         ("create_time" in entry and "title" in entry, chatgpt.read),
     )
     for fits, reader in readers:

@@ -42,4 +42,15 @@ def read_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[R
     source, relation, target = (label_of(entry.get(key)) for key in ("from", "relationtype", "to"))
     if not (source and relation and target):
         raise BrokenEntry("a relation needs from, to and relationType")
-    yield ReadFact("mcp", where, f"{source} {relation.replace('_', ' ')} {target}", topic=source)
+    yield _sentence("mcp", where, source, relation, target)
+
+
+def read_mem0_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    source, relation = label_of(entry["source"]), label_of(entry["relationship"])
+    if not (source and relation and (target := label_of(first_of(entry, "target", "destination")))):
+        raise BrokenEntry("a relation needs source, relationship and target")
+    yield _sentence("mem0", where, source, relation, target)
+
+
+def _sentence(format: str, where: str, source: str, relation: str, target: str) -> ReadFact:
+    return ReadFact(format, where, f"{source} {relation.replace('_', ' ')} {target}", topic=source)
