@@ -16,6 +16,7 @@ from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.facts import markdown, matching, traces
 from keepmind.facts.items import Record, Revision, Tombstone
 from keepmind.facts.ledger import Ledger, open_ledger
+from keepmind.facts.markdown import MarkdownEdit
 from keepmind.facts.queries import END, FactReader
 from keepmind.facts.shelf import Shelf, Snapshot
 from keepmind.facts.values import Change, Event, Fact
@@ -213,7 +214,7 @@ class Facts:
 
     def apply_markdown(
         self, text: str | bytes, *, preview: bool = False, base: str | None = None, actor: str | None = None
-    ) -> markdown.MarkdownEdit:
+    ) -> MarkdownEdit:
         """Make an edit of memory.md, all of it or none. `base` stands in for the first marker if that is gone."""
         return markdown.apply(self, text, preview=preview, base=base, actor=self._actor(actor))
 
