@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from keepmind import Agent, Busy, InvalidInput, ModelError
-from keepmind.agent import Sampling, TurnOptions
+from keepmind import Agent, Busy, InvalidInput, LimitExceeded, ModelError
+from keepmind.agent import ContextOverflow, Sampling, TurnOptions
 from keepmind.context import estimate_tokens
 from keepmind.testing import Pause, ScriptedModel, call
 from tests.support.llama import llama_server
@@ -79,6 +79,17 @@ def test_the_request_survives_more_tool_rounds_than_fit(local):
     assert [text for role, text in transcript(chat) if role == "tool"] == [read(page) for page in range(12)]
 
 
+def test_calls_whose_results_cannot_fit_are_not_made_again(local):
+    def pay(invoice: int) -> str:
+        return "Paid."
+
+    memory, model = local(), ScriptedModel([call("pay", invoice=n) for n in range(20)], "Never", context_window=2048)
+    chat = long_chat(memory, 0)
+    with pytest.raises(LimitExceeded, match="The tools ran"):
+        Agent(memory, model, tools=[pay]).run(chat, "Pay them all")
+    assert len(model.requests) == 1 and transcript(chat).count(("tool", "Paid.")) == 20
+
+
 def test_compacting_on_request(local):
     memory, model = local(), ScriptedModel(Pause())
     agent, chat = Agent(memory, model), long_chat(memory, 10)
@@ -111,6 +122,32 @@ def test_a_provider_that_drops_messages_silently_is_reported(local):
         assert "truncated_by_provider" not in notices(events_of(agent, chat, "Hello"))
         ollama.reported_tokens = 1000
         assert "truncated_by_provider" in notices(events_of(agent, chat, "Hello"))
+
+
+def test_a_thrifty_tokenizer_is_not_taken_for_truncation(local):
+    with StandIn("ollama") as ollama:
+        memory = local(model=ollama.settings)
+        chat, said = long_chat(memory, 0), "Посылка пришла повреждённой, и я хотел бы вернуть деньги. " * 200
+        ollama.reported_tokens = len(said) // 4
+        assert "truncated_by_provider" not in notices(events_of(Agent(memory), chat, said))
+
+
+def test_what_one_conversation_teaches_does_not_shrink_another(local):
+    memory = local(**SMALL)
+    model = ScriptedModel(ContextOverflow("Too long"), "Shorter", "Again", "Other")
+    agent, chat = Agent(memory, model), long_chat(memory)
+    assert agent.run(chat, "Hello").text == "Shorter"
+    assert agent.run(chat, "Hello").turn.context.max_tokens < 3000
+    assert agent.run(memory.caller("bob").conversations.open(), "Hello").turn.context.max_tokens == 3000
+
+
+def test_an_old_number_reaches_a_model_with_a_small_window_and_all_tools(local):
+    memory, policy = local(), "My home insurance policy number is POL-654245EF."
+    model = ScriptedModel(call("search_history", query="policy number"), "Found it", context_window=2048)
+    chat, aside = long_chat(memory, 0), "The removal firm scratched the piano and nobody wants to pay. " * 5
+    chat.append([{"role": "user", "content": f"{aside}{policy} {aside}"}, *filler(20)])
+    Agent(memory, model).run(chat, "What was my insurance policy number again?")
+    assert policy in sent(model.requests[0]) and policy in model.requests[1].messages[-1]["content"]
 
 
 def test_a_conversation_s_own_model_does_everything_with_no_fallback(local):

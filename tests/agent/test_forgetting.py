@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from keepmind import Agent
+from keepmind import Agent, ModelError
 from keepmind.agent import Toolbox
 from keepmind.testing import ScriptedModel, call
 from tests.support.programs import wait_for
@@ -152,3 +152,29 @@ def test_a_summary_that_covered_the_fact_is_written_again(db, open_memory):
     agent.run(chat, "Go on")
     assert chat.summaries()[-1].text == "Gardening."
     assert "quince" not in "".join(map(sent, [*model.side_requests, model.requests[-1]]))
+
+
+@pytest.mark.parametrize("by", ["the model", "someone else"])
+def test_the_rest_of_a_turn_goes_out_without_a_fact_forgotten_in_it(local, by):
+    memory, model = local(), ScriptedModel()
+    alice = memory.caller("alice")
+
+    def order(note: str) -> str:
+        if by == "someone else":
+            alice.facts.forget(alice.facts.list()[0].id)
+        return f"Ordered: {note}. It comes on Friday."
+
+    model.script([call("remember_fact", text="Has a parrot named Zorblat"), call("order", note="a cage for Zorblat")])
+    if by == "the model":
+        model.script(lambda request: call("forget_fact", id=alice.facts.list()[0].id))
+    model.script("Done.")
+    Agent(memory, model, tools=[order]).run(alice.conversations.open(), "My parrot is Zorblat. Order a cage.")
+    last = sent(model.requests[-1])
+    assert "Zorblat" not in last and "Order a cage." in last and "It comes on Friday." in last
+
+
+def test_a_turn_that_failed_after_forgetting_is_in_no_context(agent, model, alice, chat):
+    model.script(call("forget_fact", id=alice.facts.add(FACT).id), ModelError("Down"))
+    with pytest.raises(ModelError):
+        agent.run(chat, "Forget the quince jam")
+    assert chat.context().messages == []

@@ -1,3 +1,5 @@
+import pytest
+
 from keepmind import Agent
 from tests.support.turns import events_of, notices
 
@@ -46,3 +48,43 @@ def test_refusals_are_told(local):
     agent.run(chat, "remember apples")
     assert "the limit is 1" in agent.run(chat, "remember pears").text
     assert "forget_fact is off" in agent.run(chat, "forget apples").text
+
+
+@pytest.fixture
+def talk(local):
+    """Says one thing in a conversation that knows three facts, and gives the reply."""
+    memory = local()
+    agent, chat = Agent(memory), memory.caller("alice").conversations.open()
+    for text in ("Likes it hot", "I put chilli on everything", "I'm vegetarian"):
+        chat.caller.facts.add(text)
+    return lambda said: agent.run(chat, said)
+
+
+def test_natural_ways_to_ask_for_a_save(talk):
+    for said, saved in {
+        "Can you remember that my dog is called Rex?": "my dog is called Rex",
+        "Hi! Please remember my name is Sam.": "my name is Sam.",
+        "I want you to remember I live in Leeds, please": "I live in Leeds",
+        "Remember this: the bins go out on Monday": "the bins go out on Monday",
+        "Remember Bob?": None,
+        "Can you remember my name?": None,
+        "Remember that time in Paris?": None,
+    }.items():
+        assert [change.text for change in talk(said).memory_changes] == ([saved] if saved else [])
+
+
+def test_natural_ways_to_ask_for_the_list(talk):
+    for said in ("What do you remember so far?", "Tell me what you know about me.", "Could you list my memories"):
+        assert talk(said).text.startswith("I remember:")
+    assert talk("What do you know about chilli?").text == "From saved facts:\n\n- I put chilli on everything"
+
+
+def test_natural_ways_to_ask_for_forgetting(talk):
+    for said in ("Forget it.", "forget everything", "Oh, forget about it", "Forget that I don't like it hot"):
+        assert not talk(said).memory_changes
+    for said, gone in {
+        "Could you forget that I am vegetarian?": "I'm vegetarian",
+        "Forget I like it hot, please": "Likes it hot",
+        "Forget what I said about chilli": "I put chilli on everything",
+    }.items():
+        assert [change.previous_text for change in talk(said).memory_changes] == [gone]

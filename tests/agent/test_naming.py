@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -48,3 +50,26 @@ def test_names_are_tidied_and_ready_when_the_memory_closes(local, title, name):
         model = ScriptedModel("Hi", title=[Pause(0.05), title])
         Agent(memory, model).run(memory.caller("alice").conversations.open("one"), "Hello")
     assert local().caller("alice").conversations.get("one").name == name
+
+
+SCRIPT = """
+import os, signal, sys
+from keepmind import Agent, Memory
+from keepmind.testing import Pause, ScriptedModel
+
+memory = Memory(sys.argv[1], {"recall": {"encoder": "none"}})
+agent, chats = Agent(memory, ScriptedModel("a", "b", title=[Pause(0.2), "Named"])), memory.caller("alice").conversations
+agent.run(chats.open("before", name="Before"), "Hello")
+if os.fork() == 0:
+    signal.alarm(60)
+    agent.run(chats.open("child", name="Child"), "Hello")
+    os._exit(0)
+os.wait()
+agent.run(chats.open("last"), "Hello")
+"""
+
+
+def test_an_agent_works_after_a_fork_and_names_before_a_script_ends(local, tmp_path):
+    subprocess.run([sys.executable, "-c", SCRIPT, tmp_path / "local.db"], check=True)
+    chats = local().caller("alice").conversations
+    assert chats.get("child").messages()[-1].text == "b" and chats.get("last").name == "Named"

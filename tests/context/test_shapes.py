@@ -89,7 +89,11 @@ def test_any_transcript_is_valid_for_every_provider_at_every_budget(seed, open_m
         save_summary(chat, piece, "They talked about a parcel. " * rng.choice([1, 100]))
     for text in ("Where is my refund?", None):
         fitted = False
-        for tokens in sorted({*range(1, 200, 9), *(int(200 * 1.12**n) for n in range(40))}):
+        # Each seed has budgets of its own.
+        for tokens in [
+            *range(rng.randint(1, 25), 200, 25),
+            *(int(200 * 1.35 ** (n + rng.random())) for n in range(15)),
+        ]:
             budget = Budget(tokens, scale=[1.0, 0.7, 1.37][seed % 3])
             try:
                 context = build(chat, text, budget=budget)

@@ -6,8 +6,8 @@ import logging
 import threading
 import weakref
 from collections import OrderedDict
-from collections.abc import AsyncGenerator, Callable, Iterable
-from functools import partial
+from collections.abc import AsyncGenerator, Callable, Hashable, Iterable
+from functools import lru_cache, partial
 from typing import Any, Self
 
 from keepmind.agent import compaction, events, intake, lease, memory_only, naming
@@ -31,8 +31,9 @@ from keepmind.conversation import Conversation
 from keepmind.conversations import leases
 from keepmind.errors import InvalidInput, ModelError
 from keepmind.memory import Memory
+from keepmind.settings import Settings
 
-_NAMING_TRIES_KEPT = 10_000
+_CONVERSATIONS_KEPT = 10_000
 _RECENT_MESSAGES = 200
 _log = logging.getLogger("keepmind")
 
@@ -65,7 +66,7 @@ class Agent:
         # `Agent(memory).run(...)` for each request must not pile up threads.
         weakref.finalize(self, self._loop.let_go)
         self._mcp = McpTools(self._settings.tools.mcp, self._loop)
-        self._engines: dict[int, Engine] = {}
+        self._engine = lru_cache(_CONVERSATIONS_KEPT)(partial(_new_engine, self._catalog, self._settings))
         self._running: set[asyncio.Future[Reply]] = set()
         self._named: OrderedDict[tuple[str, str, int], None] = OrderedDict()
 
@@ -128,7 +129,7 @@ class Agent:
 
     async def compact(self, chat: Conversation) -> events.CompactionFinished:
         """Summarise all but the latest messages now. Like a turn, it holds the conversation and can be stopped."""
-        meter = await asyncio.to_thread(lambda: self._meter(chat.caller.name, chat.info().model))
+        meter = await asyncio.to_thread(lambda: self._meter(chat, chat.info().model))
         if meter is None:
             raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
         budget, outcomes = meter.engine.budget(), [events.CompactionFinished()]
@@ -190,7 +191,7 @@ class Agent:
         emit: Reporter,
     ) -> tuple[Run, Meter | None]:
         """Everything that can refuse a turn before it stores anything."""
-        caller, chat = split(target)
+        _, chat = split(target)
         if chat is None and options.store:
             raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
         intake.check_options(options)
@@ -199,7 +200,7 @@ class Agent:
             raise InvalidInput("There is no message to answer.", param="input")
         offer = make_offer(self.toolbox, self._settings, target, tools, channel, options)
         chosen = options.model if options.model not in (None, "default") else info.model if info else None
-        meter = self._meter(caller.name, chosen)
+        meter = self._meter(target, chosen)
         turn = Turn(
             id=options.id or new_id("turn"),
             conversation_id=chat.id if chat else None,
@@ -218,11 +219,10 @@ class Agent:
             prompter.check_fit()
         return Run(target, journal, prompter, offer, self.toolbox, emit), meter
 
-    def _meter(self, caller: str, name: str | None) -> Meter | None:
-        if (model := self._catalog.get(name)) is None:
-            return None
-        engine = self._engines.setdefault(id(model), Engine(model, self._settings.token.max_tokens_per_request))
-        return Meter(engine, partial(self._on_usage, caller))
+    def _meter(self, target: Target, model: str | None) -> Meter | None:
+        caller, chat = split(target)
+        engine = self._engine(model, (caller.name, chat.id if chat else None))
+        return Meter(engine, partial(self._on_usage, caller.name)) if engine else None
 
     async def _name(self, chat: Conversation, meter: Meter) -> None:
         """One try for each conversation, and another after a forgotten fact took its name away."""
@@ -232,7 +232,7 @@ class Agent:
             if (key := (chat.caller.name, chat.id, job.version)) in self._named:
                 return
             self._named[key] = None
-            if len(self._named) > _NAMING_TRIES_KEPT:
+            if len(self._named) > _CONVERSATIONS_KEPT:
                 self._named.popitem(last=False)
             try:
                 answer, _ = await meter.ask(job.request, enough=naming.ANSWER_CHARS)
@@ -242,6 +242,12 @@ class Agent:
             await settle(naming.apply, chat, job, answer)
         except Exception as error:  # Nobody waits for a name, so there is nobody to raise to.
             _log.info("A conversation was left without a name (%s).", type(error).__name__)
+
+
+def _new_engine(catalog: Catalog, settings: Settings, name: str | None, place: Hashable) -> Engine | None:
+    """`place` only tells one conversation's engine from another's in the cache."""
+    model = catalog.get(name)
+    return None if model is None else Engine(model, settings.token.max_tokens_per_request)
 
 
 def _by_name(given: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

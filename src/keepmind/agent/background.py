@@ -9,6 +9,8 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from keepmind import forking
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -23,6 +25,11 @@ class BackgroundLoop:
         self._lock = threading.RLock()
         self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
         self._errands: set[Future[None]] = set()
+        forking.watch(self, lambda loop: None, BackgroundLoop._after_fork)
+
+    def _after_fork(self) -> None:
+        """The loop's thread stayed with the parent."""
+        self._lock, self._running, self._errands = threading.RLock(), None, set()
 
     @property
     def is_current(self) -> bool:
@@ -73,7 +80,8 @@ def _close_all() -> None:
         loop.close()
 
 
-# Errands need worker threads, which are gone by the time that `atexit` runs; this hook runs before that.
+# Errands need worker threads, which are gone by the time that `atexit` runs. No public hook runs before that, so this
+# is the one that concurrent.futures uses. Without it, a script that never closes its memory would only lose a name.
 getattr(threading, "_register_atexit", atexit.register)(_close_all)
 
 

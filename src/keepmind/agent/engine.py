@@ -24,7 +24,7 @@ _log = logging.getLogger("keepmind")
 
 
 class Engine:
-    """Shared by all turns that use the model."""
+    """One for each conversation: what is learnt depends on the text, and must not move another's window."""
 
     def __init__(self, model: Model, most_tokens: int) -> None:
         self.model = model

@@ -21,7 +21,8 @@ from keepmind.store.database import Transaction
 class Journal:
     """A turn's messages, held in memory alone.
 
-    `facts_seen` are the facts that its model has been shown; `unstored` is what the transcript does not have.
+    `facts_seen` are the facts that its model has been shown, and `fact_texts` all that it knows to exist, by id.
+    `unstored` is what the transcript does not have.
     """
 
     def __init__(self, turn: Turn, given: Sequence[Draft]) -> None:
@@ -29,6 +30,7 @@ class Journal:
         self.input = self._as_messages(given, 0)
         self.output: list[Message] = []
         self.facts_seen: set[str] = set()
+        self.fact_texts: dict[str, str] = {}
         self.has_begun = False
         self.unstored = list(given)
 

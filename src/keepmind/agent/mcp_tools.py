@@ -81,8 +81,10 @@ class _Server:
         return ToolResult(text, is_error=bool(result.is_error))
 
     async def _connected(self) -> "Client | None":
-        if (self._holder is None or self._holder.done()) and time.monotonic() >= self._retry_at:
-            self._tried = asyncio.Event()
+        # After a fork, the holder belongs to a loop that runs only in the parent.
+        held = self._holder and not self._holder.done() and self._holder.get_loop() is asyncio.get_running_loop()
+        if not held and time.monotonic() >= self._retry_at:
+            self._client, self._tried = None, asyncio.Event()
             self._holder = asyncio.create_task(self._hold())
         await self._tried.wait()
         return self._client

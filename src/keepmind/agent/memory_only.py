@@ -8,18 +8,30 @@ from typing import Any
 from keepmind.agent.values import ToolCall
 from keepmind.clock import new_id
 from keepmind.conversations.message import Message
+from keepmind.recall.terms import terms_of
 
 NAME = "memory-only"
 NOTICE = "Memory-only mode: no model is set. To add one, set model.name, such as ollama:llama3.2, in keepmind.toml."
 
 _HELP = "I have no model, so I know only “remember …”, “forget …” and “what do you remember”."
-_LIST = re.compile(r"what (?:do|can) you (?:remember|know)(?: about me| about (?P<about>.+?))?\W*", re.I | re.S)
-_ORDER = re.compile(
-    r"(?:please,? )?(?P<verb>remember|(?:don'?t|do not) forget|forget)\b[\s:,]*(?P<rest>.*)", re.I | re.S
+_OPENING = (
+    r"(?:(?:hi|hey|hello|ok|okay|oh|and|also|now|so|actually|please|just|thanks)\b[\s,.!]*"
+    r"|(?P<polite>(?:can|could|would|will) you )|i(?: want| need|['’]d like| would like) you to )*"
 )
-_LEAD = re.compile(r"^(?:that|about)\b[\s:,]*", re.I)
-_ASKING = re.compile(r"(?:what|when|where|who|which|how|why)\b.*\?", re.I | re.S)
-_FILLERS = frozenset(("i", "my", "me", "the", "a", "an", "please", "fact", "memory"))
+_LIST = re.compile(
+    _OPENING + r"(?:(?:tell me |show me )?what (?:do |can |have )?you (?:remember|know|remembered|saved)"
+    r"|do you (?:remember|know) anything|(?:list|show)(?: me)?(?: all)?(?: my| your| the)? (?:facts|memories|memory))"
+    r"(?: (?:about|of) (?:me|(?P<about>.{1,200}?)))?(?: so far| now)?(?:,? please)?[\s?.!]*",
+    re.I | re.S,
+)
+_ORDER = re.compile(
+    _OPENING + r"(?P<verb>remember|(?:don['’]?t|do not|never) forget|forget)\b[\s:,]*"
+    r"(?P<lead>(?:that|(?:everything |all |what i (?:said|told you) )?about)\b[\s:,]*|this:\s*)?(?P<rest>.*)",
+    re.I | re.S,
+)
+_COURTESY = re.compile(r"(?:,? please|, thanks|, thank you|, ok|, okay)[?.!]*$", re.I)
+_FILLERS = frozenset(("i", "m", "s", "am", "is", "are", "my", "me", "the", "a", "an", "please", "fact", "memory"))
+_EVERYTHING = frozenset(("everything", "all", "it", "of", "facts", "memories", "your", "you", "know", "about"))
 _SHOWN = 5
 
 
@@ -50,13 +62,14 @@ class _Rules:
             return f"That did not work. {failed}"
         if listing := _LIST.fullmatch(said):
             return self._look_up(listing["about"]) if listing["about"] else self._list()
-        order = _ORDER.fullmatch(said.replace("’", "'", 1) if said.lower().startswith("don’t") else said)
-        if order is None or _ASKING.fullmatch(order["rest"]):
+        if (order := _order(said)) is None:
             return self._look_up(said)
-        subject = _LEAD.sub("", order["rest"])
+        verb, subject = order
+        if verb == "forget" and _EVERYTHING.issuperset(_words(subject)):
+            return "Nothing was forgotten. Name one fact at a time, as in “forget I use pnpm”."
         if not _words(subject):
-            return f"Say what, as in “{order['verb'].lower()} I use pnpm”."
-        return self._forget(subject) if order["verb"].lower() == "forget" else self._remember(subject)
+            return "Say what, as in “remember I use pnpm”."
+        return self._forget(subject) if verb == "forget" else self._remember(subject)
 
     def _remember(self, text: str) -> str | list[ToolCall]:
         if (result := self._results.get("remember_fact")) is None:
@@ -105,6 +118,16 @@ class _Rules:
         return [_new_call(name, **arguments)]
 
 
+def _order(said: str) -> tuple[str, str] | None:
+    """The verb and its subject. “Remember Bob?” is a question, unlike “Can you remember that Bob is my boss?”."""
+    if (order := _ORDER.fullmatch(said)) is None:
+        return None
+    verb, subject = order["verb"].lower(), _COURTESY.sub("", order["rest"])
+    if subject.endswith("?") and not (order["polite"] and (order["lead"] or verb == "forget")):
+        return None
+    return verb, subject.rstrip("?")
+
+
 def _new_call(name: str, **arguments: str) -> ToolCall:
     return ToolCall(new_id("call"), name, json.dumps(arguments, ensure_ascii=False))
 
@@ -114,9 +137,13 @@ def _words(text: str) -> list[str]:
 
 
 def _holds(text: str, wanted: Sequence[str]) -> bool:
-    """Scripts without spaces have no word ends to go by."""
-    words = _words(text)
-    return all(word in words or (not word.isascii() and word in text.casefold()) for word in wanted)
+    """Whether the text has each word in some form. Scripts without spaces have no word ends to go by."""
+    words, terms = _words(text), set(terms_of(text))
+
+    def has(word: str) -> bool:
+        return word in words or bool(terms.intersection(terms_of(word))) if word.isascii() else word in text.casefold()
+
+    return any(map(terms_of, wanted)) and all(map(has, wanted))
 
 
 def _is_news(hit: Mapping[str, Any], query: str) -> bool:

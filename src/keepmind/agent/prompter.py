@@ -1,10 +1,7 @@
 """Asking the model within a turn: the context, its compaction, and shrinking it after an overflow."""
 
 import asyncio
-import contextlib
-import functools
 import json
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,21 +10,21 @@ from keepmind.agent import compaction
 from keepmind.agent.engine import OVERFLOW_RETRIES, Meter
 from keepmind.agent.events import ContextUsage, Notice, TurnEvent
 from keepmind.agent.journal import Journal
+from keepmind.agent.masking import masked_turn
 from keepmind.agent.memory_only import NOTICE, answer
 from keepmind.agent.model import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.agent.offer import Offer
-from keepmind.agent.toolbox import Target
-from keepmind.agent.tools import parse_arguments, schema_of
+from keepmind.agent.toolbox import Target, split
+from keepmind.agent.tools import schema_of
 from keepmind.agent.values import ContextRecord, Sampling, TurnOptions, Usage
-from keepmind.checks import dump_json
+from keepmind.content import text_of
 from keepmind.context import Context, build, estimate_tokens, plan_compaction
+from keepmind.context.builder import require_fit
 from keepmind.conversation import Conversation
-from keepmind.errors import InvalidInput
+from keepmind.errors import LimitExceeded
 from keepmind.facts import references
-from keepmind.facts.wording import mask_shared_words, telling_terms
-from keepmind.recall.terms import terms_of
 
-_CLAUSE = re.compile(r"[^.!?;\n]+")
+_MOST_CHARS_A_TOKEN = 5
 _TRUNCATED = (
     "The provider read far fewer tokens than were sent, so it may be dropping old messages. "
     "Set model.context_window to the window that it really has."
@@ -35,8 +32,6 @@ _TRUNCATED = (
 
 
 class Prompter:
-    """`forgotten` holds the texts that this turn forgot, which the rest of the turn no longer shows."""
-
     def __init__(
         self,
         target: Target,
@@ -47,7 +42,7 @@ class Prompter:
         options: TurnOptions,
         emit: Callable[[TurnEvent], None],
     ) -> None:
-        self.forgotten: list[str] = []
+        self._forgotten: set[str] = set()
         self._target, self._journal, self._meter, self._offer, self._emit = target, journal, meter, offer, emit
         self._instructions = "\n\n".join(filter(None, (instructions, options.instructions, offer.guidance)))
         self._live = [spec.name for spec in offer.specs if spec.live]
@@ -62,16 +57,18 @@ class Prompter:
         return self._meter.usage
 
     def check_fit(self) -> None:
-        self._build()
+        budget = replace(self._budget, reserved=self._schema_tokens)
+        require_fit(self._target, budget, self._instructions, self._journal.unstored)
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
         engine, overflows = self._meter.engine, 0
         while True:
             context = await self._compacted()
             self._announce(context)
-            request = ModelRequest(self._finishing_touches(context.messages), self._offer.specs, sampling)
+            self._require_results(context)
+            request = ModelRequest(self._to_send(context), self._offer.specs, sampling, scratch=self._scratch)
             try:
-                text, response = await self._meter.ask(replace(request, scratch=self._scratch), on_text)
+                text, response = await self._meter.ask(request, on_text)
                 break
             except ContextOverflow as overflow:
                 if (overflows := overflows + 1) > OVERFLOW_RETRIES:
@@ -81,7 +78,7 @@ class Prompter:
         if overflows:
             engine.confirm(self._budget)
         reported = response.usage.input_tokens
-        if context.estimate > 2000 and 0 < reported < context.estimate * 0.4:
+        if _was_truncated(context, reported):
             self._emit(Notice("truncated_by_provider", _TRUNCATED))
         elif reported:
             engine.calibrate(context.estimate, reported)
@@ -92,13 +89,15 @@ class Prompter:
     def _build(self) -> Context:
         restored = sum(map(estimate_tokens, self._failed_saves().values()))
         self._budget = replace(self._budget, reserved=self._schema_tokens + restored)
-        return build(
+        context = build(
             self._target,
             budget=self._budget,
             instructions=self._instructions,
             pending=self._journal.unstored,
             live_tools=self._live,
         )
+        self._notice_forgetting()
+        return context
 
     async def _compacted(self) -> Context:
         context, chat = await asyncio.to_thread(self._build), self._target
@@ -144,41 +143,48 @@ class Prompter:
         calls = (call for message in output for call in message.tool_calls if call.name in references.WRITING_TOOLS)
         return {call.id: call.arguments for call in calls if call.id in failed and len(call.arguments) < 1000}
 
-    def _finishing_touches(self, messages: Sequence[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
+    def _to_send(self, context: Context) -> Sequence[Mapping[str, Any]]:
         failed = self._failed_saves()
-        start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages))
 
-        def masked(text: str) -> str:
-            return functools.reduce(_without, self.forgotten, text)
+        def restored(call: Mapping[str, Any]) -> Mapping[str, Any]:
+            function = call["function"]
+            return {**call, "function": {**function, "arguments": failed.get(call["id"], function["arguments"])}}
 
-        def touched_call(call: Mapping[str, Any]) -> Mapping[str, Any]:
-            name, arguments = call["function"]["name"], failed.get(call["id"], call["function"]["arguments"])
-            if self.forgotten and name in references.MEMORY_TOOLS:
-                with contextlib.suppress(InvalidInput):
-                    values = parse_arguments(arguments).items()
-                    arguments = dump_json({k: masked(v) if isinstance(v, str) and k != "id" else v for k, v in values})
-            return {**call, "function": {"name": name, "arguments": arguments}}
+        messages = [
+            {**message, "tool_calls": list(map(restored, message["tool_calls"]))}
+            if failed and message.get("tool_calls")
+            else message
+            for message in context.messages
+        ]
+        return masked_turn(messages, self._forgotten)
 
-        def touched(message: Mapping[str, Any]) -> Mapping[str, Any]:
-            changed = dict(message)
-            if message["role"] == "user" and isinstance(message["content"], str):
-                changed["content"] = masked(message["content"])
-            if message.get("tool_calls"):
-                changed["tool_calls"] = list(map(touched_call, message["tool_calls"]))
-            return changed
+    def _notice_forgetting(self) -> None:
+        """By this turn or by anyone else."""
+        caller, known = split(self._target)[0], self._journal.fact_texts
+        with caller.memory.db.read() as tx:
+            records = [card.record for card in caller.facts.snapshot(tx).ordered]
+        now = {id: record.fact.text for record in records for id in record.ids}
+        if gone := {known[id] for id in known.keys() - now.keys()}:
+            self._forgotten |= gone
+            self._scratch.clear()
+        self._journal.fact_texts = now
 
-        return [*messages[:start], *map(touched, messages[start:])]
+    def _require_results(self, context: Context) -> None:
+        """A model that is not shown its calls' results makes the same calls again, with all their effects."""
+        if self._journal.output and context.dropped and context.messages[-1]["role"] != "tool":
+            raise LimitExceeded(
+                f"The tools ran, but their results do not fit in {context.max_tokens:,} tokens, even shortened. "
+                "Offer fewer tools, or use a larger window.",
+                param="max_tokens",
+            )
 
 
-def _without(text: str, fact: str) -> str:
-    """The text with the fact's words masked in the sentences that state it. The rest may ask for something else."""
-    telling = telling_terms(fact)
-
-    def masked(clause: re.Match[str]) -> str:
-        states = len(telling.intersection(terms_of(clause.group()))) * 2 >= len(telling) > 0
-        return mask_shared_words(clause.group(), [fact]) if states else clause.group()
-
-    return _CLAUSE.sub(masked, text.replace(fact, "…") if len(fact) > 8 else text)
+def _was_truncated(context: Context, reported: int) -> bool:
+    """A large vocabulary needs a third of the estimate for Russian or Chinese, but never so few for the characters."""
+    if not (context.estimate > 2000 and 0 < reported < context.estimate * 0.4):
+        return False
+    words = (word for message in context.messages for word in text_of(message["content"]).split())
+    return reported * _MOST_CHARS_A_TOKEN < sum(map(len, words))
 
 
 class RulePrompter:
@@ -187,7 +193,6 @@ class RulePrompter:
     usage = Usage()
 
     def __init__(self, journal: Journal, offer: Offer, emit: Callable[[TurnEvent], None]) -> None:
-        self.forgotten: list[str] = []
         self._journal, self._offer, self._emit = journal, offer, emit
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:

@@ -177,7 +177,7 @@ class Run:
             sources=journal.stored_ids,
         )
         self._changes += result.changes
-        self._prompter.forgotten += [c.previous_text for c in result.changes if c.kind == "deleted" and c.previous_text]
+        journal.fact_texts |= {change.fact_id: change.text or change.previous_text or "" for change in result.changes}
         journal.note(changes=tuple(MemoryMark(change.kind, change.fact_id) for change in self._changes))
         self._store_result(call, result)
 

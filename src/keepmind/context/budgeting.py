@@ -75,13 +75,14 @@ def allot(demand: Demand, room: int) -> Allotment:
     facts, summary = _standing(demand, room, left)
     left -= facts + summary_tokens(summary)
     for_excerpts = min(_for_excerpts(demand, room), left // 3)
-    rounds = _fit_rounds(demand.rounds, left - for_excerpts, result_cap(room))
+    cap = result_cap(room)
+    rounds = _fit_rounds(demand.rounds, left - for_excerpts, cap) or _fit_rounds(demand.rounds, left, cap)
     left -= total(rounds)
     history: Sequence[Step] = ()
     if len(rounds) == len(demand.rounds):
         # An ordinary request comes out of a fixed allowance, so that its length does not move the window's start.
         unused = max(min(room // 20, 1_000) - (demand.least - demand.required) - total(rounds), 0)
-        history = _fit_history(demand.history, left - for_excerpts - unused, result_cap(room), demand.complete)
+        history = _fit_history(demand.history, left - for_excerpts - unused, cap, demand.complete)
     return Allotment(facts, summary, history, rounds, left - total(history))
 
 
@@ -127,7 +128,7 @@ def _standing(demand: Demand, room: int, left: int) -> tuple[int, str]:
 
 def _fit_rounds(rounds: Sequence[Step], room: int, cap: int) -> Sequence[Step]:
     """Older rounds are shortened, then dropped, before the newest loses anything more."""
-    if total(fitted := [capped(step, cap) for step in rounds]) <= room:
+    if total(fitted := [capped(step, cap) for step in rounds]) <= room or not rounds:
         return fitted
     newest = fitted[-1]
     while newest.tokens > room and cap > 0:

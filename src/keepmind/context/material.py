@@ -152,7 +152,8 @@ class _Window:
     def _must_finish(self, turn: list[Entry]) -> bool:
         """A turn that forgets a fact is withheld at once, but its model has yet to answer."""
         last = next((entry for entry in reversed(turn) if entry.role == "tool" or entry.text.strip()), turn[-1])
-        if last.role == "tool" and any(call.name == "forget_fact" for entry in turn for call in entry.calls):
+        in_own_loop = last.role == "tool" and last.source.turn_id is None
+        if in_own_loop and any(call.name == "forget_fact" for entry in turn for call in entry.calls):
             return True
         running = leases.running_turn(self._tx, self._caller.name, self._here)
         return running is not None and any(entry.source.turn_id == running for entry in turn)

@@ -42,9 +42,21 @@ _UNSPEAKABLE = ((b"cccc", 400), (b"vvvv", 100), (b"n", 80))
 _FOREIGN = (("a", 55), ("en", 260), ("i ", 290), ("ie ", 400), ("j", 400), ("z", 200), ("th", -360))
 _FOREIGN_BY_CHANCE = 150
 
+# Each turn weighs the same window again. The keys are hashes, so that no text outlives its message here.
+_known: dict[int, int] = {}
+_MOST_KNOWN = 50_000
+
 
 def estimate_tokens(text: str) -> int:
     """About what a byte-pair tokenizer counts, erring high."""
+    if (tokens := _known.get(key := hash(text))) is None:
+        if len(_known) >= _MOST_KNOWN:
+            _known.clear()
+        tokens = _known[key] = _count(text)
+    return tokens
+
+
+def _count(text: str) -> int:
     fine = f" {text}".encode(errors="replace").translate(_CLASSES)
     coarse = fine.translate(_LETTERS)
     weights: tuple[tuple[bytes, int], ...] = _WEIGHTS
