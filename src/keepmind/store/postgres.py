@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 from typing import Any
 
 from sqlalchemy import create_engine
@@ -15,6 +16,7 @@ _DEFAULTS = {
     "keepalives_idle": 30,
     "tcp_user_timeout": 30_000,
 }
+_STRAY_AT = re.compile(r"[^@/]*[@/][^?]*@")
 _ROWS_BETWEEN_LOOKS = 1_000
 _TABLES = "SELECT relname FROM pg_class c WHERE relname ~ '^km_' AND relkind = 'r' AND pg_table_is_visible(oid)"
 _DOUBLED = f"{_TABLES} AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
@@ -30,14 +32,18 @@ class Postgres:
             import psycopg
         except ImportError:
             raise StorageError("PostgreSQL needs the `postgres` extra: install keepmind[postgres].") from None
+        rest = url.partition("://")[2]
+        # Part of such a password would be taken for the host or the database's name, which messages show.
+        if _STRAY_AT.match(rest):
+            raise InvalidInput("The PostgreSQL URL is malformed. In a name or password, write @ as %40 and / as %2F.")
         try:
-            given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{url.partition('://')[2]}")
+            given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{rest}")
         except psycopg.Error:
             # The driver's message would repeat the URL, password and all.
             raise InvalidInput("The PostgreSQL URL is malformed. Write postgresql://user@host:5432/name.") from None
         options: dict[str, Any] = {**_DEFAULTS, **given}
         port = f":{given['port']}" if "port" in given else ""
-        self.location = f"postgresql://{str(given.get('host', '')).rpartition('@')[2]}{port}/{given.get('dbname', '')}"
+        self.location = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self.driver_error: type[Exception] = psycopg.Error
         self.spellings = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
         self._added = 0
