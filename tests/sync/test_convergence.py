@@ -59,7 +59,7 @@ class World:
         device = self.random.choice(self.devices)
         self.skew = self.skews[device] + self.random.randrange(-YEAR, YEAR)
         actions = {self.add: 4, self.edit: 6, self.forget: 1, self.sync: 9, self.back_up: 1, self.restore: 1}
-        actions[self.go_local] = 0.3
+        actions |= {self.relabel: 2, self.go_local: 0.3}
         self.random.choices(list(actions), list(actions.values()))[0](device)
         self.check_nothing_revived(device)
 
@@ -79,6 +79,11 @@ class World:
                 if event := device.facts.revise(fact.id, self.some_text()).event:
                     self.writes.append(Write(event.id, event.fact_id, event.text))
                     self.edited_over[event.id] = seen
+
+    def relabel(self, device):
+        if facts := [fact for fact in device.facts.list()[:4] if not fact.conflicts]:
+            fact = self.random.choice(facts)
+            device.facts.update(fact.id, **self.random.choice([{"pinned": not fact.pinned}, {"topic": "Home"}]))
 
     def forget(self, device):
         if facts := device.facts.list():

@@ -83,6 +83,40 @@ def test_concurrent_edits_show_alike_until_an_update_resolves_them(laptop, phone
     assert laptop.sync_status().conflicts == 0
 
 
+@pytest.mark.parametrize(
+    ("here", "there", "merged"),
+    [
+        ([{"pinned": False}], [{"topic": "Home"}], ("Lives in Porto", "Home", False)),
+        ([{"topic": None}], [{"pinned": False}], ("Lives in Porto", None, False)),
+        ([{"pinned": False}, {"topic": "Home"}], [{"text": "Lives in Braga"}], ("Lives in Braga", "Home", False)),
+        ([{"text": "Lives in Braga", "pinned": False}], [{"text": "Lives in Braga"}], ("Lives in Braga", "Old", False)),
+    ],
+)
+def test_concurrent_changes_to_different_fields_all_hold(new_device, phone, hub, here, there, merged):
+    other = new_device()
+    id = phone.facts.add("Lives in Porto", topic="Old", pinned=True).id
+    sync_all(hub, phone, other)
+    for device, changes in ((phone, here), (other, there)):
+        for change in changes:
+            device.facts.update(id, **change)
+    sync_all(hub, phone, other)
+    fact = phone.facts.get(id)
+    assert (fact.text, fact.topic, fact.pinned, fact.conflicts) == (*merged, ())
+    assert other.facts.get(id) == fact
+
+
+def test_a_text_that_was_changed_and_changed_back_still_contests_an_edit(new_device, phone, hub):
+    other = new_device()
+    id = phone.facts.add("Lives in Porto").id
+    sync_all(hub, phone, other)
+    phone.facts.update(id, "Lives in Lisbon")
+    phone.facts.update(id, "Lives in Porto")
+    other.facts.update(id, "Lives in Braga")
+    sync_all(hub, phone, other)
+    fact = other.facts.get(id)
+    assert (fact.text, [each.text for each in fact.conflicts]) == ("Lives in Porto", ["Lives in Braga"])
+
+
 @pytest.mark.parametrize("stale_edit", [False, True])
 def test_a_forgotten_fact_leaves_a_stale_device_and_every_file(new_device, hub, stale_edit):
     first, stale = new_device(), new_device()

@@ -94,7 +94,12 @@ class Record:
 
     @cached_property
     def heads(self) -> tuple[Revision, ...]:
-        """The latest revisions, the winner first: the longest history wins, then the id. No clock decides."""
+        """The revisions whose texts stand, the winner first. A change of topic or pin does not contest an edit."""
+        return self._standing(self._latest, "text")
+
+    @cached_property
+    def _latest(self) -> tuple[Revision, ...]:
+        """The longest history first, then by id. No clock decides."""
         if len(self.tips) == 1:
             return self.tips
         depth: dict[str, int] = {}
@@ -106,6 +111,19 @@ class Record:
         replaced = {tip.id for tip in self.tips if tip.id in twins and twins[tip.id] & edited - self._ancestors(tip)}
         latest = [tip for tip in self.tips if tip.id not in replaced] or self.tips
         return tuple(sorted(latest, key=lambda tip: (depth[tip.id], tip.id), reverse=True))
+
+    def _standing(self, rivals: tuple[Revision, ...], field: str) -> tuple[Revision, ...]:
+        """The rivals, but for those that only carried along a value which another has since changed."""
+        if len(rivals) == 1:
+            return rivals
+        setters: dict[str, Revision] = {}
+        for revision in self.revisions:
+            earlier = setters.get(revision.parents[0]) if len(revision.parents) == 1 else None
+            setters[revision.id] = (
+                earlier if earlier and getattr(earlier, field) == getattr(revision, field) else revision
+            )
+        outdated = {id for rival in rivals for id in self._ancestors(setters[rival.id])}
+        return tuple(rival for rival in rivals if setters[rival.id].id not in outdated)
 
     def _ancestors(self, of: Revision) -> set[str]:
         found = set(of.parents)
@@ -119,17 +137,17 @@ class Record:
         winner = self.heads[0]
         others = {same_text(head.text): head for head in reversed(self.heads)}
         del others[same_text(winner.text)]
-        # Where devices agree on the text, a topic or a pin from either one holds.
-        agreeing = [head for head in self.heads if same_text(head.text) not in others]
+        # Where devices do not contest the text, a topic or a pin that either one changed holds.
+        agreeing = tuple(each for each in self._latest if each not in self.heads or same_text(each.text) not in others)
         return Fact(
             id=self.id,
             text=winner.text,
-            topic=next((head.topic for head in agreeing if head.topic), None),
-            pinned=any(head.pinned for head in agreeing),
+            topic=next((head.topic for head in self._standing(agreeing, "topic") if head.topic), None),
+            pinned=any(head.pinned for head in self._standing(agreeing, "pinned")),
             revision=len(self.revisions),
             conflicts=tuple(Alternative(*head.content, from_micros(head.at)) for head in others.values()),
             created_at=from_micros(min(revision.at for revision in self.revisions)),
-            updated_at=from_micros(max(head.at for head in self.heads)),
+            updated_at=from_micros(max(each.at for each in self._latest)),
         )
 
     def event(self, revision: Revision) -> Event:
