@@ -1,13 +1,11 @@
 """`Caller`: one user's conversations and facts."""
 
-import contextlib
 import os
 from typing import TYPE_CHECKING
 
 from keepmind.checks import check_count, check_id, check_query
 from keepmind.clock import Moment, parse_time, to_micros
 from keepmind.conversation import Conversation, Conversations
-from keepmind.errors import SyncError
 from keepmind.facts.collection import Facts
 from keepmind.facts.hits import Hits, read_hits
 from keepmind.recall.values import Reach
@@ -66,14 +64,11 @@ class Caller:
         """Erase this caller's facts and their history, and save none until `enable_memory`. Returns the count.
 
         This device alone is wiped, and its remote is detached. With `everywhere` the facts are forgotten for good on
-        the hub and the other devices too: now, or with the next sync if the hub cannot be reached, which
-        `sync_status` shows. `if_count` is the count that a person confirmed; any other is a `Conflict`.
+        the hub and the other devices too: all that the hub holds now or, if it cannot be reached, this device's with
+        the next sync, which `sync_status` shows. `if_count` is the count that a person confirmed; any other is a
+        `Conflict`.
         """
-        count = switch.turn_off(self.facts, everywhere=everywhere, if_count=if_count)
-        if self.memory_state().mode == "remote":
-            with contextlib.suppress(SyncError):
-                self._device.sync()
-        return count
+        return self._device.turn_memory_off(everywhere=everywhere, if_count=if_count)
 
     def enable_memory(self) -> None:
         switch.turn_on(self.facts)

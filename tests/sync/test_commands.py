@@ -57,6 +57,19 @@ def test_memory_off_in_remote_mode_asks_where(cli, here, hub, open_memory, answe
     assert texts(open_memory(hub).caller("owner")) == left
 
 
+def test_everywhere_counts_and_exports_what_only_the_hub_held(cli, here, hub, open_memory, tmp_path):
+    here.sync(hub)
+    open_memory(hub).caller("owner").facts.add("From another device")
+    assert "Erase 2 facts" in cli("memory", "off", "--everywhere", input="copy.jsonl\ny\n").stderr
+    assert "From another device" in (tmp_path / "copy.jsonl").read_text()
+
+
+def test_commands_say_what_the_hub_has_yet_to_hear(cli, here, hub):
+    here.sync(hub)
+    assert "keepmind sync" in cli("forget", here.facts.list()[0].id).stderr
+    assert "The hub lacks 1 change" in cli("memory", "off", "--this-device", input="n\n").stderr
+
+
 @pytest.mark.parametrize("command", ["chat", "mcp"])
 def test_sync_goes_on_while_a_command_runs(command, here, hub, open_memory):
     here.sync(hub)

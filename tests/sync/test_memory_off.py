@@ -4,6 +4,7 @@ import pytest
 
 from keepmind import Conflict, InvalidInput, SyncError
 from keepmind.sync import MemoryState
+from keepmind.sync import hub as hub_side
 from tests.support.devices import copy_database, in_file, sync_all, texts
 from tests.support.stores import user
 
@@ -104,6 +105,62 @@ def test_everywhere_while_offline_erases_here_and_tells_the_hub_later(laptop, ph
     shutil.move(f"{hub}.away", hub)
     sync_all(hub, laptop, phone)
     assert phone.facts.list() == []
+
+
+def test_everywhere_while_offline_spares_what_is_saved_afterwards(laptop, phone, hub):
+    phone.facts.add("Likes tea")
+    sync_all(hub, phone, laptop)
+    shutil.move(hub, f"{hub}.away")
+    laptop.disable_memory(everywhere=True)
+    shutil.move(f"{hub}.away", hub)
+    phone.facts.add("Saved a week later")
+    sync_all(hub, phone, laptop)
+    assert (texts(phone), texts(laptop)) == (["Saved a week later"], [])
+
+    laptop.disable_memory(everywhere=True)
+    phone.sync()
+    assert texts(phone) == []
+
+
+def test_everywhere_misses_nothing_while_another_sync_runs(laptop, phone, hub, small_pages, monkeypatch):
+    laptop.sync(hub)
+    for number in range(5):
+        phone.facts.add(f"Note {number}")
+    phone.sync(hub)
+    exchange = hub_side.exchange
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(hub_side, "exchange", exchange)
+        laptop.sync()
+        return exchange(*arguments)
+
+    monkeypatch.setattr(hub_side, "exchange", overtaken)
+    laptop.disable_memory(everywhere=True)
+    phone.sync()
+    assert texts(phone) == []
+
+
+@pytest.mark.parametrize("leave", ["sync_off", "disable_memory"])
+def test_leaving_a_hub_tells_it_what_was_forgotten_and_nothing_else(laptop, phone, hub, leave, small_pages):
+    laptop.facts.add("Likes tea")
+    secrets = [laptop.facts.add(f"Code {number} is zebraquartz") for number in range(3)]
+    sync_all(hub, laptop, phone)
+    for secret in secrets:
+        laptop.facts.forget(secret.id)
+    laptop.facts.add("Not meant for the hub")
+    getattr(laptop, leave)()
+    phone.sync()
+    assert texts(phone) == ["Likes tea"]
+    assert not in_file(hub, "zebraquartz")
+
+
+def test_leaving_a_hub_that_is_away_warns_of_what_it_keeps(phone, hub, caplog):
+    secret = phone.facts.add("The code is zebraquartz")
+    phone.sync(hub)
+    phone.facts.forget(secret.id)
+    shutil.move(hub, f"{hub}.away")
+    assert phone.sync_off().mode == "local"
+    assert "The hub keeps what was last forgotten" in caplog.text
 
 
 def test_a_hub_whose_memory_is_off_takes_nothing_and_wipes_nobody(laptop, phone, hub, open_memory):

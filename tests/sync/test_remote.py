@@ -184,6 +184,20 @@ def test_what_is_no_remote_is_refused_without_being_repeated(phone, remote, toke
     assert set(tmp_path.iterdir()) == before
 
 
+@pytest.mark.parametrize("password", ["hunter2/x", "x@hunter2", "x/y@hunter2", "x?@hunter2"])
+def test_a_password_that_breaks_the_url_is_not_repeated(phone, password):
+    with pytest.raises(SyncError, match="write @ as %40") as caught:
+        phone.sync(f"postgresql://127.0.0.1:{password}@127.0.0.1:{free_port()}/facts")
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_proxy_setting_that_cannot_be_used_is_a_sync_error(phone, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"odd://me:hunter2@127.0.0.1:{free_port()}")
+    with pytest.raises(SyncError, match="proxy") as caught:
+        phone.sync(f"http://127.0.0.1:{free_port()}", "token")
+    assert "hunter2" not in str(caught.value)
+
+
 def test_a_store_is_not_its_own_remote(phone):
     with pytest.raises(InvalidInput, match="itself"):
         phone.sync(phone.memory.db.location)

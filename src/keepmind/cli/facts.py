@@ -55,6 +55,8 @@ def forget(
         say(f"  Withheld from recall and models, but still readable: {count(event.withheld, 'message')}.")
     if event.erased:
         say(f"  Erased {count(event.erased, 'message')}.")
+    if run.caller.sync_status().waiting:
+        note("It leaves the hub and the other devices with the next sync: keepmind sync")
     return None
 
 

@@ -1,5 +1,6 @@
 """`sync` and `memory`."""
 
+import contextlib
 import enum
 import getpass
 import os
@@ -108,6 +109,13 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
         if yes:
             raise InvalidInput("Storage is remote, so add --this-device or --everywhere.")
         everywhere = _ask_where()
+    if everywhere and state.mode == "remote":
+        # The count and the export should cover all that is about to go.
+        with contextlib.suppress(SyncError):
+            run.caller.sync()
+        state = run.caller.memory_state()
+    elif not yes and (waiting := run.caller.sync_status().waiting):
+        note(f"The hub lacks {count(waiting, 'change')} made here. To keep them there, run `keepmind sync` first.")
     if export is None and state.facts and not yes and (name := _ask("Export to a file first? Its name, or Enter:")):
         # People answer the question, too.
         if name.lower() in ("y", "yes"):
@@ -125,10 +133,13 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
     erased = run.caller.disable_memory(bool(everywhere), if_count=state.facts)
     status = run.caller.sync_status()
     if run.json:
-        return print_json({**vars(run.caller.memory_state()), "erased": erased, "pending": status.waiting > 0})
+        return print_json({**vars(run.caller.memory_state()), "erased": erased, "pending": status.behind})
     say(f"Erased {count(erased, 'fact')}. Memory is off until `keepmind memory on`.")
-    if status.waiting:
+    if status.behind:
         say(f"The hub has not been told; the next `keepmind sync` will do that. {one_line(status.last_error or '')}")
+        say("Facts that this device never received stay. To erase those too, repeat this when the hub can be reached.")
+    elif status.mode == "remote":
+        say("The other devices erase theirs when they next sync. They can still save new facts.")
     elif state.mode != status.mode:
         say("Storage is local again. The hub and the other devices keep their facts.")
     return None

@@ -2,14 +2,17 @@
 
 import contextlib
 import dataclasses
+import logging
 import random
 from collections.abc import Iterator
 
 from keepmind.clock import from_micros
 from keepmind.errors import Conflict, InvalidInput, KeepmindError, SyncError
 from keepmind.facts.collection import Facts
+from keepmind.facts.items import Tombstone
+from keepmind.facts.queries import FactReader
 from keepmind.store import callers
-from keepmind.sync import links, outbox, remotes, rounds
+from keepmind.sync import links, outbox, protocol, remotes, rounds, switch
 from keepmind.sync.address import Address, read_address
 from keepmind.sync.hub import require_right_to_sync
 from keepmind.sync.links import Link
@@ -17,6 +20,8 @@ from keepmind.sync.protocol import Offer
 from keepmind.sync.values import SyncStatus
 
 LONGEST_BACKOFF = 300
+
+_log = logging.getLogger(__name__)
 
 
 def backoff(failures: int) -> float:
@@ -48,16 +53,29 @@ class Device:
             self._attach(address)
 
     def detach(self) -> None:
-        with self._db.write(self._facts.caller) as tx:
+        with self._parting(), self._db.write(self._facts.caller) as tx:
             links.detach(tx, self._facts.caller)
+
+    def turn_memory_off(self, *, everywhere: bool, if_count: int | None) -> int:
+        """This store is erased first, whatever becomes of the hub. Returns the number of facts erased here."""
+        with self._parting():
+            count = switch.turn_off(self._facts, everywhere=everywhere, if_count=if_count)
+        with self._db.read() as tx:
+            link = links.find(tx, self._facts.caller)
+            address = link and links.address_of(tx, link)
+        if link and address:
+            with contextlib.suppress(SyncError), self._recorded(link), remotes.connect(address, self._facts) as hub:
+                # Now or never: later, nothing could tell these from the facts saved after the person asked.
+                rounds.forget_unseen(self._db, link, hub)
+                rounds.run(self._db, link, hub)
+        return count
 
     def status(self) -> SyncStatus:
         with self._db.read() as tx:
             conflicts = sum(bool(card.record.fact.conflicts) for card in self._facts.snapshot(tx).cards.values())
             if (link := links.find(tx, self._facts.caller)) is None:
                 return SyncStatus("local", None, None, None, 0, conflicts)
-            # An erasure that has not reached the hub is a change, even on a device that held no facts.
-            waiting = outbox.count(tx, link.caller, link.scope, after=link.queued) or link.erasing
+            waiting = outbox.count(tx, link.caller, link.scope, after=link.queued)
         last_success = None if link.last_success is None else from_micros(link.last_success)
         return SyncStatus("remote", link.name, last_success, link.last_error, waiting, conflicts)
 
@@ -70,15 +88,33 @@ class Device:
             if first.memory_off:
                 raise rounds.memory_off_error(hub.name)
             with rounds.writing(self._db, facts.scope, facts.caller) as tx:
-                old = links.find(tx, facts.caller)
-                if not (old or callers.state(tx, facts.caller).memory_enabled):
+                if not (links.find(tx, facts.caller) or callers.state(tx, facts.caller).memory_enabled):
                     raise Conflict("Memory is turned off for this caller. Turn it on before you set a remote.")
                 link = links.attach(tx, facts.caller, facts.scope, hub.name, address)
-                # A renewed token carries on with an erasure; another hub was never asked to be wiped.
-                erasing = int(bool(old and old.erasing and old.name == link.name))
-                link = links.change(tx, link, erasing=erasing, epoch=callers.ensure(tx, facts.scope).fact_epoch)
+                link = links.change(tx, link, epoch=callers.ensure(tx, facts.scope).fact_epoch)
             with self._recorded(link):
                 rounds.run(self._db, link, hub, first)
+
+    @contextlib.contextmanager
+    def _parting(self) -> Iterator[None]:
+        """If the block removes the remote, that hub is told what was forgotten here, and nothing else."""
+        with self._db.read() as tx:
+            link = links.find(tx, self._facts.caller)
+            ids = outbox.forgotten(tx, link.caller, link.scope, after=link.queued) if link else []
+            owed = list(FactReader(tx, link.scope).tombstones(ids).values()) if link and ids else []
+            address = link and links.address_of(tx, link)
+        yield
+        if link and address and owed and link.scope == self._facts.scope and self.status().mode == "local":
+            self._tell(address, owed)
+
+    def _tell(self, address: Address, tombstones: list[Tombstone]) -> None:
+        try:
+            with remotes.connect(address, self._facts) as hub:
+                while page := protocol.one_page(tombstones[: protocol.PAGE_ITEMS]):
+                    hub.exchange(Offer(None, page))
+                    tombstones = tombstones[len(page) :]
+        except SyncError as error:
+            _log.warning("The hub keeps what was last forgotten here, until the remote is set again. %s", error.message)
 
     @contextlib.contextmanager
     def _recorded(self, link: Link) -> Iterator[None]:

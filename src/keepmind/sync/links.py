@@ -31,8 +31,6 @@ class Link(NamedTuple):
     """Of the local log that `queued` counts in."""
     queued: int = 0
     """The local log has been put in the outbox up to here."""
-    erasing: int = 0
-    """Memory was turned off everywhere, and the hub has yet to be told."""
     last_success: int | None = None
     last_error: str | None = None
     failures: int = 0

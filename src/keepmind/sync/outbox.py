@@ -58,6 +58,13 @@ def count(tx: Transaction, caller: str, scope: str, *, after: int) -> int:
     return int(tx.execute(queued).scalar_one() + tx.execute(later).scalar_one())
 
 
+def forgotten(tx: Transaction, caller: str, scope: str, *, after: int) -> list[str]:
+    """The ids of the facts whose tombstones are among those that `count` counts."""
+    queued = select(_OUTBOX.c.fact_id).where(_OUTBOX.c.caller == caller, _OUTBOX.c.kind == "tombstone")
+    later = _living_entries(scope, after).where(_LOG.c.kind == "tombstone").with_only_columns(_LOG.c.fact_id)
+    return list(tx.execute(queued.union(later)).scalars())
+
+
 def _living_entries(scope: str, after: int) -> Select[int, str, str, str]:
     buried = exists().where(tables.tombstones.c.caller == scope, tables.tombstones.c.fact_id == _LOG.c.fact_id)
     return select(*_LOG.c[_ENTRY]).where(

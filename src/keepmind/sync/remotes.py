@@ -88,8 +88,13 @@ def _server(address: Address) -> Iterator[Remote]:
         time.sleep(1)
         return exchange(offer, retries - 1)
 
-    # A redirect is not followed: facts go to the address that the person gave, and nowhere else.
-    with httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False, verify=_certificates()) as client:
+    try:
+        # A redirect is not followed: facts go to the address that the person gave, and nowhere else.
+        client = httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False, verify=_certificates())
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        cause = _quoted(str(error), address)
+        raise SyncError(f"The environment's proxy or certificate settings cannot be used: {cause}.") from None
+    with client:
         yield Remote(address.target, exchange)
 
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from keepmind.checks import EVERYONE
 from keepmind.clock import now_micros
 from keepmind.errors import InvalidInput, LimitExceeded, SyncError
-from keepmind.facts.items import Item, Revision, Tombstone
+from keepmind.facts.items import Revision, Tombstone
 from keepmind.facts.ledger import WIPED_EVERYWHERE, Ledger
 from keepmind.facts.queries import FactReader
 from keepmind.store import callers
@@ -50,7 +50,7 @@ def run(db: Database, link: Link, remote: Remote, first: Answer | None = None) -
         if first and sending and not offer.items:
             return
         answer, first = remote.exchange(offer), None
-        if answer.cursor == offer.cursor and not (answer.restarted or answer.items or answer.more or link.erasing):
+        if answer.cursor == offer.cursor and not (answer.restarted or answer.items or answer.more):
             if not offer.items:
                 return
             if answer.memory_off:
@@ -67,6 +67,27 @@ def run(db: Database, link: Link, remote: Remote, first: Answer | None = None) -
             raise SyncError(f"{remote.name} does not keep what it is sent. The changes stay on this device.")
         # What was sent comes back at the end of the hub's log, so sending waits until that has been read.
         sending = not answer.more
+
+
+def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
+    """Forget all that the hub holds now, without storing any of it. The next `run` delivers the tombstones."""
+    ids: set[str] = set()
+    cursor, more = None, True
+    while more:
+        answer = remote.exchange(Offer(cursor))
+        if (more := answer.more) and not _moved_on(cursor, answer.cursor):
+            raise SyncError(f"{remote.name} went back in its log while it was being read.")
+        ids.update(item.fact_id for item in answer.items if isinstance(item, Revision))
+        cursor = answer.cursor
+    graves = [Tombstone(id, WIPED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(ids)]
+    with writing(db, link.scope, link.caller) as tx:
+        _current(tx, link)
+        # Once memory is on again, the hub may hold facts that were saved since.
+        if not callers.state(tx, link.caller).memory_enabled:
+            ledger = Ledger(tx, link.scope, link.caller)
+            ledger.absorb(graves, join=False)
+            ledger.close_history()
+            ledger.settle()
 
 
 def _moved_on(before: Cursor | None, after: Cursor) -> bool:
@@ -107,7 +128,7 @@ def _apply(db: Database, sent: Link, answer: Answer) -> bool:
             return False
         enabled = bool(callers.state(tx, link.caller).memory_enabled)
         try:
-            ledger.absorb(answer.items if enabled else _while_off(link, answer.items), join=False)
+            ledger.absorb((item for item in answer.items if enabled or not isinstance(item, Revision)), join=False)
         except (InvalidInput, LimitExceeded) as error:
             raise SyncError(f"{link.name} sent something that cannot be stored: {error.message}") from None
         if not enabled and link.scope != EVERYONE:
@@ -115,18 +136,10 @@ def _apply(db: Database, sent: Link, answer: Answer) -> bool:
         ledger.settle()
         link = links.catch_up(tx, link)
         outbox.settle(tx, link.caller, (item.id for item in answer.items))
-        erasing = int(link.erasing and answer.more)
-        links.change(tx, link, cursor=str(answer.cursor), version=callers.new_epoch(), erasing=erasing)
+        links.change(tx, link, cursor=str(answer.cursor), version=callers.new_epoch())
         if answer.more or outbox.first(tx, link.caller, 1):
             return False
         # Only now are all edits and tombstones in: halfway, a fact could be joined with one that is forgotten.
         joined = ledger.join_equal()
         ledger.settle()
         return not joined
-
-
-def _while_off(link: Link, items: tuple[Item, ...]) -> list[Item]:
-    """No text is stored. While erasing everywhere, the facts that this device never saw are forgotten too."""
-    unseen = {item.fact_id for item in items if isinstance(item, Revision)} if link.erasing else set()
-    graves = [Tombstone(id, WIPED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(unseen)]
-    return [*graves, *(item for item in items if not isinstance(item, Revision))]

@@ -36,7 +36,7 @@ def turn_off(facts: Facts, *, everywhere: bool, if_count: int | None) -> int:
             ledger.settle()
         callers.change(tx, facts.caller, memory_enabled=0)
         if everywhere and (link := links.find(tx, facts.caller)) and link.scope == scopes[0]:
-            links.change(tx, links.restart(tx, link), erasing=1)
+            links.restart(tx, link)
         else:
             links.detach(tx, facts.caller)
     return count
@@ -49,7 +49,7 @@ def turn_on(facts: Facts) -> None:
         callers.change(tx, facts.caller, memory_enabled=1)
         # What the other devices saved meanwhile was passed over.
         if link := links.find(tx, facts.caller):
-            links.change(tx, links.restart(tx, link), erasing=0)
+            links.restart(tx, link)
 
 
 def _erased_scopes(facts: Facts) -> list[str]:

@@ -20,6 +20,11 @@ class SyncStatus:
     conflicts: int
     """Facts with edits that a person or the agent has yet to choose between."""
 
+    @property
+    def behind(self) -> bool:
+        """Changes wait for the hub, or the latest attempt failed."""
+        return bool(self.waiting or self.last_error)
+
 
 @dataclass(frozen=True)
 class MemoryState:

@@ -26,7 +26,7 @@ class MemoryState(Shape):
 
 class TurnedOff(MemoryState):
     erased: int
-    pending: bool = Field(description="The hub was not reached. The erasure goes out with the next sync.")
+    pending: bool = Field(description="The hub was not reached. The next sync erases there the facts erased here.")
 
 
 @router.get("/memory")
@@ -41,7 +41,7 @@ def disable_memory(body: TurnOff, caller: Target) -> TurnedOff:
     if body.everywhere is None and caller.memory_state().mode == "remote":
         raise InvalidInput("Storage is remote: set everywhere to true, or false for this device.", param="everywhere")
     erased = caller.disable_memory(bool(body.everywhere), if_count=body.confirm_count)
-    return TurnedOff(**vars(caller.memory_state()), erased=erased, pending=caller.sync_status().waiting > 0)
+    return TurnedOff(**vars(caller.memory_state()), erased=erased, pending=caller.sync_status().behind)
 
 
 @router.post("/memory/enable")

@@ -12,7 +12,6 @@ CREATE TABLE km_sync_remotes (
     cursor {text},
     epoch BIGINT NOT NULL,
     queued BIGINT NOT NULL,
-    erasing BIGINT NOT NULL,
     last_success BIGINT,
     last_error TEXT,
     failures BIGINT NOT NULL,
