@@ -36,6 +36,8 @@ def _own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("KEEPMIND_")]:
             patch.delenv(name)
+        # Or each process that a test starts would compile the whole package again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("KEEPMIND_CONFIG", str(home / "empty.toml"))
         patch.setenv("KEEPMIND_DB", str(home / "memory.db"))
         yield

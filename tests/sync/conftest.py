@@ -2,7 +2,15 @@ import itertools
 
 import pytest
 
+from keepmind.store.sqlite import SQLite
 from keepmind.sync import protocol
+
+
+@pytest.fixture(autouse=True)
+def _without_fsync(monkeypatch):
+    """These tests commit thousands of times, and only a power cut could show the difference."""
+    connect = SQLite._connect_tuned
+    monkeypatch.setattr(SQLite, "_connect_tuned", lambda self: connect(self).execute("PRAGMA synchronous=0").connection)
 
 
 @pytest.fixture
