@@ -4,7 +4,6 @@ Run it from the repository's root: .venv/bin/python -m scripts.screenshot
 """
 
 import tempfile
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.console.chromium import chromium
@@ -34,9 +33,9 @@ def furnish(server, model):
     for topic, texts in FACTS.items():
         for text in texts:
             client.post("/api/facts", json={"text": text, "topic": topic, "reason": "said so"}).raise_for_status()
-    for days, (name, text) in enumerate(EARLIER.items()):
+    for name, text in EARLIER.items():
         chat = server.memory.caller("owner").conversations.open(name=name)
-        chat.append([{"role": "user", "content": text, "timestamp": datetime.now(UTC) - timedelta(days=9 - days)}])
+        chat.append([{"role": "user", "content": text}, {"role": "assistant", "content": "Noted."}])
     model.script(
         call("remember_fact", text="Releases go out on Tuesdays, never on Fridays", reason="a team convention"),
         "Noted: releases go out on Tuesdays, and never on Fridays.",

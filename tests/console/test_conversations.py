@@ -120,6 +120,11 @@ def test_clearing_asks_to_stop_first_and_an_archive_is_read_and_restored(console
     expect(console.transcript).to_contain_text("What should I remember?")
     assert (chat.message_count, len(owner.facts.list())) == (0, 1)
 
+    archived = chat.messages(archive=chat.archives()[0])[0]
+    console.page.goto(f"{console.home}#/chat/support?at={archived.id}")
+    expect(console.page.get_by_text("That message has been cleared")).to_be_visible()
+    expect(console.transcript).to_contain_text("What should I remember?")
+
     console.choose("Archives")
     expect(console.dialog).to_contain_text("4 messages")
     console.look("archives")

@@ -53,6 +53,20 @@ def test_a_turn_outlives_a_reload_and_a_failed_one_can_be_tried_again(console, s
     assert owner.conversations.list()[0].message_count == 4
 
 
+def test_a_lost_connection_keeps_what_was_shown_and_sends_nothing_twice(console, server, model):
+    def cut_short(route):
+        route.fulfill(body=route.fetch().text().partition("event: turn.finished")[0])
+
+    model.script("The whole reply.")
+    console.sign_in(server).page.route("**/turns", cut_short, times=1)
+    console.send("Hello")
+    expect(console.main.get_by_role("alert")).to_contain_text("connection")
+    expect(console.last_reply).to_have_text("The whole reply.")
+    console.button("Reconnect").click()
+    expect(console.button("What the model saw")).to_be_visible()
+    assert len(model.requests) == 1
+
+
 def test_tool_calls_unfold_and_marks_come_only_from_committed_changes(console, server, owner, model):
     old, gone = owner.facts.add("Uses pnpm"), owner.facts.add("Lives in Zanzibar")
     model.script(

@@ -81,6 +81,10 @@ export function composer(key, { onSend, onStop, warning }) {
       if (!isRunning && document.activeElement === stop) box.focus();
       [stop.hidden, send.hidden] = [!isRunning, isRunning];
     },
+    offerReconnect(error, reconnect) {
+      this.setRunning(false);
+      fill(problem, notice("bad", error.message, " ", linkButton("Reconnect", reconnect)));
+    },
     offerRetry(text, error) {
       fill(
         problem,

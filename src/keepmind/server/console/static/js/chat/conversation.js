@@ -4,7 +4,7 @@ import * as api from "../api/conversations.js";
 import { pause } from "../api/http.js";
 import { otherCaller, session } from "../api/session.js";
 import { fill, h, phone } from "../lib/dom.js";
-import { go } from "../lib/router.js";
+import { go, reload } from "../lib/router.js";
 import { topBar } from "../shell/top-bar.js";
 import { spinner } from "../ui/parts.js";
 import { emptyState } from "../ui/states.js";
@@ -116,12 +116,16 @@ export class ConversationView {
     this.composer.setRunning(true);
     await turn.finished;
     if (this.signal.aborted) return;
-    if (turn.error && turn.record) this.composer.offerRetry(turn.text, turn.error);
+    if (turn.error && turn.record) {
+      // A turn outlives its connection, so sending it again could run it twice.
+      if (turn.error.status === 0) return this.composer.offerReconnect(turn.error, reload);
+      this.composer.offerRetry(turn.text, turn.error);
+    }
     try {
       await Promise.all([this.transcript.catchUp({ afresh: turn.forgot, endLive: true }), this.#refreshDetails()]);
       this.composer.setRunning(false);
       if (!turn.usage) this.#measure();
-      // After a refusal or a lost connection, a turn may be running that this tab does not stream.
+      // After a refusal, a turn may be running that this tab does not stream.
       if (this.chat.running_turn) await this.#watch();
       else if (!turn.error) await this.#awaitName();
     } catch (error) {

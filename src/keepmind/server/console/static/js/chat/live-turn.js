@@ -51,6 +51,7 @@ export class LiveTurn {
       for await (const event of events) this.around(() => this.#apply(event));
     } catch (error) {
       this.error = error;
+      fill(this.status);
     }
     running.delete(this.chat.id);
   }

@@ -108,7 +108,7 @@ function resultOf(message) {
 }
 
 /** Images and files are named and not fetched, since the console loads nothing from elsewhere. */
-export function textOf({ content }) {
+function textOf({ content }) {
   if (!Array.isArray(content)) return content ?? "";
   return content
     .map((part) => part.text ?? part.refusal ?? `[${String(part.type).replace(/^input_|_url$/g, "")}]`)

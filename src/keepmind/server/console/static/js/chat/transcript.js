@@ -4,6 +4,7 @@ import { listMessages, listSummaries } from "../api/conversations.js";
 import { fill, h, reconcile } from "../lib/dom.js";
 import { button } from "../ui/controls.js";
 import { spinner } from "../ui/parts.js";
+import { toast } from "../ui/toast.js";
 import { summaryMarker } from "./markers.js";
 import { block, grouped } from "./message.js";
 import { TurnRecords } from "./turn-records.js";
@@ -55,6 +56,10 @@ export class Transcript {
       this.#page({ around: messageId }),
       listSummaries(this.chat, this.archive),
     ]);
+    if (messageId && page.data[0]?.archive_id) {
+      toast("That message has been cleared. You can read it under Archives.");
+      return this.load();
+    }
     Object.assign(this, { messages: page.data, summaries, hasOlder: page.has_older, hasNewer: page.has_newer });
   }
 

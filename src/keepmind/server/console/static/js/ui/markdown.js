@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 
-const TAGS = new Set("p br hr em strong s code pre blockquote ul ol li table thead tbody tr th td".split(" "));
+const TAGS = new Set("p br hr em strong s code pre blockquote ul ol li thead tbody tr th td".split(" "));
 const SAFE_LINK = /^(?:https?:\/\/|mailto:)/i;
 // The parsed document is inert, and never joins the page.
 const rules = { createHTML: (html) => html };
@@ -23,6 +23,7 @@ function copy(node) {
     return h("a", { href: address, title: address, target: "_blank", rel: "noopener noreferrer" }, copies(node));
   }
   if (/^h[1-6]$/.test(tag)) return h(tag < "h3" ? "h2" : "h3", copies(node));
+  if (tag === "table") return h("table", { tabindex: 0 }, copies(node));
   if (!TAGS.has(tag)) return copies(node);
   return h(tag, { start: node.getAttribute("start"), "data-align": node.getAttribute("align") }, copies(node));
 }
