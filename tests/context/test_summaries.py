@@ -34,6 +34,13 @@ def test_compaction_is_due_before_anything_is_dropped(alice):
     assert 3 <= compactions <= 12 and chat.message_count == 240
 
 
+def test_a_long_last_exchange_is_not_summarised_away(alice):
+    chat, draft = alice.conversations.open(), "Here is the next line of the letter. " * 50
+    chat.append([*small_talk(100), user("Draft a letter"), assistant(draft), user("Make its second line warmer")])
+    assert compact(chat)
+    assert assistant(draft) in chat.context(max_tokens=BUDGET.max_tokens).messages
+
+
 def test_a_backlog_larger_than_the_window_is_summarised_in_pieces(alice):
     chat = alice.conversations.open()
     chat.append(small_talk(700))

@@ -15,6 +15,7 @@ _FACTS_SHARE, _SUMMARY_SHARE, _RESULTS_SHARE, _EXCERPTS_SHARE = 1 / 3, 1 / 6, 1 
 _MOST_FOR_EXCERPTS = 2_500
 # A trim leaves at least this much of the history's room in use. Compaction begins, and ends, at the other two.
 _TRIM_TO, _COMPACT_AT, _COMPACT_TO = 0.7, 0.8, 0.3
+_LAST_EXCHANGE_TO = 0.65
 _STEPS_TO_A_REQUEST = 8
 
 
@@ -96,6 +97,10 @@ def compaction_point(demand: Demand, room: int, *, force: bool = False) -> int |
     if demand.complete and not (steps and (force or total(steps) + total(turn) > left * _COMPACT_AT)):
         return None
     first = len(steps) if force else _first_within(steps, int(left * _COMPACT_TO) - total(turn))
+    # A request often points at the last exchange, as "yes" does, so that stays word for word if it can.
+    last = max((index for index, step in enumerate(steps) if step.head.role == "user"), default=0)
+    if not force and 0 < last < first and total(steps[last:]) + total(turn) <= left * _LAST_EXCHANGE_TO:
+        first = last
     kept = [*steps[_at_a_request(steps, max(first, 1)) :], *turn]
     if kept:
         return kept[0].position - 1
