@@ -17,7 +17,7 @@ from keepmind.store.backend import Backend, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
 from keepmind.store.sqlite import SQLite
-from keepmind.store.statement import Statement
+from keepmind.store.statement import Insert, Statement
 
 # No caller can have this name.
 DEPLOYMENT = "\ndeployment"
@@ -53,12 +53,16 @@ class Transaction:
                 values[name] = json.dumps(value)
         return self.driver.execute(sql, literals | values)
 
-    def run_many(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Run a statement that holds no literals, once for each row."""
+    def run_many(self, statement: Insert, rows: Sequence[Mapping[str, Any]]) -> None:
         sql, _ = statement.compiled(self.connection.dialect)
         self.added += len(rows)
         if len(rows) == 1:
             self.driver.execute(sql, rows[0])
+        elif self.is_sqlite:
+            # `executemany` lets go of the interpreter at each row, and on a busy server waits to get it back, while
+            # every other writer waits for this one.
+            for sql, values in statement.in_bulk(rows):
+                self.driver.execute(sql, values)
         elif rows:
             self.driver.cursor().executemany(sql, rows)
 

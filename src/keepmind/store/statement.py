@@ -1,5 +1,6 @@
 """Statements that are compiled once and run on the driver itself, for the paths where microseconds count."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import ClauseElement, ColumnElement, Dialect, TableClause, bindparam, insert
@@ -24,9 +25,25 @@ class Statement:
         return self._compiled[dialect.name]
 
 
-def insert_row(table: TableClause) -> Statement:
+class Insert(Statement):
+    def __init__(self, table: TableClause) -> None:
+        self._table, self._names = table.name, [each.name for each in table.c]
+        super().__init__(insert(table).values({name: bindparam(name) for name in self._names}))
+
+    def in_bulk(self, rows: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
+        """SQLite statements of many rows each, with their values. Few sizes are used, so that all stay compiled."""
+        head, marks = f"INSERT INTO {self._table} ({','.join(self._names)}) VALUES ", ",".join("?" * len(self._names))
+        start = 0
+        for size in (128, 32, 8, 1):
+            while len(rows) - start >= size:
+                values = [row[name] for row in rows[start : start + size] for name in self._names]
+                yield head + ",".join([f"({marks})"] * size), values
+                start += size
+
+
+def insert_row(table: TableClause) -> Insert:
     """An insert that takes every column by its name."""
-    return Statement(insert(table).values({each.name: bindparam(each.name) for each in table.c}))
+    return Insert(table)
 
 
 class _Among(FunctionElement[Any]):
