@@ -11,6 +11,7 @@ from keepmind.errors import InvalidInput, LimitExceeded
 
 OWNER = "owner"
 EVERYONE = "*"
+ADDRESS = re.compile(r"0x[0-9a-f]{40}", re.IGNORECASE | re.ASCII)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
@@ -48,10 +49,11 @@ def check_id(value: object, param: str = "id", limit: int = limits.ID_CHARS) -> 
 
 
 def check_caller(value: object) -> str:
+    """A wallet's address is one caller in any letter case."""
     name = check_id(value, "caller", limits.NAME_CHARS)
     if name == EVERYONE:
         raise InvalidInput(f"The caller name {EVERYONE} is reserved.", param="caller")
-    return name
+    return name.lower() if ADDRESS.fullmatch(name) else name
 
 
 def check_count(value: object, param: str) -> int:

@@ -30,6 +30,7 @@ def test_an_address_is_one_caller_in_any_letter_case(server, owner):
         me = ok(client.get("/api/me"))
         assert (me["caller"], me["owner"], me["expires_at"]) == (account.address.lower(), False, session["expiresAt"])
     assert texts_in(owner, new_chat(client, "Hello"), caller=account.address) == ["Hello"]
+    assert [len(server.memory.caller(address).conversations.list()) for address in spellings] == [1, 1, 1]
 
 
 def test_a_challenge_works_once_and_only_for_its_signer(server):

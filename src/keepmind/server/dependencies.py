@@ -12,11 +12,10 @@ from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
 
 from keepmind.caller import Caller
-from keepmind.checks import EVERYONE
+from keepmind.checks import EVERYONE, check_caller
 from keepmind.server.identity import Identity
 from keepmind.server.refusals import Forbidden, Unauthorized
 from keepmind.server.services import Services
-from keepmind.server.tokens import caller_named
 
 
 def services_of(scope: Mapping[str, Any]) -> Services:
@@ -50,7 +49,7 @@ _NamedOrAll = Annotated[str | None, Query(description="For the owner: whose data
 
 async def _target(request: Request, caller: _Named = None) -> Caller:
     who = identity_of(request.scope)
-    name = who.name if caller is None else caller if caller == EVERYONE else caller_named(caller)
+    name = who.name if caller is None else caller if caller == EVERYONE else check_caller(caller)
     if name != who.name and not who.is_owner:
         raise Forbidden("Only the owner may name another caller.", param="caller")
     return services_of(request.scope).memory.caller(name)

@@ -1,7 +1,6 @@
 """Bearer tokens. Each is a signed JWT with a row of its own, so that any node sees a revocation at once."""
 
 import functools
-import re
 import secrets
 import time
 from collections.abc import Iterable
@@ -22,7 +21,6 @@ from keepmind.store.tables import define
 if TYPE_CHECKING:
     from keepmind.memory import Memory
 
-ADDRESS = re.compile(r"0x[0-9a-f]{40}", re.IGNORECASE | re.ASCII)
 _ALGORITHM = "HS256"
 _LONGEST_LIFE = timedelta(days=3650)
 
@@ -42,11 +40,6 @@ class TokenInfo:
     expires_at: datetime
 
 
-def caller_named(name: str) -> str:
-    """A wallet's address is one caller in any letter case."""
-    return name.lower() if ADDRESS.fullmatch(check_caller(name)) else name
-
-
 class Tokens:
     """Issues, lists and revokes the tokens of one store."""
 
@@ -60,7 +53,7 @@ class Tokens:
         self, name: str, *, owner: bool = False, channel: str | None = None, lifetime: timedelta | None = None
     ) -> str:
         """A token for the caller `name`. With `owner` it is the owner's, and `name` only labels it."""
-        caller = OWNER if owner else caller_named(name)
+        caller = OWNER if owner else check_caller(name)
         if caller == OWNER and not owner:
             raise InvalidInput(f"The name {OWNER} is reserved. Ask for an owner's token with --owner.", param="name")
         lifetime = self._lifetime if lifetime is None else lifetime
@@ -91,7 +84,7 @@ class Tokens:
         """The tokens that still work, oldest first."""
         query = select(*_tokens.c).where(_tokens.c.expires_at > int(time.time())).order_by("created_at", "id")
         if caller is not None:
-            query = query.where(_tokens.c.subject == caller_named(caller))
+            query = query.where(_tokens.c.subject == check_caller(caller))
         with self._db.read() as tx:
             rows = tx.execute(query).all()
         return [TokenInfo(r.id, r.subject, r.label, r.channel, _time(r.created_at), _time(r.expires_at)) for r in rows]

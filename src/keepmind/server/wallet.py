@@ -8,9 +8,10 @@ from urllib.parse import urlsplit
 
 from sqlalchemy import delete, insert, select
 
+from keepmind.checks import ADDRESS
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.refusals import Unauthorized
-from keepmind.server.tokens import ADDRESS, Tokens
+from keepmind.server.tokens import Tokens
 from keepmind.settings import WalletSettings
 from keepmind.store.database import Database
 from keepmind.store.tables import define

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from keepmind.server.dependencies import OWNER_ONLY, OwnCaller, PathId, Shared, Who, api_router
 from keepmind.server.shapes import Body, Deleted, ListOf, Shape
-from keepmind.server.tokens import caller_named
 from keepmind.settings import ServerSettings
 
 router = api_router("access")
@@ -137,7 +136,7 @@ def list_callers(services: Shared) -> ListOf[CallerName]:
 @router.delete("/callers/{name}", dependencies=OWNER_ONLY)
 def erase_caller(services: Shared, name: PathId) -> Deleted:
     """Erase a caller's conversations and facts. Their tokens go on working until they are revoked."""
-    caller = services.memory.caller(caller_named(name))
+    caller = services.memory.caller(name)
     caller.erase()
     return Deleted(id=caller.name, object="caller.deleted")
 
