@@ -128,6 +128,20 @@ def test_it_can_be_mounted_with_ones_own_tools(embedded):
         assert ok(client.get("/api/openapi.json"))["servers"] == [{"url": "/memory"}]
 
 
+def test_mounted_without_its_lifespan_it_still_syncs(open_memory, tmp_path):
+    memory, hub = open_memory(tmp_path / "m.db"), open_memory(tmp_path / "hub.db").caller("ann")
+    memory.caller("ann").sync(str(tmp_path / "hub.db"))
+    site = FastAPI()
+    site.mount("/memory", create_app(memory))
+    with TestClient(site, headers={"Authorization": f"Bearer {Tokens(memory).issue('ann')}"}) as client:
+        ok(client.post("/memory/api/facts", json={"text": "Uses pnpm"}), 201)
+        assert [fact.text for fact in wait_for(hub.facts.list)] == ["Uses pnpm"]
+
+
+def test_health_answers_a_probe_that_wants_no_body(any_server):
+    assert any_server.client(None).head("/api/health").status_code == 200
+
+
 def test_wallets_and_other_origins_are_off_by_default(embedded):
     with embedded()[1] as client:
         address = "0x" + "ab" * 20

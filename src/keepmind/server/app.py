@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from fastapi import APIRouter, FastAPI
@@ -58,11 +58,6 @@ ROUTERS: tuple[APIRouter, ...] = (
     operation.router,
     operation.usual_places,
 )
-# Parts that need more than a router.
-INSTALLERS: tuple[Callable[[FastAPI, Services], None], ...] = (
-    sync.sync_in_background,
-    # installers
-)
 
 
 def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) -> FastAPI:
@@ -84,8 +79,6 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
     add_error_handlers(app)
     for router in ROUTERS:
         app.include_router(router)
-    for install in INSTALLERS:
-        install(app, services)
     app.router.routes.extend(console.routes)
     app.add_middleware(Gate, services=services)
     app.add_middleware(RetryWatch)

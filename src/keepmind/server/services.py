@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from keepmind.server.quotas import DailyTokens
 from keepmind.server.running import TurnRunner
 from keepmind.server.tokens import Tokens
 from keepmind.server.wallet import WalletSignIn
+from keepmind.sync import BackgroundSync
 
 if TYPE_CHECKING:
     from keepmind.memory import Memory
@@ -33,6 +35,13 @@ class Services:
         self.imports = Imports()
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
+        self._sync: BackgroundSync | None = None
+
+    def keep_syncing(self) -> BackgroundSync:
+        """A mounted application is not told that it starts, so each request calls this. It ends with the memory."""
+        if self._sync is None:
+            self._sync = BackgroundSync(self.memory).start()
+        return self._sync
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -40,10 +49,15 @@ class Services:
             self.runner.open()
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
+            stack.push_async_callback(self._stop_syncing, self.keep_syncing())
             try:
                 yield
             finally:
                 await self.runner.drain()
+
+    async def _stop_syncing(self, sync: BackgroundSync) -> None:
+        await asyncio.to_thread(sync.close)
+        self._sync = None
 
     def _count(self, caller: str, usage: Usage) -> None:
         self.metrics.model_tokens.labels("input").inc(usage.input_tokens)

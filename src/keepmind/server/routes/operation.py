@@ -17,6 +17,7 @@ class Health(Shape):
     status: Literal["ok"] = "ok"
 
 
+@router.head("/health", include_in_schema=False)
 @router.get("/health")
 def health(services: Shared) -> Health:
     """200 while the database answers, and 503 while it does not."""

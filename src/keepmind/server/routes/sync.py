@@ -1,19 +1,14 @@
 """This server as a hub for a caller's devices, and as a device of another hub."""
 
-import contextlib
-from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any, Literal
 
-from fastapi import FastAPI
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 
 from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Target, api_router
 from keepmind.server.refusals import Forbidden
-from keepmind.server.services import Services
 from keepmind.server.shapes import Body, Shape
-from keepmind.sync import BackgroundSync, hub, protocol
+from keepmind.sync import hub, protocol
 
 router = api_router("sync", dependencies=FULL_ACCESS)
 
@@ -79,15 +74,3 @@ def sync_now(caller: Target) -> SyncStatus:
 def remove_remote(caller: Target) -> SyncStatus:
     """Go back to local storage. All facts stay, and the credentials are erased."""
     return SyncStatus.model_validate(caller.sync_off())
-
-
-def sync_in_background(app: FastAPI, services: Services) -> None:
-    @contextlib.asynccontextmanager
-    async def running() -> AsyncIterator[None]:
-        background = BackgroundSync(services.memory).start()
-        try:
-            yield
-        finally:
-            await run_in_threadpool(background.close)
-
-    services.lifespans.append(running)
