@@ -34,13 +34,13 @@ def to_micros(moment: datetime) -> int:
 
 def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bool = False) -> datetime:
     """Read a datetime, a date, ISO 8601 text or Unix seconds. A time without a zone is UTC, or else `local`."""
+    moment = value
     try:
         if isinstance(value, str):
             text = value.strip().upper()
-            value = date.fromisoformat(text) if len(text) <= len("2026-01-31") else datetime.fromisoformat(text)
-        moment = value
-        if isinstance(value, date) and not isinstance(value, datetime):
-            moment = datetime.combine(value, datetime_time.max if end_of_day else datetime_time.min)
+            moment = date.fromisoformat(text) if len(text) <= len("2026-01-31") else datetime.fromisoformat(text)
+        if isinstance(moment, date) and not isinstance(moment, datetime):
+            moment = datetime.combine(moment, datetime_time.max if end_of_day else datetime_time.min)
         if isinstance(moment, datetime):
             return moment.astimezone(UTC) if moment.tzinfo or local else moment.replace(tzinfo=UTC)
         if isinstance(value, int | float) and not isinstance(value, bool):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.support.providers import Fail, call
-from tests.support.server import Server, new_chat, ok, refusal, texts_in
+from tests.support.server import InProcess, new_chat, ok, refusal, texts_in
 
 SECRETS = re.compile("zebra|heron|walrus")
 MESSAGE = {"role": "assistant", "content": "I promised a refund.", "timestamp": "2026-03-02T08:00:00Z"}
@@ -24,10 +24,11 @@ def server(tmp_path_factory, _stand_in):
     settings = {
         "model": _stand_in.settings,
         "facts": {"scope": "shared"},
+        "recall": {"encoder": "none"},
         "agent": {"instructions": "Speak like a heron.", "name_conversations": False},
-        "server": {"caller_access": "chat"},
+        "server": {"caller_access": "chat", "rate_limit": 0},
     }
-    with Server(tmp_path_factory.mktemp("chat") / "m.db", settings) as server:
+    with InProcess(tmp_path_factory.mktemp("chat") / "m.db", settings) as server:
         ok(server.client().post("/api/facts", json={"text": "The discount code is zebra-4417"}), 201)
         yield server
 

@@ -6,8 +6,9 @@ import pytest
 from eth_account import Account
 from eth_account.messages import encode_defunct
 
+from keepmind.settings import Settings
 from tests.support.providers import call
-from tests.support.server import Server, new_chat, ok, refusal, texts_in
+from tests.support.server import InProcess, Server, new_chat, ok, refusal, texts_in
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 LONG_TALK = ["The spare key is under the heron statue.", *(f"Line {n}: " + "and so on " * 60 for n in range(79))]
@@ -15,7 +16,11 @@ LONG_TALK = ["The spare key is under the heron statue.", *(f"Line {n}: " + "and 
 
 @pytest.fixture
 def example(tmp_path, provider):
-    return lambda name, **more: Server(tmp_path / "m.db", more, config=EXAMPLES / f"{name}.toml", env=provider.env)
+    def serve(name, **more):
+        changed = {"model": provider.settings, "recall": {"encoder": "none"}, **more}
+        return InProcess(tmp_path / "m.db", Settings.load(EXAMPLES / f"{name}.toml", changed))
+
+    return serve
 
 
 def say(client, chat, text):
@@ -40,8 +45,8 @@ def test_device(example, provider):
         assert texts_in(ann, chat, limit=100)[:80] == LONG_TALK
 
 
-def test_personal(example, provider):
-    with example("personal") as server:
+def test_personal(tmp_path, provider):
+    with Server(tmp_path / "m.db", config=EXAMPLES / "personal.toml", env=provider.env) as server:
         me, guest = server.client(), server.client("guest")
         new_chat(me, "The spare key is under the heron statue.")
         ok(me.post("/api/facts", json={"text": "Lives in Porto"}), 201)
@@ -73,6 +78,7 @@ def test_public(example, provider):
         ok(say(visitor, chat, "Where is the spare key?"))
         (request,) = provider.requests
         assert request.tools == [] and "Line 78" in request.text and "heron" not in request.text
+        refusal(second.post(f"{new_chat(second)}/compact"), 403)
         assert "summary" not in [each.purpose for each in provider.all_requests]
 
         for capped in (say(visitor, chat, "More"), visitor.post("/api/responses", json={"input": "More"})):

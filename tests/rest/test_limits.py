@@ -61,6 +61,20 @@ def test_nesting_is_limited_but_brackets_in_text_are_not(client):
     ok(client.post("/api/facts", json={"text": '\\"' + "[{" * 200}), 201)
 
 
+@pytest.mark.parametrize("path", ["/api/a2a", "/api/mcp", "/api/conversations"])
+def test_nesting_cannot_hide_in_another_encoding(client, path):
+    for encoding in ("utf-16", "utf-16-be", "utf-32"):
+        body = ('{"name":"\\"","metadata":' + "[" * 10_000 + "]" * 10_000 + "}").encode(encoding)
+        assert "UTF-8" in refusal(client.post(path, content=body, headers=JSON), 400, "invalid_input")["message"]
+
+
+def test_a_refusal_names_the_parameter_and_the_value_as_they_were_sent(client):
+    assert refusal(client.post("/api/conversations/c/turns", json={"input": " "}), 400)["param"] == "input"
+    for since in (True, [], "0001-01-01T00:00:00+14:00"):
+        error = refusal(client.post("/api/recall", json={"query": "a", "since": since}), 400)
+        assert error["param"] == "since" and repr(since) in error["message"]
+
+
 @pytest.mark.parametrize(
     "body",
     [b"", b"{", b"[]", b"null", b'"text"', b"\xff\xfe\xfd", b'{"text": 5}', b'{"text": ' + b"9" * 5000 + b"}"],

@@ -113,6 +113,35 @@ class Server:
         return self._clients[-1]
 
 
+class InProcess:
+    """The application without a process, which costs seconds to start. `settings` is a `Settings` or a nested dict."""
+
+    def __init__(self, db, settings):
+        from fastapi.testclient import TestClient
+
+        from keepmind.server import create_app
+
+        self.memory = Memory(db, settings)
+        self._first = TestClient(create_app(self.memory), base_url="http://localhost")
+
+    def __enter__(self):
+        self._first.__enter__()
+        return self
+
+    def __exit__(self, *exception):
+        with self.memory:
+            self._first.__exit__(None, None, None)
+
+    def client(self, name="owner", channel=None):
+        """All share the first one's event loop, as requests to one process do."""
+        client = type(self._first)(self._first.app, base_url="http://localhost")
+        client.portal = self._first.portal
+        if name is not None:
+            token = Tokens(self.memory).issue(name, owner=name == "owner", channel=channel)
+            client.headers["Authorization"] = f"Bearer {token}"
+        return client
+
+
 def events_of(response):
     """The data of each server-sent event, as it arrives."""
     for line in response.iter_lines():

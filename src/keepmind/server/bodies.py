@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from keepmind import limits
-from keepmind.errors import LimitExceeded
+from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.server.refusals import BodyTooLarge
 
 _STRING = re.compile(rb'"[^"]*(?:"|\Z)')
@@ -52,6 +52,8 @@ def _check_size(size: int, most: int) -> None:
 
 def _check_depth(body: bytes) -> None:
     """Before parsing, which would recurse, and would take a hundred bytes of memory for each `[]`."""
+    if b"\0" in body[:4]:  # Python's parser would read UTF-16 and UTF-32, whose depth is not counted here.
+        raise InvalidInput("The body is not valid JSON in UTF-8.")
     if body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:
         return
     bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""))

@@ -1,9 +1,9 @@
 """Searching a caller's history."""
 
 import contextlib
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from keepmind.errors import NotFound
 from keepmind.recall.terms import terms_of
@@ -15,13 +15,16 @@ from keepmind.server.shapes import Body, ListOf, Shape
 
 router = api_router("recall", dependencies=FULL_ACCESS)
 
+# The library reads it, and says what a time looks like.
+_Time = Annotated[Any, WithJsonSchema({"type": ["string", "number", "null"]})]
+
 
 class Search(Body):
     query: str
     limit: int = Field(default=10, ge=1, le=1000)
     conversation: str | None = Field(default=None, description="Search only the conversation with this id.")
-    since: str | float | None = Field(default=None, description="ISO 8601, or Unix seconds.")
-    until: str | float | None = None
+    since: _Time = Field(default=None, description="ISO 8601, or Unix seconds.")
+    until: _Time = None
 
 
 class Hit(Shape):

@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted, values
 from keepmind.caller import Caller
-from keepmind.errors import KeepmindError
+from keepmind.errors import InvalidInput, KeepmindError
 from keepmind.server.concealing import shown_error
 from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
 from keepmind.server.errors import error_body
@@ -93,6 +93,8 @@ async def run_turn(
 ) -> Reply | Response:
     """Run a turn in the token's own conversation of this id, which is made if need be. It outlives the connection."""
     options = TurnOptions(instructions=body.instructions, model=body.model)
+    if not body.input.strip():
+        raise InvalidInput("input is empty.", param="input")
     running = await start_turn(services, who, conversation_id, body.input, body.channel, options)
     if body.stream:
         return event_stream(_events(services, who, caller, running))
@@ -108,6 +110,8 @@ def stop_turn(caller: Target, conversation_id: PathId) -> Stopped:
 @router.post("/conversations/{conversation_id}/compact")
 async def compact_conversation(services: Shared, who: Who, caller: Target, conversation_id: PathId) -> Compacted:
     """Summarise all but the latest messages now. The transcript stays whole."""
+    if services.settings.context.overflow == "drop":
+        who.require_full_access("Having a summary made")
     chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
     await services.runner.admit(who)
     try:
