@@ -20,7 +20,7 @@ def settings(provider, **more):
     }
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shared_provider():
     with StandIn() as stand_in:
         yield stand_in
@@ -34,29 +34,29 @@ def provider(shared_provider):
     assert not shared_provider.refusals
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def start_server(shared_provider):
     with contextlib.ExitStack() as stack:
         yield lambda db, **more: stack.enter_context(Server(db, settings(shared_provider, **more)))
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def on_sqlite(start_server, shared_provider, tmp_path_factory):
     models = {"small": {**shared_provider.settings, "name": "openai-compatible:small", "context_window": 4000}}
     return start_server(tmp_path_factory.mktemp("protocols") / "memory.db", models=models)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def on_postgres(start_server, postgres):
     return start_server(postgres.new_database())
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def other_node(start_server, on_postgres):
     return start_server(on_postgres.db)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def public(start_server, tmp_path_factory):
     """Chat access, shared facts, a cap, a rate limit and no recall."""
     limits = {"caller_access": "chat", "daily_tokens": {"caller": 100_000}, "rate_limit": 10}

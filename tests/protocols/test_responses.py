@@ -140,6 +140,7 @@ def test_models_are_listed_and_an_unknown_one_is_not_found(on_sqlite, openai_for
         ({"tools": [{**WEATHER, "name": "forget_fact"}]}, "tools"),
         ({"tools": [{**WEATHER, "parameters": {"type": 7}}]}, "tools"),
         ({"tool_choice": {"type": "function", "name": "absent"}}, "tool_choice"),
+        ({"tools": [{**WEATHER, "defer_loading": True}]}, "tools[0].defer_loading"),
         ({"tool_choice": {"type": "web_search"}}, "tool_choice"),
         ({"temperature": 3}, "temperature"),
         ({"background": True, "store": False}, "store"),
@@ -148,6 +149,7 @@ def test_models_are_listed_and_an_unknown_one_is_not_found(on_sqlite, openai_for
         ({"conversation": 7}, "conversation"),
         ({"input": " "}, "input"),
         ({"input": []}, "input"),
+        ({"input": [], "conversation": None}, "input"),
         ({"input": 7}, "input"),
         ({"input": [{"role": "user", "content": "a"}] * 1001}, "input"),
         ({"input": [{"role": "wizard", "content": "a"}]}, "input[0].role"),
@@ -160,6 +162,22 @@ def test_what_cannot_be_honoured_is_refused_by_name_and_leaves_nothing(on_sqlite
     answer = on_sqlite.client(ann).post("/api/responses", json={"input": "Hi", "conversation": "new", **body})
     assert (answer.status_code, answer.json()["error"]["param"]) == (400, param)
     assert (on_sqlite.memory.caller(ann).conversations.list(), provider.requests) == ([], [])
+
+
+def test_an_include_in_the_query_is_refused_by_name(on_sqlite, openai_for, ann):
+    client = openai_for(on_sqlite, ann)
+    made = client.responses.create(input="Hi", conversation="c")
+    for read, id in ((client.responses.retrieve, made.id), (client.conversations.items.list, "c")):
+        assert read(id, include=["reasoning.encrypted_content"])
+        with pytest.raises(openai.BadRequestError, match="include is not supported"):
+            read(id, include=["message.output_text.logprobs"])
+
+
+def test_without_input_the_conversation_is_answered_as_it_stands(client, provider, server, ann):
+    chat = client.conversations.create(items=[{"role": "user", "content": "How long do I have?"}])
+    assert client.responses.create(conversation=chat.id).output_text == "OK"
+    assert provider.requests[0].last == "How long do I have?"
+    assert transcript(server, ann) == ["How long do I have?", "OK"]
 
 
 def test_values_that_ask_for_nothing_are_accepted(on_sqlite, openai_for, ann):

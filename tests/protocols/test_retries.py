@@ -50,6 +50,12 @@ def test_a_retry_after_a_lost_answer_gets_that_answer(server, openai_for, provid
     assert transcript(server, ann) == ["Hi", "Once."]
 
 
+def test_a_retry_without_input_gets_the_lost_answer_too(on_sqlite, openai_for, ann):
+    on_sqlite.memory.caller(ann).conversations.open("c").append([{"role": "user", "content": "Hi"}])
+    openai_for(on_sqlite, ann, transport=Unreliable(lose_the_answer)).responses.create(conversation="c")
+    assert transcript(on_sqlite, ann) == ["Hi", "OK"]
+
+
 def test_a_retry_on_another_node_joins_the_turn_that_timed_out(on_postgres, other_node, openai_for, provider, ann):
     def time_out(request, send):
         hang_up(request, provider)

@@ -10,11 +10,12 @@ from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_r
 from keepmind.server.responses import retries
 from keepmind.server.responses.item_input import read_items
 from keepmind.server.responses.items import Paging, items_of, message_of, shown_items
+from keepmind.server.responses.request import INCLUDES_NOTHING
 from keepmind.server.responses.shapes import Item, ItemList, Json
 from keepmind.server.routes.conversations import ConversationState, get_conversation
 from keepmind.server.shapes import Body
 
-router = api_router("items")
+router = api_router("items", dependencies=[INCLUDES_NOTHING])
 
 
 class NewItems(Body):

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from fastapi import Depends, Request
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -92,7 +93,7 @@ class ChosenTool(_Strict):
 class ResponseRequest(_Strict):
     """Any other parameter is refused by name, unless its value asks for nothing."""
 
-    input: str | list[Json]
+    input: str | list[Json] = Field([], description="Without it, the conversation is answered as it stands.")
     model: str | None = None
     conversation: str | ConversationId | None = Field(None, description="Created on first use.")
     previous_response_id: str | None = Field(None, description="Continues that response's conversation.")
@@ -129,6 +130,10 @@ class ResponseRequest(_Strict):
             if isinstance(tool, dict) and tool.get("type") != "function":
                 message = f"tools[{index}] has the type {tool.get('type')!r:.60}; only function tools are supported."
                 raise InvalidInput(message, param="tools")
+            for key in tool if isinstance(tool, dict) else ():
+                if tool[key] and key not in ClientTool.model_fields:
+                    place = f"tools[{index}].{storable(key)[:80]}"
+                    raise InvalidInput(f"The parameter {place} is not supported.", param=place)
         check_json(given, "The request", 2 * limits.REQUEST_BYTES)
         return given
 
@@ -147,7 +152,8 @@ class ResponseRequest(_Strict):
         return self.conversation.id if isinstance(self.conversation, ConversationId) else self.conversation
 
     def checked_input(self) -> list[Json]:
-        if not (self.input.strip() if isinstance(self.input, str) else self.input):
+        goes_on = self.input == [] and (self.conversation_id or self.previous_response_id)
+        if not (goes_on or (self.input.strip() if isinstance(self.input, str) else self.input)):
             raise InvalidInput("input is empty.", param="input")
         items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
         read_items(items, "input")
@@ -173,6 +179,16 @@ class ResponseRequest(_Strict):
         """Repeated in the answer, but kept nowhere: instructions may quote a fact that is later forgotten."""
         tools = [FunctionTool(**tool.model_dump(exclude={"strict"})) for tool in self.tools]
         return {**self.model_dump(include={"instructions", "safety_identifier", "prompt_cache_key"}), "tools": tools}
+
+
+async def _nothing_more(request: Request) -> None:
+    asked = request.query_params.getlist("include") + request.query_params.getlist("include[]")
+    if asked not in _HARMLESS["include"]:
+        raise InvalidInput("This value of include is not supported.", param="include")
+
+
+INCLUDES_NOTHING = Depends(_nothing_more)
+"""For the routes that take `include` in their query."""
 
 
 def _without_nulls(value: object) -> object:

@@ -104,7 +104,7 @@ def earlier_conversation(caller: Caller, items: Sequence[Json], metadata: Json |
 
 def _same(messages: Sequence[Message], items: Sequence[Json], stored_at: datetime) -> bool:
     """Items that replay the transcript are not stored, so the messages may be only the last of them."""
-    if not messages or datetime.now(UTC) - stored_at > _WINDOW:
+    if (items and not messages) or datetime.now(UTC) - stored_at > _WINDOW:
         return False
     given = [(draft.role, json.loads(draft.body)) for draft in read_messages(own_words(items))[-len(messages) :]]
     return [

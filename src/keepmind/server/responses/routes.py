@@ -13,13 +13,13 @@ from keepmind.server.dependencies import PathId, Shared, Target, Who, api_router
 from keepmind.server.errors import error_response
 from keepmind.server.responses.creation import Creation
 from keepmind.server.responses.items import Paging, shown_items
-from keepmind.server.responses.request import ResponseRequest
+from keepmind.server.responses.request import INCLUDES_NOTHING, ResponseRequest
 from keepmind.server.responses.shapes import ItemList, ModelObject, ResponseObject
 from keepmind.server.responses.views import find_turn, response_of, stored_output
 from keepmind.server.shapes import Deleted, ListOf
 from keepmind.server.turn_control import stop_turn
 
-router = api_router("responses")
+router = api_router("responses", dependencies=[INCLUDES_NOTHING])
 
 _OR_A_STREAM: dict[int | str, dict[str, Any]] = {
     200: {"description": "The response, or with `stream` its events.", "content": {"text/event-stream": {}}}
