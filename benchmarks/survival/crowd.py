@@ -26,6 +26,8 @@ _THINGS = ("parcel", "invoice", "garden", "bicycle", "passport", "kitchen", "con
 _STATES = ("was late again", "costs too much", "needs a repair", "is booked for May", "went missing", "looks fine")
 _MIX = {"append": 35, "read": 15, "recall": 20, "context": 10, "turn": 10, "fact": 10}
 _MESSAGES_IN_A_CHAT, _FACTS_KEPT = 40, 2
+# A node closes a connection that has been idle for a little longer.
+_IDLE_SECONDS = 60
 
 
 class Answer(NamedTuple):
@@ -44,6 +46,7 @@ class Visitor:
         self._chance = random.Random(name)
         self._headers = nodes[0].headers(name) | {"Content-Type": "application/json"}
         self._connections = [http.client.HTTPConnection("127.0.0.1", node.port, timeout=120) for node in nodes]
+        self._last_used: dict[object, float] = {}
         self._numbers = itertools.count()
         self._chat = ""
         self.answers: list[Answer] = []
@@ -82,6 +85,9 @@ class Visitor:
     def _ask(self, kind: str, method: str, path: str, body: object = None) -> Any:
         """Any node will do. The answer's JSON, or `None` after an error."""
         connection, began = self._chance.choice(self._connections), time.monotonic()
+        if began - self._last_used.get(connection, began) > _IDLE_SECONDS:
+            connection.close()
+        self._last_used[connection] = began
         try:
             connection.request(method, f"/api{path}", None if body is None else json.dumps(body), self._headers)
             response = connection.getresponse()

@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import re
 import secrets
+import signal
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -79,6 +80,8 @@ def kind_of(db: str) -> str:
 
 
 def publish(outcomes: Iterable[Outcome]) -> None:
+    # Servers are then stopped after a SIGTERM too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print(describe_machine(), flush=True)
     failed = False
     for outcome in outcomes:
