@@ -106,6 +106,17 @@ def test_store_false_reads_memory_and_writes_nothing(client, provider, server, a
         client.responses.retrieve(asked.id)
 
 
+@pytest.mark.parametrize("conversation", [None, "unused", "own"])
+def test_store_false_cannot_search_the_callers_other_conversations(on_sqlite, openai_for, provider, ann, conversation):
+    chats = on_sqlite.memory.caller(ann).conversations
+    chats.open("another-customer").append([{"role": "user", "content": "My locker code is zebra"}])
+    chats.open("own")
+    provider.script(call("search_history", query="locker code"), "I cannot say.")
+    openai_for(on_sqlite, ann).responses.create(input="Hi", conversation=conversation, store=False)
+    assert "zebra" not in provider.requests[1].text
+    assert ("search_history" in provider.requests[1].tools) == (conversation == "own")
+
+
 def test_an_image_reaches_the_model(on_sqlite, openai_for, provider, ann):
     image = {"type": "input_image", "image_url": "data:image/png;base64,iVBORw0KGgo=", "detail": "auto"}
     client = openai_for(on_sqlite, ann)

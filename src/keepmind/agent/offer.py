@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from keepmind.agent.memory_tools import TOOLS, guidance
-from keepmind.agent.toolbox import Target, Toolbox, refusal
+from keepmind.agent.toolbox import Target, Toolbox, refusal, split
 from keepmind.agent.tools import Tool, check_name, parse_arguments
 from keepmind.agent.values import ToolCall, ToolResult, ToolSpec, TurnOptions
 from keepmind.errors import InvalidInput
@@ -54,6 +54,9 @@ def make_offer(
 ) -> Offer:
     policy = toolbox.policy(channel)
     memory = {spec.name: spec for spec in toolbox.specs(target, channel) if options.store or spec.read_only}
+    if split(target)[1] is None and settings.context.recall != "caller":
+        # With no current conversation it searches all of them, which this setting does not allow a turn.
+        memory.pop("search_history", None)
     own = {
         tool.spec.name: replace(tool, spec=replace(tool.spec, live=True))
         if tool.spec.name in settings.tools.live
