@@ -1,3 +1,5 @@
+import itertools
+
 import httpx2
 import openai
 import openresponses_types.types as spec
@@ -55,6 +57,23 @@ def test_pages_may_end_inside_a_message_with_several_calls(on_sqlite, openai_for
         shape.model_validate(item.to_dict())
     assert list(items.list("c", order="asc", limit=limit)) == whole.data
     assert list(items.list("c", limit=limit)) == whole.data[::-1]
+
+
+def test_a_providers_own_items_keep_the_id_that_it_knows_them_by(on_sqlite, openai_for, ann):
+    conversations = openai_for(on_sqlite, ann).conversations
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}
+    later = [{"role": "user", "content": f"Line {number}"} for number in range(60)]
+    chat = conversations.create(items=[thought, later[0], thought]).id
+    for order in ("asc", "desc"):
+        listed = [item.to_dict() for item in itertools.islice(conversations.items.list(chat, limit=1, order=order), 9)]
+        assert (len(listed), listed[0], listed[2]) == (3, thought, thought)
+    conversations.items.create(chat, items=later)
+    assert conversations.items.retrieve("rs_1", conversation_id=chat).to_dict() == thought
+    assert conversations.items.list(chat, after="rs_1", order="asc").data[0].content[0].text == "Line 0"
+    for _ in range(2):
+        conversations.items.delete("rs_1", conversation_id=chat)
+    with pytest.raises(openai.NotFoundError):
+        conversations.items.retrieve("rs_1", conversation_id=chat)
 
 
 def test_a_batch_with_a_bad_item_is_refused_whole(client, server, ann):

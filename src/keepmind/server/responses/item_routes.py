@@ -9,7 +9,7 @@ from pydantic import Field
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
 from keepmind.server.responses import retries
 from keepmind.server.responses.item_input import read_items
-from keepmind.server.responses.items import Paging, items_of, message_of, shown_items
+from keepmind.server.responses.items import Paging, ids_of, items_of, message_of, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING
 from keepmind.server.responses.shapes import Item, ItemList, Json
 from keepmind.server.routes.conversations import ConversationState, get_conversation
@@ -44,7 +44,7 @@ async def create_items(conversation_id: PathId, body: NewItems, request: Request
 @router.get("/conversations/{conversation_id}/items/{item_id}")
 def get_item(conversation_id: PathId, item_id: PathId, caller: Target, who: Who) -> Item:
     message = message_of(caller.conversations.get(conversation_id), item_id)
-    return {item.id: item for item in shown_items(who, [message])}[item_id]
+    return next(item for item in shown_items(who, [message]) if item_id in ids_of(item))
 
 
 @router.delete("/conversations/{conversation_id}/items/{item_id}")

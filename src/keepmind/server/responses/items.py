@@ -18,6 +18,7 @@ from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, Ite
 
 # OpenAI refuses a call whose id lacks its prefix, and clients pass these items on to it.
 _CALL_PREFIX = re.compile(r"fc_\d+_|fco_")
+_PROVIDERS_ID = re.compile(r"(?!msg_|fco?_)[\w-]{1,256}", re.ASCII)
 _WHOLE_ITEM = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_(call|output)")
 
 
@@ -39,11 +40,21 @@ class Paging:
 
     def page(self, items: list[Item]) -> ItemList:
         ordered = items[::-1] if self.order == "desc" else items
-        ids = [item.id for item in ordered]
-        if self.after is not None and self.after not in ids:
-            raise NotFound(f"There is no item with the id {self.after!r} in this list.", param="after")
-        rest = ordered if self.after is None else ordered[ids.index(self.after) + 1 :]
-        return ItemList.of(rest[: self.limit], has_more=len(rest) > self.limit)
+        if self.after is not None:
+            start = next((at for at, item in enumerate(ordered) if self.after in ids_of(item)), None)
+            if start is None:
+                raise NotFound(f"There is no item with the id {self.after!r} in this list.", param="after")
+            ordered = ordered[start + 1 :]
+        page = ItemList.of(ordered[: self.limit], has_more=len(ordered) > self.limit)
+        if page.data:
+            # Clients page by it, and would go round in circles on a provider's id that was stored twice.
+            page.last_id = ids_of(page.data[-1])[-1]
+        return page
+
+
+def ids_of(item: Item) -> tuple[str, ...]:
+    """The ids that name an item. The last is keepmind's own."""
+    return (item.id, item._message_id) if isinstance(item, OtherItem) else (item.id,)
 
 
 def shown_items(who: Identity, messages: Iterable[Message]) -> list[Item]:
@@ -57,14 +68,23 @@ def items_of(messages: Iterable[Message]) -> list[Item]:
 def message_of(chat: Conversation, item_id: str, param: str = "item_id") -> Message:
     """The message that an item is part of."""
     prefix = _CALL_PREFIX.match(check_id(item_id, param))
-    missing = NotFound(f"This conversation has no item with the id {item_id!r}.", param=param)
+    candidates: Iterable[Message]
     try:
-        message = chat.message(item_id[prefix.end() if prefix else 0 :] or item_id)
+        candidates = [chat.message(item_id[prefix.end() if prefix else 0 :] or item_id)]
     except NotFound:
-        raise missing from None
-    if message.archive_id is not None or all(item.id != item_id for item in _items(message)):
-        raise missing
-    return message
+        candidates = filter(_whole_item, _newest_first(chat)) if _PROVIDERS_ID.fullmatch(item_id) else ()
+    for message in candidates:
+        if message.archive_id is None and any(item_id in ids_of(item) for item in _items(message)):
+            return message
+    raise NotFound(f"This conversation has no item with the id {item_id!r}.", param=param)
+
+
+def _newest_first(chat: Conversation) -> Iterator[Message]:
+    page = chat.messages()
+    yield from reversed(page)
+    while page.has_more:
+        page = chat.messages(before=page.cursor)
+        yield from reversed(page)
 
 
 def output_text(text: str) -> Json:
@@ -79,7 +99,11 @@ def _items(message: Message) -> Iterator[Item]:
         yield CallOutputItem(id=f"fco_{message.id}", call_id=message.tool_call_id or "", output=output)
         return
     if whole := _whole_item(message):
-        yield OtherItem.model_validate({**whole, "id": message.id})
+        given = whole.get("id")
+        usable = isinstance(given, str) and _PROVIDERS_ID.fullmatch(given)
+        item = OtherItem.model_validate({**whole, "id": given if usable else message.id})
+        item._message_id = message.id
+        yield item
     elif content or not message.tool_calls:
         cut = message.notes.get("stopped") or message.notes.get("broken_off")
         yield MessageItem(

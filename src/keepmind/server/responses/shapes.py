@@ -37,11 +37,12 @@ class CallOutputItem(Shape):
 
 
 class OtherItem(Shape):
-    """An item that keepmind keeps whole, such as reasoning."""
+    """An item that keepmind keeps whole, such as reasoning. Its provider knows it by its id, so it keeps that too."""
 
     model_config = ConfigDict(extra="allow")
     type: str
     id: str
+    _message_id: str = ""
 
 
 Item = MessageItem | CallItem | CallOutputItem | OtherItem
