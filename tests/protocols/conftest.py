@@ -7,61 +7,42 @@ import httpx2
 import openai
 import pytest
 
-from tests.support.providers import StandIn
+from tests.support import shared
 from tests.support.server import Server
 
 
-def settings(provider, **more):
-    return {
-        "model": {**provider.settings, "retries": 0},
-        "agent": {"name_conversations": False},
-        "tools": {"channels": {"voice": ["search_facts"], "text": ["remember_fact", "search_facts"]}},
-        **more,
-    }
-
-
-@pytest.fixture(scope="session")
-def shared_provider():
-    with StandIn() as stand_in:
-        yield stand_in
-
-
 @pytest.fixture
-def provider(shared_provider):
-    shared_provider.reset()
-    yield shared_provider
-    shared_provider.release()
-    assert not shared_provider.refusals
+def provider(request):
+    stand_in = shared.stand_in(request)
+    stand_in.reset()
+    yield stand_in
+    stand_in.release()
+    assert not stand_in.refusals
 
 
 @pytest.fixture(scope="session")
-def start_server(shared_provider):
-    with contextlib.ExitStack() as stack:
-        yield lambda db, **more: stack.enter_context(Server(db, settings(shared_provider, **more)))
+def on_sqlite(request):
+    return shared.server_on(request, "sqlite")
 
 
 @pytest.fixture(scope="session")
-def on_sqlite(start_server, shared_provider, tmp_path_factory):
-    models = {"small": {**shared_provider.settings, "name": "openai-compatible:small", "context_window": 4000}}
-    return start_server(tmp_path_factory.mktemp("protocols") / "memory.db", models=models)
+def on_postgres(request):
+    return shared.server_on(request, "postgres")
 
 
 @pytest.fixture(scope="session")
-def on_postgres(start_server, postgres):
-    return start_server(postgres.new_database())
+def other_node(request, on_postgres):
+    with Server(on_postgres.db, shared.settings(request)) as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
-def other_node(start_server, on_postgres):
-    return start_server(on_postgres.db)
-
-
-@pytest.fixture(scope="session")
-def public(start_server, tmp_path_factory):
+def public(request, tmp_path_factory):
     """Chat access, shared facts, a cap, a rate limit and no recall."""
     limits = {"caller_access": "chat", "daily_tokens": {"caller": 100_000}, "rate_limit": 10}
-    db = tmp_path_factory.mktemp("public") / "memory.db"
-    return start_server(db, server=limits, facts={"scope": "shared"}, context={"recall": "off"})
+    settings = shared.settings(request, server=limits, facts={"scope": "shared"}, context={"recall": "off"})
+    with Server(tmp_path_factory.mktemp("public") / "memory.db", settings) as server:
+        yield server
 
 
 @pytest.fixture(params=["on_sqlite", "on_postgres"])

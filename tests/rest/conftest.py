@@ -2,16 +2,12 @@ import secrets
 
 import pytest
 
-from tests.support.providers import StandIn
-from tests.support.server import Server
-
-ORIGIN = "https://shop.example"
+from tests.support import shared
 
 
 @pytest.fixture(scope="session")
-def _stand_in():
-    with StandIn() as stand_in:
-        yield stand_in
+def _stand_in(request):
+    return shared.stand_in(request)
 
 
 @pytest.fixture
@@ -21,46 +17,18 @@ def provider(_stand_in):
     _stand_in.release()
 
 
-@pytest.fixture(scope="session")
-def _servers(_stand_in, tmp_path_factory):
-    """One process for each database, started on first use."""
-    settings = {
-        "model": {**_stand_in.settings, "retries": 0},
-        "models": {"small": {**_stand_in.settings, "context_window": 4000}},
-        "agent": {"instructions": "Speak like a heron.", "name_conversations": False},
-        "tools": {"channels": {"voice": ["search_facts"], "text": ["search_facts", "remember_fact"]}},
-        "server": {"cors_origins": [f"{ORIGIN}/"], "wallet": {"enabled": True}},
-    }
-    started = {}
-
-    def get(kind, request):
-        if kind not in started:
-            on_sqlite = kind == "sqlite"
-            db = (
-                tmp_path_factory.mktemp("rest") / "m.db"
-                if on_sqlite
-                else request.getfixturevalue("postgres").new_database()
-            )
-            started[kind] = Server(db, settings).__enter__()
-        return started[kind]
-
-    yield get
-    for each in started.values():
-        each.__exit__()
-
-
 @pytest.fixture(params=["sqlite", "postgres"])
-def server(request, _servers, provider):
-    server = _servers(request.param, request)
+def server(request, provider):
+    server = shared.server_on(request, request.param)
     logged = len(server.log)
     yield server
     assert "Unexpected" not in server.log[logged:]
 
 
 @pytest.fixture
-def any_server(request, _servers, provider):
+def any_server(request, provider):
     """For what does not depend on the database."""
-    return _servers("sqlite", request)
+    return shared.server_on(request, "sqlite")
 
 
 @pytest.fixture
