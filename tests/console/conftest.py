@@ -1,4 +1,5 @@
 import contextlib
+import functools
 import sys
 from pathlib import Path
 
@@ -20,14 +21,24 @@ def browser():
         yield browser
 
 
-@pytest.fixture(params=[1280, 375])
-def console(request, browser):
-    """Every test runs at both widths, and fails on sideways scrolling, a console error or a foreign request."""
-    width = request.param
-    screen = {"viewport": {"width": width, "height": 800}, "is_mobile": width < 800, "has_touch": width < 800}
-    with contextlib.closing(browser.new_context(**screen, locale="en-US", reduced_motion="reduce")) as context:
+@pytest.fixture(scope="package")
+def _page_at(browser):
+    """One window for each width, because opening a window costs more than most tests do."""
+
+    @functools.cache
+    def page_at(width):
+        screen = {"viewport": {"width": width, "height": 800}, "is_mobile": width < 800, "has_touch": width < 800}
+        context = browser.new_context(**screen, locale="en-US", reduced_motion="reduce")
         context.set_default_timeout(PATIENCE_MS)
-        console = Console(context.new_page(), width)
+        return context.new_page()
+
+    return page_at
+
+
+@pytest.fixture(params=[1280, 375])
+def console(request, _page_at):
+    """Every test runs at both widths, and fails on sideways scrolling, a console error or a foreign request."""
+    with contextlib.closing(Console(_page_at(request.param), request.param)) as console:
         yield console
         console.check_conduct()
 

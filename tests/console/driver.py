@@ -21,10 +21,26 @@ class Console:
         self.page, self.width, self.is_phone = page, width, width < 800
         self.errors, self.requests, self.origins = [], [], set()
         self._expected = []
-        page.on("console", lambda message: message.type == "error" and self.errors.append(message.text))
-        page.on("pageerror", lambda error: self.errors.append(str(error)))
-        page.on("dialog", lambda dialog: (self.errors.append(f"{dialog.type}: {dialog.message}"), dialog.dismiss()))
-        page.context.on("request", lambda request: self.requests.append(request.url))
+        self._listeners = {
+            "console": lambda message: message.type == "error" and self.errors.append(message.text),
+            "pageerror": lambda error: self.errors.append(str(error)),
+            "dialog": lambda dialog: (self.errors.append(f"{dialog.type}: {dialog.message}"), dialog.dismiss()),
+            "request": lambda request: self.requests.append(request.url),
+            "popup": lambda popup: self.errors.append(f"opened {popup.url}"),
+        }
+        for event, listener in self._listeners.items():
+            page.on(event, listener)
+
+    def close(self):
+        """Leaves the window as a new one is."""
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.unroute_all(behavior="ignoreErrors")
+        self.page.goto("about:blank")
+        browser = self.page.context.new_cdp_session(self.page)
+        for origin in self.origins:
+            browser.send("Storage.clearDataForOrigin", {"origin": origin.rstrip("/"), "storageTypes": "local_storage"})
+        browser.detach()
 
     def visit(self, url):
         self.origins.add(re.match(r"http://[^/]+/", url)[0])
