@@ -242,7 +242,7 @@ class Indexing(Workload):
 class Imports(Workload):
     """An import commits in batches. What a killed one left must be a start of the file, and a rerun must end it."""
 
-    name, targets, seconds = "import", ("import",), 0.4
+    name, targets, seconds = "import", ("import",), 0.8
     _FACTS = ("Drinks tea", "Owns a canoe", "Speaks Welsh")
 
     def __init__(self, new_db: NewDatabase, folder: Path) -> None:
@@ -293,7 +293,7 @@ class Imports(Workload):
 class Migration(Workload):
     """Opening a new store, and stores of each earlier format that hold a copy of this workload's own."""
 
-    name, targets, seconds = "migration", ("migrate",), 0.03
+    name, targets, seconds = "migration", ("migrate",), 0.15
 
     def __init__(self, new_db: NewDatabase, folder: Path) -> None:
         super().__init__(new_db, folder)
