@@ -92,6 +92,16 @@ def test_a_damaged_file_is_refused(tmp_path, damage):
     assert_refused_and_untouched(path, "damaged")
 
 
+def test_clustered_tables_begin_with_their_key(tmp_path, open_memory):
+    """Otherwise SQLite 3.40's integrity check calls a sound table damaged, and the store would not open."""
+    with open_memory(tmp_path / "memory.db").db.read() as tx:
+        names = tx.driver.execute("SELECT name FROM pragma_table_list WHERE wr").fetchall()
+        assert names
+        for (name,) in names:
+            places = [row[0] for row in tx.driver.execute("SELECT pk FROM pragma_table_info(?)", [name])]
+            assert places[: max(places)] == list(range(1, max(places) + 1)), name
+
+
 def test_a_file_from_a_newer_version_is_refused(tmp_path):
     path = filled(tmp_path / "memory.db")
     with contextlib.closing(sqlite3.connect(path)) as connection:
