@@ -53,7 +53,9 @@ def superseding(revised: Sequence[Card], text: str) -> tuple[str, ...]:
         card.record.id
         for card in revised
         if any(
-            (past - card.terms) & said and 2 * len(past & said) >= len(past) and not (card.terms - past - EVERYDAY) & said
+            (past - card.terms) & said
+            and 2 * len(past & said) >= len(past)
+            and not (card.terms - past - EVERYDAY) & said
             for past in card.past_terms
         )
     )
@@ -63,6 +65,8 @@ def _cosines(cards: Sequence[Card], text: str, encoders: "EncoderSource", *, dow
     if not cards or (query := encoders.encode_query(text, download=download)) is None:
         return [0.0] * len(cards)
     missing = [card for card in cards if card.vector is None][:_ENCODED_AT_ONCE]
-    for card, encoding in zip(missing, encoders.try_encode([card.record.fact.text for card in missing]) or (), strict=False):
+    for card, encoding in zip(
+        missing, encoders.try_encode([card.record.fact.text for card in missing]) or (), strict=False
+    ):
         card.vector = encoding.pooled
     return [0.0 if card.vector is None else float(card.vector @ query.pooled) for card in cards]
