@@ -44,9 +44,8 @@ def main() -> None:
 
     theirs = median(peer["searches"])
     print(f"{describe_machine()}; {options.messages:,} messages")
-    print(
-        f"load and index: {loading:.1f} s against {peer['loading']:.1f} s = {peer['loading'] / loading:.1f} times faster (8)"
-    )
+    slower = peer["loading"]
+    print(f"load and index: {loading:.1f} s against {slower:.1f} s = {slower / loading:.1f} times faster (8)")
     print(f"search, median: {search:.2f} ms against {theirs:.0f} ms = {theirs / search:.0f} times faster (40)")
 
 

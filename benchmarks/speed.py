@@ -42,9 +42,11 @@ class Bench:
 
     @contextlib.contextmanager
     def copy(self, count: int) -> Iterator[Memory]:
-        with tempfile.TemporaryDirectory(dir=self.folder) as scratch:
-            with Memory(shutil.copy(self.store(count), scratch), Settings()) as memory:
-                yield memory
+        with (
+            tempfile.TemporaryDirectory(dir=self.folder) as scratch,
+            Memory(shutil.copy(self.store(count), scratch), Settings()) as memory,
+        ):
+            yield memory
 
     def recall(self) -> None:
         """The bare encoding has ONNX Runtime's default threads, one for each core."""

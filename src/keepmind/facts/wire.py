@@ -36,7 +36,9 @@ def item_from_json(value: object, where: str = "item") -> Item:
 
 def check_item(item: Item, where: str = "item") -> Item:
     """The item as it is stored. No message quotes a value, which may be the text of a fact."""
-    fields = {name: _CHECKS[name](value, f"{where}.{name}") for name, value in vars(item).items() if name != "id"}
+    fields: dict[str, Any] = {
+        name: _CHECKS[name](value, f"{where}.{name}") for name, value in vars(item).items() if name != "id"
+    }
     if isinstance(item, Revision):
         _revision_id(item.id, f"{where}.id")
     elif isinstance(item, Alias) and item.id != f"{item.revision_id}+{item.other_revision_id}":

@@ -44,3 +44,8 @@ def largest(scores: Floats, count: int) -> Ints:
     chosen = scores > cut
     chosen[np.flatnonzero(scores == cut)[np.count_nonzero(chosen) - count :]] = True
     return np.flatnonzero(chosen) if pool is None else pool[chosen]
+
+
+def run_starts(ordered: Ints) -> Ints:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))

@@ -172,7 +172,7 @@ class Backlog:
             reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
             made = [
                 {"caller": caller, "number": row[0], "pooled": each.quantised().tobytes()}
-                | {"pieces": each.distinct_pieces(), "bits": each.sign_bits()}
+                | {"pieces": each.distinct_pieces().tobytes(), "bits": each.sign_bits()}
                 for row, each in zip(wanted, encodings, strict=True)
             ]
             with self._db.write(caller) as tx:

@@ -38,8 +38,8 @@ class Encoding(NamedTuple):
     def sign_bits(self) -> bytes:
         return np.packbits(self.tokens > 0, axis=1).tobytes()
 
-    def distinct_pieces(self) -> bytes:
-        return np.array(sorted(set(self.pieces.tolist())), np.uint32).tobytes()
+    def distinct_pieces(self) -> Ints:
+        return np.array(sorted(set(self.pieces.tolist())), np.uint32)
 
 
 class Encoder:
@@ -56,8 +56,8 @@ class Encoder:
         self._tokenizer = _load_tokenizer(tokenizer)
         self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
         self._multilingual = self._unknown.isdisjoint(self.tokenise("记忆 ความทรงจำ"))
-        self.width = len(self.encode(["probe"])[0].pooled)
-        self.identity = f"{self.width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
+        width = len(self.encode(["probe"])[0].pooled)
+        self.identity = f"{width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
 
     def tokenise(self, text: str) -> list[int]:
         ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)

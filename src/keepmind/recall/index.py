@@ -1,40 +1,22 @@
 """One caller's index in this process. The database is the truth; this follows its counters."""
 
 import threading
-from collections.abc import Hashable, Sequence
-from typing import Any, TypeVar
 
 import numpy as np
 from sqlalchemy import bindparam, select
 
-from keepmind.recall.arrays import Growing, Ints
+from keepmind.recall import loading
+from keepmind.recall.arrays import Growing, Ints, run_starts
 from keepmind.recall.postings import Postings
 from keepmind.recall.vectors import Vectors
-from keepmind.store import tables
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
-from keepmind.store.tables import conversations, passages
-
-K = TypeVar("K", bound=Hashable)
+from keepmind.store.tables import conversations
 
 NONE = -1
 _DAY_MICROS = 86_400_000_000
-# Rows are read in parts, so that loading needs little more memory than the index.
-_PASSAGE_PART, _VECTOR_PART = 50_000, 8_000
 
-_PASSAGES = Statement(
-    select(*passages.c["number", "conversation_id", "position", "at", "speaker", "terms"])
-    .where(passages.c.caller == bindparam("caller"), passages.c.number > bindparam("after"), passages.c.hidden == 0)
-    .order_by(passages.c.number)
-    .limit(_PASSAGE_PART)
-)
-_VECTORS = Statement(
-    select(*tables.vectors.c["number", "pooled", "pieces"])
-    .where(tables.vectors.c.caller == bindparam("caller"), tables.vectors.c.number > bindparam("after"))
-    .order_by(tables.vectors.c.number)
-    .limit(_VECTOR_PART)
-)
 _PRIVATE = Statement(
     select(conversations.c.id).where(conversations.c.caller == bindparam("caller"), conversations.c.memory_enabled == 0)
 )
@@ -54,12 +36,12 @@ class Index:
         self.number, self.position, self.at, self.speaker = (Growing(np.int64) for _ in range(4))
         self.conversation, self.day, self.message, self.previous, self.next = (Growing(np.int32) for _ in range(5))
         self.conversation_codes: dict[str, int] = {}
-        self.speaker_codes: dict[bytes, int] = {}
+        self.speaker_codes: dict[str, int] = {}
         self.private: set[str] = set()
         """The conversations whose memory is off."""
         self.postings = Postings()
         self.vectors: Vectors | None = None
-        self._last_message: dict[int, int] = {}
+        self._last_message = Growing(np.int32)
 
     def __len__(self) -> int:
         return len(self.number.values)
@@ -69,67 +51,73 @@ class Index:
         fixed = 8_000 + 200 * len(self.conversation_codes)
         return fixed + 64 * len(self) + self.postings.nbytes + (self.vectors.nbytes if self.vectors else 0)
 
-    def refresh(self, tx: Transaction, state: CallerState, encoder: tuple[str, int] | None) -> None:
-        """Catch up with the store. `encoder` is the identity and width of the one in use."""
+    def refresh(self, tx: Transaction, state: CallerState, encoder: str | None) -> None:
+        """Catch up with the store. `encoder` is the identity of the one in use."""
         try:
             if state.index_epoch != self._epoch or state.passages < self._loaded_through:
                 self._reset(state.index_epoch)
                 self.private = {row[0] for row in tx.run(_PRIVATE, caller=self.caller)}
             while self._loaded_through < state.passages:
-                rows = tx.run(_PASSAGES, caller=self.caller, after=self._loaded_through)
-                self._loaded_through = rows[-1][0] if len(rows) == _PASSAGE_PART else state.passages
-                if rows:
-                    self._add(*zip(*rows, strict=True))
+                part = loading.passages_after(tx, self.caller, self._loaded_through)
+                more = part and len(part.numbers) == loading.PASSAGE_PART
+                self._loaded_through = int(part.numbers[-1]) if part and more else state.passages
+                if part:
+                    self._add(part)
             if encoder:
-                self._refresh_vectors(tx, state, *encoder)
+                self._refresh_vectors(tx, state, encoder)
         except BaseException:
             self._reset(0)
             raise
 
-    def _add(self, *columns: Sequence[Any]) -> None:
-        numbers, conversation_ids, positions, times, speakers, terms = columns
-        start = len(self)
-        self.number.extend(numbers)
-        self.position.extend(positions)
-        self.at.extend(times)
-        self.day.extend(self.at.values[start:] // _DAY_MICROS)
-        self.conversation.extend(_coded(conversation_ids, self.conversation_codes))
-        self.speaker.extend(_coded(speakers, self.speaker_codes))
-        self.postings.add(terms)
-        self._link(start, self.conversation.values[start:].tolist(), positions)
+    def _add(self, part: loading.PassageColumns) -> None:
+        start, known = len(self), len(self.conversation_codes)
+        self.number.extend(part.numbers)
+        self.position.extend(part.positions)
+        self.at.extend(part.times)
+        self.day.extend(part.times // _DAY_MICROS)
+        self.conversation.extend(_coded(part.conversation_ids, self.conversation_codes))
+        self.speaker.extend(_coded(part.speakers, self.speaker_codes))
+        self._last_message.extend([NONE] * (len(self.conversation_codes) - known))
+        self.postings.add(part.terms, part.term_counts)
+        self._link(start)
 
-    def _link(self, start: int, codes: list[int], positions: Sequence[int]) -> None:
+    def _link(self, start: int) -> None:
         """Chain each conversation's messages, so that a message can share its neighbours' scores."""
-        last, owners, earlier = self._last_message, [], []
-        owner = int(self.message.values[-1]) if start else NONE
-        place = (int(self.conversation.values[owner]), int(self.position.values[owner])) if start else None
-        for row, here in enumerate(zip(codes, positions, strict=True), start):
-            if here == place:
-                earlier.append(NONE)
-            else:
-                earlier.append(last.get(here[0], NONE))
-                last[here[0]] = owner = row
-                place = here
-            owners.append(owner)
-        self.message.extend(owners)
-        self.previous.extend(earlier)
-        self.next.extend([NONE] * len(owners))
-        linked = np.flatnonzero(self.previous.values[start:] != NONE) + start
-        self.next.values[self.previous.values[linked]] = linked
+        rows, codes, positions = np.arange(start, len(self)), self.conversation.values, self.position.values
+        begins = (codes[rows] != codes[rows - 1]) | (positions[rows] != positions[rows - 1]) | (rows == 0)
+        unfinished = self.message.values[-1] if start else NONE
+        self.message.extend(np.maximum.accumulate(np.where(begins, rows, unfinished)))
+        for links in (self.previous, self.next):
+            links.extend(np.full(len(rows), NONE))
+        if not begins.any():
+            return
+        messages = rows[begins]
+        messages = messages[codes[messages].argsort(kind="stable")]
+        owners, last = codes[messages], self._last_message.values
+        firsts = run_starts(owners)
+        earlier = np.concatenate(([NONE], messages[:-1]))
+        earlier[firsts] = last[owners[firsts]]
+        last[owners[firsts]] = np.maximum.reduceat(messages, firsts)
+        self.previous.values[messages] = earlier
+        self.next.values[earlier[earlier != NONE]] = messages[earlier != NONE]
 
-    def _refresh_vectors(self, tx: Transaction, state: CallerState, identity: str, width: int) -> None:
+    def _refresh_vectors(self, tx: Transaction, state: CallerState, identity: str) -> None:
         if self.vectors is None or self.vectors.identity != identity:
-            self.vectors = Vectors(identity, width)
+            self.vectors = Vectors(identity)
         vectors = self.vectors
         vectors.resize(len(self))
         while state.encoder == identity and vectors.loaded_through < state.encoded and len(self):
-            found = tx.run(_VECTORS, caller=self.caller, after=vectors.loaded_through)
-            vectors.loaded_through = found[-1][0] if len(found) == _VECTOR_PART else state.encoded
-            numbers = np.array([row[0] for row in found], np.int64)
-            rows = np.minimum(self.number.values.searchsorted(numbers), len(self) - 1)
-            if (visible := self.number.values[rows] == numbers).any():
-                found = found if visible.all() else [found[at] for at in np.flatnonzero(visible)]
-                vectors.put(rows[visible], [row[1] for row in found], [row[2] for row in found])
+            part = loading.vectors_after(tx, self.caller, vectors.loaded_through, vectors.width)
+            more = part and len(part.numbers) == loading.VECTOR_PART
+            vectors.loaded_through = int(part.numbers[-1]) if part and more else state.encoded
+            if part:
+                rows = np.minimum(self.number.values.searchsorted(part.numbers), len(self) - 1)
+                # Hidden passages have no row, and some rows were encoded ahead of the backlog.
+                new = (self.number.values[rows] == part.numbers) & ~vectors.ready(rows)
+                if new.all():
+                    vectors.put(rows, part.pooled, part.pieces)
+                elif new.any():
+                    vectors.put(rows[new], part.pooled[new], part.pieces[new.repeat(part.piece_counts)])
             for number in [number for number in vectors.unsaved_bits if number <= vectors.loaded_through]:
                 del vectors.unsaved_bits[number]
 
@@ -141,7 +129,7 @@ class Index:
         return np.flatnonzero(~self.vectors.ready(slice(start, None))) + start
 
 
-def _coded(values: Sequence[K], codes: dict[K, int]) -> list[int]:
+def _coded(values: list[str], codes: dict[str, int]) -> Ints:
     for value in dict.fromkeys(values):
         codes.setdefault(value, len(codes))
-    return list(map(codes.__getitem__, values))
+    return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))

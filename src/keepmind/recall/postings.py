@@ -24,14 +24,13 @@ class Postings:
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
 
-    def add(self, packed: Iterable[bytes]) -> None:
-        """Append passages, each as its packed terms."""
-        blobs, first = list(packed), len(self._lengths.values)
-        lengths = np.fromiter(map(len, blobs), np.int64, len(blobs)) // 4
+    def add(self, terms: Ints, lengths: Ints) -> None:
+        """Append passages: their terms end to end, and how many each has."""
+        first = len(self._lengths.values)
         self._lengths.extend(lengths)
-        entries = np.frombuffer(b"".join(blobs), np.uint32).astype(np.uint64)
+        entries = terms.astype(np.uint64)
         entries <<= np.uint64(32)
-        entries |= np.repeat(np.arange(first, first + len(blobs), dtype=np.uint32), lengths)
+        entries |= np.repeat(np.arange(first, first + len(lengths), dtype=np.uint32), lengths)
         entries.sort()
         self._recent = _merged(self._recent, entries)
         if len(self._recent) > _RECENT:

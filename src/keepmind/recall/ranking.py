@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepmind.recall.arrays import Flags, Floats, Ints, largest
+from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
 from keepmind.recall.dates import Days, NamedDates
 from keepmind.recall.index import NONE, Index
 from keepmind.recall.values import Reach
@@ -85,7 +85,7 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
         at = np.minimum(within.searchsorted(beside), len(within) - 1)
         beside = at[within[at] == beside]
     places = np.sort(np.concatenate((places, beside)))
-    places = places[_run_starts(places)]
+    places = places[run_starts(places)]
     cosines = meaning.cosines(places)
     scores = meaning.standard(cosines)
     kept = largest(
@@ -183,14 +183,10 @@ def _mean_and_scale(scores: Floats) -> tuple[float, float]:
     return mean, 1 / spread if spread > 1e-6 else 0.0
 
 
-def _run_starts(ordered: Ints) -> Ints:
-    return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
-
-
 def _structure(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
     """A share of the better neighbour's score and of the conversation's best. A neighbour not in `rows` is lowest."""
     messages, lowest = index.message.values[rows], scores.min()
-    starts = _run_starts(messages)
+    starts = run_starts(messages)
     distinct, best = messages[starts], np.maximum.reduceat(scores, starts)
     beside = np.array((index.previous.values[messages], index.next.values[messages]))
     at = np.minimum(distinct.searchsorted(beside), len(distinct) - 1)
@@ -204,7 +200,7 @@ def _structure(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats
 def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]:
     boosts: dict[str, Floats] = {}
     terms = set(query.terms)
-    named = [not terms.isdisjoint(memoryview(speaker).cast("I")) for speaker in index.speaker_codes]
+    named = [not terms.isdisjoint(memoryview(bytes.fromhex(speaker)).cast("I")) for speaker in index.speaker_codes]
     if any(named):
         boosts["speaker"] = (np.array(named, np.float32) * SPEAKER).take(index.speaker.values[pick])
     if query.dates.days or query.dates.periods:

@@ -1,8 +1,10 @@
 """A search from end to end: bring the index up to date, rank, and read what the shortlist needs."""
 
+import contextlib
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, TypeVar
 
@@ -59,6 +61,13 @@ class Searcher:
         self, caller: str, text: str, limit: int, reach: Reach, finish: Callable[[Transaction, list[Found]], T]
     ) -> T:
         """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
+        index = self._index_of(caller)
+        if self._encoders.enabled and not (self._encoders.loaded or self._encoders.notice):
+            with ThreadPoolExecutor(1) as beside:
+                # If this fails, the search below meets the same error. If no thread can start, it does the loading.
+                with contextlib.suppress(RuntimeError):
+                    beside.submit(self._preload, index)
+                self._encoders.get()
         encoding = self._encoders.encode_query(text)
         query = ranking.Query(
             list(dict.fromkeys(terms_of(text)))[:_MOST_TERMS],
@@ -66,7 +75,6 @@ class Searcher:
             named_dates(text[:_DATE_CHARS], datetime.now(UTC).date()),
             encoding.quantised() if encoding else None,
         )
-        index = self._index_of(caller)
         # The lock comes before the snapshot, so the index is never ahead of what this search can read.
         with index.lock:
             for may_encode in (encoding is not None, False):
@@ -81,16 +89,22 @@ class Searcher:
             self._account(index)
         return result
 
+    def _preload(self, index: Index) -> None:
+        """Read the index while the encoder loads, trusting that it is the one that made the stored vectors."""
+        with index.lock, self._db.read() as tx:
+            state = callers.state(tx, index.caller)
+            index.refresh(tx, state, state.encoder or None)
+
     def _refresh(self, tx: Transaction, index: Index) -> None:
         state, encoder = callers.state(tx, index.caller), self._encoders.loaded
-        index.refresh(tx, state, (encoder.identity, encoder.width) if encoder else None)
+        index.refresh(tx, state, encoder.identity if encoder else None)
         if encoder and state.passages > (state.encoded if state.encoder == encoder.identity else 0):
             self._backlog.wake(index.caller)
 
     def _encode_ahead(self, index: Index, rows: Ints, said: list[str]) -> None:
         if (encodings := self._encoders.try_encode(said)) and index.vectors:
-            pooled = [each.quantised().tobytes() for each in encodings]
-            index.vectors.put(rows, pooled, [each.distinct_pieces() for each in encodings])
+            pooled = np.array([each.quantised() for each in encodings])
+            index.vectors.put(rows, pooled, np.concatenate([each.distinct_pieces() for each in encodings]))
             for number, each in zip(index.number.values[rows].tolist(), encodings, strict=True):
                 index.vectors.unsaved_bits[number] = each.sign_bits()
 

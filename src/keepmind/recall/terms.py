@@ -4,6 +4,7 @@ Terms are stored with each message, so a change to how they are made needs a mig
 """
 
 import functools
+import itertools
 import re
 import threading
 import unicodedata
@@ -69,7 +70,9 @@ def words_of(text: str) -> list[str]:
 
 def terms_of(text: str) -> list[int]:
     """The terms of a text, in order and with repeats."""
-    return [term for word in words_of(text) for term in terms_of_word(word)]
+    words = words_of(text)
+    all_short = max(map(len, words), default=0) <= _LONGEST_CACHED
+    return list(itertools.chain.from_iterable(map(_cached_terms if all_short else terms_of_word, words)))
 
 
 def terms_of_word(word: str) -> tuple[int, ...]:

@@ -1,12 +1,13 @@
 """Pooled int8 vectors, and how common each word piece is."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 import simsimd
 
 from keepmind.recall.arrays import Flags, Floats, Growing, Ints
+
+_FEW_PIECES = 5_000
 
 
 def products(left: Ints, right: Ints) -> Floats:
@@ -23,9 +24,9 @@ def _sign_words(matrix: Ints) -> Ints:
 class Vectors:
     """A row for each passage of the index. A row that has no vector yet scores zero."""
 
-    def __init__(self, identity: str, width: int) -> None:
+    def __init__(self, identity: str) -> None:
         self.identity = identity
-        self.width = width
+        self.width = width = int(identity.partition(":")[0])
         self.count = 0
         self.loaded_through = 0
         self.unsaved_bits: dict[int, bytes] = {}
@@ -33,11 +34,14 @@ class Vectors:
         self._matrix = Growing(np.int8, width)
         self._signs = [Growing(np.uint64) for _ in range(width // 64)]
         self._scales = Growing(np.float32)
+        # An array over the vocabulary fills quickly, but would outweigh all else in a small caller's index.
         self._piece_counts: Counter[int] = Counter()
+        self._bulk_counts = Growing(np.int32)
 
     @property
     def nbytes(self) -> int:
-        return self._matrix.values.nbytes * 9 // 8 + 100 * len(self._piece_counts) + 2000 * len(self.unsaved_bits)
+        counts = 100 * len(self._piece_counts) + self._bulk_counts.values.nbytes
+        return self._matrix.values.nbytes * 9 // 8 + counts + 2000 * len(self.unsaved_bits)
 
     def resize(self, size: int) -> None:
         self._matrix.resize(size)
@@ -48,24 +52,20 @@ class Vectors:
     def ready(self, rows: Ints | slice) -> Flags:
         return self._scales.values[rows] > 0
 
-    def put(self, rows: Ints, pooled: Sequence[bytes], pieces: Sequence[bytes]) -> None:
-        matrix = np.frombuffer(b"".join(pooled), np.int8).reshape(len(rows), self.width)
-        new = ~self.ready(rows)
+    def put(self, rows: Ints, matrix: Ints, pieces: Ints) -> None:
+        """Fill rows that have no vector yet. `pieces` has each row's distinct word pieces, end to end."""
         squares = np.asarray(simsimd.dot(matrix, matrix), np.float32).reshape(-1)
         self._matrix.values[rows] = matrix
         for column, words in zip(self._signs, _sign_words(matrix).T, strict=True):
             column.values[rows] = words
         self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
-        self.count += int(new.sum())
-        counted = np.frombuffer(
-            b"".join(pieces if new.all() else [pieces[at] for at in np.flatnonzero(new).tolist()]), np.uint32
-        )
-        if len(counted) < 1000:
-            self._piece_counts.update(counted.tolist())
+        self.count += len(rows)
+        if len(pieces) < _FEW_PIECES:
+            self._piece_counts.update(pieces.tolist())
         else:
-            counts = np.bincount(counted)
-            seen = np.flatnonzero(counts)
-            self._piece_counts.update(dict(zip(seen.tolist(), counts[seen].tolist(), strict=True)))
+            counts = np.bincount(pieces)
+            self._bulk_counts.resize(max(len(counts), len(self._bulk_counts.values)))
+            self._bulk_counts.values[: len(counts)] += counts
 
     def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
         scores: Floats = products(query[None], np.ascontiguousarray(self._matrix.values[rows]))[0]
@@ -82,5 +82,7 @@ class Vectors:
         return total.astype(np.float32)
 
     def piece_weights(self, pieces: Ints) -> Floats:
-        counts = np.array([self._piece_counts[piece] for piece in pieces.tolist()], np.float32)
+        bulk = self._bulk_counts.values
+        seen = (self._piece_counts[piece] + (bulk[piece] if piece < len(bulk) else 0) for piece in pieces.tolist())
+        counts = np.fromiter(seen, np.float32, len(pieces))
         return np.log1p((self.count - counts + 0.5) / (counts + 0.5))

@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import threading
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -84,6 +85,8 @@ class Database:
         self.is_sqlite = isinstance(self.backend, SQLite)
         self._writing = self._writers_queue()
         self._closed = False
+        # On SQLite, the pool's checkout would cost a tenth of an append.
+        self._at_hand: deque[Connection] = deque()
         try:
             self._migrate()
         except BaseException:
@@ -144,9 +147,11 @@ class Database:
 
     def before_fork(self) -> None:
         """Close the idle connections. SQLite's record of its file locks must not reach a child, which has none."""
+        self._drop_those_at_hand()
         self.backend.engine.pool.dispose()
 
     def after_fork(self) -> None:
+        self._at_hand = deque()
         self.backend.engine.dispose(close=False)
         self._writing = self._writers_queue()
 
@@ -156,6 +161,7 @@ class Database:
 
     def close(self) -> None:
         self._closed = True
+        self._drop_those_at_hand()
         self.backend.close()
 
     @contextlib.contextmanager
@@ -170,22 +176,42 @@ class Database:
                 self._roll_back(tx)
                 raise
             finally:
-                if self._closed:
-                    tx.connection.invalidate()
-                tx.connection.close()
+                self._put_back(tx.connection)
         except (SQLAlchemyError, self.backend.driver_error) as error:
             raise self.backend.explain(getattr(error, "orig", None) or error) from error
 
+    def _put_back(self, connection: Connection) -> None:
+        if self.is_sqlite and not (self._at_hand or connection.invalidated):
+            self._at_hand.append(connection)
+            if self._closed:
+                self._drop_those_at_hand()
+            return
+        if self._closed:
+            connection.invalidate()
+        connection.close()
+
+    def _drop_those_at_hand(self) -> None:
+        with contextlib.suppress(IndexError):
+            while connection := self._at_hand.pop():
+                connection.invalidate()
+                connection.close()
+
+    def _connect(self) -> Connection:
+        try:
+            return self._at_hand.pop()
+        except IndexError:
+            return self.backend.engine.connect()
+
     def _begin(self, statement: str) -> Transaction:
         while True:
-            pooled = self.backend.engine.pool.checkedin()  # type: ignore[attr-defined]
-            tx = Transaction(self.backend, self.backend.engine.connect())
+            pooled = not self.is_sqlite and self.backend.engine.pool.checkedin()  # type: ignore[attr-defined]
+            tx = Transaction(self.backend, self._connect())
             try:
                 tx.driver.execute(statement)
             except BaseException as error:
                 tx.connection.invalidate()
                 tx.connection.close()
-                if self.is_sqlite or not pooled or not isinstance(error, self.backend.driver_error):
+                if not pooled or not isinstance(error, self.backend.driver_error):
                     raise
                 # The server restarted, so every idle connection is as dead as this one.
                 self.backend.engine.dispose()

@@ -30,6 +30,8 @@ class SQLite:
     begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, path: str) -> None:
+        if sqlite3.sqlite_version_info < (3, 37):
+            raise StorageError(f"This Python has SQLite {sqlite3.sqlite_version}; keepmind needs 3.37 or newer.")
         self._scratch = tempfile.TemporaryDirectory(prefix="keepmind-") if path == ":memory:" else None
         self.path = Path(self._scratch.name, "memory.db") if self._scratch else Path(path).expanduser().absolute()
         self.location = str(self.path)

@@ -61,3 +61,31 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each({values}))"
     return f"{column} = ANY({values})"
+
+
+class _Joined(FunctionElement[Any]):
+    inherit_cache = False
+
+    def __init__(self, column: ColumnElement[Any], *, sqlite: str, postgresql: str) -> None:
+        super().__init__(column)
+        self.forms = {"sqlite": sqlite, "postgresql": postgresql}
+
+
+def joined_lines(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """An aggregate: the values as text, one on each line."""
+    return _Joined(column, sqlite="group_concat({}, '\n')", postgresql="string_agg(({})::text, '\n')")
+
+
+def joined_hex(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """An aggregate: the byte strings in hexadecimal, one on each line."""
+    return _Joined(column, sqlite="group_concat(hex({}), '\n')", postgresql="string_agg(encode({}, 'hex'), '\n')")
+
+
+def joined_bytes(column: ColumnElement[Any]) -> ColumnElement[Any]:
+    """An aggregate: the byte strings end to end."""
+    return _Joined(column, sqlite="CAST(group_concat({}, '') AS BLOB)", postgresql="string_agg({}, '')")
+
+
+@compiles(_Joined)
+def _compile_joined(element: _Joined, compiler: SQLCompiler, **options: Any) -> str:
+    return element.forms[compiler.dialect.name].format(compiler.process(element.clauses, **options))
