@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from keepmind.agent.values import ToolResult, ToolSpec
 from keepmind.errors import InvalidInput
+from keepmind.foreign_json import load_json
 
 Shape = Literal["chat", "responses", "anthropic"]
 
@@ -70,7 +71,7 @@ def check_name(name: str) -> str:
 
 def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]:
     try:
-        parsed = json.loads(arguments or "{}") if isinstance(arguments, str | None) else arguments
+        parsed = load_json(arguments or "{}") if isinstance(arguments, str | None) else arguments
     except (ValueError, RecursionError):
         raise InvalidInput("The arguments are not valid JSON.", param="arguments") from None
     if not isinstance(parsed, Mapping):

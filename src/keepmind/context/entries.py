@@ -12,6 +12,7 @@ from keepmind.context.blocks import defuse
 from keepmind.context.tokens import estimate_tokens
 from keepmind.context.values import Json
 from keepmind.conversations.message import Message, Role, ToolCall
+from keepmind.foreign_json import load_json
 
 # What a chat template puts around a message and around a call with its id; the most that an image usually costs.
 MESSAGE_TOKENS, CALL_TOKENS, IMAGE_TOKENS = 5, 20, 1_600
@@ -78,7 +79,7 @@ def entries_of(message: Message) -> list[Entry]:
 def json_object(text: str) -> Json | None:
     """The object, if the text is one that every provider can be sent."""
     try:
-        value = json.loads(text)
+        value = load_json(text)
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
     except (ValueError, RecursionError):
         return None

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -13,6 +12,7 @@ from keepmind.clock import parse_time, to_micros
 from keepmind.content import is_text_part, text_of
 from keepmind.conversations.message import Message, Role
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.foreign_json import load_json
 from keepmind.recall import passages
 
 _ROLES = {"user": "user", "assistant": "assistant", "system": "system", "developer": "system", "tool": "tool"}
@@ -140,7 +140,7 @@ def _other_text(fields: Mapping[str, Any]) -> Iterator[str]:
     for call in fields.get("tool_calls", ()):
         arguments = call["arguments"]
         with contextlib.suppress(ValueError, RecursionError):
-            arguments = json.loads(arguments)
+            arguments = load_json(arguments)
         yield from _strings(arguments)
     if isinstance(fields["content"], list):
         yield from _strings([part for part in fields["content"] if not is_text_part(part)])

@@ -20,6 +20,7 @@ from keepmind.facts import traces
 from keepmind.facts.items import Record
 from keepmind.facts.queries import FactReader
 from keepmind.facts.values import Fact
+from keepmind.foreign_json import load_json
 from keepmind.store import callers, tables
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
@@ -220,7 +221,7 @@ def _map_entries(result: Json, change: Callable[[str, Json], Json | None]) -> Js
 
 def _parse(text: object) -> Json:
     try:
-        value = json.loads(text) if isinstance(text, str) else text
+        value = load_json(text) if isinstance(text, str) else text
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}

@@ -3,6 +3,8 @@
 import importlib.util
 import re
 import secrets
+import sys
+import threading
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
@@ -21,6 +23,7 @@ _NEWEST_TRIED = 8
 _SIGNATURE = re.compile(r"(?:0x)?([0-9a-f]{130})", re.IGNORECASE | re.ASCII)
 # No caller can have this name.
 _LOCK = "\nchallenges"
+_importing = threading.Lock()
 _challenges = define("challenges", "address nonce message expires_at")
 
 
@@ -78,8 +81,13 @@ class WalletSignIn:
 
 
 def _signer(message: str, signature: str) -> str | None:
-    from eth_account import Account
-    from eth_account.messages import encode_defunct
+    with _importing:
+        # The import raises the recursion limit so far that nested JSON could crash any library's parser.
+        limit = sys.getrecursionlimit()
+        from eth_account import Account
+        from eth_account.messages import encode_defunct
+
+        sys.setrecursionlimit(limit)
 
     try:
         return str(Account.recover_message(encode_defunct(text=message), signature=bytes.fromhex(signature))).lower()

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -12,6 +11,7 @@ from keepmind import limits
 from keepmind.checks import EVERYONE, dump_json, storable
 from keepmind.errors import InvalidInput, KeepmindError, SyncError
 from keepmind.facts.collection import Facts
+from keepmind.foreign_json import load_json
 from keepmind.store.database import Database
 from keepmind.sync import hub
 from keepmind.sync.address import Address
@@ -113,7 +113,7 @@ def _read_answer(address: Address, response: "httpx2.Response") -> Answer:
         if len(body) > limits.REQUEST_BYTES:
             raise SyncError(f"{address.target} sent more than the limit of {limits.REQUEST_BYTES >> 20} MB.")
     try:
-        value = json.loads(body)
+        value = load_json(body)
     except (ValueError, RecursionError):
         value = None
     if response.status_code != 200:

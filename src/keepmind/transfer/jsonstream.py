@@ -11,6 +11,7 @@ from typing import Any
 
 from keepmind import limits
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.foreign_json import Decoder
 from keepmind.transfer.records import Skipped
 
 ENTRY_CHARS = 32 * 1024**2
@@ -19,7 +20,7 @@ _CHUNK = 1024**2
 _LISTS = frozenset({"conversations", "results", "memories", "entities", "relations", "data"})
 # Editors leave marks around JSON, and so does a Markdown fence.
 _SPACE = re.compile(r"[\s\ufeff\x1a`]*")
-_DECODER = json.JSONDecoder(strict=False)
+_DECODER = Decoder(strict=False)
 
 
 class JsonStream:
