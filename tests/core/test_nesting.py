@@ -13,7 +13,8 @@ with Memory(folder / "memory.db", {"recall": {"encoder": "none"}}) as memory:
     chat = alice.conversations.open()
     for name in ("lookup", "remember_fact"):
         call = {"id": name, "function": {"name": name, "arguments": deep}}
-        chat.append([{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": name, "content": "x"}])
+        result = {"role": "tool", "tool_call_id": name, "content": "x"}
+        chat.append([{"role": "assistant", "tool_calls": [call]}, result])
     chat.context("hello", max_tokens=10**7)
     print(len(chat.messages()), Toolbox(memory).call(chat, "search_facts", deep).is_error)
     (folder / "good.json").write_text('[{"role": "user", "content": [{"type": "text", "text": "hi"}]}]')
