@@ -49,20 +49,22 @@ class Bench:
             yield memory
 
     def recall(self) -> None:
-        """The bare encoding has ONNX Runtime's default threads, one for each core."""
+        """The bare encoding is timed as keepmind runs it, and with ONNX Runtime's default threads."""
         from keepmind.recall.encoder import onnxruntime
 
         with Memory(self.store(100_000), Settings()) as memory:
             encoder = memory.encoders.get()
             bare_session = onnxruntime.InferenceSession(encoder.model)
             feeds = {question: encoder.feed([encoder.tokenise(question)]) for question in self.questions}
-            ours, bare = side_by_side(
+            ours, same, bare = side_by_side(
                 self.questions,
                 memory.caller(CALLER).recall,
+                lambda question: encoder.session.run(None, feeds[question]),
                 lambda question: bare_session.run(None, feeds[question]),
             )
-        report("recall, 100,000 messages, median, against the bare encoding", median(ours), median(bare), 5)
-        report("recall, 100,000 messages, p99, against the bare encoding", p99(ours), median(bare), 15)
+        for name, base in (("on one thread", same), ("on all cores", bare)):
+            report(f"recall, 100,000 messages, median, against the bare encoding {name}", median(ours), median(base), 5)
+            report(f"recall, 100,000 messages, p99, against the bare encoding {name}", p99(ours), median(base), 15)
 
     def after_append(self) -> None:
         with self.copy(100_000) as memory:

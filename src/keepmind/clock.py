@@ -1,6 +1,6 @@
 """Times and ids. The store keeps times as microseconds since 1970, UTC."""
 
-import secrets
+import os
 import threading
 import time
 from datetime import UTC, date, datetime, timedelta
@@ -52,7 +52,7 @@ def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bo
 
 def new_id(prefix: str) -> str:
     """An id that sorts by the time it was made, which keeps inserts at the end of an index."""
-    return f"{first_id_at(prefix, now_micros())}{secrets.token_hex(5)}"
+    return f"{first_id_at(prefix, now_micros())}{os.urandom(5).hex()}"
 
 
 def first_id_at(prefix: str, micros: int) -> str:

@@ -4,6 +4,7 @@ BM25 and the pooled vector make a shortlist, and late interaction scores it. Bot
 conversation's structure says. The weights are few and round on purpose: fitted ones do not travel.
 """
 
+import itertools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from keepmind.recall.vectors import products
 
 SHORTLIST = 64
 # Up to this many passages, every pooled vector is compared with the query.
-FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 8, 1_000
+FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
 SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
 
@@ -131,7 +132,7 @@ def late_interaction(tokens: Floats, weights: Floats, passages: list[bytes]) -> 
     stride = (width + 7) // 8
     bits = np.unpackbits(np.frombuffer(b"".join(passages), np.uint8).reshape(-1, stride), axis=1, count=width)
     whole = np.rint(tokens * (127 / np.abs(tokens).max(axis=1, keepdims=True)))
-    starts = np.cumsum([0, *(len(each) // stride for each in passages[:-1])])
+    starts = [offset // stride for offset in itertools.accumulate(map(len, passages[:-1]), initial=0)]
     # Bits stand for ±1, and q·(2b - 1) is 2 q·b - Σq.
     best = 2 * np.maximum.reduceat(products(whole.astype(np.int8), bits.view(np.int8)), starts, axis=1)
     best -= whole.sum(axis=1, keepdims=True)

@@ -1,0 +1,31 @@
+"""How many of the ten hits stay the same when sign bits, not a full scan, choose among 100,000 vectors.
+
+python -m benchmarks.first_stage DATA_FOLDER STORES_FOLDER
+"""
+
+import sys
+from pathlib import Path
+from statistics import mean
+from unittest import mock
+
+from benchmarks.corpus import CALLER, Corpus
+from benchmarks.speed import Bench
+from keepmind import Memory, Settings
+from keepmind.recall import ranking
+
+
+def main(data: str, stores: str) -> None:
+    bench = Bench(Corpus(Path(data)), Path(stores))
+    with Memory(bench.store(100_000), Settings()) as memory:
+
+        def hits() -> list[set[str]]:
+            return [{hit.message.id for hit in memory.caller(CALLER).recall(each)} for each in bench.questions[:500]]
+
+        quick = hits()
+        with mock.patch.object(ranking, "FULL_SCAN", sys.maxsize):
+            full = hits()
+    print(f"{mean(len(a & b) / len(b) for a, b in zip(quick, full, strict=True) if b):.3f} of the hits are the same")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
