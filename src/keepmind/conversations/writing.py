@@ -16,10 +16,11 @@ from keepmind.recall.passages import Hidden, Placed
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, insert_row
-from keepmind.store.tables import conversations, messages
+from keepmind.store.tables import callers, conversations, messages
 
+_PASSAGES = select(callers.c.passages).where(callers.c.caller == bindparam("owner")).scalar_subquery()
 _STATE = Statement(
-    select(*conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"]).where(
+    select(*conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"], _PASSAGES).where(
         catalog.THIS_ONE
     )
 )
@@ -51,7 +52,7 @@ def append(
     """Store the drafts in order. With `turn_id`, only while that turn holds the conversation's lease."""
     if not (rows := tx.run(_STATE, owner=caller, conversation=conversation_id)):
         raise catalog.missing(conversation_id)
-    last, batch_first, batch_size, running_turn, turn_withheld = rows[0]
+    last, batch_first, batch_size, running_turn, turn_withheld, last_passage = rows[0]
     if turn_id is not None:
         if turn_id != running_turn:
             raise Conflict("This turn no longer holds the conversation, so its messages were not stored.")
@@ -65,7 +66,7 @@ def append(
         if batch_size == len(drafts) and (stored := _repeated(tx, caller, conversation_id, drafts, batch_first)):
             return stored
         batch_first, batch_size = last + 1, len(drafts)
-    stored = _insert(tx, caller, conversation_id, drafts, last + 1, archive_id)
+    stored = _insert(tx, caller, conversation_id, drafts, last + 1, last_passage + 1, archive_id)
     tx.run(
         _ADVANCE,
         owner=caller,
@@ -92,7 +93,13 @@ def _repeated(
 
 
 def _insert(
-    tx: Transaction, caller: str, conversation_id: str, drafts: Sequence[Draft], first: int, archive_id: str
+    tx: Transaction,
+    caller: str,
+    conversation_id: str,
+    drafts: Sequence[Draft],
+    first: int,
+    passage: int,
+    archive_id: str,
 ) -> list[Message]:
     archived = Hidden.ARCHIVED if archive_id else 0
     placed = [
@@ -105,7 +112,7 @@ def _insert(
         )
         for position, draft in enumerate(drafts, first)
     ]
-    passage = passages.add(tx, caller, conversation_id, placed)
+    passages.add(tx, caller, conversation_id, placed, passage)
     rows, bodies = [], {}
     for draft, place in zip(drafts, placed, strict=True):
         rows.append(

@@ -3,6 +3,7 @@
 import itertools
 import os
 import re
+import threading
 import zlib
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -15,12 +16,13 @@ import numpy as np
 import onnxruntime
 import tokenizers
 
+from keepmind import forking
 from keepmind.recall.arrays import Floats, Ints
 
 _MOST_TOKENS = 256
 _MOST_CHARS = 2_000
 _BATCH_TOKENS = 320
-_MOST_THREADS = 8
+_THREADS = min(8, os.cpu_count() or 1)
 _FEWEST_BYTES_A_PIECE = 2.2
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 
@@ -49,7 +51,11 @@ class Encoder:
         options.log_severity_level = 4
         # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
         options.intra_op_num_threads = 1
+        # A plan would be kept for every shape of input that was ever seen.
+        options.enable_mem_pattern = False
         self.model = model
+        self._free_the_cores()
+        forking.watch(self, lambda _: None, Encoder._free_the_cores)
         self.session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
@@ -58,6 +64,10 @@ class Encoder:
         self._multilingual = self._unknown.isdisjoint(self.tokenise("记忆 ความทรงจำ"))
         width = len(self.encode(["probe"])[0].pooled)
         self.identity = f"{width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
+
+    def _free_the_cores(self) -> None:
+        # More runs at once than cores gain nothing, and the runtime never gives back the memory that they took.
+        self._free_cores = threading.Semaphore(_THREADS)
 
     def tokenise(self, text: str) -> list[int]:
         ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)
@@ -82,7 +92,7 @@ class Encoder:
             batches.append([ids[index] for index in order[start : start + size]])
             start += size
         if all_cores and len(batches) > 1:
-            with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+            with ThreadPoolExecutor(_THREADS) as pool:
                 results = list(pool.map(self._run, batches))
         else:
             results = list(map(self._run, batches))
@@ -98,7 +108,8 @@ class Encoder:
         return {name: given[name] for name in self._inputs}
 
     def _run(self, batch: list[list[int]]) -> list[Encoding]:
-        outputs = self.session.run([self._output], self.feed(batch))[0]
+        with self._free_cores:
+            outputs = self.session.run([self._output], self.feed(batch))[0]
         if outputs.ndim != 3:
             raise ValueError("the model's first output must hold a vector for each token")
         encodings = []

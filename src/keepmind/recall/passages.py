@@ -49,11 +49,8 @@ def _chosen(table: TableClause) -> ColumnElement[bool]:
 
 
 _INSERT = insert_row(passages)
-_RESERVE = Statement(
-    update(tables.callers)
-    .where(tables.callers.c.caller == bindparam("owner"))
-    .values(passages=tables.callers.c.passages + bindparam("count"))
-    .returning(tables.callers.c.passages)
+_ADVANCE = Statement(
+    update(tables.callers).where(tables.callers.c.caller == bindparam("owner")).values(passages=bindparam("last"))
 )
 _MARK = Statement(
     update(passages)
@@ -84,10 +81,8 @@ def _spans(text: str) -> Iterable[tuple[int, int]]:
         start = end
 
 
-def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Placed]) -> int:
-    """Store the passages under consecutive numbers, and return the first."""
-    count = sum(len(message.passages) for message in placed)
-    first: int = tx.run(_RESERVE, owner=caller, count=count)[0][0] - count + 1
+def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Placed], first: int) -> None:
+    """Store the passages under consecutive numbers. `first` is one past the caller's counter."""
     flat = ((message, passage) for message in placed for passage in message.passages)
     rows = [
         {
@@ -106,7 +101,7 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
         for number, (message, passage) in enumerate(flat, first)
     ]
     tx.run_many(_INSERT, rows)
-    return first
+    tx.run(_ADVANCE, owner=caller, last=first + len(rows) - 1)
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:

@@ -92,6 +92,9 @@ def pack(terms: Iterable[int]) -> bytes:
 
 
 def _word_terms(word: str) -> tuple[int, ...]:
+    if word.isascii() and word.isalpha() and word[1:].islower() and (plain := word.lower()) not in _STOP_WORDS:
+        with _stemming:
+            return (_hash(_stem(plain)),)
     if _IS_UNSPACED(word):
         singles = [letter for letter in word if (len(word) == 1 or _IS_IDEOGRAPH(letter)) and letter not in _STOP_WORDS]
         return tuple(map(_hash, [word[at : at + 2] for at in range(len(word) - 1)] + singles))

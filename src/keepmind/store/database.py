@@ -42,7 +42,7 @@ class Transaction:
 
     def run(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         cursor = self.cursor(statement, **values)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if self.is_sqlite or cursor.description else []
 
     def cursor(self, statement: Statement, **values: Any) -> Any:
         """The driver's cursor, for a result that is best read in parts."""
