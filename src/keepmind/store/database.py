@@ -59,13 +59,11 @@ class Transaction:
         self.added += len(rows)
         if len(rows) == 1:
             self.driver.execute(sql, rows[0])
-        elif self.is_sqlite:
+        else:
             # `executemany` lets go of the interpreter at each row, and on a busy server waits to get it back, while
             # every other writer waits for this one.
-            for sql, values in statement.in_bulk(rows):
+            for sql, values in statement.in_bulk(rows, "?" if self.is_sqlite else "%s"):
                 self.driver.execute(sql, values)
-        elif rows:
-            self.driver.cursor().executemany(sql, rows)
 
     def lock(self, name: str) -> None:
         """Also write as `name`. Only a writer of the shared facts may, which rules out deadlock."""

@@ -50,8 +50,9 @@ class Postgres:
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: psycopg.connect(**options),
-            pool_size=10,
-            max_overflow=10,
+            # Connections beyond a pool's size are closed after each use, and a new one is a new server process.
+            pool_size=20,
+            max_overflow=0,
             pool_timeout=60,
             pool_use_lifo=True,
             pool_reset_on_return=None,

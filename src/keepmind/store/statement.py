@@ -30,9 +30,10 @@ class Insert(Statement):
         self._table, self._names = table.name, [each.name for each in table.c]
         super().__init__(insert(table).values({name: bindparam(name) for name in self._names}))
 
-    def in_bulk(self, rows: Sequence[Mapping[str, Any]]) -> Iterator[tuple[str, list[Any]]]:
-        """SQLite statements of many rows each, with their values. Few sizes are used, so that all stay compiled."""
-        head, marks = f"INSERT INTO {self._table} ({','.join(self._names)}) VALUES ", ",".join("?" * len(self._names))
+    def in_bulk(self, rows: Sequence[Mapping[str, Any]], mark: str) -> Iterator[tuple[str, list[Any]]]:
+        """Statements of many rows each, with their values. Few sizes are used, so that all stay compiled."""
+        head = f"INSERT INTO {self._table} ({','.join(self._names)}) VALUES "
+        marks = ",".join([mark] * len(self._names))
         start = 0
         for size in (128, 32, 8, 1):
             while len(rows) - start >= size:
