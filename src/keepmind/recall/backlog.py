@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sqlalchemy import bindparam, case, delete, select
 
@@ -157,6 +157,23 @@ class Backlog:
                 logger.warning("Encoding is put off until the next write or recall. %s", error)
             return False
 
+    def _vector_rows(
+        self, caller: str, numbers: list[int], said: list[str], *, all_cores: bool
+    ) -> list[dict[str, Any]] | None:
+        """A few at a time: until they are packed, a passage's token vectors take up to 400 KB."""
+        waiting = sorted(zip(numbers, said, strict=True), key=lambda pair: len(pair[1]))
+        step, rows = 128 if all_cores else 16, []
+        for start in range(0, len(waiting), step):
+            part = dict(waiting[start : start + step])
+            if (encodings := self._encoders.try_encode(list(part.values()), all_cores=all_cores)) is None:
+                return None
+            rows += [
+                {"caller": caller, "number": number, "pooled": each.quantised().tobytes()}
+                | {"pieces": each.distinct_pieces().tobytes(), "bits": each.sign_bits()}
+                for number, each in zip(part, encodings, strict=True)
+            ]
+        return rows
+
     def _encode_batch(self, caller: str, encoder: "Encoder", *, all_cores: bool) -> _Step:
         with self._encoding:
             with self._db.read() as tx:
@@ -167,14 +184,9 @@ class Backlog:
                 rows = tx.run(_NEXT, caller=caller, after=start)
                 wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
                 said = passage_texts(tx, caller, [row[1:4] for row in wanted])
-            if (encodings := self._encoders.try_encode(said, all_cores=all_cores)) is None:
+            if (made := self._vector_rows(caller, [row[0] for row in wanted], said, all_cores=all_cores)) is None:
                 return _Step(start, left=False)
             reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
-            made = [
-                {"caller": caller, "number": row[0], "pooled": each.quantised().tobytes()}
-                | {"pieces": each.distinct_pieces().tobytes(), "bits": each.sign_bits()}
-                for row, each in zip(wanted, encodings, strict=True)
-            ]
             with self._db.write(caller) as tx:
                 # Meanwhile a passage may have been erased, or another process may have done this batch.
                 now = callers.state(tx, caller)
