@@ -1,6 +1,7 @@
 """The checks behind `keepmind doctor`."""
 
 import os
+import shutil
 import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from pathlib import Path
 from typing import Literal
 
 from keepmind.caller import Caller
+from keepmind.errors import InvalidInput, ModelError
+from keepmind.settings import Settings
 from keepmind.store.database import Database
 from keepmind.store.migrations import MIGRATIONS
 
@@ -36,8 +39,40 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
     held, limit = len(caller.facts.list()), caller.facts.limit
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
     checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
-    checks.append(Check("model", "ok", memory.settings.model.name or "none; chat runs in memory-only mode"))
-    return checks
+    return [*checks, *_models(memory.settings), *_programs(memory.settings)]
+
+
+def _models(settings: Settings) -> Iterator[Check]:
+    """What `chat` and `serve` would refuse. No provider is asked."""
+    from keepmind.agent.catalog import DEFAULT, Catalog
+
+    try:
+        catalog = Catalog(settings, None)
+    except InvalidInput as error:
+        yield Check("model", "failed", error.message)
+        return
+    for key in catalog.names():
+        label = "model" if key == DEFAULT else f"models.{key}"
+        try:
+            model = catalog.get(key)
+        except ModelError as error:  # The key may be in the service's environment alone.
+            yield Check(label, "warning", error.message)
+        else:
+            yield Check(label, "ok", model.name if model else "none; chat runs in memory-only mode")
+
+
+def _programs(settings: Settings) -> Iterator[Check]:
+    for name, server in settings.tools.mcp.items():
+        path = server.env["PATH"].get_secret_value() if "PATH" in server.env else None
+        if server.command and not shutil.which(server.command, path=path):
+            yield Check(f"tools.mcp.{name}", "warning", f"there is no program {server.command}")
+    if settings.server.wallet.enabled:
+        from keepmind.server.wallet import check_installed
+
+        try:
+            check_installed(settings.server.wallet)
+        except InvalidInput as error:
+            yield Check("wallet", "failed", error.message)
 
 
 def _store(db: Database) -> Iterator[Check]:

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_origin
 
@@ -217,7 +217,24 @@ class _Variables(PydanticBaseSettingsSource):
                 for key in reversed(keys):
                     value = {key: value}
                 values = _merged(values, value)
+        _refuse_single_underscores()
         return values
+
+
+def _refuse_single_underscores() -> None:
+    """Ignoring KEEPMIND_SERVER_CALLER_ACCESS would leave a server open that its owner believes closed."""
+    given = {name.upper() for name in os.environ}
+    for meant in _variable_names(Settings, _PREFIX):
+        if meant not in given and (typed := meant.replace("__", "_")) in given:
+            raise InvalidInput(f"{typed} is no setting. Write {meant}, with two underscores for each dot.")
+
+
+def _variable_names(section: type[BaseModel], prefix: str) -> Iterator[str]:
+    for key, field in section.model_fields.items():
+        if isinstance(field.default, _Section):
+            yield from _variable_names(type(field.default), f"{prefix}{key.upper()}__")
+        else:
+            yield prefix + key.upper()
 
 
 def _variable_value(variable: str, keys: list[str], text: str) -> Any:

@@ -1,8 +1,15 @@
 import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from keepmind.cli.invocation import Invocation
 from keepmind.cli.output import print_table
+from keepmind.health import examine
 from tests.support.stores import assistant, output_of, python, user
 
 HEAVY = """
@@ -60,6 +67,11 @@ def test_recall_and_conversations_on_either_database(cli, db, memory):
         (["remember", "x" * 2001], {}, 5, "2,000"),
         (["remember"], {}, 2, "Missing argument"),
         (["nonsense"], {}, 2, "No such command"),
+        (["--db", "x.db"], {}, 2, "A command is missing"),
+        (["facts", "--zzz"], {}, 2, "--zzz. See keepmind facts --help."),
+        (["facts"], {"KEEPMIND_SERVER_CALLER_ACCESS": "chat"}, 2, "Write KEEPMIND_SERVER__CALLER_ACCESS,"),
+        (["facts"], {"KEEPMIND_SERVER_DAILY_TOKENS_TOTAL": "9"}, 2, "Write KEEPMIND_SERVER__DAILY_TOKENS__TOTAL,"),
+        (["sync", "memory.example.com", "--token", "eyJa.b.c"], {}, 2, "not a remote"),
         (["facts", "--config", "none.toml"], {}, 2, "none.toml"),
         (["facts"], {"KEEPMIND_FACTS__LIMT": "3"}, 2, "facts.limt"),
         (["doctor", "--db", "notes.txt"], {}, 6, "not a keepmind database"),
@@ -99,6 +111,89 @@ def test_doctor_reports_and_vacuums(cli, tmp_path, open_memory):
     )
     assert (tmp_path / "cli.db").stat().st_size < before / 2
     assert "Uses pnpm" in cli("facts").stdout
+
+
+def test_variables_that_only_resemble_settings_are_left_alone(monkeypatch, open_memory, tmp_path):
+    for name in ("SERVER_PORT", "TOKEN", "FACTS_LIMIT", "FACTS__LIMIT"):
+        monkeypatch.setenv(f"KEEPMIND_{name}", "7")
+    assert open_memory(tmp_path / "m.db").settings.facts.limit == 7
+
+
+@pytest.mark.parametrize(
+    ("settings", "name", "status", "cause"),
+    [
+        ({}, "model", "ok", "memory-only"),
+        ({"model": {"name": "llama3.2"}}, "model", "failed", "ollama:NAME"),
+        ({"models": {"own": {"name": "openai-compatible:x"}}}, "model", "failed", "models.own.base_url"),
+        ({"models": {"own": {"name": "anthropic:x"}}}, "models.own", "warning", "ANTHROPIC_API_KEY"),
+        ({"tools": {"mcp": {"files": {"command": "./nowhere"}}}}, "tools.mcp.files", "warning", "./nowhere"),
+        ({"server": {"wallet": {"enabled": True}}}, "wallet", "failed", "extra"),
+    ],
+)
+def test_doctor_finds_what_chat_or_serve_would_refuse(
+    open_memory, tmp_path, monkeypatch, settings, name, status, cause
+):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    monkeypatch.setitem(sys.modules, "eth_account", None)
+    checks = {check.name: check for check in examine(open_memory(tmp_path / "m.db", **settings).caller("a"), None)}
+    assert checks[name].status == status
+    assert cause in checks[name].detail
+
+
+def test_doctor_fails_on_a_setting_as_invalid_input(cli):
+    assert cli("doctor", env={"KEEPMIND_MODEL__NAME": "llama3.2"}).returncode == 2
+
+
+@pytest.mark.parametrize("command", ["backup", "export"])
+@pytest.mark.parametrize("store", [[], ["--db", "sqlite:///typo.db"]])
+def test_a_store_that_is_not_there_does_not_replace_a_good_copy(cli, tmp_path, command, store):
+    (tmp_path / "copy").write_text("yesterday's")
+    result = cli(command, "copy", *store)
+    assert (result.returncode, "There is no store" in result.stderr) == (3, True)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("copy", "yesterday's")]
+
+
+def test_a_suggested_command_reaches_the_same_store_and_caller(cli, tmp_path, open_memory):
+    def suggested(result):
+        return shlex.split(result.stderr.rpartition(": keepmind ")[2])
+
+    where = ("--db", "my store.db", "--caller", "alice")
+    cli(*suggested(cli("chat", "--conversation", "a b", *where, input="hello\n")), input="again\n")
+    alice = open_memory(tmp_path / "my store.db").caller("alice")
+    assert [m.text for m in alice.conversations.get("a b").messages() if m.role == "user"] == ["hello", "again"]
+
+    editor = {"VISUAL": "sh -c 'echo - Uses vim >> \"$0\"'", "XDG_DATA_HOME": str(tmp_path)}
+    cli(*suggested(cli("edit", "--preview", *where, env=editor)), env=editor)
+    assert [fact.text for fact in alice.facts.list()] == ["Uses vim"]
+
+    alice.disable_memory()
+    cli(*suggested(cli("facts", *where)))
+    assert alice.memory_enabled
+    assert Invocation("postgresql://me:secret@host/name").command("sync") == "keepmind sync --db URL"
+
+
+@pytest.mark.parametrize(
+    ("given", "serves"),
+    [
+        ("", True),
+        ("--port 0", True),
+        ("--no-link", True),
+        ("--config examples/device.toml", True),
+        ("--db facts --json --workers=2", True),
+        ("--db", True),
+        ("facts", False),
+        ("--db x.db --caller=a facts", False),
+        ("--help", False),
+    ],
+)
+def test_the_start_script_serves_unless_a_command_is_named(tmp_path, given, serves):
+    for name, code in (("scripts/environment", ""), (".venv/bin/keepmind", 'echo "$@"')):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).write_text(f"#!/bin/sh\n{code}\n")
+        (tmp_path / name).chmod(0o755)
+    start = shutil.copy(Path(__file__).parents[2] / "scripts" / "start", tmp_path / "scripts")
+    ran = subprocess.run([start, *given.split()], capture_output=True, text=True, check=True)
+    assert ran.stdout.split() == ["serve"] * serves + given.split()
 
 
 def test_a_long_id_does_not_push_the_text_off_a_terminal(monkeypatch, capsys):

@@ -14,7 +14,7 @@ import keepmind
 from keepmind.cli import chat, doctor, edit, facts, history, mcp, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
-from keepmind.errors import KeepmindError
+from keepmind.errors import InvalidInput, KeepmindError
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
@@ -80,7 +80,10 @@ def main() -> NoReturn:
         sys.exit(141)
     except Exception as error:
         if hasattr(error, "format_message"):
-            _fail(f"{error.format_message()} See keepmind --help.", "invalid_input", 2)
+            command = getattr(getattr(error, "ctx", None), "command_path", "keepmind")
+            problem = error.format_message()
+            stop = "" if problem.endswith((".", "?", "?)")) else "."
+            _fail(f"{problem}{stop} See {command} --help.", "invalid_input", 2)
         if os.environ.get("KEEPMIND_DEBUG"):
             raise
         _fail(f"{type(error).__name__}: {error} (KEEPMIND_DEBUG=1 shows where)", "error", 1)
@@ -92,6 +95,8 @@ def _options_after_command(arguments: list[str]) -> list[str]:
     at = 0
     while at < len(arguments) and arguments[at].partition("=")[0] in ("--db", "--caller", "--config", "--json"):
         at += 1 if arguments[at] == "--json" or "=" in arguments[at] else 2
+    if arguments and at >= len(arguments):
+        raise InvalidInput("A command is missing, such as serve or facts. See keepmind --help.")
     return [*arguments[at : at + 1], *arguments[:at], *arguments[at + 1 :]]
 
 

@@ -71,7 +71,7 @@ class _Chat:
                         raise
                     self._screen.aside(error.message, "red")
         if self._chat:
-            self._screen.aside(f"To go on: keepmind chat --conversation {self._chat.id}")
+            self._screen.aside(f"To go on: {self._run.command('chat', '--conversation', self._chat.id)}")
 
     def _greet(self) -> None:
         from keepmind.agent.memory_only import NOTICE

@@ -6,7 +6,7 @@ import typer
 
 from keepmind.cli.invocation import Invocation
 from keepmind.cli.output import print_json, print_table
-from keepmind.errors import StorageError
+from keepmind.errors import InvalidInput, StorageError
 
 
 def doctor(
@@ -23,7 +23,10 @@ def doctor(
     else:
         rows = [(check.name, check.status, check.detail) for check in checks]
         print_table(("CHECK", "STATUS", "DETAIL"), rows, wrapped="DETAIL")
-    if failed := [check for check in checks if check.status == "failed"]:
-        raise StorageError(failed[0].detail)
+    failed = {check.name: check.detail for check in checks if check.status == "failed"}
+    if "store" in failed:
+        raise StorageError(failed["store"])
     if vacuum:
         run.memory.db.vacuum()
+    if failed:
+        raise InvalidInput(" ".join(failed.values()))

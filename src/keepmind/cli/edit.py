@@ -55,12 +55,12 @@ def edit(
                 draft.write_text(error.markdown, encoding="utf-8")
                 place += f" It is redone on today's facts in {draft}."
             if not _is_interactive() or not _agrees(f"{one_line(error.message)}\n{place}\nEdit again?", default=True):
-                raise _kept(error, place, draft) from None
+                raise _kept(run, error, place, draft) from None
         except BaseException:
             note(f"Your edit is kept in {draft}.")
             raise
     if preview and _read(draft) != original.encode():
-        note(f"To make these changes, run: keepmind edit --from {shlex.quote(str(draft))}")
+        note(f"To make these changes, run: {run.command('edit', '--from', str(draft))}")
     else:
         shutil.rmtree(draft.parent)
 
@@ -73,12 +73,12 @@ def _apply_file(run: Invocation, file: Path, *, preview: bool, yes: bool) -> Non
         _apply(run, text, None, preview=preview, yes=yes)
     except MarkdownConflict as conflict:
         merged = _new_draft(conflict.markdown.encode())
-        raise _kept(conflict, f"It is redone on today's facts in {merged}.", merged) from None
+        raise _kept(run, conflict, f"It is redone on today's facts in {merged}.", merged) from None
     except KeepmindError as error:
         if on_disk:
             raise
         draft = _new_draft(text)
-        raise _kept(error, f"Your edit is kept in {draft}.", draft) from None
+        raise _kept(run, error, f"Your edit is kept in {draft}.", draft) from None
     if on_disk and not preview and file.resolve().parent.parent == _drafts().resolve():
         shutil.rmtree(file.resolve().parent)
 
@@ -108,8 +108,8 @@ def _show(run: Invocation, result: "MarkdownEdit") -> None:
     say("No changes." if not result else f"Saved {changes}." if result.applied else f"{changes}, not saved.")
 
 
-def _kept(error: KeepmindError, place: str, draft: Path) -> KeepmindError:
-    error.message += f" {place} Once it is right, run: keepmind edit --from {shlex.quote(str(draft))}"
+def _kept(run: Invocation, error: KeepmindError, place: str, draft: Path) -> KeepmindError:
+    error.message += f" {place} Once it is right, run: {run.command('edit', '--from', str(draft))}"
     return error
 
 

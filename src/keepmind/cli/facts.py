@@ -56,7 +56,7 @@ def forget(
     if event.erased:
         say(f"  Erased {count(event.erased, 'message')}.")
     if run.caller.sync_status().waiting:
-        note("It leaves the hub and the other devices with the next sync: keepmind sync")
+        note(f"It leaves the hub and the other devices with the next sync: {run.command('sync')}")
     return None
 
 
@@ -95,8 +95,11 @@ def _show_facts(run: Invocation, query: str | None, as_of: str | None) -> None:
     found = store.search(query, None) if query else store.list(read_time(as_of, "as_of", end_of_day=True))
     if run.json:
         print_json(found)
+    elif not found and not run.caller.memory_enabled:
+        note(f"Memory is off. To turn it on: {run.command('memory', 'on')}")
     elif not found:
-        note("No fact matches." if query or as_of else 'No facts yet. Save one: keepmind remember "Uses pnpm"')
+        save = run.command("remember", "Uses pnpm")
+        note("No fact matches." if query or as_of else f"No facts yet. Save one: {save}")
     else:
         rows = [
             (

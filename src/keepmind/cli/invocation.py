@@ -3,11 +3,15 @@
 import contextlib
 import functools
 import inspect
+import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from keepmind.errors import NotFound
 
 if TYPE_CHECKING:
     from keepmind import Caller, Memory, Settings
@@ -47,6 +51,26 @@ class Invocation(contextlib.ExitStack):
     @functools.cached_property
     def caller(self) -> "Caller":
         return self.memory.caller(self.caller_name)
+
+    def require_store(self) -> None:
+        """Opening makes a store, and a copy of that empty one would pass for a backup."""
+        from keepmind.settings import default_database
+
+        target = default_database() if self.db is None else self.db
+        path = re.sub("(?i)^sqlite:///", "", target)
+        if path not in ("", ":memory:") and "://" not in path and not Path(path).expanduser().exists():
+            raise NotFound(f"There is no store at {path}, so nothing was written. Name yours with --db.", param="db")
+
+    def command(self, name: str, *arguments: str) -> str:
+        """A command to suggest, which reaches the same store and caller as this one."""
+        options = {
+            # A URL can hold a password.
+            "--db": "URL" if self.db and "://" in self.db else self.db,
+            "--caller": None if self.caller_name == "owner" else self.caller_name,
+            "--config": self.config,
+        }
+        given = [word for option, value in options.items() if value for word in (option, str(value))]
+        return shlex.join(["keepmind", name, *given, *arguments])
 
 
 def with_common_options(command: Callable[..., None]) -> Callable[..., None]:

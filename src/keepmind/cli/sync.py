@@ -102,7 +102,7 @@ def memory(
 
 
 def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes: bool) -> None:
-    state = run.caller.memory_state()
+    state, sync_now = run.caller.memory_state(), run.command("sync")
     if not yes:
         note(_consequences(run.caller.name, state))
     if everywhere is None and state.mode == "remote":
@@ -115,7 +115,7 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
             run.caller.sync()
         state = run.caller.memory_state()
     elif not yes and (waiting := run.caller.sync_status().waiting):
-        note(f"The hub lacks {count(waiting, 'change')} made here. To keep them there, run `keepmind sync` first.")
+        note(f"The hub lacks {count(waiting, 'change')} made here. To keep them there, run `{sync_now}` first.")
     if export is None and state.facts and not yes and (name := _ask("Export to a file first? Its name, or Enter:")):
         # People answer the question, too.
         if name.lower() in ("y", "yes"):
@@ -134,9 +134,9 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
     status = run.caller.sync_status()
     if run.json:
         return print_json({**vars(run.caller.memory_state()), "erased": erased, "pending": status.behind})
-    say(f"Erased {count(erased, 'fact')}. Memory is off until `keepmind memory on`.")
+    say(f"Erased {count(erased, 'fact')}. Memory is off until `{run.command('memory', 'on')}`.")
     if status.behind:
-        say(f"The hub has not been told; the next `keepmind sync` will do that. {one_line(status.last_error or '')}")
+        say(f"The hub has not been told; the next `{sync_now}` will do that. {one_line(status.last_error or '')}")
         say("Facts that this device never received stay. To erase those too, repeat this when the hub can be reached.")
     elif status.mode == "remote":
         say("The other devices erase theirs when they next sync. They can still save new facts.")

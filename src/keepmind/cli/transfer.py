@@ -52,7 +52,8 @@ def import_(
     print_json(report) if run.json else _show_report(report)
     sys.stdout.flush()
     if not dry_run and report.messages and run.memory.encoders.enabled:
-        note("Keywords find these messages now. Their vectors can wait: `keepmind index` makes what is missing.")
+        later = run.command("index")
+        note(f"Keywords find these messages now. Their vectors can wait: `{later}` makes what is missing.")
         if index_after:
             _make_vectors(run)
 
@@ -85,6 +86,7 @@ def export(
 
     if all_callers and run.caller_name not in (OWNER, EVERYONE):
         raise InvalidInput("Give only one of --caller and --all-callers.")
+    run.require_store()
     source = run.memory if all_callers or run.caller_name == EVERYONE else run.caller
     chosen = format or (Format.MARKDOWN if file.suffix.lower() in (".md", ".markdown") else Format.JSONL)
     if str(file) == "-":
@@ -98,6 +100,7 @@ def backup(run: Invocation, file: Annotated[Path, typer.Argument(help="The copy 
     """Copy a SQLite store, also while it is in use."""
     from keepmind import transfer
 
+    run.require_store()
     transfer.backup(run.memory, file)
     _show_written(run, file)
 

@@ -27,10 +27,14 @@ _importing = threading.Lock()
 _challenges = define("challenges", "address nonce message expires_at")
 
 
+def check_installed(settings: WalletSettings) -> None:
+    if settings.enabled and importlib.util.find_spec("eth_account") is None:
+        raise InvalidInput("server.wallet.enabled needs the `wallet` extra: install keepmind[wallet].")
+
+
 class WalletSignIn:
     def __init__(self, db: Database, tokens: Tokens, settings: WalletSettings) -> None:
-        if settings.enabled and importlib.util.find_spec("eth_account") is None:
-            raise InvalidInput("server.wallet.enabled needs the `wallet` extra: install keepmind[wallet].")
+        check_installed(settings)
         self._db, self._tokens, self._settings = db, tokens, settings
 
     def challenge(self, address: str, chain_id: int, site: str) -> str:

@@ -35,14 +35,13 @@ def read_address(remote: object, token: object) -> Address:
         if given and not re.fullmatch("[!-~]+", given := given.removeprefix("Bearer ")):
             raise InvalidInput("token holds a space or another character that no token has.", param="token")
         return Address("server", _server_root(text), given)
-    caller = given and _caller_there(given)
     if scheme in ("postgresql", "postgres", "postgresql+psycopg"):
-        return Address("postgres", text, caller)
+        return Address("postgres", text, _caller_there(given))
     if scheme == "sqlite" and rest.startswith("/"):
-        return Address("file", _absolute(rest[1:]), caller)
+        return Address("file", _absolute(rest[1:]), _caller_there(given))
     # A host name typed without its scheme must not become a new file.
     if not separator and (is_path or text.lower().endswith(_FILE_ENDINGS) or os.path.isfile(text)):  # noqa: PTH113
-        return Address("file", _absolute(text), caller)
+        return Address("file", _absolute(text), _caller_there(given))
     raise InvalidInput(f"That is not a remote. {_FORMS}", param="remote")
 
 
@@ -60,7 +59,9 @@ def _server_root(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc}{re.sub(r'(/api(/sync)?)?/*$', '', parts.path)}"
 
 
-def _caller_there(name: str) -> str:
+def _caller_there(name: str | None) -> str | None:
+    if name is None:
+        return None
     if name.startswith("eyJ") and name.count(".") == 2:
         raise InvalidInput("A database takes no token. Leave it out, or give a caller's name there.", param="token")
     return check_caller(name)
