@@ -35,6 +35,14 @@ def test_a_pages_first_example_runs(name, tmp_path):
     assert run(blocks(ROOT / "docs" / f"{name}.md", "python")[0], tmp_path)
 
 
+def test_the_examples_run_one_after_another_in_one_folder_and_again(tmp_path):
+    # Those of protocols.md need a server, and run in tests/protocols.
+    examples = [block for page in PAGES if page.name != "protocols.md" for block in blocks(page, "python")]
+    printed = run("\n".join(examples * 2), tmp_path)
+    assert printed.count("[('created', None), ('updated', 'Lives in Oslo')]\nLives in Oslo\n") == 2
+    assert printed.count("updated Uses bun\ncreated Uses vim\n") == 2
+
+
 def test_settings_in_the_docs_are_valid():
     found = [Settings(**tomllib.loads(block)) for page in PAGES for block in blocks(page, "toml")]
     assert any(each.model.name for each in found)
