@@ -1,9 +1,9 @@
 // The dialogs that change a conversation. Each resolves to whether it did.
 
 import * as api from "../api/conversations.js";
-import { session } from "../api/session.js";
+import { otherCaller, session } from "../api/session.js";
 import { h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, strongName } from "../lib/format.js";
 import { choice, field, input, select, toggle } from "../ui/controls.js";
 import { askDialog } from "../ui/dialog.js";
 import { toast } from "../ui/toast.js";
@@ -71,7 +71,8 @@ export function remove(chat) {
     title: "Delete this conversation?",
     body: h(
       "p",
-      h("strong", titleOf(chat)),
+      strongName(titleOf(chat)),
+      otherCaller(chat) && [", which belongs to ", strongName(chat.caller), ","],
       " will be erased, with its archives and summaries. This cannot be undone. Saved facts stay.",
     ),
     action: "Delete",

@@ -15,7 +15,17 @@ const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyl
 
 export const number = (value) => numbers.format(value);
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const joined = (...parts) => parts.filter(Boolean).flatMap((part, index) => (index ? [" · ", part] : [part]));
+
+// People's words are set apart wherever they share a line, or a right-to-left name would reorder what is around it.
+export const joined = (...parts) => parts.filter(Boolean).map((part, index) => [index > 0 && " · ", h("bdi", part)]);
+export const strongName = (text) => h("strong", { dir: "auto" }, text);
+/** For places that take no elements. */
+export const isolated = (text) => `\u2068${text}\u2069`;
+
+export function clipped(text, most) {
+  const letters = Array.from(new Intl.Segmenter().segment(text), (each) => each.segment);
+  return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
+}
 
 export function duration(seconds) {
   if (seconds < 0.001) return "<1 ms";

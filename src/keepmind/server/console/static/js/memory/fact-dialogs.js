@@ -2,7 +2,7 @@
 
 import * as api from "../api/facts.js";
 import { h } from "../lib/dom.js";
-import { count, exactTime, joined } from "../lib/format.js";
+import { clipped, count, exactTime, isolated, joined } from "../lib/format.js";
 import { choice, field, input, textarea, toggle } from "../ui/controls.js";
 import { askDialog } from "../ui/dialog.js";
 import { toast } from "../ui/toast.js";
@@ -28,7 +28,7 @@ export function addFact() {
   const { body, values } = factFields();
   const submit = async () => {
     const { similar } = await api.addFact(values());
-    toast(similar?.length ? `Saved. It resembles “${similar[0].text}”.` : "Saved.");
+    toast(similar?.length ? `Saved. It resembles “${isolated(clipped(similar[0].text, 80))}”.` : "Saved.");
   };
   return askDialog({ title: "Add a fact", body, action: "Save", submit });
 }
@@ -45,7 +45,7 @@ export function editFact(fact) {
       const latest = error.status === 409 && (await api.getFact(fact));
       if (!latest || latest.revision === seen.revision) throw error;
       seen = latest;
-      throw new Error(`Meanwhile this fact was changed to “${latest.text}”. Save again to replace that.`);
+      throw new Error(`Meanwhile this fact was changed to “${isolated(latest.text)}”. Save again to replace that.`);
     }
   }
   return askDialog({ title: "Edit this fact", body, action: "Save", submit });

@@ -20,7 +20,7 @@ export function eventRow(event, { action, proposed = false } = {}) {
   const { label, tone, symbol } = EVENT_KINDS[event.kind];
   const details = proposed
     ? event.text === event.previous_text && event.reason
-    : joined(time(event.at), `by ${event.actor}`, event.reason && `Reason: ${event.reason}`);
+    : joined(time(event.at), ["by ", h("bdi", event.actor)], event.reason && ["Reason: ", h("bdi", event.reason)]);
   return h(
     "li.event",
     badge(proposed ? PROPOSED[event.kind] : label, tone, proposed ? null : symbol),

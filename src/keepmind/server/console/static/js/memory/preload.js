@@ -4,7 +4,7 @@ import { appendMessages, createConversation, getConversation, listConversations 
 import { otherCaller } from "../api/session.js";
 import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
 import { fill, h } from "../lib/dom.js";
-import { count } from "../lib/format.js";
+import { count, isolated, strongName } from "../lib/format.js";
 import { warnBeforeClosing } from "../lib/router.js";
 import { button, field, iconButton, input, select, textarea, whileBusy } from "../ui/controls.js";
 import { notice, sectionHead } from "../ui/parts.js";
@@ -18,14 +18,17 @@ const blank = () => ROLES.map(([role]) => ({ role, content: "" }));
 
 // What is typed outlives a visit to another page.
 let drafts = blank();
-warnBeforeClosing(() => drafts.some((draft) => draft.content.trim()));
+let destination = {};
+const isBegun = () => drafts.some((draft) => draft.content.trim());
+warnBeforeClosing(isBegun);
 
 /** The most recent conversations are on offer. Any other is named in the address, by its own menu. */
 export function preloadTab({ id, caller }) {
+  if (!isBegun()) destination = {};
   const page = region(async () => {
     const [{ data: recent }, named] = await Promise.all([
       listConversations({ limit: 100 }),
-      id && getConversation({ id, caller }),
+      id ? getConversation({ id, caller }) : destination.chat,
     ]);
     return named ? form([named, ...recent.filter((chat) => chatHref(chat) !== chatHref(named))], named) : form(recent);
   });
@@ -35,13 +38,19 @@ export function preloadTab({ id, caller }) {
 }
 
 function form(chats, chosen) {
-  const name = input();
+  const name = input({ value: destination.name, oninput: () => (destination.name = name.value) });
   const nameField = field("Name", name, NAME_HINT);
-  const offerName = () => (nameField.hidden = Boolean(target.value));
-  const option = (chat) => [chatHref(chat), [titleOf(chat), otherCaller(chat) && ` (${chat.caller})`]];
+  const noteChoice = () => {
+    destination.chat = chats.find((chat) => chatHref(chat) === target.value);
+    nameField.hidden = Boolean(destination.chat);
+  };
+  const option = (chat) => [
+    chatHref(chat),
+    otherCaller(chat) ? `${isolated(titleOf(chat))} (${isolated(chat.caller)})` : titleOf(chat),
+  ];
   const target = select([["", "A new conversation"], ...chats.map(option)], {
     value: chosen && chatHref(chosen),
-    onchange: offerName,
+    onchange: noteChoice,
   });
   const list = h("ol.plain-list.stack");
   const outcome = h("div", { role: "status" });
@@ -82,13 +91,13 @@ function form(chats, chosen) {
   }
 
   async function chosenChat() {
-    if (target.value) return chats.find((chat) => chatHref(chat) === target.value);
+    if (destination.chat) return destination.chat;
     const chat = await createConversation({ name: name.value.trim() || undefined });
     // It becomes the choice, so that saving again adds to it.
     chats.push(chat);
     target.append(h("option", { value: chatHref(chat), selected: true }, titleOf(chat)));
-    name.value = "";
-    offerName();
+    name.value = destination.name = "";
+    noteChoice();
     return chat;
   }
 
@@ -107,7 +116,7 @@ function form(chats, chosen) {
     const onward = h("a", { href: chatHref(chat) }, otherCaller(chat) ? "Open it" : "Ask a question there");
     fill(
       outcome,
-      notice("good", `${count(written.length, "message")} saved to `, h("strong", titleOf(chat)), ". ", onward),
+      notice("good", `${count(written.length, "message")} saved to `, strongName(titleOf(chat)), ". ", onward),
     );
     onward.focus();
   }
@@ -116,7 +125,7 @@ function form(chats, chosen) {
     event.preventDefault();
     whileBusy(save, store, (error) => fill(outcome, notice("bad", error.message)));
   };
-  offerName();
+  noteChoice();
   draw();
   return h(
     "form.stack",

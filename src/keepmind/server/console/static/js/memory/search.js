@@ -56,7 +56,7 @@ function hitRow({ message, excerpt, highlights, superseded_by, conversation_id: 
     "li.hit",
     h(
       "div.row",
-      h("a", { href: chatHref(chat, message.id) }, titleOf(chat)),
+      h("a", { href: chatHref(chat, message.id), dir: "auto" }, titleOf(chat)),
       h("span.hint", joined(speaker, time(message.timestamp))),
       superseded_by.length > 0 && badge("A fact has changed since", "warning"),
     ),

@@ -21,7 +21,7 @@ export function showHowToAddModel() {
         "p",
         "For real replies, put one of these in ",
         h("code", "keepmind.toml"),
-        " in the folder where the server starts, and start it again.",
+        " in the folder where the server starts. Then start it again, and reload this page.",
       ),
       EXAMPLES.map(([title, lines]) => h("div.stack.tight", h("h3", title), h("pre", `[model]\n${lines}`))),
     ],

@@ -2,7 +2,7 @@
 
 import { downloadExport, importFile } from "../api/transfer.js";
 import { fill, h } from "../lib/dom.js";
-import { count, number } from "../lib/format.js";
+import { count, isolated, number, strongName } from "../lib/format.js";
 import { warnBeforeClosing } from "../lib/router.js";
 import { button } from "../ui/controls.js";
 import { meter, notice, pairs } from "../ui/parts.js";
@@ -38,7 +38,7 @@ async function importOne(file) {
   const place = outcomes.appendChild(h("div"));
   const showProgress = ({ stage, done, total }) => {
     const percent = total ? Math.min(100, Math.round((100 * done) / total)) : 0;
-    const label = `${STAGES[stage] ?? stage} ${file.name}`;
+    const label = `${STAGES[stage] ?? stage} ${isolated(file.name)}`;
     const bar = meter(percent / 100, "good", { role: "progressbar", "aria-label": label, "aria-valuenow": percent });
     fill(place, h("div.stack.tight", { "aria-live": "off" }, h("p.hint", `${label}… ${percent}%`), bar));
   };
@@ -46,17 +46,18 @@ async function importOne(file) {
   showProgress({ stage: "sending", done: 0, total: file.size });
   try {
     fill(place, reportView(file, await importFile(file, showProgress)));
-    if (!place.isConnected) toast(`${file.name} is imported.`);
+    if (!place.isConnected) toast(`${isolated(file.name)} is imported.`);
   } catch (error) {
     fill(
       place,
       notice(
         "bad",
         h("strong", "The import failed. "),
-        !error.message.includes(file.name) && `${file.name}: `,
+        !error.message.includes(file.name) && `${isolated(file.name)}: `,
         error.message,
       ),
     );
+    if (!place.isConnected) toast(`${isolated(file.name)} was not imported. Settings says why.`, "bad");
   }
   importing--;
 }
@@ -70,7 +71,8 @@ function reportView(file, report) {
     report.warnings.length ? "warning" : "good",
     h(
       "p",
-      h("strong", `${file.name}: `),
+      strongName(file.name),
+      ": ",
       added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : "nothing new.",
     ),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),

@@ -10,7 +10,9 @@ const policy = globalThis.trustedTypes?.createPolicy("markdown", rules) ?? rules
 
 export function prose(html) {
   const parsed = new DOMParser().parseFromString(policy.createHTML(html), "text/html");
-  return h("div.prose", { dir: "auto" }, copies(parsed.body));
+  const element = h("div.prose", copies(parsed.body));
+  for (const block of element.children) block.dir = "auto";
+  return element;
 }
 
 const copies = (parent) => Array.from(parent.childNodes, copy);
