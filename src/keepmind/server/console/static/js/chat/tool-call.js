@@ -17,6 +17,7 @@ export function toolCall(call, { running = false } = {}) {
     { open: unfolded.has(call.id), ontoggle },
     h(
       "summary",
+      { "data-key": call.id },
       icon("chevron"),
       h("span.tool-name.one-line", call.name),
       call.is_error && badge("Failed", "bad"),

@@ -37,6 +37,17 @@ export function reconcile(element, children) {
   });
 }
 
+/** If the change removes the focused control, the focus goes to the one with its `data-key`, or else to `fallback`. */
+export function keepingFocus(container, change, fallback = container) {
+  const before = document.activeElement;
+  const wasInside = container.contains(before);
+  change();
+  if (!wasInside || document.activeElement !== document.body) return;
+  const { key } = before.dataset;
+  const twin = key && container.querySelector(`[data-key="${CSS.escape(key)}"]:not(:disabled)`);
+  (twin || fallback).focus({ preventScroll: true });
+}
+
 let lastId = 0;
 export const uniqueId = () => `id-${++lastId}`;
 

@@ -28,7 +28,6 @@ export function factsTab() {
       await work(fact);
     } finally {
       await list.refresh();
-      if (document.activeElement === document.body) add.focus();
     }
   }
 

@@ -41,8 +41,14 @@ function editor(startAfresh) {
     "data-key": "editor",
   });
   const [outcome, status] = [h("div"), h("p.hint.grow")];
-  const discard = button("Discard", async () => (await askToDiscard()) && startAfresh());
+  const discard = button("Discard", async () => (await askToDiscard()) && leave());
   const preview = button("Preview changes", () => review().catch(report), { kind: "primary", "data-key": "preview" });
+
+  function leave() {
+    // What is typed before the new editor is in would be lost.
+    box.readOnly = true;
+    return startAfresh();
+  }
 
   function edited() {
     draft.text = box.value;
@@ -73,7 +79,7 @@ function editor(startAfresh) {
       })
     ) {
       toast("memory.md is saved.");
-      await startAfresh();
+      await leave();
     }
   }
 

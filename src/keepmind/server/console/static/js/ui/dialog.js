@@ -3,6 +3,7 @@
 import { fill, h, uniqueId } from "../lib/dom.js";
 import { button, iconButton, whileBusy } from "./controls.js";
 import { notice } from "./parts.js";
+import { toastError } from "./toast.js";
 
 function show(title, wide, content) {
   const heading = h("h2.grow", { id: uniqueId() }, title);
@@ -25,6 +26,7 @@ export function showDialog(title, body, { wide = true } = {}) {
 /** A question. It stays open with what was typed if `submit` fails, and resolves to whether it went through. */
 export async function askDialog({ title, body, action, submit, danger = false, wide = false }) {
   let done = false;
+  let underWay;
   const { closed } = show(title, wide, (close) => {
     const problem = h("div");
     const confirm = button(action, null, { kind: danger ? "primary.danger" : "primary" });
@@ -35,10 +37,13 @@ export async function askDialog({ title, body, action, submit, danger = false, w
       done = true;
       close();
     };
-    const report = (error) => fill(problem, notice("bad", error.message)).scrollIntoView({ block: "nearest" });
+    const report = (error) =>
+      problem.isConnected
+        ? fill(problem, notice("bad", error.message)).scrollIntoView({ block: "nearest" })
+        : toastError(error);
     const onsubmit = (event) => {
       event.preventDefault();
-      whileBusy(confirm, work, report);
+      underWay = Promise.all([underWay, whileBusy(confirm, work, report)]);
     };
     const form = h(
       "form",
@@ -50,6 +55,8 @@ export async function askDialog({ title, body, action, submit, danger = false, w
     return form;
   });
   await closed;
+  // Closing does not call back a request that is already sent.
+  await underWay;
   return done;
 }
 

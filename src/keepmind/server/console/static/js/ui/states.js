@@ -1,6 +1,6 @@
 // Empty, loading and failed: what a region shows in place of its content.
 
-import { fill, h } from "../lib/dom.js";
+import { fill, h, keepingFocus } from "../lib/dom.js";
 import { button } from "./controls.js";
 import { icon } from "./icons.js";
 import { spinner } from "./parts.js";
@@ -19,15 +19,12 @@ export function errorState(error, retry) {
 
 /** A region that shows what `build` returns. On `refresh` the old content stays until the newest answer is in. */
 export function region(build, selector = "div.stack") {
-  const element = h(selector, loadingState());
+  const element = h(selector, { tabindex: -1 }, loadingState());
   let newest = 0;
   async function refresh() {
     const mine = ++newest;
     const content = await build().catch((error) => errorState(error, refresh));
-    if (mine !== newest) return;
-    const focused = element.contains(document.activeElement) && document.activeElement.dataset.key;
-    fill(element, content);
-    if (focused) element.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus();
+    if (mine === newest) keepingFocus(element, () => fill(element, content));
   }
   return { element, refresh, ready: refresh() };
 }
