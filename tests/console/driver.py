@@ -1,11 +1,14 @@
 """Drives the console as a person would, and watches for what must never happen on any page."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
 from urllib.parse import quote
 
 from playwright.sync_api import expect
+
+from tests.support.programs import wait_for
 
 # Whatever scrolls sideways or is cut off by the window. Only a Markdown table may scroll, within its own box.
 _TOO_WIDE = """width => [...document.querySelectorAll("html, body *")].filter((element) => {
@@ -36,6 +39,7 @@ class Console:
         for event, listener in self._listeners.items():
             self.page.remove_listener(event, listener)
         self.page.unroute_all(behavior="ignoreErrors")
+        self.page.evaluate("() => location.protocol === 'http:' && sessionStorage.clear()")
         self.page.goto("about:blank")
         browser = self.page.context.new_cdp_session(self.page)
         for origin in self.origins:
@@ -58,6 +62,20 @@ class Console:
     def expect_refusal(self, status):
         """Chromium logs each refused request as an error, so a test that causes one says so."""
         self._expected.append(f"status of {status}" if isinstance(status, int) else status)
+
+    def hold(self, pattern):
+        """Keeps back the next such request. Returns a function that waits for it, and gives its route."""
+        held = []
+        self.page.route(pattern, lambda route: held.append(route), times=1)
+        # Playwright calls a handler only during another call.
+        return lambda: wait_for(lambda: self.page.evaluate("true") and held)[0]
+
+    @contextlib.contextmanager
+    def server_away(self):
+        self.expect_refusal("ERR_CONNECTION_REFUSED")
+        self.page.route("**/*", lambda route: route.abort("connectionrefused"))
+        yield
+        self.page.unroute("**/*")
 
     def look(self, name):
         """Checks the layout. With CONSOLE_SCREENSHOTS set to a folder, it also saves the view, light and dark."""

@@ -75,6 +75,7 @@ def test_a_long_conversation_opens_with_one_page_and_scrolls_back_without_a_jump
     expect(messages).to_have_count(100)
     console.button("Latest").click()
     expect(console.transcript.get_by_text("Note 9999.")).to_be_in_viewport()
+    expect(console.transcript).to_be_focused()
 
 
 def test_long_lists_are_paged_and_old_replies_keep_their_marks(console, bare_server, bare_owner):
@@ -86,6 +87,11 @@ def test_long_lists_are_paged_and_old_replies_keep_their_marks(console, bare_ser
         client.post("/api/conversations/busy/turns", json={"input": text}).raise_for_status()
     sidebar = console.sign_in(bare_server).sidebar()
     console.button("Show more", sidebar).click()
+    expect(sidebar.get_by_role("listitem")).to_have_count(56)
+
+    bare_owner.conversations.open(name="Newcomer")
+    console.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+    expect(sidebar.get_by_role("listitem").first).to_contain_text("Newcomer")
     expect(sidebar.get_by_role("listitem")).to_have_count(56)
 
     console.follow("busy")

@@ -3,7 +3,7 @@
 import { credentials, setToken, token } from "./api/http.js";
 import { openSession, session, signInWithToken } from "./api/session.js";
 import { fill, h } from "./lib/dom.js";
-import { rewrite } from "./lib/router.js";
+import { restart, rewrite } from "./lib/router.js";
 import { watchSaved } from "./lib/saved.js";
 import { showShell } from "./shell/shell.js";
 import { signInPage } from "./shell/sign-in.js";
@@ -39,7 +39,7 @@ async function start() {
     const earlier = session.caller;
     await openSession();
     // A fresh page, so that no draft or reply of one caller is left for the next.
-    if (earlier && earlier !== session.caller) return location.reload();
+    if (earlier && earlier !== session.caller) return restart();
     if (!signal.aborted) showShell(app, signal);
   } catch (error) {
     if (signal.aborted) return;
@@ -54,7 +54,7 @@ credentials.addEventListener("refused", (event) => {
 });
 addEventListener("hashchange", () => location.hash.startsWith("#token=") && start());
 // Otherwise this tab would show one caller's data and write as another.
-watchSaved("token", () => location.reload());
+watchSaved("token", start);
 
 setTheme(currentTheme());
 start();

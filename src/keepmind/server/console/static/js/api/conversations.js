@@ -3,7 +3,9 @@
 import { ApiError, call, failure, linesOf, pause, send } from "./http.js";
 import { otherCaller, session } from "./session.js";
 
-/** Fires "change" when the list of conversations may look different. */
+const NAME_CHECKS = [700, 2000, 5000, 15000];
+
+/** Fires "change" when the list of conversations may look different, and "named" with one that a model has named. */
 export const changes = new EventTarget();
 export const announceChange = () => changes.dispatchEvent(new Event("change"));
 
@@ -55,11 +57,31 @@ export async function* streamTurn(chat, input) {
   throw failure("The connection to the server ended before the reply did.");
 }
 
-/** Resolves to true once no turn runs in the conversation, or to false if the signal fires first. */
-export async function untilIdle(chat, { signal, every = 1000 }) {
+/**
+ * Resolves to true once no turn runs in the conversation, or to false if the signal fires first.
+ * It waits out a server that is away, and tells `onReach` whether each try got through.
+ */
+export async function untilIdle(chat, { signal, every = 1000, onReach = () => {} }) {
   while (!signal.aborted) {
-    if (!(await getConversation(chat)).running_turn) return true;
+    const state = await getConversation(chat).catch((error) => (error.isOutage ? null : Promise.reject(error)));
+    if (state && !state.running_turn) return true;
+    onReach(Boolean(state));
     await pause(every);
   }
   return false;
+}
+
+/** A model names a conversation some time after its first reply. By then it may be closed, or deleted. */
+export async function watchForName(chat) {
+  if (chat.name || session.memoryOnly) return;
+  const query = { query: chat.id, caller: otherCaller(chat) };
+  for (const delay of NAME_CHECKS) {
+    await pause(delay);
+    const page = await call("GET", "conversations", { query }).catch(() => null);
+    const found = page?.data.find(({ id }) => id === chat.id);
+    if (!found) return;
+    if (!found.name) continue;
+    changes.dispatchEvent(new CustomEvent("named", { detail: found }));
+    return announceChange();
+  }
 }

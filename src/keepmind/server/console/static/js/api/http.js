@@ -14,6 +14,11 @@ export class ApiError extends Error {
     this.code = body?.error?.code;
     this.body = body;
   }
+
+  /** No answer came, or only that of a proxy in front of the server. */
+  get isOutage() {
+    return this.status === 0 || (this.status >= 500 && !this.body?.error);
+  }
 }
 
 export const UNREACHABLE = "The server cannot be reached. Check that it is running, and try again.";
@@ -23,6 +28,10 @@ export const setToken = (value) => save("token", value);
 
 /** Fires "refused" when the server no longer takes the token. */
 export const credentials = new EventTarget();
+
+/** Fires "back" when the server answers again after a request failed to reach it. */
+export const connection = new EventTarget();
+let isAway = false;
 
 /** `json` is sent as JSON, `body` as it is. A refusal is thrown as an ApiError. */
 export async function send(method, path, options = {}) {
@@ -40,9 +49,15 @@ export async function send(method, path, options = {}) {
       ...headers,
     },
   }).catch(() => {
+    isAway = true;
     throw failure(UNREACHABLE);
   });
-  if (response.ok) return response;
+  if (response.ok) {
+    const wasAway = isAway;
+    isAway = false;
+    if (wasAway) connection.dispatchEvent(new Event("back"));
+    return response;
+  }
   // A page makes a few requests at once, which a low rate limit may find too many.
   const wait = response.status === 429 && Number(response.headers.get("Retry-After"));
   if (wait && wait <= LONGEST_WAIT_SECONDS && tries < MOST_TRIES) {
@@ -50,6 +65,7 @@ export async function send(method, path, options = {}) {
     return send(method, path, { ...options, tries: tries + 1 });
   }
   const error = new ApiError(response.status, await response.json().catch(() => null));
+  isAway ||= error.isOutage;
   if (error.status === 401 && !bearer && sent && sent === token()) {
     credentials.dispatchEvent(new CustomEvent("refused", { detail: error }));
   }

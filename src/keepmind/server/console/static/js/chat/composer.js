@@ -1,13 +1,15 @@
 // Where a message is written. Enter sends it on a keyboard; what is not sent waits for one's return.
 
 import { session } from "../api/session.js";
-import { fill, h, uniqueId } from "../lib/dom.js";
+import { fill, h, keepingFocus, uniqueId } from "../lib/dom.js";
 import { showHowToAddModel } from "../settings/add-model.js";
 import { button, iconButton, linkButton } from "../ui/controls.js";
 import { notice } from "../ui/parts.js";
+import { toastError } from "../ui/toast.js";
+import { draftOf, joinDrafts, keepDraft } from "./drafts.js";
 
-const drafts = new Map();
 const touchScreen = matchMedia("(pointer: coarse)");
+let newest = null;
 
 /** `onSend(text)` rejects if the message was not taken. `warning` is shown above the box. */
 export function composer(key, { onSend, onStop, warning }) {
@@ -17,7 +19,7 @@ export function composer(key, { onSend, onStop, warning }) {
     "aria-label": "Message",
     placeholder: "Write a message",
     "data-start": true,
-    value: drafts.get(key) ?? "",
+    value: draftOf(key),
   });
   const send = iconButton("send", "Send", null, { kind: "primary" });
   const stop = button("Stop", onStop, { kind: "stop", symbol: "stop", hidden: true });
@@ -27,9 +29,13 @@ export function composer(key, { onSend, onStop, warning }) {
   let sending = false;
 
   function write(text) {
-    if (box.value !== text) box.value = text;
-    drafts.set(key, text);
-    send.disabled = !text.trim();
+    keepDraft(key, text);
+    newest.showDraft();
+  }
+
+  function showDraft() {
+    if (box.value !== draftOf(key)) box.value = draftOf(key);
+    send.disabled = !box.value.trim();
     box.style.height = "auto";
     if (box.scrollHeight) box.style.height = `${box.scrollHeight}px`;
   }
@@ -37,13 +43,14 @@ export function composer(key, { onSend, onStop, warning }) {
   async function submit(text) {
     if (!text.trim() || sending || send.hidden) return;
     if (text === box.value) write("");
-    fill(problem);
+    keepingFocus(problem, () => fill(problem), touchScreen.matches ? box.closest("main") : box);
     sending = true;
     try {
       await onSend(text);
     } catch (error) {
-      write([text, box.value].filter(Boolean).join("\n"));
-      fill(problem, notice("bad", error.message));
+      write(joinDrafts(text, draftOf(key)));
+      if (box.isConnected) fill(problem, notice("bad", error.message));
+      else toastError(new Error(`Your message was not sent. ${error.message}`));
     }
     sending = false;
   }
@@ -59,7 +66,9 @@ export function composer(key, { onSend, onStop, warning }) {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing && !touchScreen.matches) onsubmit(event);
   });
   send.disabled = !box.value.trim();
-  requestAnimationFrame(() => write(box.value));
+  requestAnimationFrame(showDraft);
+  // A refusal may come after its page was left and opened again, with another composer.
+  newest = { showDraft };
 
   return {
     element: h(

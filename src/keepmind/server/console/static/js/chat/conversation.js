@@ -1,75 +1,94 @@
 // One open conversation: ties its bar, transcript and composer to the turns that run in it.
 
 import * as api from "../api/conversations.js";
-import { pause } from "../api/http.js";
-import { otherCaller, session } from "../api/session.js";
-import { fill, h, phone } from "../lib/dom.js";
+import { otherCaller } from "../api/session.js";
+import { fill, h } from "../lib/dom.js";
+import { clipped, strongName } from "../lib/format.js";
 import { go, reload } from "../lib/router.js";
 import { topBar } from "../shell/top-bar.js";
 import { spinner } from "../ui/parts.js";
-import { emptyState } from "../ui/states.js";
+import { emptyState, loadingState } from "../ui/states.js";
 import { toast, toastError } from "../ui/toast.js";
 import { composer } from "./composer.js";
+import { moveDraft } from "./drafts.js";
 import { gauge } from "./gauge.js";
 import { actionsMenu, showTitle } from "./header.js";
-import { LiveTurn, liveTurnIn } from "./live-turn.js";
+import { LiveTurn, liveTurnIn, STILL_RUNNING } from "./live-turn.js";
 import { compactingMarker } from "./markers.js";
 import { chatHref, setLastOpened } from "./places.js";
 import { Transcript } from "./transcript.js";
 import { welcome } from "./welcome.js";
 
-// A model names a conversation some time after its first reply.
-const NAME_CHECKS = [700, 2000, 5000, 15000];
 let handedOver = null;
 
-/** Starts a turn in one's own conversation of this id, and opens that. */
-export async function sendInOwn(id, text, signal) {
-  const turn = new LiveTurn(id, text);
+/** Starts a turn in one's own conversation of this id, and opens that in place of the page at `address`. */
+export async function sendInOwn(id, text, { address, signal }) {
+  const turn = new LiveTurn({ id }, text);
   await turn.started;
   if (signal.aborted) return;
   // The turn may end before the page is there, which must still report how it went.
   handedOver = turn;
+  // Typing goes on until the page changes, and belongs with the message that it follows.
+  signal.addEventListener("abort", () => moveDraft(address, chatHref({ id })));
   go(chatHref({ id }));
 }
 
 export class ConversationView {
+  #opened;
+  #isWatching = false;
+
   constructor(chat, signal) {
     Object.assign(this, { chat, signal, customer: otherCaller(chat) });
     this.title = h("div.chat-title.grow");
     this.gauge = gauge(() => this.#compact());
-    this.composer = composer(chatHref(chat), {
-      onSend: (text) => (this.customer ? sendInOwn(chat.id, text, signal) : this.#send(text)),
-      onStop: () => api.stopTurn(chat),
+    const address = chatHref(chat);
+    this.composer = composer(address, {
+      onSend: (text) => (this.customer ? sendInOwn(chat.id, text, { address, signal }) : this.#send(text)),
+      onStop: () => this.#stop(),
       warning: this.customer && [
         "This is ",
-        h("strong", this.customer),
+        strongName(clipped(this.customer, 44)),
         "’s conversation. A message that you send goes to your own conversation of the same id, ",
-        h("code", chat.id),
+        h("code", { dir: "auto", title: chat.id }, clipped(chat.id, 40)),
         ", where the model sees none of this one.",
       ],
     });
     this.transcript = new Transcript(chat, { empty: h("div") });
   }
 
-  async open(page, messageId) {
+  /** The composer is there at once, so that no keystroke is lost while the messages load. */
+  open(page, messageId) {
     const live = !this.customer && (handedOver?.chat.id === this.chat.id ? handedOver : liveTurnIn(this.chat.id));
     handedOver = null;
-    const [chat] = await Promise.all([api.getConversation(this.chat), this.transcript.load(messageId)]);
-    if (this.signal.aborted) return;
+    const [bar, waiting] = [topBar(this.title), h("div.chat-body", loadingState())];
+    fill(page, bar, waiting, this.composer.element);
+    this.composer.setRunning(Boolean(live));
+    return (this.#opened = this.#load({ bar, waiting, live, messageId }));
+  }
+
+  async #load({ bar, waiting, live, messageId }) {
+    const { signal } = this;
+    // In this order: a turn that ended between the two would otherwise be neither shown nor waited for.
+    const chat = await api.getConversation(this.chat);
+    await this.transcript.load(messageId);
+    if (signal.aborted) return;
     this.#showDetails(chat);
     setLastOpened(chat);
-    const menu = actionsMenu(
-      () => this.chat,
-      () => this.#refreshDetails(),
+    const refresh = () => this.#refreshDetails();
+    bar.append(
+      this.gauge.element,
+      actionsMenu(() => this.chat, refresh, signal),
     );
-    fill(page, topBar(this.title, this.gauge.element, menu), this.transcript.element, this.composer.element);
+    waiting.replaceWith(this.transcript.element);
     if (live) this.#follow(live);
-    else if (chat.running_turn) this.#watch().catch(toastError);
+    else if (chat.running_turn) this.#watch();
     this.transcript.reveal(messageId);
-    if (!phone.matches && !messageId && document.activeElement.matches("main, body"))
-      page.querySelector("[data-start]").focus();
     if (!live) this.#measure();
-    document.addEventListener("visibilitychange", () => this.#lookAgain().catch(toastError), { signal: this.signal });
+    const lookAgain = () => this.#lookAgain().catch(toastError);
+    document.addEventListener("visibilitychange", lookAgain, { signal });
+    const showName = ({ detail }) =>
+      chatHref(detail) === chatHref(chat) && this.#showDetails({ ...this.chat, name: detail.name });
+    api.changes.addEventListener("named", showName, { signal });
   }
 
   /** Another client may have written while the tab was hidden. */
@@ -78,7 +97,7 @@ export class ConversationView {
     const { message_count: before } = this.chat;
     await this.#refreshDetails();
     if (this.chat.message_count !== before) await Promise.all([this.transcript.catchUp(), this.#measure()]);
-    if (this.chat.running_turn && !this.transcript.isLive) await this.#watch();
+    if (this.chat.running_turn && !this.transcript.isLive) this.#watch();
   }
 
   #showDetails(chat) {
@@ -101,11 +120,19 @@ export class ConversationView {
   }
 
   async #send(text) {
+    await this.#opened;
     await this.transcript.showLatest();
-    const turn = new LiveTurn(this.chat.id, text);
+    if (this.#isWatching) throw new Error(STILL_RUNNING);
+    const turn = new LiveTurn(this.chat, text);
     this.#follow(turn);
     this.transcript.reveal();
     await turn.started;
+  }
+
+  async #stop() {
+    const turn = liveTurnIn(this.chat.id);
+    // A request to stop that overtook the turn's own would find nothing running.
+    if (!turn || (await turn.started.catch(() => null))) await api.stopTurn(this.chat);
   }
 
   async #follow(turn) {
@@ -116,60 +143,62 @@ export class ConversationView {
     this.composer.setRunning(true);
     await turn.finished;
     if (this.signal.aborted) return;
-    if (turn.error && turn.record) {
-      // A turn outlives its connection, so sending it again could run it twice.
-      if (turn.error.status === 0) return this.composer.offerReconnect(turn.error, reload);
-      this.composer.offerRetry(turn.text, turn.error);
-    }
+    if (!turn.record) this.transcript.endLive(turn);
+    // A turn outlives its connection, so sending it again could run it twice.
+    else if (turn.error?.status === 0) return this.composer.offerReconnect(turn.error, reload);
     try {
-      await Promise.all([this.transcript.catchUp({ afresh: turn.forgot, endLive: true }), this.#refreshDetails()]);
-      this.composer.setRunning(false);
+      await this.#settle(turn, { afresh: turn.forgot });
       if (!turn.usage) this.#measure();
-      // After a refusal, a turn may be running that this tab does not stream.
-      if (this.chat.running_turn) await this.#watch();
-      else if (!turn.error) await this.#awaitName();
     } catch (error) {
       this.composer.setRunning(false);
-      if (!turn.error && !this.signal.aborted) toastError(error);
+      if (!turn.error) this.composer.offerReconnect(error, reload);
     }
+    if (turn.record && turn.error) this.composer.offerRetry(turn.text, turn.error);
   }
 
-  /** Follows a turn that another tab or client started. */
+  /** Puts what was stored in the place of what was under way. */
+  async #settle(live, { afresh } = {}) {
+    await this.#refreshDetails();
+    await this.transcript.catchUp({ afresh, replacing: live });
+    this.#isWatching = false;
+    // A turn may be running that this tab does not stream, such as the one that its own was refused for.
+    if (this.chat.running_turn) this.#watch();
+    else this.composer.setRunning(false);
+  }
+
+  /** Follows a turn that another tab or client started, or that began before a reload. */
   async #watch() {
-    this.transcript.showLive({
-      element: h("div.typing.hint", spinner(), "A reply is being written…"),
-      covers: () => false,
-    });
+    const words = h("span");
+    const onReach = (reached) => fill(words, reached ? "A reply is being written…" : "Waiting for the server…");
+    const live = { element: h("div.typing.hint", spinner(), onReach(true)), covers: () => false };
+    this.#isWatching = true;
+    this.transcript.showLive(live);
     // What the owner sends goes elsewhere, so a customer's turn does not hold it up.
     this.composer.setRunning(!this.customer);
     try {
-      await api.untilIdle(this.chat, { signal: this.signal });
-    } finally {
-      this.composer.setRunning(false);
-      if (!this.signal.aborted) await this.transcript.catchUp({ endLive: true });
-    }
-    await this.#measure();
-  }
-
-  async #awaitName() {
-    if (this.chat.name || session.memoryOnly) return;
-    for (const delay of NAME_CHECKS) {
-      await pause(delay);
-      if (this.signal.aborted) return;
-      await this.#refreshDetails();
-      if (this.chat.name) return api.announceChange();
+      if (!(await api.untilIdle(this.chat, { signal: this.signal, onReach }))) return;
+      await this.#settle(live);
+      api.announceChange();
+      api.watchForName(this.chat);
+      this.#measure();
+    } catch (error) {
+      this.#isWatching = false;
+      this.transcript.endLive(live);
+      this.composer.offerReconnect(error, reload);
     }
   }
 
   async #compact() {
-    if (liveTurnIn(this.chat.id)) return toast("Wait for the reply to end, or stop it first.");
+    if (this.#isWatching || (!this.customer && liveTurnIn(this.chat.id))) return toast(STILL_RUNNING);
     await this.transcript.showLatest();
-    this.transcript.showLive({ element: compactingMarker(), covers: () => false });
+    const live = { element: compactingMarker(), covers: () => false };
+    this.transcript.showLive(live);
     try {
       const { summary_id } = await api.compactConversation(this.chat);
       toast(summary_id ? "The earlier messages are summarised." : "There is nothing to summarise yet.");
+      await this.transcript.catchUp({ replacing: live });
     } finally {
-      await this.transcript.catchUp({ endLive: true });
+      this.transcript.endLive(live);
     }
     await this.#measure();
   }

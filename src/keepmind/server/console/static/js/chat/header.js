@@ -8,6 +8,7 @@ import { menuButton } from "../ui/menu.js";
 import { badge } from "../ui/parts.js";
 import { clear, remove, rename, setOptions } from "./actions.js";
 import { showArchives } from "./archives.js";
+import { keepDraft } from "./drafts.js";
 import { chatHref, NEW_CHAT, setLastOpened, titleOf } from "./places.js";
 
 export function showTitle(element, chat) {
@@ -20,14 +21,15 @@ export function showTitle(element, chat) {
   fill(element, h("h1.one-line", { dir: "auto", title: titleOf(chat) }, titleOf(chat)), h("div.row", badges));
 }
 
-/** `current()` is the conversation as last read, and `refresh()` reads it again. */
-export function actionsMenu(current, refresh) {
+/** `current()` is the conversation as last read, and `refresh()` reads it again. `signal` fires when it is left. */
+export function actionsMenu(current, refresh, signal) {
   const leave = () => {
     setLastOpened(null);
+    keepDraft(chatHref(current()), "");
     location.replace(NEW_CHAT);
   };
   const preload = () => go(href(["memory", "preload"], { id: current().id, caller: otherCaller(current()) }));
-  const then = (dialog, after) => async () => (await dialog(current())) && after();
+  const then = (dialog, after) => async () => (await dialog(current())) && !signal.aborted && after();
   return menuButton("more", "Conversation actions", () => [
     { label: "Rename", symbol: "edit", action: then(rename, refresh) },
     { label: "Model and memory", symbol: "settings", action: then(setOptions, refresh) },

@@ -1,9 +1,11 @@
 // A turn that this tab started. It goes on while other pages are shown, and its conversation picks it up again.
 
-import { streamTurn } from "../api/conversations.js";
+import { streamTurn, watchForName } from "../api/conversations.js";
 import { fill, h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
+import { prose } from "../ui/markdown.js";
 import { notice, spinner } from "../ui/parts.js";
+import { StreamingProse } from "../ui/streaming-prose.js";
 import { announce } from "../ui/toast.js";
 import { compactingMarker } from "./markers.js";
 import { frame, memoryMark } from "./message.js";
@@ -11,6 +13,7 @@ import { toolCall } from "./tool-call.js";
 
 const running = new Map();
 export const liveTurnIn = (chatId) => running.get(chatId);
+export const STILL_RUNNING = "Wait for the reply to end, or stop it first.";
 
 export class LiveTurn {
   /** The page that shows the turn sets these: one wraps each change, the other is told of context usage. */
@@ -21,10 +24,12 @@ export class LiveTurn {
   forgot = false;
   error = null;
   #parts = new Map();
+  #texts = new Map();
 
   /** `started` rejects if the server refuses the turn. `finished` always resolves, with any failure in `error`. */
-  constructor(chatId, text) {
-    this.chat = { id: chatId };
+  constructor(chat, text) {
+    if (running.has(chat.id)) throw new Error(STILL_RUNNING);
+    this.chat = chat;
     this.text = text;
     this.reply = h("div.stack.tight");
     this.marks = h("div.row");
@@ -35,7 +40,7 @@ export class LiveTurn {
     ]);
     this.element = h("div.blocks", question, frame("assistant", [this.reply, this.marks, this.status]));
     this.#showWorking();
-    running.set(chatId, this);
+    running.set(chat.id, this);
     const events = streamTurn(this.chat, text);
     this.started = events.next().then(({ value }) => (this.record = value.turn));
     this.finished = this.#follow(events);
@@ -49,6 +54,7 @@ export class LiveTurn {
     try {
       await this.started;
       for await (const event of events) this.around(() => this.#apply(event));
+      watchForName(this.chat);
     } catch (error) {
       this.error = error;
       fill(this.status);
@@ -63,8 +69,7 @@ export class LiveTurn {
   #apply(event) {
     switch (event.type) {
       case "text.delta":
-        if (!this.#parts.has(event.message_id)) this.#put(event.message_id, h("div.prose.verbatim"));
-        return this.#parts.get(event.message_id).append(event.text);
+        return this.#textOf(event.message_id).append(event.text);
       case "tool.started":
       case "tool.finished":
         return this.#put(event.call.id, toolCall(event.call, { running: event.type === "tool.started" }));
@@ -81,8 +86,16 @@ export class LiveTurn {
         return this.#showWorking();
       case "turn.finished":
         fill(this.status);
-        return announce(event.reply.status === "stopped" ? "Stopped." : event.reply.text);
+        return announce(event.reply.status === "stopped" ? "Stopped." : spoken(event.reply));
     }
+  }
+
+  #textOf(messageId) {
+    if (!this.#texts.has(messageId)) {
+      this.#texts.set(messageId, new StreamingProse());
+      this.reply.append(this.#texts.get(messageId).element);
+    }
+    return this.#texts.get(messageId);
   }
 
   #put(key, element) {
@@ -91,3 +104,6 @@ export class LiveTurn {
     this.#parts.set(key, element);
   }
 }
+
+/** Without the Markdown signs, which a screen reader would read out. */
+const spoken = ({ messages }) => messages.map(({ html }) => (html ? prose(html).textContent : "")).join(" ");

@@ -2,11 +2,11 @@
 
 import { getConversation } from "../api/conversations.js";
 import { otherCaller } from "../api/session.js";
-import { fill, h } from "../lib/dom.js";
+import { fill, h, keepingFocus } from "../lib/dom.js";
 import { go, reload } from "../lib/router.js";
 import { setTitle, topBar } from "../shell/top-bar.js";
 import { iconButton } from "../ui/controls.js";
-import { emptyState, errorState, loadingState } from "../ui/states.js";
+import { emptyState, errorState } from "../ui/states.js";
 import { createWithOptions } from "./actions.js";
 import { composer } from "./composer.js";
 import { ConversationView, sendInOwn } from "./conversation.js";
@@ -15,14 +15,15 @@ import { welcome } from "./welcome.js";
 
 export function chatPage({ path, query }, signal) {
   if (!path[1]) return blankChat(signal);
-  const page = h("div.chat-body", topBar(), loadingState());
+  const page = h("div.chat-body");
   const wanted = { id: path[1], caller: otherCaller(query) };
   new ConversationView(wanted, signal).open(page, query.at).catch(async (error) => {
     if (signal.aborted) return;
     const onlyMessageIsGone = error.status === 404 && query.at && (await getConversation(wanted).catch(() => null));
     if (onlyMessageIsGone) return location.replace(chatHref(wanted));
     if (error.status === 404) setLastOpened(null);
-    fill(page, topBar(h("h1", "Conversation")), error.status === 404 ? missing() : errorState(error, reload));
+    const state = error.status === 404 ? missing() : errorState(error, reload);
+    keepingFocus(page, () => fill(page, topBar(h("h1", "Conversation")), state), page.closest("main"));
   });
   return page;
 }
@@ -39,7 +40,7 @@ function missing() {
 function blankChat(signal) {
   setTitle("New conversation");
   // The first turn makes the conversation, so a refused message leaves no empty one behind.
-  const writing = composer(NEW_CHAT, { onSend: (text) => sendInOwn(newId(), text, signal) });
+  const writing = composer(NEW_CHAT, { onSend: (text) => sendInOwn(newId(), text, { address: NEW_CHAT, signal }) });
   const setUp = iconButton("settings", "Name, model and memory", () => createWithOptions((chat) => go(chatHref(chat))));
   return [
     topBar(h("h1.grow", "New conversation"), setUp),

@@ -1,7 +1,7 @@
 // A window on a conversation's messages that grows as one scrolls, so that its length never matters.
 
 import { listMessages, listSummaries } from "../api/conversations.js";
-import { fill, h, reconcile } from "../lib/dom.js";
+import { fill, h, keepingFocus, reconcile } from "../lib/dom.js";
 import { button } from "../ui/controls.js";
 import { spinner } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
@@ -29,7 +29,11 @@ export class Transcript {
     this.blocks = h("div.blocks");
     this.olderEdge = h("div.edge");
     this.newerEdge = h("div.edge", { hidden: true });
-    this.toLatest = button("Latest", () => this.showLatest(), { kind: "to-latest", symbol: "down", hidden: true });
+    const goToLatest = () => {
+      this.scroller.focus();
+      return this.showLatest();
+    };
+    this.toLatest = button("Latest", goToLatest, { kind: "to-latest", symbol: "down", hidden: true });
     const column = h("div.column", this.olderEdge, this.blocks, this.newerEdge);
     this.scroller = h(
       "div.scroller",
@@ -84,21 +88,25 @@ export class Transcript {
     });
   }
 
-  /** Reads the newest messages again. `afresh` drops the older ones, whose tool calls may have been forgotten. */
-  catchUp({ afresh = false, endLive = false } = {}) {
+  /**
+   * Reads the newest messages again. `afresh` drops the older ones, whose tool calls may have been forgotten.
+   * `replacing` is what `showLive` was given, which stays if they cannot be read.
+   */
+  catchUp({ afresh = false, replacing } = {}) {
     return this.#inOrder(async () => {
-      try {
-        if (this.hasNewer) return;
+      if (!this.hasNewer) {
         const [page, summaries] = await Promise.all([this.#page({}), listSummaries(this.chat, this.archive)]);
         const joinAt = afresh ? -1 : this.messages.findIndex((message) => message.id === page.first_id);
         if (joinAt < 0) this.hasOlder = page.has_older;
         this.messages = [...this.messages.slice(0, Math.max(joinAt, 0)), ...page.data];
         this.summaries = summaries;
-      } finally {
-        if (endLive) this.#live = null;
-        this.steadily(() => this.#draw());
       }
+      this.endLive(replacing);
     });
+  }
+
+  endLive(live) {
+    this.showLive(this.#live === live ? null : this.#live);
   }
 
   /** Ends the transcript with something under way: its `element`, in place of the messages that it `covers`. */
@@ -114,7 +122,7 @@ export class Transcript {
       !follow &&
       [...this.blocks.querySelectorAll("[data-message]")].find((each) => each.getBoundingClientRect().bottom > top);
     const before = anchor && anchor.getBoundingClientRect().top;
-    change();
+    keepingFocus(this.scroller, change);
     const now = anchor && (anchor.isConnected ? anchor : this.#elementOf(anchor.dataset.message));
     if (follow) this.#toEnd();
     else if (now) this.scroller.scrollTop += now.getBoundingClientRect().top - before;
@@ -154,7 +162,7 @@ export class Transcript {
 
   async #extend(edge, load) {
     this.#paging = true;
-    fill(edge, spinner());
+    keepingFocus(this.scroller, () => fill(edge, spinner()));
     try {
       await this.#inOrder(load);
     } catch (error) {

@@ -1,6 +1,6 @@
 // Addresses live in the fragment, so the console needs no help from the server and works under any prefix.
 
-let hasUnsavedWork = () => false;
+const unsavedChecks = [];
 
 /** href(["chat", id], { caller }) */
 export function href(path, query = {}) {
@@ -33,9 +33,13 @@ export const reload = () => go(location.hash);
 export const rewrite = (address) => history.replaceState(null, "", address);
 
 /** The browser asks before it closes the tab while any of these checks holds. */
-export function warnBeforeClosing(check) {
-  const earlier = hasUnsavedWork;
-  hasUnsavedWork = () => earlier() || check();
+export const warnBeforeClosing = (check) => unsavedChecks.push(check);
+export const hasUnsavedWork = () => unsavedChecks.some((check) => check());
+
+/** Loads the console afresh. The browser may not ask first, since staying would keep an earlier caller's page. */
+export function restart() {
+  unsavedChecks.length = 0;
+  location.replace(location.pathname);
 }
 
 addEventListener("beforeunload", (event) => {

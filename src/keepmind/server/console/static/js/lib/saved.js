@@ -1,22 +1,23 @@
-// What the browser keeps between visits. Two consoles under different prefixes of one origin keep their own.
+// What the browser keeps. Two consoles under different prefixes of one origin keep their own.
 
 const keyOf = (name) => `keepmind:${location.pathname}:${name}`;
 const thisVisit = new Map();
 
-export function saved(name) {
+/** `where` is "localStorage", which lasts between visits, or "sessionStorage", which ends with the tab. */
+export function saved(name, where = "localStorage") {
   try {
-    return localStorage.getItem(keyOf(name));
+    return globalThis[where].getItem(keyOf(name));
   } catch {
     return thisVisit.get(name) ?? null;
   }
 }
 
-export function save(name, value) {
+export function save(name, value, where = "localStorage") {
   try {
-    if (value === null) localStorage.removeItem(keyOf(name));
-    else localStorage.setItem(keyOf(name), value);
+    if (value === null) globalThis[where].removeItem(keyOf(name));
+    else globalThis[where].setItem(keyOf(name), value);
   } catch {
-    // The browser is set to store nothing for sites.
+    // The browser is set to store nothing for sites, or has no room.
     thisVisit.set(name, value);
   }
 }

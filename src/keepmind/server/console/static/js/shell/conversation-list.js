@@ -1,6 +1,7 @@
 // The sidebar's conversations, the most recently active first.
 
 import { changes, listConversations } from "../api/conversations.js";
+import { connection } from "../api/http.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NEW_CHAT, titleOf } from "../chat/places.js";
 import { debounce, h, markCurrent } from "../lib/dom.js";
@@ -10,24 +11,31 @@ import { searchBox } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { moreButton, region } from "../ui/states.js";
 
+const PAGE = 50;
+const LARGEST_PAGE = 1000;
+
 export function conversationList(signal) {
+  let items = null;
   const search = searchBox("Search conversations", { oninput: debounce(() => list.refresh()) });
   const list = region(build, "div.conversations-body");
 
   async function build() {
     const query = search.box.value.trim();
-    const page = await listConversations({ query });
+    // As many as are shown, so that a refresh does not undo "Show more".
+    const limit = Math.min(Math.max(items?.childElementCount ?? 0, PAGE), LARGEST_PAGE);
+    const page = await listConversations({ query, limit });
     if (!page.data.length) {
       return h(
         "div.state",
         h("p", query ? "No conversation has that in its name." : "Your conversations will be listed here."),
       );
     }
-    const items = h("ul.plain-list", page.data.map(item));
+    items = h("ul.plain-list", page.data.map(item));
     return [items, moreButton("Show more", items, page, (last) => listConversations({ query, after: last }), item)];
   }
 
   changes.addEventListener("change", list.refresh, { signal });
+  connection.addEventListener("back", list.refresh, { signal });
   document.addEventListener("visibilitychange", () => document.hidden || list.refresh(), { signal });
   const newChat = h("a.button.quiet.small", { href: NEW_CHAT, "aria-label": "New conversation" }, icon("plus"), "New");
   return {

@@ -2,26 +2,25 @@
 
 import { setToken } from "../api/http.js";
 import { session } from "../api/session.js";
+import { dropDrafts } from "../chat/drafts.js";
 import { chatPage } from "../chat/page.js";
 import { lastOpened } from "../chat/places.js";
-import { fill, h, markCurrent, phone } from "../lib/dom.js";
-import { currentRoute, href, rewrite } from "../lib/router.js";
+import { fill, h, keepingFocus, markCurrent, phone } from "../lib/dom.js";
+import { currentRoute, hasUnsavedWork, href, restart, rewrite } from "../lib/router.js";
+import { memoryPage } from "../memory/page.js";
+import { settingsPage } from "../settings/page.js";
 import { button, iconButton } from "../ui/controls.js";
-import { closeDialogs } from "../ui/dialog.js";
+import { askDialog, closeDialogs } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { brand } from "../ui/parts.js";
-import { errorState } from "../ui/states.js";
 import { conversationList } from "./conversation-list.js";
 
 // A page is a function of the route and of a signal that fires when the page is left.
+// None is imported on demand: a module that fails to load while the server is away stays failed until a reload.
 const SECTIONS = {
-  chat: { label: "Chat", symbol: "chat", load: async () => chatPage },
-  memory: { label: "Memory", symbol: "bookmark", load: async () => (await import("../memory/page.js")).memoryPage },
-  settings: {
-    label: "Settings",
-    symbol: "settings",
-    load: async () => (await import("../settings/page.js")).settingsPage,
-  },
+  chat: { label: "Chat", symbol: "chat", build: chatPage },
+  memory: { label: "Memory", symbol: "bookmark", build: memoryPage },
+  settings: { label: "Settings", symbol: "settings", build: settingsPage },
 };
 
 export function showShell(app, signal) {
@@ -57,21 +56,19 @@ export function showShell(app, signal) {
   }
 
   let page = new AbortController();
-  async function showPage() {
+  function showPage() {
     if (signal.aborted) return;
     if (!names.includes(currentRoute().path[0])) rewrite(lastOpened());
     page.abort();
     page = new AbortController();
-    const [route, left] = [currentRoute(), page.signal];
+    const route = currentRoute();
     closeDialogs();
     setDrawer(false);
     links.forEach((link, index) => markCurrent(link, names[index] === route.path[0]));
     conversations.markOpenOne();
-    const failed = (error) => () => errorState(error, () => location.reload());
-    const build = await SECTIONS[route.path[0]].load().catch(failed);
-    if (left.aborted) return;
-    fill(main, build(route, left));
-    ((!phone.matches && main.querySelector("[data-start]")) || main).focus();
+    keepingFocus(main, () => fill(main, SECTIONS[route.path[0]].build(route, page.signal)));
+    const start = !phone.matches && main.querySelector("[data-start]");
+    if (start || !main.contains(document.activeElement)) (start || main).focus();
   }
 
   addEventListener("hashchange", showPage, { signal });
@@ -81,11 +78,21 @@ export function showShell(app, signal) {
   showPage();
 }
 
-function account() {
-  const signOut = () => {
-    setToken(null);
-    location.replace(location.pathname);
+async function signOut() {
+  const question = {
+    title: "Sign out?",
+    body: h("p", "An edit is not saved yet, or an import is still running. Signing out ends it."),
+    action: "Sign out",
+    danger: true,
+    submit() {},
   };
+  if (hasUnsavedWork() && !(await askDialog(question))) return;
+  dropDrafts();
+  setToken(null);
+  restart();
+}
+
+function account() {
   return h(
     "div.account",
     h("span.avatar", icon("person")),
