@@ -39,7 +39,7 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
     held, limit = len(caller.facts.list()), caller.facts.limit
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
     checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
-    return [*checks, *_models(memory.settings), *_programs(memory.settings)]
+    return [*checks, *_models(memory.settings), *_tool_names(memory.settings), *_programs(memory.settings)]
 
 
 def _models(settings: Settings) -> Iterator[Check]:
@@ -59,6 +59,12 @@ def _models(settings: Settings) -> Iterator[Check]:
             yield Check(label, "warning", error.message)
         else:
             yield Check(label, "ok", model.name if model else "none; chat runs in memory-only mode")
+
+
+def _tool_names(settings: Settings) -> Iterator[Check]:
+    from keepmind.agent.toolbox import misspelt_tools
+
+    return (Check("tools", "warning", warning) for warning in misspelt_tools(settings.tools))
 
 
 def _programs(settings: Settings) -> Iterator[Check]:

@@ -137,3 +137,12 @@ def test_schemas_come_in_each_provider_s_shape(local):
     )
     assert chat["function"]["parameters"] == responses["parameters"] == anthropic["input_schema"]
     assert list(responses["parameters"]["properties"]) == ["id", "text", "reason"]
+
+
+def test_a_misspelt_memory_tool_in_the_settings_is_pointed_out(local, caplog):
+    tools = {"disabled": ["Forget-Fact", "search_files", "update_fact"], "channels": {"voice": ["search_fact"]}}
+    Agent(local(tools=tools))
+    assert caplog.messages == [
+        "tools.disabled has 'Forget-Fact', which is no memory tool. Did you mean forget_fact?",
+        "tools.channels.voice has 'search_fact', which is no memory tool. Did you mean search_facts?",
+    ]

@@ -127,6 +127,7 @@ def test_variables_that_only_resemble_settings_are_left_alone(monkeypatch, open_
         ({"models": {"own": {"name": "openai-compatible:x"}}}, "model", "failed", "models.own.base_url"),
         ({"models": {"own": {"name": "anthropic:x"}}}, "models.own", "warning", "ANTHROPIC_API_KEY"),
         ({"tools": {"mcp": {"files": {"command": "./nowhere"}}}}, "tools.mcp.files", "warning", "./nowhere"),
+        ({"tools": {"disabled": ["forget_facts"]}}, "tools", "warning", "Did you mean forget_fact?"),
         ({"server": {"wallet": {"enabled": True}}}, "wallet", "failed", "extra"),
     ],
 )

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import difflib
+import logging
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
@@ -17,11 +19,13 @@ from keepmind.checks import check_flag, dump_json
 from keepmind.conversation import Conversation
 from keepmind.errors import InvalidInput, KeepmindError, NotFound, StorageError
 from keepmind.facts.references import MARKER
+from keepmind.settings import ToolSettings
 from keepmind.store.database import DEPLOYMENT
 
 if TYPE_CHECKING:
     from keepmind.memory import Memory
 
+logger = logging.getLogger("keepmind")
 Target = Conversation | Caller
 
 
@@ -31,6 +35,8 @@ class Toolbox:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._settings = memory.settings.tools
+        for warning in misspelt_tools(self._settings):
+            logger.warning(warning)
 
     def specs(self, target: Target, channel: str | None = None) -> tuple[ToolSpec, ...]:
         """The memory tools that are on offer now."""
@@ -108,6 +114,15 @@ class Toolbox:
         switches.check_channel(self._settings, channel)
         with self._memory.db.write(DEPLOYMENT) as tx:
             switches.put(tx, name, channel, None if enabled is None else check_flag(enabled, "enabled"))
+
+
+def misspelt_tools(settings: ToolSettings) -> Iterator[str]:
+    """Warnings, not errors: the name may be that of a function or an MCP tool, which the settings cannot know."""
+    lists = {"disabled": settings.disabled} | {f"channels.{name}": tools for name, tools in settings.channels.items()}
+    for key, names in lists.items():
+        for name in names:
+            if name not in TOOLS and (close := difflib.get_close_matches(name.lower(), TOOLS, n=1, cutoff=0.8)):
+                yield f"tools.{key} has {name!r}, which is no memory tool. Did you mean {close[0]}?"
 
 
 def split(target: Target) -> tuple[Caller, Conversation | None]:
