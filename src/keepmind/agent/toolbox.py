@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -36,7 +37,7 @@ class Toolbox:
         self._memory = memory
         self._settings = memory.settings.tools
         for warning in misspelt_tools(self._settings):
-            logger.warning(warning)
+            _warn_once(warning)
 
     def specs(self, target: Target, channel: str | None = None) -> tuple[ToolSpec, ...]:
         """The memory tools that are on offer now."""
@@ -123,6 +124,11 @@ def misspelt_tools(settings: ToolSettings) -> Iterator[str]:
         for name in names:
             if name not in TOOLS and (close := difflib.get_close_matches(name.lower(), TOOLS, n=1, cutoff=0.8)):
                 yield f"tools.{key} has {name!r}, which is no memory tool. Did you mean {close[0]}?"
+
+
+@functools.cache
+def _warn_once(warning: str) -> None:
+    logger.warning(warning)
 
 
 def split(target: Target) -> tuple[Caller, Conversation | None]:
