@@ -10,6 +10,7 @@ from huggingface_hub import hf_hub_download
 from keepmind import InvalidInput
 from keepmind.recall.encoder import Encoder
 from keepmind.recall.index import Index
+from keepmind.recall.loading import PASSAGE_PART
 from tests.support.programs import free_port, wait_for
 from tests.support.stores import assistant, output_of, python, user
 
@@ -93,6 +94,26 @@ def test_meaning_is_found_at_once_and_after_indexing(smart):
     hits = alice.recall("what was wrong with the delivery?")
     assert (found(hits)[0], hits.notice, smart.index()) == (SAID[0], None, 0)
     assert hits[0].parts.meaning > 0
+
+
+def test_a_high_limit_scores_meaning_alike_wherever_a_message_stands(smart):
+    alice = smart.caller("alice")
+    filler = [f"The delivery of item {number} is planned" + " soon" * (number % 9) for number in range(290)]
+    for texts in ([SAID[0]], filler, [SAID[0]]):
+        alice.conversations.open().append([user(text) for text in texts])
+    smart.index()
+    first, second, *rest = sorted(alice.recall("a broken package", limit=100), key=lambda hit: -hit.parts.meaning)
+    assert found([first, second]) == [SAID[0]] * 2
+    assert first.parts.meaning == pytest.approx(second.parts.meaning, rel=0.1)
+    assert all(hit.parts.meaning < second.parts.meaning / 2 for hit in rest)
+
+
+def test_an_index_loaded_in_parts_finds_words_of_every_part(tmp_path, open_memory):
+    alice = open_memory(tmp_path / "m.db").caller("alice")
+    count = 2 * PASSAGE_PART + 1
+    alice.conversations.open().append([user(f"word{number}") for number in range(count)])
+    for number in (0, PASSAGE_PART - 1, PASSAGE_PART, count - 1):
+        assert found(alice.recall(f"word{number}"))[0] == f"word{number}"
 
 
 def test_vectors_follow_in_the_background_and_survive_a_close(db, open_memory):

@@ -46,17 +46,10 @@ class Encoding(NamedTuple):
 
 class Encoder:
     def __init__(self, model: Path, tokenizer: Path) -> None:
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
-        options.intra_op_num_threads = 1
-        # A plan would be kept for every shape of input that was ever seen.
-        options.enable_mem_pattern = False
         self.model = model
         self._free_the_cores()
         forking.watch(self, lambda _: None, Encoder._free_the_cores)
-        self.session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+        self.session = start_session(str(model))
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
         self._tokenizer = _load_tokenizer(tokenizer)
@@ -118,6 +111,17 @@ class Encoder:
             unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
             encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64)))
         return encodings
+
+
+def start_session(model: str | bytes) -> Any:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
+    options.intra_op_num_threads = 1
+    # A plan would be kept for every shape of input that was ever seen.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
 def _load_tokenizer(path: Path) -> Any:

@@ -63,6 +63,7 @@ class Index:
                 self._loaded_through = int(part.numbers[-1]) if part and more else state.passages
                 if part:
                     self._add(part)
+            self.postings.sort()
             if encoder:
                 self._refresh_vectors(tx, state, encoder)
         except BaseException:

@@ -18,6 +18,7 @@ class Postings:
 
     def __init__(self) -> None:
         self._settled = self._recent = np.zeros(0, np.uint64)
+        self._unsorted: list[Ints] = []
         self._lengths = Growing(np.float32)
 
     @property
@@ -25,12 +26,19 @@ class Postings:
         return self._settled.nbytes + self._recent.nbytes
 
     def add(self, terms: Ints, lengths: Ints) -> None:
-        """Append passages: their terms end to end, and how many each has."""
+        """Append passages: their terms end to end, and how many each has. `sort` makes them searchable."""
         first = len(self._lengths.values)
         self._lengths.extend(lengths)
         entries = terms.astype(np.uint64)
         entries <<= np.uint64(32)
         entries |= np.repeat(np.arange(first, first + len(lengths), dtype=np.uint32), lengths)
+        self._unsorted.append(entries)
+
+    def sort(self) -> None:
+        """Once for a whole load: merging each part of it into the long array would take quadratic time."""
+        if not self._unsorted:
+            return
+        entries, self._unsorted = np.concatenate(self._unsorted), []
         entries.sort()
         self._recent = _merged(self._recent, entries)
         if len(self._recent) > _RECENT:

@@ -4,7 +4,6 @@ BM25 and the pooled vector make a shortlist, and late interaction scores it. Bot
 conversation's structure says. The weights are few and round on purpose: fitted ones do not travel.
 """
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,9 +14,8 @@ from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
 from keepmind.recall.dates import Days, NamedDates
 from keepmind.recall.index import NONE, Index
 from keepmind.recall.values import Reach
-from keepmind.recall.vectors import products
 
-SHORTLIST = 64
+SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
@@ -124,20 +122,6 @@ class _Meaning:
         rough += prior
         places = largest(rough, OVERSAMPLING * count)
         return places[largest(prior[places] + self.standard(self.cosines(places)), count)]
-
-
-def late_interaction(tokens: Floats, weights: Floats, passages: list[bytes]) -> Floats:
-    """For each passage: each query token's best match among its tokens' sign bits, averaged with the weights."""
-    width = tokens.shape[1]
-    stride = (width + 7) // 8
-    bits = np.unpackbits(np.frombuffer(b"".join(passages), np.uint8).reshape(-1, stride), axis=1, count=width)
-    whole = np.rint(tokens * (127 / np.abs(tokens).max(axis=1, keepdims=True)))
-    starts = [offset // stride for offset in itertools.accumulate(map(len, passages[:-1]), initial=0)]
-    # Bits stand for ±1, and q·(2b - 1) is 2 q·b - Σq.
-    best = 2 * np.maximum.reduceat(products(whole.astype(np.int8), bits.view(np.int8)), starts, axis=1)
-    best -= whole.sum(axis=1, keepdims=True)
-    shares = weights / (weights.sum() * np.sqrt(np.einsum("ij,ij->i", whole, whole) * width))
-    return np.einsum("i,ij->j", shares, best)  # type: ignore[no-any-return]
 
 
 def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:

@@ -153,6 +153,9 @@ def _late_scores(tx: Transaction, index: Index, rows: Ints, encoding: "Encoding 
     bits = dict(tx.run(_BITS, caller=index.caller, numbers=saved))
     found = [bits.get(number) or vectors.unsaved_bits.get(number) for number in numbers]
     if known := [each for each in found if each]:
+        # Imported here because it needs ONNX Runtime, which a search without an encoder never loads.
+        from keepmind.recall.late import late_interaction
+
         weights = vectors.piece_weights(encoding.pieces)
-        scores[[bool(each) for each in found]] = ranking.late_interaction(encoding.tokens, weights, known)
+        scores[[bool(each) for each in found]] = late_interaction(encoding.tokens, weights, known)
     return scores
