@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import inspect
-import re
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -55,10 +54,10 @@ class Invocation(contextlib.ExitStack):
     def require_store(self) -> None:
         """Opening makes a store, and a copy of that empty one would pass for a backup."""
         from keepmind.settings import default_database
+        from keepmind.store.database import sqlite_path
 
-        target = default_database() if self.db is None else self.db
-        path = re.sub("(?i)^sqlite:///", "", target)
-        if path not in ("", ":memory:") and "://" not in path and not Path(path).expanduser().exists():
+        path = sqlite_path(default_database() if self.db is None else self.db)
+        if path and path != ":memory:" and not Path(path).expanduser().exists():
             raise NotFound(f"There is no store at {path}, so nothing was written. Name yours with --db.", param="db")
 
     def command(self, name: str, *arguments: str) -> str:

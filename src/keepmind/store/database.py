@@ -235,14 +235,20 @@ class Database:
             self.backend.write_version(tx.driver, len(MIGRATIONS))
 
 
+def sqlite_path(target: str) -> str | None:
+    """The file that a path or a sqlite:/// URL names; `None` for any other URL."""
+    scheme, separator, rest = target.partition("://")
+    if not separator:
+        return target
+    return rest[1:] if scheme.lower() == "sqlite" and rest.startswith("/") else None
+
+
 def _open_backend(target: str | os.PathLike[str]) -> Backend:
     if not isinstance(target, str | os.PathLike) or not os.fspath(target):
         raise InvalidInput("db must be a path or a postgresql:// URL.", param="db")
-    scheme, separator, rest = os.fspath(target).partition("://")
-    if not separator:
-        return SQLite(scheme)
+    if (path := sqlite_path(os.fspath(target))) is not None:
+        return SQLite(path)
+    scheme = os.fspath(target).partition("://")[0]
     if scheme.lower() in ("postgresql", "postgres", "postgresql+psycopg"):
         return Postgres(os.fspath(target))
-    if scheme.lower() == "sqlite" and rest.startswith("/"):
-        return SQLite(rest[1:])
     raise InvalidInput(f"A {scheme}:// database is not supported. Give a path or a postgresql:// URL.", param="db")
