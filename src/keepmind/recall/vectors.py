@@ -10,11 +10,10 @@ from keepmind.recall.arrays import Flags, Floats, Growing, Ints
 _FEW_PIECES = 5_000
 
 
-def products(left: Ints, right: Ints) -> Floats:
-    """The dot product of each int8 row on the left with each on the right, on one thread, which BLAS cannot promise."""
+def _dots(query: Ints, matrix: Ints) -> Floats:
+    """The int8 query's dot product with each row, on one thread, which BLAS cannot promise."""
     # Never pass `out=`: SimSIMD 6.5 then drops a reference to None, which in the end aborts Python 3.11.
-    found = simsimd.cdist(left, right, metric="dot", out_dtype="float32")
-    return np.asarray(found).reshape(len(left), len(right))
+    return np.asarray(simsimd.cdist(query[None], matrix, metric="dot", out_dtype="float32")).reshape(len(matrix))
 
 
 def _sign_words(matrix: Ints) -> Ints:
@@ -68,9 +67,9 @@ class Vectors:
             self._bulk_counts.values[: len(counts)] += counts
 
     def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
-        scores: Floats = products(query[None], np.ascontiguousarray(self._matrix.values[rows]))[0]
+        scores = _dots(query, np.ascontiguousarray(self._matrix.values[rows]))
         scores *= self._scales.values[rows]
-        scores *= 1 / max(float(products(query[None], query[None])[0, 0]), 1) ** 0.5
+        scores *= 1 / max(float(_dots(query, query[None])[0]), 1) ** 0.5
         return scores
 
     def sign_distances(self, query: Ints) -> Floats:
