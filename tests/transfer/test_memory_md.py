@@ -203,6 +203,23 @@ def test_a_stale_copy_without_markers_revives_nothing(facts):
         facts.apply_markdown(unmarked(stale), base=base_of(stale))
 
 
+@pytest.mark.parametrize("wipe", [False, True])
+def test_a_copy_saved_again_does_not_revive_the_line_that_it_added(alice, facts, wipe):
+    edited = facts.markdown() + "- Has a dog\n"
+    facts.apply_markdown(edited)
+    assert facts.apply_markdown(edited) == []
+    if wipe:
+        alice.disable_memory()
+        alice.enable_memory()
+    else:
+        facts.forget(find(facts, "dog").id)
+    with pytest.raises(Conflict, match="may be a fact that was forgotten") as refusal:
+        facts.apply_markdown(edited)
+    assert "Has a dog" not in fact_texts(alice)
+    assert "You wrote: Has a dog" in refusal.value.markdown
+    assert changes(facts.apply_markdown(refusal.value.markdown + "- Has a cat\n")) == [("created", None, "Has a cat")]
+
+
 def test_a_copy_of_another_memory_deletes_nothing(alice, bob, facts):
     bob.facts.add("Has a cat")
     bob.facts.apply_markdown(facts.markdown())

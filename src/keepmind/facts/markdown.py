@@ -149,10 +149,17 @@ def _stored(ledger: Ledger, records: Mapping[str, Record], base: Base | None, sc
     then = records.values() if position == ledger.position else ledger.all(through=position)
     in_copy = {record.id: len(record.revisions) for record in then}
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
-    forgotten_since = max(graves.values(), default=0) > position
-    wiped_since = base.position > 0 and ledger.state.history_start >= position
+    forgotten_since = {id for id, at in graves.items() if at > position}
+    known_then = {entry.fact_id for entry in ledger.log(before=position + 1)} if forgotten_since else set()
     return Stored(
-        facts, aliases, frozenset(graves), frozenset(in_copy), frozenset(changed), forgotten_since, wiped_since
+        facts,
+        aliases,
+        frozenset(graves),
+        frozenset(in_copy),
+        frozenset(changed),
+        forgotten_since=bool(forgotten_since),
+        wiped_since=base.position > 0 and ledger.state.history_start >= position,
+        came_and_went=bool(forgotten_since - known_then) or ledger.state.history_start > position,
     )
 
 

@@ -34,6 +34,8 @@ class Stored:
     forgotten_since: bool = False
     wiped_since: bool = False
     """Then a fact can be gone without a tombstone."""
+    came_and_went: bool = False
+    """A fact was added and forgotten since, perhaps by an earlier save of this very copy."""
 
 
 @dataclass
@@ -68,7 +70,7 @@ def merge(entries: Sequence[Entry], stored: Stored) -> Plan:
     _match_by_text(plan, sorted(unmarked, key=lambda entry: entry.line), missing, stored)
     if plan.create and stored.in_copy is not None:
         _match_by_likeness(plan, entries, missing, stored, anywhere=not marked)
-        if not marked and stored.forgotten_since:
+        if stored.came_and_went or (not marked and stored.forgotten_since):
             _doubt_new_lines(plan)
     _delete(plan, missing, stored)
     return plan
@@ -164,7 +166,7 @@ def _match_by_likeness(
 
 
 def _doubt_new_lines(plan: Plan) -> None:
-    """With every marker stripped, nothing tells a new line from that of a forgotten fact."""
+    """Nothing tells a new line from that of a forgotten fact whose marker the copy lacks."""
     reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
     plan.conflicts += [EditConflict(None, entry.line, reason, entry.text, None) for entry in plan.create]
     plan.create = []
