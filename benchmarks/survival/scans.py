@@ -98,10 +98,19 @@ def _grow(caller: Caller, messages: int) -> None:
         caller.conversations.create(messages=dialogue([f"Line {number}" for number in range(_PER_CHAT)]))
 
 
-def _analyse(memory: Memory) -> None:
+@contextlib.contextmanager
+def _store(new_db: NewDatabase) -> Iterator[Memory]:
+    with Memory(new_db(), _SETTINGS) as memory:
+        if not memory.db.is_sqlite:
+            # Autovacuum would take statistics at a chance moment, and a table of a few pages is then rightly scanned.
+            _for_each_table(memory, "ALTER TABLE {} SET (autovacuum_enabled = false)")
+        yield memory
+
+
+def _for_each_table(memory: Memory, statement: str) -> None:
     with memory.db.write("") as tx:
         for (table,) in tx.driver.execute("SELECT tablename FROM pg_tables WHERE schemaname = current_schema"):
-            tx.driver.execute(f"ANALYZE {table}")
+            tx.driver.execute(statement.format(table))
 
 
 def _measure(caller: Caller, visits: int) -> dict[str, int]:
@@ -117,20 +126,20 @@ def _measure(caller: Caller, visits: int) -> dict[str, int]:
 
 
 def run(new_db: NewDatabase, messages: int) -> Outcome:
-    with Memory(new_db(), _SETTINGS) as memory:
+    with _store(new_db) as memory:
         outcome = Outcome(f"The database's work for one call on {kind_of(memory.db.location)}")
         _grow(caller := memory.caller("alice"), _SMALL)
         small = _measure(caller, 1 if memory.db.is_sqlite else _WARM_UP)
         _grow(caller, messages - _SMALL)
         large = {f"{messages:,}": _measure(caller, 1)}
         if not memory.db.is_sqlite:
-            _analyse(memory)
+            _for_each_table(memory, "ANALYZE {}")
             large["Analysed"] = _measure(caller, _WARM_UP)
     if not memory.db.is_sqlite:
-        with Memory(new_db(), _SETTINGS) as memory:
+        with _store(new_db) as memory:
             for number in range(_OTHERS):
                 memory.caller(f"other-{number}").conversations.create(messages=dialogue(["Hello", "Hi"]))
-            _analyse(memory)
+            _for_each_table(memory, "ANALYZE {}")
             _grow(caller := memory.caller("alice"), messages)
             large["New among small callers"] = _measure(caller, _WARM_UP)
     for name, base in small.items():
