@@ -3,24 +3,38 @@
 import dataclasses
 import importlib
 import inspect
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import keepmind
 from keepmind import KeepmindError, Memory
-from keepmind.conversation import Conversations
-from keepmind.facts.collection import Facts
-from keepmind.facts.hits import Hits
-from keepmind.recall.values import ScoreParts
 from keepmind.server import create_app
 from scripts import reference
+from tests.released import samples
 
 FILE = Path(__file__).with_name("contract.txt")
-MODULES = ("keepmind", "keepmind.agent", "keepmind.server", "keepmind.sync", "keepmind.testing", "keepmind.transfer")
-# Reached through other objects, and never imported by name.
-RETURNED = (Conversations, Facts, Hits, ScoreParts)
+# Every name in the `__all__` of these is public.
+MODULES = (
+    "keepmind",
+    "keepmind.agent",
+    "keepmind.context",
+    "keepmind.server",
+    "keepmind.sync",
+    "keepmind.testing",
+    "keepmind.transfer",
+)
+# Public names outside any such `__all__`.
+NAMES = ("keepmind.__version__", "keepmind.facts.markdown.base_of")
+# Programs build these dataclasses themselves, so the order of their fields and their defaults count too.
+CONSTRUCTED = {"Budget", "ModelResponse", "Pause", "Sampling", "Tool", "ToolCall", "ToolResult", "ToolSpec"}
+CONSTRUCTED |= {"TurnOptions", "Upload", "Usage"}
+OPERATORS = {"__add__", "__enter__", "__eq__", "__exit__", "__getitem__", "__hash__", "__iter__", "__len__", "__str__"}
 # How the packages work with each other; these may change.
 INTERNAL = {"Caller.recall_within", "Facts.ledger", "Facts.snapshot", "Memory.searcher"}
 INTERNAL |= {f"{name}.__init__" for name in ("Caller", "Conversation", "Conversations", "Facts")}
+# Pydantic's own, which `Settings` overrides.
+INTERNAL |= {f"Settings.{name}" for name in ("model_config", "model_post_init", "settings_customise_sources")}
 
 
 def _arguments(name, function) -> Iterator[str]:
@@ -33,27 +47,71 @@ def _arguments(name, function) -> Iterator[str]:
                 yield f"{name}({each.name}) is optional"
 
 
-def _members(name, value) -> Iterator[str]:
+def _declared(kind) -> dict[str, object]:
+    """What the class and its bases in keepmind define, the nearest winning. No property is evaluated."""
+    ours = [base for base in reversed(kind.__mro__) if base.__module__.partition(".")[0] == "keepmind"]
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    members = {key: member for base in ours for key, member in vars(base).items()}
+    return members | {field.name: None for field in fields}
+
+
+def _class(name, kind, instance=None, *, is_exported=True) -> Iterator[str]:
+    """An attribute, a field and a property all give the same line, so one may become another."""
+    yield name
+    label = name.rpartition(".")[2]
+    if issubclass(kind, KeepmindError):
+        yield f"{name} has the code {kind.code}"
+        instance = instance or kind("A message.")
+        bases = (key for key in keepmind.__all__ if getattr(keepmind, key) in kind.__mro__[1:])
+        yield from (f"{name} is a {base}" for base in bases)
+    if issubclass(kind, Sequence):
+        yield f"{name} is a Sequence"
+    is_constructed = is_exported and (label in CONSTRUCTED or not dataclasses.is_dataclass(kind))
+    for key, member in (dict.fromkeys(getattr(instance, "__dict__", ())) | _declared(kind)).items():
+        if f"{label}.{key}" in INTERNAL:
+            continue
+        if key in OPERATORS and member is not None:
+            yield f"{name}.{key}"
+        elif not key.startswith("_") or (key == "__init__" and is_constructed):
+            yield from _value(f"{name}.{key}", getattr(member, "__func__", member))
+
+
+def _value(name, value) -> Iterator[str]:
     yield name
     if inspect.isfunction(value):
         yield from _arguments(name, value)
-    elif inspect.isclass(value):
-        if issubclass(value, KeepmindError):
-            yield f"{name} has the code {value.code}"
-        if is_value := dataclasses.is_dataclass(value):
-            yield from (f"{name}.{field.name}" for field in dataclasses.fields(value))
-        for key, member in vars(value).items():
-            is_public = not key.startswith(("_", "model_", "settings_")) or (key == "__init__" and not is_value)
-            if is_public and f"{value.__name__}.{key}" not in INTERNAL:
-                yield from _members(f"{name}.{key}", member)
 
 
-def _python() -> Iterator[str]:
-    for module in map(importlib.import_module, MODULES):
-        for name in module.__all__:
-            yield from _members(f"{module.__name__}.{name}", getattr(module, name))
-    for kind in RETURNED:
-        yield from _members(kind.__name__, kind)
+def _exported() -> Iterator[tuple[str, object]]:
+    in_modules = (f"{module}.{name}" for module in MODULES for name in importlib.import_module(module).__all__)
+    for path in (*in_modules, *NAMES):
+        module, _, name = path.rpartition(".")
+        yield path, getattr(importlib.import_module(module), name)
+
+
+def _python(memory, folder) -> Iterator[str]:
+    instances = {type(each): each for each in samples.exported_instances(memory)}
+    for name, value in _exported():
+        yield from _class(name, value, instances.get(value)) if inspect.isclass(value) else _value(name, value)
+    for label, instance in samples.returned(memory, folder).items():
+        yield from _class(label, type(instance), instance, is_exported=False)
+
+
+def _keys(name, value) -> Iterator[str]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _keys(name, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{name}.{key}"
+            # The keys inside these are data.
+            if key not in ("archives", "content", "items", "metadata"):
+                yield from _keys(f"{name}.{key}", item)
+
+
+def _stored(memory, folder) -> Iterator[str]:
+    for name, value in samples.stored_objects(memory, folder):
+        yield from _keys(name, value)
 
 
 def _command_line() -> Iterator[str]:
@@ -72,8 +130,10 @@ def _routes() -> Iterator[str]:
 
 def current() -> set[str]:
     settings = (key for key, _ in reference.settings())
-    parts = {"python": _python(), "command": _command_line(), "setting": settings, "route": _routes()}
-    return {f"{kind} {line}" for kind, lines in parts.items() for line in lines}
+    parts = {"command": _command_line(), "setting": settings, "route": _routes()}
+    with tempfile.TemporaryDirectory() as scratch, samples.filled_store(folder := Path(scratch)) as memory:
+        parts |= {"python": _python(memory, folder), "stored": _stored(memory, folder)}
+        return {f"{kind} {line}" for kind, lines in parts.items() for line in lines}
 
 
 def released() -> set[str]:

@@ -1,6 +1,7 @@
 import contextlib
 import gzip
 import json
+import re
 import sqlite3
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from tests.released.make_store import contents
 from tests.support.stores import user
 
 FORMATS = {int(folder.name.removeprefix("format-")): folder for folder in Path(__file__).parent.glob("format-*")}
+ROOT = Path(__file__).parents[2]
 
 
 def assert_holds(now, then, where="store"):
@@ -46,6 +48,22 @@ def test_nothing_public_has_disappeared():
     now, then = contract.current(), contract.released()
     assert sorted(then - now) == []
     assert sorted(now - then) == [], "run python -m tests.released.contract"
+
+
+def taught_names(text):
+    """The imports from keepmind, and the dotted names that start with it."""
+    for module, names in re.findall(r"from (keepmind[\w.]*) import (\([^)]*\)|[\w, ]+)", text):
+        yield from (f"{module}.{name.split()[0]}" for name in names.strip("()").split(",") if name.strip())
+    yield from re.findall(r"(?<![\w./-])keepmind(?:\.\w+)+", text)
+
+
+def test_every_name_that_the_docs_teach_is_pinned():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.py")]
+    taught = {name for page in pages for name in taught_names(page.read_text())}
+    assert {"keepmind.Memory", "keepmind.context.next_piece", "keepmind.facts.markdown.base_of"} <= taught
+    pinned = {line.removeprefix("python ") for line in contract.released()} | set(contract.MODULES)
+    not_python = {"keepmind.toml", "keepmind.requests"}  # The settings file and a logger.
+    assert sorted(taught - pinned - not_python) == []
 
 
 def test_the_current_format_has_a_store():
