@@ -11,7 +11,7 @@ from unittest import mock
 from benchmarks.corpus import CALLER, Corpus
 from benchmarks.speed import Bench
 from keepmind import Memory, Settings
-from keepmind.recall import ranking
+from keepmind.recall.ranking import stages
 
 
 def main(data: str, stores: str) -> None:
@@ -22,7 +22,7 @@ def main(data: str, stores: str) -> None:
             return [{hit.message.id for hit in memory.caller(CALLER).recall(each)} for each in bench.questions[:500]]
 
         quick = hits()
-        with mock.patch.object(ranking, "FULL_SCAN", sys.maxsize):
+        with mock.patch.object(stages, "FULL_SCAN", sys.maxsize):
             full = hits()
     print(f"{mean(len(a & b) / len(b) for a, b in zip(quick, full, strict=True) if b):.3f} of the hits are the same")
 

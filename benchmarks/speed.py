@@ -50,7 +50,7 @@ class Bench:
 
     def recall(self) -> None:
         """The bare encoding is timed as keepmind runs it, and with ONNX Runtime's default threads."""
-        from keepmind.recall.encoder import onnxruntime
+        from keepmind.recall.encoding.encoder import onnxruntime
 
         with Memory(self.store(100_000), Settings()) as memory:
             encoder = memory.encoders.get()

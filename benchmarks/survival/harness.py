@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.timing import describe_machine
 from keepmind import Memory
-from keepmind.conversation import Conversation
-from keepmind.conversations.message import Message
+from keepmind.api.conversation import Conversation
+from keepmind.messages.message import Message
 from tests.support.postgres import PostgresServer
 
 NewDatabase = Callable[[], str]

@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.survival.harness import NO_ENCODER, NewDatabase, Outcome, databases, kind_of, options, publish
 from benchmarks.survival.workloads import dialogue
 from keepmind import Agent, Memory
-from keepmind.caller import Caller
+from keepmind.api.caller import Caller
 from keepmind.testing import ScriptedModel, call
 from tests.support.stores import user
 

@@ -17,18 +17,18 @@ from keepmind.errors import (
 
 if TYPE_CHECKING:
     from keepmind.agent.agent import Agent as Agent
-    from keepmind.agent.values import Reply as Reply
-    from keepmind.caller import Caller as Caller
-    from keepmind.context import Context as Context
-    from keepmind.conversation import Conversation as Conversation
+    from keepmind.api.caller import Caller as Caller
+    from keepmind.api.conversation import Conversation as Conversation
+    from keepmind.api.memory import Memory as Memory
+    from keepmind.contexts.hits import Hit as Hit
+    from keepmind.contexts.values import Context as Context
     from keepmind.conversations.archives import Archive as Archive
-    from keepmind.conversations.message import Message as Message
-    from keepmind.facts.hits import Hit as Hit
     from keepmind.facts.values import Event as Event
     from keepmind.facts.values import Fact as Fact
-    from keepmind.memory import Memory as Memory
+    from keepmind.messages.message import Message as Message
     from keepmind.settings import Settings as Settings
-    from keepmind.sync.values import SyncStatus as SyncStatus
+    from keepmind.syncing.values import SyncStatus as SyncStatus
+    from keepmind.turns.values import Reply as Reply
     from keepmind.values import Page as Page
 
 __version__ = "0.1.0"
@@ -37,18 +37,18 @@ __version__ = "0.1.0"
 _HOMES = {
     "Agent": "agent.agent",
     "Archive": "conversations.archives",
-    "Caller": "caller",
-    "Context": "context",
-    "Conversation": "conversation",
+    "Caller": "api.caller",
+    "Context": "contexts.values",
+    "Conversation": "api.conversation",
     "Event": "facts.values",
     "Fact": "facts.values",
-    "Hit": "facts.hits",
-    "Memory": "memory",
-    "Message": "conversations.message",
+    "Hit": "contexts.hits",
+    "Memory": "api.memory",
+    "Message": "messages.message",
     "Page": "values",
-    "Reply": "agent.values",
+    "Reply": "turns.values",
     "Settings": "settings",
-    "SyncStatus": "sync.values",
+    "SyncStatus": "syncing.values",
 }
 __all__ = [
     "Busy",

@@ -21,8 +21,8 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from keepmind._util.textfile import decode_text
 from keepmind.errors import InvalidInput
-from keepmind.textfile import decode_text
 
 _PREFIX = "KEEPMIND_"
 _FILE_NAME = "keepmind.toml"

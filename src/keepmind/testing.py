@@ -9,9 +9,10 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from keepmind.agent.model import ModelRequest, ModelResponse
-from keepmind.agent.values import ToolCall, Usage
 from keepmind.errors import ModelError
+from keepmind.messages.tool_values import ToolCall
+from keepmind.models.protocol import ModelRequest, ModelResponse
+from keepmind.models.values import Usage
 
 __all__ = ["Pause", "ScriptedModel", "Step", "call"]
 

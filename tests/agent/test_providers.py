@@ -5,10 +5,11 @@ import socket
 
 import pytest
 
-from keepmind.agent.catalog import Catalog
-from keepmind.agent.model import ContextOverflow, ModelRequest
-from keepmind.agent.values import Sampling, ToolSpec
 from keepmind.errors import InvalidInput, ModelError
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.models.catalog import ModelCatalog
+from keepmind.models.protocol import ContextOverflow, ModelRequest
+from keepmind.models.values import Sampling
 from keepmind.settings import Settings
 from tests.support.providers import Break, Cut, Fail, Hang, Rubbish, StandIn, Think, call
 
@@ -23,7 +24,7 @@ def provider(request):
 
 
 def ask(provider, request=None, **settings):
-    model = Catalog(Settings(model={**provider.settings, **settings}), None).get(None)
+    model = ModelCatalog(Settings(model={**provider.settings, **settings}), None).get(None)
 
     async def collect():
         return [piece async for piece in model.stream(request or ModelRequest(HELLO))]
@@ -137,7 +138,7 @@ def test_openai_is_told_to_keep_no_copy():
 def test_keys_in_the_environment_choose_nothing_and_go_nowhere_else(monkeypatch):
     for variable in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_ORG_ID"):
         monkeypatch.setenv(variable, "from-the-environment")
-    assert Catalog(Settings(), None).get(None) is None
+    assert ModelCatalog(Settings(), None).get(None) is None
     with StandIn() as provider:
         ask(provider, api_key=None)
     assert "from-the-environment" not in str(provider.requests[0].headers)
@@ -149,5 +150,5 @@ def test_keys_in_the_environment_choose_nothing_and_go_nowhere_else(monkeypatch)
 )
 def test_a_model_that_cannot_work_is_refused_at_once(model, param):
     with pytest.raises(InvalidInput) as caught:
-        Catalog(Settings(model=model), None)
+        ModelCatalog(Settings(model=model), None)
     assert caught.value.param == param

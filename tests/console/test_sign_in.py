@@ -12,7 +12,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from keepmind.server import create_app
-from keepmind.server.tokens import Tokens
+from keepmind.server.auth.tokens import Tokens
 from tests.support.programs import wait_for
 
 WALLET = """window.ethereum = { request: async ({ method, params }) =>

@@ -4,7 +4,7 @@ import contextlib
 
 from playwright.sync_api import expect
 
-from keepmind.server.tokens import Tokens
+from keepmind.server.auth.tokens import Tokens
 
 
 def edit_markdown(console):

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from keepmind.context import blocks
+from keepmind.contexts import blocks
 from keepmind.facts.values import Alternative
 from tests.support.contexts import calling, check_valid, everything_in, result, small_talk, use_tool
 from tests.support.stores import assistant, user

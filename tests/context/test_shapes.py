@@ -5,7 +5,7 @@ import pytest
 
 from keepmind import LimitExceeded
 from keepmind.context import Budget, build, estimate_tokens, next_piece, plan_compaction, save_summary
-from keepmind.conversations.drafts import read_message
+from keepmind.messages.drafts import read_message
 from tests.support.contexts import calling, check_valid, everything_in, result, small_talk
 from tests.support.stores import assistant, user
 

@@ -10,7 +10,7 @@ import tokenizers
 from huggingface_hub import hf_hub_download
 
 from keepmind.context import Budget, corrected_scale, estimate_tokens
-from keepmind.context.tokens import shorten
+from keepmind.messages.tokens import shorten
 from tests.support.stores import assistant, user
 
 _random = random.Random(3)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from keepmind.cli.health import examine
 from keepmind.cli.invocation import Invocation
 from keepmind.cli.output import print_table
-from keepmind.health import examine
 from tests.support.stores import assistant, output_of, python, user
 
 HEAVY = """

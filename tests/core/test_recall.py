@@ -8,9 +8,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from keepmind import InvalidInput
-from keepmind.recall.encoder import Encoder
-from keepmind.recall.index import Index
-from keepmind.recall.loading import PASSAGE_PART
+from keepmind.recall.encoding.encoder import Encoder
+from keepmind.recall.indexing.index import Index
+from keepmind.recall.indexing.loading import PASSAGE_PART
 from tests.support.programs import free_port, wait_for
 from tests.support.stores import assistant, output_of, python, user
 

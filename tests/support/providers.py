@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from keepmind.agent.values import ToolCall
+from keepmind.messages.tool_values import ToolCall
 from keepmind.testing import call
 from tests.support.provider_wire import WIRES, Refused, check_pairs
 

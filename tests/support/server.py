@@ -17,7 +17,7 @@ from urllib.parse import quote
 import httpx2
 
 from keepmind import Memory
-from keepmind.server.tokens import Tokens
+from keepmind.server.auth.tokens import Tokens
 from tests.support.programs import wait_for
 
 

@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from keepmind.store.sqlite import SQLite
-from keepmind.sync import protocol
+from keepmind.syncing import protocol
 
 
 @pytest.fixture(autouse=True)

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import pytest
 
 from keepmind import Conflict, SyncError
-from keepmind.clock import now_micros
+from keepmind._util.clock import now_micros
 from keepmind.facts import ledger
-from keepmind.sync import hub as hub_side
-from keepmind.sync import protocol
+from keepmind.syncing import hub as hub_side
+from keepmind.syncing import protocol
 from tests.support.devices import copy_database, sync_all
 from tests.support.stores import file_bytes
 

@@ -4,7 +4,7 @@ import pytest
 
 from keepmind import Conflict, InvalidInput, SyncError
 from keepmind.sync import MemoryState
-from keepmind.sync import hub as hub_side
+from keepmind.syncing import hub as hub_side
 from tests.support.devices import copy_database, in_file, sync_all, texts
 from tests.support.stores import user
 

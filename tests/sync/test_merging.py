@@ -4,8 +4,8 @@ import pytest
 
 from keepmind import Conflict, LimitExceeded, NotFound
 from keepmind.agent import Toolbox
-from keepmind.facts.items import Alias, Record, Revision
-from keepmind.sync import hub as hub_side
+from keepmind.facts.items import Alias, FactRecord, Revision
+from keepmind.syncing import hub as hub_side
 from tests.support.devices import copy_database, in_file, sync_all, texts
 from tests.support.stores import assistant, user
 
@@ -56,7 +56,7 @@ def test_an_edit_back_to_a_joined_text_is_not_lost():
         revision("other", "a", "milk", "first"),
     )
     joins = (Alias("1", "a", "first", "b", "twin"), Alias("2", "a", "back", "b", "twin"))
-    fact = Record(frozenset("ab"), revisions, joins).fact
+    fact = FactRecord(frozenset("ab"), revisions, joins).fact
     assert (fact.text, [other.text for other in fact.conflicts]) == ("tea", ["milk"])
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from keepmind import InvalidInput, SyncError, SyncStatus
-from keepmind.sync import hub as hub_side
+from keepmind.syncing import hub as hub_side
 from tests.support.devices import in_file, sync_all, texts
 from tests.support.programs import free_port
 from tests.support.stores import output_of, python

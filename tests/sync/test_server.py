@@ -7,7 +7,8 @@ import threading
 import pytest
 
 from keepmind import SyncError, limits
-from keepmind.sync import BackgroundSync, device, protocol
+from keepmind.sync import BackgroundSync
+from keepmind.syncing import device, protocol
 from keepmind.transfer import export_text
 from tests.support.devices import in_file, sync_all, texts
 from tests.support.programs import free_port, wait_for

@@ -7,7 +7,8 @@ import zipfile
 import pytest
 
 from keepmind import InvalidInput, LimitExceeded, limits
-from keepmind.transfer import import_files, jsonstream
+from keepmind.transfer import import_files
+from keepmind.transfer.readers import jsonstream
 from tests.support.exports import bring, chatgpt, counts, exported, json_lines, mem0, transcripts, upload, zipped
 from tests.support.stores import user
 

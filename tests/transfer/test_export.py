@@ -13,10 +13,11 @@ from hypothesis import strategies as st
 from sqlalchemy import column, inspect, select, table
 
 from keepmind import InvalidInput, LimitExceeded
-from keepmind.agent import Turns, turns
-from keepmind.agent.values import MemoryMark, Turn
+from keepmind.agent import Turns
 from keepmind.conversations import summaries
 from keepmind.transfer import backup, export_file, export_text, import_files
+from keepmind.turns import records
+from keepmind.turns.values import MemoryMark, Turn
 from tests.support.exports import bring, chatgpt, counts, exported, fact_texts, json_lines, mem0, transcripts
 from tests.support.stores import assistant, file_bytes, user
 from tests.support.texts import awkward_lines, awkward_texts
@@ -91,7 +92,7 @@ def live(caller):
         turn = Turn(
             "resp_1", chat.id, "completed", "default", said[0].timestamp, input_ids=(said[0].id,), changes=marks
         )
-        turns.create(tx, caller.name, turn)
+        records.create(tx, caller.name, turn)
     caller.conversations.open("empty").update(memory_enabled=False, metadata={"k": "v"})
     bring(caller, [chatgpt("c1", "Imported", "Hi"), chatgpt("c2", "Deleted", "Bye")])
     bring(caller, mem0("Runs"))

@@ -14,24 +14,16 @@ from keepmind.agent.events import (
     TurnFinished,
     TurnStarted,
 )
-from keepmind.agent.memory_tools import MEMORY_GUIDANCE, MEMORY_TOOLS
-from keepmind.agent.model import ContextOverflow, Model, ModelRequest, ModelResponse
-from keepmind.agent.switches import ToolSwitch
-from keepmind.agent.toolbox import Toolbox
-from keepmind.agent.tools import Tool, tool
-from keepmind.agent.turns import Turns
-from keepmind.agent.values import (
-    ContextRecord,
-    MemoryMark,
-    Reply,
-    Sampling,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-    Turn,
-    TurnOptions,
-    Usage,
-)
+from keepmind.api.toolbox import Toolbox
+from keepmind.messages.tool_values import ToolCall, ToolSpec
+from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
+from keepmind.models.values import Sampling, Usage
+from keepmind.tools.functions import Tool, tool
+from keepmind.tools.memory_tools import MEMORY_GUIDANCE, MEMORY_TOOLS
+from keepmind.tools.switches import ToolSwitch
+from keepmind.tools.values import ToolResult
+from keepmind.turns.records import Turns
+from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn, TurnOptions
 
 __all__ = [
     "MEMORY_GUIDANCE",

@@ -10,28 +10,29 @@ from collections.abc import AsyncGenerator, Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from typing import Any, Self
 
+from keepmind._util.clock import from_micros, new_id, now_micros
 from keepmind.agent import compaction, events, intake, lease, memory_only, naming
-from keepmind.agent.background import BackgroundLoop, finish, settle
-from keepmind.agent.catalog import Catalog
-from keepmind.agent.engine import Engine, Meter
 from keepmind.agent.journal import Journal, StoredJournal
-from keepmind.agent.mcp_tools import McpTools
-from keepmind.agent.memory_tools import TOOLS
-from keepmind.agent.model import Model
-from keepmind.agent.offer import make_offer
+from keepmind.agent.offer import offer_tools
 from keepmind.agent.prompter import Prompter, RulePrompter
-from keepmind.agent.run import Reporter, Run
-from keepmind.agent.toolbox import Target, Toolbox, split
-from keepmind.agent.tools import Tool, tool
-from keepmind.agent.turns import Turns
-from keepmind.agent.values import Reply, Turn, TurnInput, TurnOptions, Usage
-from keepmind.clock import from_micros, new_id, now_micros
-from keepmind.context import plan_compaction
-from keepmind.conversation import Conversation
+from keepmind.agent.run import Reporter, TurnLoop
+from keepmind.api.conversation import Conversation
+from keepmind.api.memory import Memory
+from keepmind.api.toolbox import Target, Toolbox, split
+from keepmind.contexts.compaction import plan_compaction
 from keepmind.conversations import leases
 from keepmind.errors import InvalidInput, ModelError
-from keepmind.memory import Memory
+from keepmind.jobs.event_loop import BackgroundLoop, finish, settle
+from keepmind.models.catalog import ModelCatalog
+from keepmind.models.engine import CalibratedModel, MeteredModel
+from keepmind.models.protocol import Model
+from keepmind.models.values import Usage
 from keepmind.settings import Settings
+from keepmind.tools.functions import Tool, tool
+from keepmind.tools.mcp import McpTools
+from keepmind.tools.memory_tools import TOOLS
+from keepmind.turns.records import Turns
+from keepmind.turns.values import Reply, Turn, TurnInput, TurnOptions
 
 _CONVERSATIONS_KEPT = 10_000
 _RECENT_MESSAGES = 200
@@ -59,7 +60,7 @@ class Agent:
         self.turns = Turns(memory)
         self._settings = memory.settings
         self._instructions = self._settings.agent.instructions if instructions is None else instructions
-        self._catalog = Catalog(self._settings, model)
+        self._catalog = ModelCatalog(self._settings, model)
         self._tools = _by_name(tools)
         self._on_usage = on_usage or (lambda caller, usage: None)
         self._loop = BackgroundLoop(memory.before_close)
@@ -178,7 +179,7 @@ class Agent:
         reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
         may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
         if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
-            self._loop.send_errand(self._name(target, Meter(meter.engine, meter.report)))
+            self._loop.send_errand(self._name(target, MeteredModel(meter.engine, meter.report)))
         return reply
 
     def _prepare(
@@ -189,7 +190,7 @@ class Agent:
         options: TurnOptions,
         tools: list[Tool],
         emit: Reporter,
-    ) -> tuple[Run, Meter | None]:
+    ) -> tuple[TurnLoop, MeteredModel | None]:
         """Everything that can refuse a turn before it stores anything."""
         _, chat = split(target)
         if chat is None and options.store:
@@ -198,7 +199,7 @@ class Agent:
         given, info = intake.read_input(text, chat), chat.info() if chat else None
         if not (given or (info and info.message_count)):
             raise InvalidInput("There is no message to answer.", param="input")
-        offer = make_offer(self.toolbox, self._settings, target, tools, channel, options)
+        offer = offer_tools(self.toolbox, self._settings, target, tools, channel, options)
         chosen = options.model if options.model not in (None, "default") else info.model if info else None
         meter = self._meter(target, chosen)
         turn = Turn(
@@ -217,14 +218,14 @@ class Agent:
         if meter:
             prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
             prompter.check_fit()
-        return Run(target, journal, prompter, offer, self.toolbox, emit), meter
+        return TurnLoop(target, journal, prompter, offer, self.toolbox, emit), meter
 
-    def _meter(self, target: Target, model: str | None) -> Meter | None:
+    def _meter(self, target: Target, model: str | None) -> MeteredModel | None:
         caller, chat = split(target)
         engine = self._engine(model, (caller.name, chat.id if chat else None))
-        return Meter(engine, partial(self._on_usage, caller.name)) if engine else None
+        return MeteredModel(engine, partial(self._on_usage, caller.name)) if engine else None
 
-    async def _name(self, chat: Conversation, meter: Meter) -> None:
+    async def _name(self, chat: Conversation, meter: MeteredModel) -> None:
         """One try for each conversation, and another after a forgotten fact took its name away."""
         try:
             if (job := await asyncio.to_thread(naming.plan, chat)) is None:
@@ -244,10 +245,10 @@ class Agent:
             _log.info("A conversation was left without a name (%s).", type(error).__name__)
 
 
-def _new_engine(catalog: Catalog, settings: Settings, name: str | None, place: Hashable) -> Engine | None:
+def _new_engine(catalog: ModelCatalog, settings: Settings, name: str | None, place: Hashable) -> CalibratedModel | None:
     """`place` only tells one conversation's engine from another's in the cache."""
     model = catalog.get(name)
-    return None if model is None else Engine(model, settings.token.max_tokens_per_request)
+    return None if model is None else CalibratedModel(model, settings.token.max_tokens_per_request)
 
 
 def _by_name(given: Iterable[Tool | Callable[..., Any]]) -> dict[str, Tool]:

@@ -3,27 +3,29 @@
 import asyncio
 from collections.abc import Callable, Collection
 
-from keepmind.agent.background import settle
-from keepmind.agent.engine import OVERFLOW_RETRIES, Meter
 from keepmind.agent.events import CompactionFinished, CompactionStarted, TurnEvent
-from keepmind.agent.model import ContextOverflow, ModelRequest
-from keepmind.agent.values import Sampling
-from keepmind.context import Budget, estimate_tokens, next_piece, save_summary
-from keepmind.conversation import Conversation
+from keepmind.api.conversation import Conversation
+from keepmind.contexts.compaction import next_piece, save_summary
+from keepmind.contexts.values import Budget
 from keepmind.errors import LimitExceeded, ModelError
+from keepmind.jobs.event_loop import settle
+from keepmind.messages.tokens import estimate_tokens
+from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
+from keepmind.models.protocol import ContextOverflow, ModelRequest
+from keepmind.models.values import Sampling
 
 
 async def compact(
     chat: Conversation,
     through: int,
-    meter: Meter,
+    meter: MeteredModel,
     budget: Budget,
     live_tools: Collection[str],
     emit: Callable[[TurnEvent], None],
 ) -> CompactionFinished:
     """Summarise up to a position, piece by piece. A failure is in the result, and keeps the pieces already done."""
     emit(CompactionStarted())
-    own = Meter(meter.engine, meter.report)
+    own = MeteredModel(meter.engine, meter.report)
     summary_id, count, error, overflows = None, 0, None, 0
     try:
         while piece := await asyncio.to_thread(next_piece, chat, through, budget, live_tools=live_tools):

@@ -5,7 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, ClassVar
 
-from keepmind.agent.values import Reply, ToolCall, Turn, Usage
+from keepmind.messages.tool_values import ToolCall
+from keepmind.models.values import Usage
+from keepmind.turns.values import Reply, Turn
 
 if TYPE_CHECKING:
     from keepmind.facts.values import Event

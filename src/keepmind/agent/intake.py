@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from keepmind import limits
-from keepmind.agent.values import ToolCall, TurnInput, TurnOptions
-from keepmind.checks import check_count, check_id, check_json, storable
-from keepmind.clock import new_id
-from keepmind.context import own_words
-from keepmind.conversation import Conversation
-from keepmind.conversations.drafts import Draft, read_message, read_messages
-from keepmind.conversations.message import Message
+from keepmind._util.checks import check_count, check_id, check_json, storable
+from keepmind._util.clock import new_id
+from keepmind.api.conversation import Conversation
+from keepmind.contexts.replay import own_words
 from keepmind.errors import InvalidInput
+from keepmind.messages.drafts import Draft, read_message, read_messages
+from keepmind.messages.message import Message
+from keepmind.messages.tool_values import ToolCall
+from keepmind.turns.values import TurnInput, TurnOptions
 
 
 def read_input(given: TurnInput, chat: Conversation | None) -> list[Draft]:

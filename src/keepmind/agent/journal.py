@@ -6,16 +6,17 @@ from typing import Any
 
 from sqlalchemy import update
 
-from keepmind.agent import turns
-from keepmind.agent.values import Turn
-from keepmind.clock import new_id, now_micros
-from keepmind.conversation import Conversation
+from keepmind._util.clock import new_id, now_micros
+from keepmind.api.conversation import Conversation
 from keepmind.conversations import catalog, leases, reading, removal
-from keepmind.conversations.drafts import Draft
-from keepmind.conversations.message import Message, decode
-from keepmind.facts import references
+from keepmind.forgetting import resolving
+from keepmind.messages import references
+from keepmind.messages.drafts import Draft
+from keepmind.messages.message import Message, decode
 from keepmind.store import tables
 from keepmind.store.database import Transaction
+from keepmind.turns import records
+from keepmind.turns.values import Turn
 
 
 class Journal:
@@ -83,11 +84,11 @@ class StoredJournal(Journal):
 
     def begin(self) -> None:
         with self._db.write(self._caller.name) as tx:
-            earlier = turns.latest(tx, *self._key)
+            earlier = records.latest(tx, *self._key)
             leases.acquire(tx, *self._key, self.turn.id)
             stored = self._taken_over(tx, earlier) or self._append(tx, self._given)
             turn = replace(self.turn, input_ids=tuple(message.id for message in stored))
-            turns.create(tx, self._caller.name, turn)
+            records.create(tx, self._caller.name, turn)
         self.turn, self.input, self.has_begun, self.unstored = turn, stored, True, []
         self._caller.memory.backlog.wake(self._caller.name)
 
@@ -109,7 +110,7 @@ class StoredJournal(Journal):
             drafts = [replace(draft, withheld=True) for draft in drafts]
         stored = self._append(tx, [references.strip(draft) for draft in drafts]) if drafts else []
         turn = replace(self.turn, output_ids=(*self.turn.output_ids, *(message.id for message in stored)))
-        turns.save(tx, self._caller.name, turn)
+        records.save(tx, self._caller.name, turn)
         return stored, turn
 
     def _written(self, drafts: Sequence[Draft], stored: list[Message], turn: Turn) -> list[Message]:
@@ -123,7 +124,7 @@ class StoredJournal(Journal):
 
     def _append(self, tx: Transaction, drafts: Sequence[Draft]) -> list[Message]:
         caller, conversation_id = self._key
-        return references.append(tx, caller, self._caller.facts.scope, conversation_id, drafts, self.turn.id)
+        return resolving.append(tx, caller, self._caller.facts.scope, conversation_id, drafts, self.turn.id)
 
     def _saw_forgotten(self, tx: Transaction) -> bool:
         if not self.facts_seen:

@@ -7,11 +7,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from keepmind.agent.background import settle
-from keepmind.clock import new_id
-from keepmind.conversation import Conversation
+from keepmind._util.clock import new_id
+from keepmind.api.conversation import Conversation
 from keepmind.conversations import leases
 from keepmind.errors import StorageError
+from keepmind.jobs.event_loop import settle
 
 _POLL_SECONDS = 0.2
 

@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from keepmind.agent.values import ToolCall
-from keepmind.clock import new_id
-from keepmind.conversations.message import Message
+from keepmind._util.clock import new_id
+from keepmind.messages.message import Message
+from keepmind.messages.tool_values import ToolCall
 from keepmind.recall.terms import terms_of
 
 NAME = "memory-only"

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from keepmind.agent.model import ModelRequest
-from keepmind.agent.values import Sampling
-from keepmind.checks import storable
-from keepmind.conversation import Conversation
+from keepmind._util.checks import storable
+from keepmind.api.conversation import Conversation
 from keepmind.conversations import catalog, reading
+from keepmind.models.protocol import ModelRequest
+from keepmind.models.values import Sampling
 
 ANSWER_CHARS = 200
 
@@ -30,12 +30,12 @@ _PERSONAL = re.compile(
 )
 
 
-class Job(NamedTuple):
+class NameRequest(NamedTuple):
     request: ModelRequest
     version: int
 
 
-def plan(chat: Conversation) -> Job | None:
+def plan(chat: Conversation) -> NameRequest | None:
     """The request for a name, if the conversation needs one and has anything to go by."""
     with chat.caller.memory.db.read() as tx:
         info = catalog.find(tx, chat.caller.name, chat.id)
@@ -51,7 +51,7 @@ def plan(chat: Conversation) -> Job | None:
     text = "\n".join(f"{message.role}: {message.text[:_MESSAGE_CHARS]}" for message in said[:_MESSAGES])
     messages = [{"role": "system", "content": _INSTRUCTIONS}, {"role": "user", "content": text}]
     # Reasoning counts as output, so the limit is far above a title's length.
-    return Job(ModelRequest(messages, sampling=Sampling(max_output_tokens=1000), purpose="name"), info.version)
+    return NameRequest(ModelRequest(messages, sampling=Sampling(max_output_tokens=1000), purpose="name"), info.version)
 
 
 def tidy(answer: str) -> str:
@@ -63,7 +63,7 @@ def tidy(answer: str) -> str:
     return name.strip(" \"'“”‘’*`.,:;-")
 
 
-def apply(chat: Conversation, job: Job, answer: str) -> None:
+def apply(chat: Conversation, job: NameRequest, answer: str) -> None:
     """A person may have named it, or a fact in it been forgotten, while the model was thinking."""
     if not (name := tidy(answer)):
         return

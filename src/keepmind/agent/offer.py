@@ -4,16 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from keepmind.agent.memory_tools import TOOLS, guidance
-from keepmind.agent.toolbox import Target, Toolbox, refusal, split
-from keepmind.agent.tools import Tool, check_name, parse_arguments
-from keepmind.agent.values import ToolCall, ToolResult, ToolSpec, TurnOptions
+from keepmind.api.toolbox import Target, Toolbox, refusal, split
 from keepmind.errors import InvalidInput
+from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.settings import Settings
+from keepmind.tools.functions import Tool, check_name, parse_arguments
+from keepmind.tools.memory_tools import TOOLS, guidance
+from keepmind.tools.values import ToolResult
+from keepmind.turns.values import TurnOptions
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolOffer:
     """Memory's tools, those that the agent runs, and those that the client runs."""
 
     memory: dict[str, ToolSpec]
@@ -44,14 +46,14 @@ class Offer:
             return ToolResult(f"{type(error).__name__}: {error}", is_error=True)
 
 
-def make_offer(
+def offer_tools(
     toolbox: Toolbox,
     settings: Settings,
     target: Target,
     tools: Sequence[Tool],
     channel: str | None,
     options: TurnOptions,
-) -> Offer:
+) -> ToolOffer:
     policy = toolbox.policy(channel)
     memory = {spec.name: spec for spec in toolbox.specs(target, channel) if options.store or spec.read_only}
     if split(target)[1] is None and settings.context.recall != "caller":
@@ -74,4 +76,4 @@ def make_offer(
     choice, names = options.sampling.tool_choice, [*memory, *own, *client]
     if choice not in (None, "auto", "none", *(("required", *names) if names else ())):
         raise InvalidInput(f"tool_choice is {choice!r:.80}, but no such tool is on offer.", param="tool_choice")
-    return Offer(memory, own, client, settings.agent.tool_timeout)
+    return ToolOffer(memory, own, client, settings.agent.tool_timeout)

@@ -7,22 +7,25 @@ from dataclasses import replace
 from typing import Any
 
 from keepmind.agent import compaction
-from keepmind.agent.engine import OVERFLOW_RETRIES, Meter
 from keepmind.agent.events import ContextUsage, Notice, TurnEvent
 from keepmind.agent.journal import Journal
-from keepmind.agent.masking import masked_turn
 from keepmind.agent.memory_only import NOTICE, answer
-from keepmind.agent.model import ContextOverflow, ModelRequest, ModelResponse
-from keepmind.agent.offer import Offer
-from keepmind.agent.toolbox import Target, split
-from keepmind.agent.tools import schema_of
-from keepmind.agent.values import ContextRecord, Sampling, TurnOptions, Usage
-from keepmind.content import text_of
-from keepmind.context import Context, build, estimate_tokens, plan_compaction
-from keepmind.context.builder import require_fit
-from keepmind.conversation import Conversation
+from keepmind.agent.offer import ToolOffer
+from keepmind.api.conversation import Conversation
+from keepmind.api.toolbox import Target, split
+from keepmind.contexts.builder import build, require_fit
+from keepmind.contexts.compaction import plan_compaction
+from keepmind.contexts.values import Context
 from keepmind.errors import LimitExceeded
-from keepmind.facts import references
+from keepmind.forgetting.masking import masked_turn
+from keepmind.messages import references
+from keepmind.messages.content import text_of
+from keepmind.messages.tokens import estimate_tokens
+from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
+from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
+from keepmind.models.values import Sampling, Usage
+from keepmind.tools.functions import schema_of
+from keepmind.turns.values import ContextRecord, TurnOptions
 
 _MOST_CHARS_A_TOKEN = 5
 _TRUNCATED = (
@@ -36,8 +39,8 @@ class Prompter:
         self,
         target: Target,
         journal: Journal,
-        meter: Meter,
-        offer: Offer,
+        meter: MeteredModel,
+        offer: ToolOffer,
         instructions: str,
         options: TurnOptions,
         emit: Callable[[TurnEvent], None],
@@ -192,7 +195,7 @@ class RulePrompter:
 
     usage = Usage()
 
-    def __init__(self, journal: Journal, offer: Offer, emit: Callable[[TurnEvent], None]) -> None:
+    def __init__(self, journal: Journal, offer: ToolOffer, emit: Callable[[TurnEvent], None]) -> None:
         self._journal, self._offer, self._emit = journal, offer, emit
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:

@@ -8,19 +8,23 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepmind import limits
-from keepmind.agent import events, intake, turns
-from keepmind.agent.background import settle
+from keepmind._util.checks import dump_json, storable
+from keepmind._util.clock import new_id
+from keepmind.agent import events, intake
 from keepmind.agent.journal import Journal, StoredJournal
 from keepmind.agent.lease import LeaseKeeper
-from keepmind.agent.offer import Offer
+from keepmind.agent.offer import ToolOffer
 from keepmind.agent.prompter import Prompter, RulePrompter
-from keepmind.agent.toolbox import Target, Toolbox, split
-from keepmind.agent.values import MemoryMark, Reply, Sampling, ToolCall, ToolResult, TurnStatus
-from keepmind.checks import dump_json, storable
-from keepmind.clock import new_id
-from keepmind.conversations.drafts import Draft, read_message
+from keepmind.api.toolbox import Target, Toolbox, split
 from keepmind.errors import Conflict, KeepmindError, LimitExceeded, ModelError, NotFound
 from keepmind.facts.values import Event
+from keepmind.jobs.event_loop import settle
+from keepmind.messages.drafts import Draft, read_message
+from keepmind.messages.tool_values import ToolCall
+from keepmind.models.values import Sampling
+from keepmind.tools.values import ToolResult
+from keepmind.turns import records
+from keepmind.turns.values import MemoryMark, Reply, TurnStatus
 
 _UNFINISHED = ToolResult("The turn ended before this call gave a result. It may or may not have run.", is_error=True)
 
@@ -40,7 +44,7 @@ class Reporter:
         self._emit(event)
 
 
-class Run:
+class TurnLoop:
     """Cancelling `play` stops the turn: what was said is stored, and the reply is returned."""
 
     def __init__(
@@ -48,7 +52,7 @@ class Run:
         target: Target,
         journal: Journal,
         prompter: Prompter | RulePrompter,
-        offer: Offer,
+        offer: ToolOffer,
         toolbox: Toolbox,
         emit: Reporter,
     ) -> None:
@@ -85,7 +89,7 @@ class Run:
             ending.exception()
             raise failure
         ending.result()
-        return replace(turns.reply_of(self._journal.turn, self._journal.output), memory_changes=tuple(self._changes))
+        return replace(records.reply_of(self._journal.turn, self._journal.output), memory_changes=tuple(self._changes))
 
     async def _begin_and_talk(
         self, sampling: Sampling, most_rounds: int, notices: Sequence[events.Notice]
@@ -160,7 +164,7 @@ class Run:
                 await settle(self._store_result, call, await self._offer.run_own(call))
         finally:
             if call not in self._unanswered:
-                self._emit(events.ToolCallFinished(turns.finished(call, self._journal.output[-1])))
+                self._emit(events.ToolCallFinished(records.finished(call, self._journal.output[-1])))
             for change in self._changes[known:]:
                 self._emit(events.MemoryChanged(change))
 

@@ -14,7 +14,7 @@ def doctor(
     vacuum: Annotated[bool, typer.Option("--vacuum", help="Also give erased data's space back to the disk.")] = False,
 ) -> None:
     """Check the settings, the store and the encoder."""
-    from keepmind.health import examine
+    from keepmind.cli.health import examine
     from keepmind.settings import find_settings_file
 
     checks = examine(run.caller, run.config or find_settings_file())

@@ -16,7 +16,7 @@ from keepmind.cli.output import count, note, one_line, print_json, say
 from keepmind.errors import Conflict, InvalidInput, KeepmindError
 
 if TYPE_CHECKING:
-    from keepmind.facts.markdown import MarkdownEdit
+    from keepmind.memory_md.editing import MarkdownEdit
 
 _SIGNS = {"created": "+", "updated": "~", "deleted": "-"}
 
@@ -30,7 +30,7 @@ def edit(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Forget deleted lines without asking.")] = False,
 ) -> None:
     """Edit the facts as memory.md, in $EDITOR."""
-    from keepmind.facts.markdown import MarkdownConflict, base_of
+    from keepmind.memory_md.editing import MarkdownConflict, base_of
 
     if file is not None:
         _apply_file(run, file, preview=preview, yes=yes)
@@ -66,7 +66,7 @@ def edit(
 
 
 def _apply_file(run: Invocation, file: Path, *, preview: bool, yes: bool) -> None:
-    from keepmind.facts.markdown import MarkdownConflict
+    from keepmind.memory_md.editing import MarkdownConflict
 
     text, on_disk = _read(file), str(file) != "-" and file.is_file()
     try:

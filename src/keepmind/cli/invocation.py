@@ -43,7 +43,7 @@ class Invocation(contextlib.ExitStack):
 
     @functools.cached_property
     def memory(self) -> "Memory":
-        from keepmind.memory import Memory
+        from keepmind.api.memory import Memory
 
         return self.enter_context(Memory(self.db, self.settings))
 

@@ -24,7 +24,7 @@ def serve(
 ) -> None:
     """Serve the console and the HTTP API."""
     from keepmind.server import process
-    from keepmind.server.tokens import Tokens
+    from keepmind.server.auth.tokens import Tokens
 
     memory = run.memory
     listener = run.enter_context(process.listen(host, port))
@@ -56,7 +56,7 @@ def token(
     revoke: Annotated[str | None, typer.Option(metavar="ID_OR_TOKEN", help="Revoke a token.")] = None,
 ) -> None:
     """Make, list or revoke bearer tokens for the server."""
-    from keepmind.server.tokens import Tokens
+    from keepmind.server.auth.tokens import Tokens
 
     creating = bool(owner or channel or expires or (name is not None and not listing))
     if creating + listing + (revoke is not None) != 1 or (creating and name is None and not owner):

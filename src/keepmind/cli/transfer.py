@@ -81,7 +81,7 @@ def export(
     all_callers: Annotated[bool, typer.Option("--all-callers", help="Every caller's data, to move a store.")] = False,
 ) -> None:
     """Write all of a caller's data to a file."""
-    from keepmind.checks import EVERYONE, OWNER
+    from keepmind._util.checks import EVERYONE, OWNER
     from keepmind.transfer import export_file, export_text
 
     if all_callers and run.caller_name not in (OWNER, EVERYONE):

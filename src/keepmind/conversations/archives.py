@@ -5,11 +5,11 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, TableClause, delete, func, insert, select, update
 
-from keepmind.clock import from_micros, new_id, now_micros
+from keepmind._util.clock import from_micros, new_id, now_micros
 from keepmind.conversations import catalog, leases, summaries
 from keepmind.conversations.reading import LIVE
 from keepmind.errors import NotFound
-from keepmind.recall import passages
+from keepmind.recall.indexing import passages
 from keepmind.store import callers, tables
 from keepmind.store.database import Transaction
 from keepmind.store.tables import archives, messages

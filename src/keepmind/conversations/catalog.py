@@ -9,10 +9,10 @@ from typing import Any
 from sqlalchemy import bindparam, func, insert, select, tuple_, update
 
 from keepmind import limits
-from keepmind.checks import check_json
-from keepmind.clock import from_micros, now_micros
+from keepmind._util.checks import check_json
+from keepmind._util.clock import from_micros, now_micros
 from keepmind.errors import Conflict, InvalidInput, NotFound
-from keepmind.recall import passages
+from keepmind.recall.indexing import passages
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from sqlalchemy import bindparam, literal_column, select
 
-from keepmind.conversations.message import Message, decode
 from keepmind.errors import NotFound
+from keepmind.messages.message import Message, decode
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.store.tables import messages, texts

@@ -8,14 +8,14 @@ from sqlalchemy import bindparam, delete, select, update
 
 from keepmind.conversations import catalog, summaries
 from keepmind.conversations.reading import END, LIVE
-from keepmind.recall import passages
+from keepmind.recall.indexing import passages
 from keepmind.store import callers, tables, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.store.tables import conversations, fact_sources, messages
 
 
-class Place(NamedTuple):
+class MessagePlace(NamedTuple):
     id: str
     role: str
     conversation_id: str
@@ -27,7 +27,7 @@ class Place(NamedTuple):
 
 
 _CHOSEN = (messages.c.caller == bindparam("owner")) & among(messages.c.id, "ids")
-_LOCATE = Statement(select(*messages.c[Place._fields]).where(_CHOSEN))
+_LOCATE = Statement(select(*messages.c[MessagePlace._fields]).where(_CHOSEN))
 _WITHHOLD = Statement(update(messages).where(_CHOSEN).values(withheld=1))
 _DELETE = Statement(delete(messages).where(_CHOSEN))
 _UNLINK = Statement(
@@ -35,11 +35,11 @@ _UNLINK = Statement(
 )
 
 
-def locate(tx: Transaction, caller: str, ids: Iterable[str]) -> list[Place]:
-    return [Place(*row) for row in tx.run(_LOCATE, owner=caller, ids=list(ids))]
+def locate(tx: Transaction, caller: str, ids: Iterable[str]) -> list[MessagePlace]:
+    return [MessagePlace(*row) for row in tx.run(_LOCATE, owner=caller, ids=list(ids))]
 
 
-def turn_around(tx: Transaction, caller: str, place: Place) -> list[str]:
+def turn_around(tx: Transaction, caller: str, place: MessagePlace) -> list[str]:
     """The ids of a message's turn: from the user's message at or before it, up to the user's next."""
     here = (
         messages.c.caller == caller,
@@ -93,13 +93,13 @@ def erase_conversation(tx: Transaction, caller: str, conversation_id: str) -> No
     tx.execute(delete(conversations).where(conversations.c.caller == caller, conversations.c.id == conversation_id))
 
 
-def _passages_of(places: list[Place]) -> list[int]:
+def _passages_of(places: list[MessagePlace]) -> list[int]:
     return passages.numbers_in((place.first_passage, place.passage_count) for place in places)
 
 
-def _outdate(tx: Transaction, caller: str, places: list[Place], *, erased: bool) -> None:
+def _outdate(tx: Transaction, caller: str, places: list[MessagePlace], *, erased: bool) -> None:
     """Drop the summaries that covered these messages, and tell work in progress that it is stale."""
-    groups: defaultdict[tuple[str, str], list[Place]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str], list[MessagePlace]] = defaultdict(list)
     for place in places:
         groups[place.conversation_id, place.archive_id].append(place)
     for (conversation_id, archive_id), group in groups.items():

@@ -7,8 +7,8 @@ from datetime import datetime
 
 from sqlalchemy import bindparam, delete, insert, select
 
-from keepmind.checks import dump_json, storable
-from keepmind.clock import from_micros, new_id, now_micros, to_micros
+from keepmind._util.checks import dump_json, storable
+from keepmind._util.clock import from_micros, new_id, now_micros, to_micros
 from keepmind.conversations import catalog
 from keepmind.conversations.reading import END, LIVE
 from keepmind.store import texts

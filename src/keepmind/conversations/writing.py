@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import bindparam, select, update
 
-from keepmind.clock import new_id, now_micros, to_micros
+from keepmind._util.clock import new_id, now_micros, to_micros
 from keepmind.conversations import catalog, reading
-from keepmind.conversations.drafts import Draft
-from keepmind.conversations.message import Message, decode
 from keepmind.errors import Conflict
-from keepmind.recall import passages
-from keepmind.recall.passages import Hidden, Placed
+from keepmind.messages.drafts import Draft
+from keepmind.messages.message import Message, decode
+from keepmind.recall.indexing import passages
+from keepmind.recall.indexing.passages import Hidden, PlacedMessage
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, insert_row
@@ -103,7 +103,7 @@ def _insert(
 ) -> list[Message]:
     archived = Hidden.ARCHIVED if archive_id else 0
     placed = [
-        Placed(
+        PlacedMessage(
             draft.id or new_id("msg"),
             position,
             now_micros() if draft.at is None else draft.at,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from keepmind.clock import from_micros
+from keepmind._util.clock import from_micros
 from keepmind.facts.values import Alternative, Event, Fact
 
 
@@ -74,7 +74,7 @@ def groups_of(pairs: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
 
 
 @dataclass(frozen=True)
-class Record:
+class FactRecord:
     """All that is known of one living fact. Any device with the same items derives the same fact."""
 
     ids: frozenset[str]
@@ -164,12 +164,12 @@ class Record:
             at=from_micros(revision.at),
         )
 
-    def as_of(self, micros: int) -> "Record | None":
+    def as_of(self, micros: int) -> "FactRecord | None":
         earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
-        return Record(self.ids, earlier, self.aliases) if earlier else None
+        return FactRecord(self.ids, earlier, self.aliases) if earlier else None
 
 
-def records_of(items: Iterable[Item]) -> list[Record]:
+def records_of(items: Iterable[Item]) -> list[FactRecord]:
     """The living facts that these items make on their own, given parents first."""
     given = list(items)
     aliases = [item for item in given if isinstance(item, Alias)]
@@ -179,7 +179,7 @@ def records_of(items: Iterable[Item]) -> list[Record]:
     for item in given:
         found.setdefault(groups.get(item.fact_id) or frozenset([item.fact_id]), []).append(item)
     return [
-        Record(ids, revisions, tuple(item for item in group if isinstance(item, Alias)))
+        FactRecord(ids, revisions, tuple(item for item in group if isinstance(item, Alias)))
         for ids, group in found.items()
         if not ids & buried and (revisions := tuple(item for item in group if isinstance(item, Revision)))
     ]

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import bindparam, delete, update
 
-from keepmind.checks import EVERYONE, dump_json
-from keepmind.clock import now_micros
+from keepmind._util.checks import EVERYONE, dump_json
+from keepmind._util.clock import now_micros
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
-from keepmind.facts import traces
-from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of, same_text
+from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of, same_text
 from keepmind.facts.queries import FactReader, bucket_of
 from keepmind.facts.values import Change, Event
 from keepmind.facts.wire import check_item
 from keepmind.facts.wording import mask_shared_words
+from keepmind.forgetting import traces
 from keepmind.store import callers, tables, texts
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among, insert_row
@@ -49,7 +49,7 @@ class Ledger(FactReader):
         self.author = author
         self.state = callers.ensure(tx, scope)
         self.position = self.state.fact_position
-        self._forgotten: list[Record] = []
+        self._forgotten: list[FactRecord] = []
 
     def require_enabled(self) -> None:
         if self.scope == EVERYONE:
@@ -66,7 +66,7 @@ class Ledger(FactReader):
 
     def save(
         self,
-        record: Record | None,
+        record: FactRecord | None,
         text: str,
         *,
         topic: str | None,
@@ -91,12 +91,12 @@ class Ledger(FactReader):
             at=now_micros() if at is None else at,
         )
         self._insert_revision(revision)
-        record = record or Record(frozenset([fact_id]), ())
+        record = record or FactRecord(frozenset([fact_id]), ())
         record = dataclasses.replace(record, revisions=(*record.revisions, revision))
         self._list(record)
         return Change(record.fact, record.event(revision))
 
-    def forget(self, record: Record, *, reason: str | None, actor: str) -> Event:
+    def forget(self, record: FactRecord, *, reason: str | None, actor: str) -> Event:
         tombstone = Tombstone(record.id, reason, actor, self.author, now_micros())
         self._bury([record], {id: dataclasses.replace(tombstone, fact_id=id) for id in sorted(record.ids)})
         return dataclasses.replace(tombstone.event(), previous_text=record.fact.text)
@@ -179,17 +179,17 @@ class Ledger(FactReader):
                 have.add(revision.id)
                 self._insert_revision(revision)
 
-    def _equal_facts(self) -> list[list[Record]]:
-        by_text: defaultdict[str, list[Record]] = defaultdict(list)
+    def _equal_facts(self) -> list[list[FactRecord]]:
+        by_text: defaultdict[str, list[FactRecord]] = defaultdict(list)
         for record in sorted(self.sharing_a_bucket(), key=lambda each: each.id):
             by_text[same_text(record.fact.text)].append(record)
         return [same for same in by_text.values() if len(same) > 1]
 
-    def _list(self, record: Record) -> None:
+    def _list(self, record: FactRecord) -> None:
         self.tx.run(_DROP_FACTS, scope=self.scope, ids=list(record.ids))
         self.tx.run(_INSERT["facts"], caller=self.scope, id=record.id, text_bucket=bucket_of(record.fact.text))
 
-    def _bury(self, records: list[Record], tombstones: dict[str, Tombstone]) -> None:
+    def _bury(self, records: list[FactRecord], tombstones: dict[str, Tombstone]) -> None:
         """Remove the records, and store the tombstones, which must be new."""
         homes = {id: record for record in records for id in record.ids}
         if records:
@@ -220,5 +220,5 @@ class Ledger(FactReader):
         self.tx.run(_INSERT["fact_log"], caller=self.scope, fact_id=fact_id, item_id=item_id, **entry)
 
 
-def _content(record: Record) -> tuple[str, str | None, bool]:
+def _content(record: FactRecord) -> tuple[str, str | None, bool]:
     return record.fact.text, record.fact.topic, record.fact.pinned

@@ -4,13 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from keepmind.facts.shelf import Card
+from keepmind.facts.cache import CachedFact
 from keepmind.facts.values import Fact
 from keepmind.facts.wording import EVERYDAY
 from keepmind.recall.terms import identifiers_of, terms_of
 
 if TYPE_CHECKING:
-    from keepmind.recall.encoders import EncoderSource
+    from keepmind.recall.encoding.loader import EncoderLoader
 
 _RELATED, _ALIKE = 0.3, 0.55
 _MOST_SIMILAR = 3
@@ -18,7 +18,7 @@ _MOST_SIMILAR = 3
 _ENCODED_AT_ONCE = 500
 
 
-def search(cards: Sequence[Card], query: str, encoders: "EncoderSource") -> list[Fact]:
+def search(cards: Sequence[CachedFact], query: str, encoders: "EncoderLoader") -> list[Fact]:
     """The facts that share a term with the query or mean something near it, best first."""
     wanted, exact = set(terms_of(query)), set(identifiers_of(query))
     shared = [wanted & card.searched_terms for card in cards]
@@ -33,7 +33,7 @@ def search(cards: Sequence[Card], query: str, encoders: "EncoderSource") -> list
     return [card.record.fact for _, card in sorted(scored, key=lambda pair: -pair[0])]
 
 
-def similar(cards: Sequence[Card], fact: Fact, encoders: "EncoderSource") -> tuple[Fact, ...]:
+def similar(cards: Sequence[CachedFact], fact: Fact, encoders: "EncoderLoader") -> tuple[Fact, ...]:
     """Other facts that this one may repeat or replace. A save never waits for a download."""
     terms = set(terms_of(fact.text))
     small = len(cards) <= _ENCODED_AT_ONCE
@@ -46,7 +46,7 @@ def similar(cards: Sequence[Card], fact: Fact, encoders: "EncoderSource") -> tup
     return tuple(card.record.fact for _, card in sorted(scored, key=lambda pair: -pair[0])[:_MOST_SIMILAR])
 
 
-def superseding(revised: Sequence[Card], text: str) -> tuple[str, ...]:
+def superseding(revised: Sequence[CachedFact], text: str) -> tuple[str, ...]:
     """The ids of the facts that once said what this text says, and have changed since."""
     said = set(terms_of(text))
     return tuple(
@@ -61,7 +61,7 @@ def superseding(revised: Sequence[Card], text: str) -> tuple[str, ...]:
     )
 
 
-def _cosines(cards: Sequence[Card], text: str, encoders: "EncoderSource", *, download: bool) -> list[float]:
+def _cosines(cards: Sequence[CachedFact], text: str, encoders: "EncoderLoader", *, download: bool) -> list[float]:
     if not cards or (query := encoders.encode_query(text, download=download)) is None:
         return [0.0] * len(cards)
     missing = [card for card in cards if card.vector is None][:_ENCODED_AT_ONCE]

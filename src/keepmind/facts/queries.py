@@ -9,7 +9,7 @@ from typing import NamedTuple
 from sqlalchemy import BindParameter, bindparam, func, select, union
 
 from keepmind.errors import NotFound
-from keepmind.facts.items import Alias, Item, Record, Revision, Tombstone, groups_of, same_text
+from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of, same_text
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.store.tables import aliases, fact_log, facts, revisions, texts, tombstones
@@ -17,7 +17,7 @@ from keepmind.store.tables import aliases, fact_log, facts, revisions, texts, to
 END = 2**62
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     """A line of the scope's log. It holds only ids, so it outlives a forgotten fact."""
 
     position: int
@@ -42,7 +42,7 @@ _TOMBSTONES = Statement(
     )
 )
 _LOG = (
-    select(*fact_log.c[Entry._fields])
+    select(*fact_log.c[LogEntry._fields])
     .where(fact_log.c.caller == _SCOPE, fact_log.c.position > bindparam("after"))
     .where(fact_log.c.position < bindparam("before"))
     .limit(bindparam("limit"))
@@ -70,25 +70,25 @@ class FactReader:
     def count(self) -> int:
         return int(self.tx.run(_COUNT, scope=self.scope)[0][0])
 
-    def all(self, *, through: int = END) -> list[Record]:
+    def all(self, *, through: int = END) -> list[FactRecord]:
         """The living facts, oldest first; with `through`, as they stood at that position of the log."""
         found = self.records((row[0] for row in self.tx.run(_ALL, scope=self.scope)), through=through)
         return sorted(found, key=lambda record: (record.fact.created_at, record.id))
 
-    def get(self, id: str) -> Record:
+    def get(self, id: str) -> FactRecord:
         if found := self.records([id]):
             return found[0]
         raise NotFound(f"There is no fact with the id {id!r}.", param="id")
 
-    def with_text(self, text: str) -> list[Record]:
+    def with_text(self, text: str) -> list[FactRecord]:
         near = self.tx.run(_IN_BUCKET, scope=self.scope, bucket=bucket_of(text))
         return [each for each in self.records(row[0] for row in near) if same_text(each.fact.text) == same_text(text)]
 
-    def sharing_a_bucket(self) -> list[Record]:
+    def sharing_a_bucket(self) -> list[FactRecord]:
         """The only facts that can have the text of another."""
         return self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope))
 
-    def records(self, ids: Iterable[str], *, through: int = END) -> list[Record]:
+    def records(self, ids: Iterable[str], *, through: int = END) -> list[FactRecord]:
         """The living facts that have any of these ids."""
         if not (wanted := set(ids)):
             return []
@@ -100,7 +100,7 @@ class FactReader:
             found[groups.get(revision.fact_id) or frozenset([revision.fact_id])].append(revision)
         for link in links:
             joins[groups[link.fact_id]].append(link)
-        return [Record(group, tuple(each), tuple(joins[group])) for group, each in found.items()]
+        return [FactRecord(group, tuple(each), tuple(joins[group])) for group, each in found.items()]
 
     def revisions(self, fact_ids: Iterable[str], *, through: int = END) -> list[Revision]:
         rows = sorted(self.tx.run(_REVISIONS, scope=self.scope, ids=list(fact_ids), through=through))
@@ -122,11 +122,11 @@ class FactReader:
     def tombstones(self, ids: Iterable[str]) -> dict[str, Tombstone]:
         return {row[0]: Tombstone(*row) for row in self.tx.run(_TOMBSTONES, scope=self.scope, ids=list(ids))}
 
-    def log(self, *, after: int = 0, before: int = END, limit: int = END, newest: bool = False) -> list[Entry]:
+    def log(self, *, after: int = 0, before: int = END, limit: int = END, newest: bool = False) -> list[LogEntry]:
         """The oldest, or the newest, `limit` entries between two positions. Either way they come oldest first."""
         statement = _LOG_NEWEST if newest else _LOG_OLDEST
         rows = self.tx.run(statement, scope=self.scope, after=after, before=before, limit=limit)
-        return [Entry(*row) for row in sorted(rows)]
+        return [LogEntry(*row) for row in sorted(rows)]
 
     def position_of(self, event_id: str) -> int:
         where = (fact_log.c.caller == self.scope) & (fact_log.c.item_id == event_id)
@@ -134,7 +134,7 @@ class FactReader:
             raise NotFound(f"There is no event with the id {event_id!r}.", param="before")
         return int(position)
 
-    def items(self, entries: list[Entry]) -> list[Item]:
+    def items(self, entries: list[LogEntry]) -> list[Item]:
         """The entries' items, but for the revisions that have been forgotten."""
         ids = {entry.fact_id for entry in entries}
         known: dict[tuple[str, str], Item] = {("tombstone", id): each for id, each in self.tombstones(ids).items()}

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepmind import limits
-from keepmind.checks import check_flag, check_line, check_text
-from keepmind.clock import to_micros
+from keepmind._util.checks import check_flag, check_line, check_text
+from keepmind._util.clock import to_micros
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import Alias, Item, Revision, Tombstone
 

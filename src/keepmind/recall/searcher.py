@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 from sqlalchemy import bindparam, select
 
-from keepmind.recall import ranking
 from keepmind.recall.arrays import Floats, Ints
-from keepmind.recall.backlog import Backlog, passage_texts
-from keepmind.recall.dates import named_dates
-from keepmind.recall.encoders import EncoderSource
-from keepmind.recall.index import Index
+from keepmind.recall.encoding.backlog import Backlog, passage_texts
+from keepmind.recall.encoding.loader import EncoderLoader
+from keepmind.recall.indexing.index import Index
+from keepmind.recall.ranking import stages
+from keepmind.recall.ranking.dates import named_dates
 from keepmind.recall.terms import identifiers_of, terms_of
-from keepmind.recall.values import Found, Reach, ScoreParts
+from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among
 from keepmind.store.tables import passages, token_bits
 
 if TYPE_CHECKING:
-    from keepmind.recall.encoder import Encoding
+    from keepmind.recall.encoding.encoder import Encoding
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ _SPANS = Statement(
 
 
 class Searcher:
-    def __init__(self, db: Database, encoders: EncoderSource, backlog: Backlog, cache_bytes: int) -> None:
+    def __init__(self, db: Database, encoders: EncoderLoader, backlog: Backlog, cache_bytes: int) -> None:
         self._db = db
         self._encoders = encoders
         self._backlog = backlog
@@ -58,7 +58,12 @@ class Searcher:
         self._lock = threading.Lock()
 
     def search(
-        self, caller: str, text: str, limit: int, reach: Reach, finish: Callable[[Transaction, list[Found]], T]
+        self,
+        caller: str,
+        text: str,
+        limit: int,
+        reach: SearchFilter,
+        finish: Callable[[Transaction, list[FoundPassage]], T],
     ) -> T:
         """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
         index = self._index_of(caller)
@@ -69,7 +74,7 @@ class Searcher:
                     beside.submit(self._preload, index)
                 self._encoders.get()
         encoding = self._encoders.encode_query(text)
-        query = ranking.Query(
+        query = stages.Query(
             list(dict.fromkeys(terms_of(text)))[:_MOST_TERMS],
             identifiers_of(text)[:_MOST_TERMS],
             named_dates(text[:_DATE_CHARS], datetime.now(UTC).date()),
@@ -109,15 +114,21 @@ class Searcher:
                 index.vectors.unsaved_bits[number] = each.sign_bits()
 
     def _rank(
-        self, tx: Transaction, index: Index, query: ranking.Query, encoding: "Encoding | None", limit: int, reach: Reach
-    ) -> list[Found]:
-        size = max(ranking.SHORTLIST, 3 * limit)
-        if (shortlist := ranking.shortlist(index, query, ranking.rows_within(index, reach), size)) is None:
+        self,
+        tx: Transaction,
+        index: Index,
+        query: stages.Query,
+        encoding: "Encoding | None",
+        limit: int,
+        reach: SearchFilter,
+    ) -> list[FoundPassage]:
+        size = max(stages.SHORTLIST, 3 * limit)
+        if (shortlist := stages.shortlist(index, query, stages.rows_within(index, reach), size)) is None:
             return []
-        ranked = ranking.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
+        ranked = stages.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
         spans = _spans(tx, index, np.array([row for row, _ in ranked], np.int64))
         return [
-            Found(*span, sum(parts.values()), ScoreParts(**parts))
+            FoundPassage(*span, sum(parts.values()), ScoreParts(**parts))
             for span, (_, parts) in zip(spans, ranked, strict=True)
         ]
 
@@ -154,7 +165,7 @@ def _late_scores(tx: Transaction, index: Index, rows: Ints, encoding: "Encoding 
     found = [bits.get(number) or vectors.unsaved_bits.get(number) for number in numbers]
     if known := [each for each in found if each]:
         # Imported here because it needs ONNX Runtime, which a search without an encoder never loads.
-        from keepmind.recall.late import late_interaction
+        from keepmind.recall.ranking.late import late_interaction
 
         weights = vectors.piece_weights(encoding.pieces)
         scores[[bool(each) for each in found]] = late_interaction(encoding.tokens, weights, known)

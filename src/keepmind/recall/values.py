@@ -22,7 +22,7 @@ class ScoreParts:
 
 
 @dataclass(frozen=True)
-class Reach:
+class SearchFilter:
     """Times are microseconds, and both ends count."""
 
     conversation: str | None = None
@@ -32,7 +32,7 @@ class Reach:
     """A conversation and a position: its messages from there on are in the prompt already, and are left out."""
 
 
-class Found(NamedTuple):
+class FoundPassage(NamedTuple):
     """A message's best passage."""
 
     message_id: str

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from keepmind.server.app import create_app
-    from keepmind.server.tokens import Tokens
+    from keepmind.server.auth.tokens import Tokens
 
 __all__ = ["Tokens", "create_app"]
 
@@ -15,7 +15,7 @@ def __getattr__(name: str) -> Any:
 
         return create_app
     if name == "Tokens":
-        from keepmind.server.tokens import Tokens
+        from keepmind.server.auth.tokens import Tokens
 
         return Tokens
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

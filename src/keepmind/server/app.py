@@ -12,10 +12,10 @@ from starlette.middleware.cors import CORSMiddleware
 import keepmind
 from keepmind.server import console
 from keepmind.server.a2a import routes as a2a
-from keepmind.server.errors import add_error_handlers
-from keepmind.server.gate import Gate
+from keepmind.server.http.errors import add_error_handlers
+from keepmind.server.http.gate import Gate
+from keepmind.server.http.openapi import describe
 from keepmind.server.mcp import routes as mcp
-from keepmind.server.openapi import describe
 from keepmind.server.responses import item_routes
 from keepmind.server.responses import routes as responses
 from keepmind.server.responses.retries import RetryWatch
@@ -36,7 +36,7 @@ from keepmind.server.routes import (
 from keepmind.server.services import Services
 
 if TYPE_CHECKING:
-    from keepmind.memory import Memory
+    from keepmind.api.memory import Memory
 
 ROUTERS: tuple[APIRouter, ...] = (
     conversations.router,

@@ -11,10 +11,10 @@ from fastapi.routing import APIRoute
 from pydantic import AfterValidator
 from starlette.concurrency import run_in_threadpool
 
-from keepmind.caller import Caller
-from keepmind.checks import EVERYONE, check_caller
-from keepmind.server.identity import Identity
-from keepmind.server.refusals import Forbidden, Unauthorized
+from keepmind._util.checks import EVERYONE, check_caller
+from keepmind.api.caller import Caller
+from keepmind.server.auth.identity import Identity
+from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.server.services import Services
 
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 from starlette.concurrency import run_in_threadpool
 
 from keepmind import limits
-from keepmind.server.refusals import RateLimited
+from keepmind.server.http.refusals import RateLimited
 
 AT_ONCE = 4
 _RETRY_SECONDS = 30

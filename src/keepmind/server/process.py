@@ -16,9 +16,9 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from keepmind.api.memory import Memory
 from keepmind.errors import InvalidInput
-from keepmind.memory import Memory
-from keepmind.server.logs import log_to_stderr
+from keepmind.server.http.logs import log_to_stderr
 from keepmind.settings import Settings
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)

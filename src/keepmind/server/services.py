@@ -8,17 +8,17 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from keepmind.agent import Agent, Usage
-from keepmind.server.identity import Authenticator
+from keepmind.server.auth.identity import Authenticator
+from keepmind.server.auth.quotas import DailyTokens
+from keepmind.server.auth.tokens import Tokens
+from keepmind.server.auth.wallet import WalletSignIn
+from keepmind.server.http.metrics import Metrics
 from keepmind.server.imports import Imports
-from keepmind.server.metrics import Metrics
-from keepmind.server.quotas import DailyTokens
-from keepmind.server.running import TurnRunner
-from keepmind.server.tokens import Tokens
-from keepmind.server.wallet import WalletSignIn
+from keepmind.server.turns.running import TurnRunner
 from keepmind.sync import BackgroundSync
 
 if TYPE_CHECKING:
-    from keepmind.memory import Memory
+    from keepmind.api.memory import Memory
 
 
 class Services:

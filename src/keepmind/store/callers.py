@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, column, delete, insert, inspect, select, table, update
 
-from keepmind.checks import EVERYONE
+from keepmind._util.checks import EVERYONE
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement

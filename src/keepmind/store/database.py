@@ -6,7 +6,7 @@ import os
 import secrets
 import threading
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, CursorResult, Executable, insert, select
@@ -14,7 +14,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from keepmind.errors import InvalidInput, StorageError
 from keepmind.store import tables
-from keepmind.store.backend import Backend, refuse_newer
+from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
 from keepmind.store.sqlite import SQLite
@@ -25,15 +25,20 @@ DEPLOYMENT = "\ndeployment"
 
 
 class Transaction:
-    """One transaction. Set `erased` when it removes something that must also leave the files."""
+    """One transaction.
 
-    def __init__(self, backend: Backend, connection: Connection) -> None:
+    Set `erased` when it removes something that must also leave the files. The functions in `after_commit` are called
+    once a write is durable.
+    """
+
+    def __init__(self, backend: DatabaseKind, connection: Connection) -> None:
         self._backend = backend
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         self.is_sqlite = isinstance(backend, SQLite)
         self.erased = False
         self.added = 0
+        self.after_commit: list[Callable[[], None]] = []
 
     def execute(
         self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None
@@ -106,6 +111,8 @@ class Database:
             yield tx
             tx.driver.execute("COMMIT")
             self.backend.note_growth(tx.driver, tx.added)
+        for callback in tx.after_commit:
+            callback()
         if tx.erased:
             self.scrub()
 
@@ -243,7 +250,7 @@ def sqlite_path(target: str) -> str | None:
     return rest[1:] if scheme.lower() == "sqlite" and rest.startswith("/") else None
 
 
-def _open_backend(target: str | os.PathLike[str]) -> Backend:
+def _open_backend(target: str | os.PathLike[str]) -> DatabaseKind:
     if not isinstance(target, str | os.PathLike) or not os.fspath(target):
         raise InvalidInput("db must be a path or a postgresql:// URL.", param="db")
     if (path := sqlite_path(os.fspath(target))) is not None:

@@ -12,7 +12,7 @@ from typing import Any
 from sqlalchemy import QueuePool, create_engine
 
 from keepmind.errors import StorageError
-from keepmind.store.backend import refuse_newer
+from keepmind.store.kind import refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 
 APPLICATION_ID = int.from_bytes(b"kmnd")

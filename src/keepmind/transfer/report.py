@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from keepmind.transfer.records import Skipped
+from keepmind.transfer.readers.records import Skipped
 
 LISTED = 1_000
 Stage = Literal["checking", "importing"]

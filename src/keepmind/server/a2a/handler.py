@@ -15,17 +15,17 @@ from a2a.utils.task import validate_history_length
 from fastapi import Request
 from starlette.responses import Response
 
+from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
-from keepmind.clock import new_id
 from keepmind.errors import KeepmindError, ModelError
 from keepmind.server.a2a.sent import read_sent
 from keepmind.server.a2a.tasks import BETWEEN_REPLIES, Tasks, reply_artifact, status_of
-from keepmind.server.errors import as_keepmind_error, error_body
-from keepmind.server.errors import status_of as http_status_of
-from keepmind.server.identity import Identity
-from keepmind.server.running import RunningTurn
+from keepmind.server.auth.identity import Identity
+from keepmind.server.http.errors import as_keepmind_error, error_body
+from keepmind.server.http.errors import status_of as http_status_of
 from keepmind.server.services import Services
-from keepmind.server.turn_control import ended, start_turn, stop_turn
+from keepmind.server.turns.control import ended, start_turn, stop_turn
+from keepmind.server.turns.running import RunningTurn
 
 _HTTP_STATUSES = (403, 429, 503)
 _LAST_EVENTS_SECONDS = 3

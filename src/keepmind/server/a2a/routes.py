@@ -7,8 +7,8 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
-from keepmind.server import json_rpc
 from keepmind.server.dependencies import Shared, Who, api_router
+from keepmind.server.http import json_rpc
 
 router = api_router("a2a")
 card_router = APIRouter(tags=["a2a"])

@@ -7,7 +7,7 @@ from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError, P
 from a2a.utils.task import validate_history_length
 from google.protobuf.json_format import MessageToDict
 
-from keepmind.checks import check_id, dump_json
+from keepmind._util.checks import check_id, dump_json
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
 from a2a.utils.task import HistoryLengthConfig, apply_history_length, validate_history_length, validate_page_size
 
 from keepmind.agent import Turn, Turns
-from keepmind.caller import Caller
+from keepmind.api.caller import Caller
 from keepmind.errors import NotFound
 from keepmind.server.a2a.sent import Sent
 

@@ -7,9 +7,9 @@ from fastapi import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from keepmind.caller import Caller
-from keepmind.server import json_rpc
+from keepmind.api.caller import Caller
 from keepmind.server.dependencies import FULL_ACCESS, OwnCaller, Who, api_router
+from keepmind.server.http import json_rpc
 
 router = api_router("mcp", dependencies=FULL_ACCESS)
 

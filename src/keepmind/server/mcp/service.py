@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 import keepmind
 from keepmind import limits
 from keepmind.agent import Toolbox, ToolSpec
-from keepmind.caller import Caller
+from keepmind.api.caller import Caller
 from keepmind.errors import KeepmindError, StorageError
 
 MEMORY_URI = "keepmind://memory.md"

@@ -7,20 +7,20 @@ from dataclasses import replace
 from fastapi import Request
 from starlette.responses import JSONResponse, Response
 
+from keepmind._util.checks import check_id
 from keepmind.agent import Reply, TextDelta, ToolCallStarted, Turn, TurnFinished
-from keepmind.checks import check_id
 from keepmind.errors import InvalidInput, KeepmindError
-from keepmind.server.errors import as_keepmind_error, error_body
-from keepmind.server.identity import Identity
+from keepmind.server.auth.identity import Identity
+from keepmind.server.http.errors import as_keepmind_error, error_body
+from keepmind.server.http.sse import event_stream
 from keepmind.server.responses import retries
 from keepmind.server.responses.events import ResponseEvents
 from keepmind.server.responses.request import ResponseRequest
 from keepmind.server.responses.shapes import CallItem, Json, OutputItem
 from keepmind.server.responses.views import find_turn, response_of, stored_output
-from keepmind.server.running import RunningTurn
 from keepmind.server.services import Services
-from keepmind.server.sse import event_stream
-from keepmind.server.turn_control import ended, start_turn
+from keepmind.server.turns.control import ended, start_turn
+from keepmind.server.turns.running import RunningTurn
 
 
 class Creation:

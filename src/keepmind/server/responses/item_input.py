@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from keepmind import limits
-from keepmind.content import is_text_part
-from keepmind.conversations.drafts import Draft, read_message
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.messages.content import is_text_part
+from keepmind.messages.drafts import Draft, read_message
 from keepmind.server.responses.shapes import Json
 
 _FOR_A_MODEL = (None, "message", "function_call", "function_call_output", "reasoning")

@@ -7,13 +7,13 @@ from fastapi import Depends, Request
 from pydantic import Field
 
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
+from keepmind.server.http.shapes import Body
 from keepmind.server.responses import retries
 from keepmind.server.responses.item_input import read_items
 from keepmind.server.responses.items import Paging, ids_of, items_of, message_of, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING
 from keepmind.server.responses.shapes import Item, ItemList, Json
 from keepmind.server.routes.conversations import ConversationState, get_conversation
-from keepmind.server.shapes import Body
 
 router = api_router("items", dependencies=[INCLUDES_NOTHING])
 

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 
 from fastapi import Query
 
-from keepmind.checks import check_id, dump_json
-from keepmind.content import is_text_part
-from keepmind.conversation import Conversation
-from keepmind.conversations.message import Message
+from keepmind._util.checks import check_id, dump_json
+from keepmind.api.conversation import Conversation
 from keepmind.errors import NotFound
-from keepmind.server.concealing import shown_message
-from keepmind.server.identity import Identity
+from keepmind.messages.content import is_text_part
+from keepmind.messages.message import Message
+from keepmind.server.auth.concealing import shown_message
+from keepmind.server.auth.identity import Identity
 from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, Json, MessageItem, OtherItem
 
 # OpenAI refuses a call whose id lacks its prefix, and clients pass these items on to it.

@@ -15,9 +15,9 @@ from pydantic import (
 )
 
 from keepmind import limits
+from keepmind._util.checks import check_json, storable
+from keepmind._util.clock import new_id
 from keepmind.agent import Sampling, ToolSpec, TurnOptions
-from keepmind.checks import check_json, storable
-from keepmind.clock import new_id
 from keepmind.errors import InvalidInput
 from keepmind.server.responses.item_input import read_items, refuse_unreadable
 from keepmind.server.responses.shapes import FunctionTool, Json

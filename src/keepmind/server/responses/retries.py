@@ -17,12 +17,12 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepmind.agent import Turn, Turns
-from keepmind.caller import Caller
-from keepmind.content import text_of
-from keepmind.context import own_words
-from keepmind.conversation import Conversation
-from keepmind.conversations.drafts import read_messages
-from keepmind.conversations.message import Message
+from keepmind.api.caller import Caller
+from keepmind.api.conversation import Conversation
+from keepmind.contexts.replay import own_words
+from keepmind.messages.content import text_of
+from keepmind.messages.drafts import read_messages
+from keepmind.messages.message import Message
 from keepmind.server.responses.shapes import Json
 
 # The clients wait ten minutes for an answer, three times.

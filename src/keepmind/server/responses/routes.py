@@ -7,17 +7,17 @@ from fastapi import Depends, Query, Request
 from starlette.responses import Response
 
 from keepmind.agent import Turn, Turns
-from keepmind.caller import Caller
+from keepmind.api.caller import Caller
 from keepmind.errors import Busy, InvalidInput
 from keepmind.server.dependencies import PathId, Shared, Target, Who, api_router
-from keepmind.server.errors import error_response
+from keepmind.server.http.errors import error_response
+from keepmind.server.http.shapes import Deleted, ListOf
 from keepmind.server.responses.creation import Creation
 from keepmind.server.responses.items import Paging, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING, ResponseRequest
 from keepmind.server.responses.shapes import ItemList, ModelObject, ResponseObject
 from keepmind.server.responses.views import find_turn, response_of, stored_output
-from keepmind.server.shapes import Deleted, ListOf
-from keepmind.server.turn_control import stop_turn
+from keepmind.server.turns.control import stop_turn
 
 router = api_router("responses", dependencies=[INCLUDES_NOTHING])
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from keepmind.server.shapes import ListOf, Shape
+from keepmind.server.http.shapes import ListOf, Shape
 
 Json = dict[str, Any]
 ItemStatus = Literal["in_progress", "completed", "incomplete"]

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from keepmind._util.checks import check_id
 from keepmind.agent import Turn, Turns, Usage
-from keepmind.caller import Caller
-from keepmind.checks import check_id
+from keepmind.api.caller import Caller
 from keepmind.errors import NotFound
 from keepmind.server.responses.items import items_of
 from keepmind.server.responses.shapes import (

@@ -8,7 +8,7 @@ from fastapi import Query, Request
 from pydantic import Field
 
 from keepmind.server.dependencies import OWNER_ONLY, OwnCaller, PathId, Shared, Who, api_router
-from keepmind.server.shapes import Body, Deleted, ListOf, Shape
+from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.settings import ServerSettings
 
 router = api_router("access")

@@ -6,8 +6,8 @@ from pydantic import Field
 
 import keepmind
 from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, PathId, Shared, Who, api_router
+from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.services import Services
-from keepmind.server.shapes import Body, ListOf, Shape
 from keepmind.settings import ContextSettings, DailyTokenSettings, FactSettings, TokenSettings
 
 router = api_router("configuration", dependencies=FULL_ACCESS)

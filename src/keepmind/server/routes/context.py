@@ -5,16 +5,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from keepmind.agent.values import Turn
-from keepmind.caller import Caller
-from keepmind.context import Budget, build, estimate_tokens, window_of
+from keepmind.api.caller import Caller
+from keepmind.contexts.builder import build, window_of
+from keepmind.contexts.values import Budget
 from keepmind.conversations import summaries
 from keepmind.errors import LimitExceeded
+from keepmind.messages.tokens import estimate_tokens
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, Who, api_router
+from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.conversations import Summary
 from keepmind.server.routes.facts import Fact
 from keepmind.server.routes.messages import Message, shaped
-from keepmind.server.shapes import Body, Shape
+from keepmind.turns.values import Turn
 
 router = api_router("context")
 

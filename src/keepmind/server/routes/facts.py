@@ -8,7 +8,7 @@ from pydantic import Field
 
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
-from keepmind.server.shapes import Body, ListOf, Shape
+from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.values import KEEP
 
 router = api_router("facts", dependencies=FULL_ACCESS)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from keepmind.errors import InvalidInput
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
-from keepmind.server.shapes import Body, Shape
+from keepmind.server.http.shapes import Body, Shape
 
 router = api_router("memory", dependencies=FULL_ACCESS)
 

@@ -8,14 +8,14 @@ from fastapi import Query
 from pydantic import Field, WithJsonSchema
 
 from keepmind import limits
-from keepmind.conversation import Conversation
-from keepmind.conversations import message as stored
+from keepmind.api.conversation import Conversation
 from keepmind.errors import InvalidInput
-from keepmind.server.concealing import shown_message
+from keepmind.messages import message as stored
+from keepmind.server.auth.concealing import shown_message
+from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
-from keepmind.server.identity import Identity
+from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.markdown import to_html
-from keepmind.server.shapes import Body, Deleted, ListOf, Shape
 from keepmind.values import Page
 
 router = api_router("messages")

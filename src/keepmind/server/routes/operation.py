@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse
 
 from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
-from keepmind.server.shapes import Shape
+from keepmind.server.http.shapes import Shape
 
 router = api_router("operation")
 usual_places = APIRouter(include_in_schema=False)

@@ -10,8 +10,8 @@ from keepmind.recall.terms import terms_of
 from keepmind.recall.values import ScoreParts
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.highlights import highlights
+from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.routes.messages import Message
-from keepmind.server.shapes import Body, ListOf, Shape
 
 router = api_router("recall", dependencies=FULL_ACCESS)
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Target, api_router
-from keepmind.server.refusals import Forbidden
-from keepmind.server.shapes import Body, Shape
-from keepmind.sync import hub, protocol
+from keepmind.server.http.refusals import Forbidden
+from keepmind.server.http.shapes import Body, Shape
+from keepmind.syncing import hub, protocol
 
 router = api_router("sync", dependencies=FULL_ACCESS)
 

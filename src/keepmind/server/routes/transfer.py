@@ -17,15 +17,15 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.types import Message
 
 from keepmind import limits, transfer
-from keepmind.checks import OWNER, check_line
+from keepmind._util.checks import OWNER, check_line
 from keepmind.errors import InvalidInput, StorageError
-from keepmind.facts.markdown import MarkdownConflict, base_of
-from keepmind.facts.markdown_merge import EditConflict
+from keepmind.memory_md.editing import MarkdownConflict, base_of
+from keepmind.memory_md.merge import EditConflict
 from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
-from keepmind.server.errors import as_keepmind_error, error_body, explain_invalid
-from keepmind.server.refusals import BodyTooLarge
+from keepmind.server.http.errors import as_keepmind_error, error_body, explain_invalid
+from keepmind.server.http.refusals import BodyTooLarge
+from keepmind.server.http.shapes import Body, ErrorBody, Shape
 from keepmind.server.routes.facts import Event
-from keepmind.server.shapes import Body, ErrorBody, Shape
 from keepmind.values import to_json
 
 router = api_router("transfer", dependencies=FULL_ACCESS)

@@ -9,20 +9,22 @@ from fastapi import Query
 from pydantic import Field
 from starlette.responses import Response
 
-from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted, values
-from keepmind.caller import Caller
+from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted
+from keepmind.api.caller import Caller
 from keepmind.errors import InvalidInput, KeepmindError
-from keepmind.server.concealing import shown_error
+from keepmind.messages.tool_values import ToolCall
+from keepmind.server.auth.concealing import shown_error
+from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
-from keepmind.server.errors import error_body
-from keepmind.server.identity import Identity
+from keepmind.server.http.errors import error_body
+from keepmind.server.http.shapes import Body, ListOf, Shape
+from keepmind.server.http.sse import event_stream
 from keepmind.server.routes.facts import Event
 from keepmind.server.routes.messages import Message, shaped
-from keepmind.server.running import RunningTurn
 from keepmind.server.services import Services
-from keepmind.server.shapes import Body, ListOf, Shape
-from keepmind.server.sse import event_stream
-from keepmind.server.turn_control import start_turn
+from keepmind.server.turns.control import start_turn
+from keepmind.server.turns.running import RunningTurn
+from keepmind.turns import values
 from keepmind.values import to_json
 
 router = api_router("turns")
@@ -67,7 +69,7 @@ class Reply(Shape):
     status: values.TurnStatus
     usage: Usage
     memory_changes: list[Event]
-    tool_calls: list[values.ToolCall]
+    tool_calls: list[ToolCall]
     turn: Turn
     messages: list[Message] = Field(description="The turn's input and output, as stored, with `html`.")
 

@@ -7,14 +7,14 @@ from pathlib import PurePosixPath
 from typing import IO, Any
 
 from keepmind import limits
+from keepmind._util.textfile import TextReader
 from keepmind.errors import InvalidInput, LimitExceeded
-from keepmind.textfile import TextReader
-from keepmind.transfer.dates import Dates
-from keepmind.transfer.jsonstream import JsonStream
 from keepmind.transfer.readers import chat, chatgpt, claude, memories, notes
+from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, label_of, role_of
-from keepmind.transfer.records import READING_COPY, BrokenEntry, ReadRow, Record, Skipped
-from keepmind.transfer.sources import DamagedFile, Part, reading
+from keepmind.transfer.readers.jsonstream import JsonStream
+from keepmind.transfer.readers.records import READING_COPY, BrokenEntry, ReadRow, Record, Skipped
+from keepmind.transfer.readers.sources import DamagedFile, Part, reading
 
 _Reader = Callable[[dict[str, Any], str, Dates], Iterator[Record]]
 _HEAD = 1024**2

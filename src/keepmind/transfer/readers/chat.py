@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from keepmind.transfer.dates import Dates
+from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, first_of, id_of, items_of, label_of, role_of, storable
-from keepmind.transfer.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
+from keepmind.transfer.readers.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
 
 _TIMES = ("timestamp", "created_at", "createdat", "create_time", "created", "date", "time")
 _KEPT = ("content", "name", "tool_calls", "tool_call_id", "refusal", "metadata")

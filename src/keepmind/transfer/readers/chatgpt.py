@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from keepmind.transfer.dates import Dates
+from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, id_of, is_true, items_of, label_of, role_of, text_message
-from keepmind.transfer.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
+from keepmind.transfer.readers.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
 
 _CITATION = re.compile("【\\d+(?::\\d+)?†[^【】]*】|\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
 # Unlike a citation, an entity stands for words of the sentence.

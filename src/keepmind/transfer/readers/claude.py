@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from keepmind.transfer.dates import Dates
 from keepmind.transfer.readers import notes
+from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, id_of, items_of, label_of, role_of, text_message
-from keepmind.transfer.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
+from keepmind.transfer.readers.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
 
 _PLACEHOLDER = re.compile(r"\n?```\nThis block is not supported on your current device yet\.\n```\n*")
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from keepmind import limits
-from keepmind.transfer.records import BrokenEntry
+from keepmind.transfer.readers.records import BrokenEntry
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "gpt": "assistant"}

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from keepmind.transfer.dates import Dates
+from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import first_of, id_of, items_of, label_of, storable
-from keepmind.transfer.records import BrokenEntry, ReadFact, Record, Skipped
+from keepmind.transfer.readers.records import BrokenEntry, ReadFact, Record, Skipped
 
 
 def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:

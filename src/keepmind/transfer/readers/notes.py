@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from keepmind import limits
-from keepmind.facts.markdown_syntax import parse
+from keepmind.memory_md.syntax import parse
 from keepmind.transfer.readers.fields import storable
-from keepmind.transfer.records import ReadFact, Record, Skipped
+from keepmind.transfer.readers.records import ReadFact, Record, Skipped
 
 
 def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:

@@ -1,0 +1,91 @@
+"""The checks behind `keepmind doctor`."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from keepmind.api.caller import Caller
+from keepmind.errors import InvalidInput, ModelError
+from keepmind.settings import Settings
+from keepmind.store.database import Database
+from keepmind.store.migrations import MIGRATIONS
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
+    memory = caller.memory
+    checks = [Check("settings", "ok", str(settings_file or "no file; defaults and variables")), *_store(memory.db)]
+    if checks[-1].status == "failed":
+        return checks
+
+    encoders = memory.encoders
+    working = encoders.try_encode(["a check"]) is not None
+    checks.append(
+        Check("encoder", "ok" if working or not encoders.enabled else "warning", encoders.notice or encoders.name)
+    )
+    if waiting := sum(memory.backlog.sizes().values()):
+        checks.append(Check("vectors", "warning", f"{waiting:,} passages wait for theirs; run `keepmind index`"))
+
+    held, limit = len(caller.facts.list()), caller.facts.limit
+    facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
+    checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
+    return [*checks, *_models(memory.settings), *_tool_names(memory.settings), *_programs(memory.settings)]
+
+
+def _models(settings: Settings) -> Iterator[Check]:
+    """What `chat` and `serve` would refuse. No provider is asked."""
+    from keepmind.models.catalog import DEFAULT, ModelCatalog
+
+    try:
+        catalog = ModelCatalog(settings, None)
+    except InvalidInput as error:
+        yield Check("model", "failed", error.message)
+        return
+    for key in catalog.names():
+        label = "model" if key == DEFAULT else f"models.{key}"
+        try:
+            model = catalog.get(key)
+        except ModelError as error:  # The key may be in the service's environment alone.
+            yield Check(label, "warning", error.message)
+        else:
+            yield Check(label, "ok", model.name if model else "none; chat runs in memory-only mode")
+
+
+def _tool_names(settings: Settings) -> Iterator[Check]:
+    from keepmind.api.toolbox import misspelt_tools
+
+    return (Check("tools", "warning", warning) for warning in misspelt_tools(settings.tools))
+
+
+def _programs(settings: Settings) -> Iterator[Check]:
+    for name, server in settings.tools.mcp.items():
+        path = server.env["PATH"].get_secret_value() if "PATH" in server.env else None
+        if server.command and not shutil.which(server.command, path=path):
+            yield Check(f"tools.mcp.{name}", "warning", f"there is no program {server.command}")
+    if settings.server.wallet.enabled:
+        from keepmind.server.auth.wallet import check_installed
+
+        try:
+            check_installed(settings.server.wallet)
+        except InvalidInput as error:
+            yield Check("wallet", "failed", error.message)
+
+
+def _store(db: Database) -> Iterator[Check]:
+    if problems := db.check():
+        yield Check("store", "failed", f"{db.location} is damaged ({problems[0]}). Restore it from a backup.")
+        return
+    db.scrub()
+    yield Check("store", "ok", f"{db.location}, format {len(MIGRATIONS)}")
+    if db.is_sqlite and os.name == "posix" and (mode := stat.S_IMODE(Path(db.location).stat().st_mode)) & 0o077:
+        yield Check("privacy", "warning", f"other users can read the file (mode {mode:o}); chmod 600 it")

@@ -1,0 +1,1 @@
+"""Fitting facts, a summary, recent turns and recalled excerpts into a model's window."""

@@ -1,0 +1,263 @@
+"""Building a context: read, share out the budget, recall what the request needs, and shape the result."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from keepmind._util.clock import from_micros, to_micros
+from keepmind.contexts import blocks, budgeting, shapes
+from keepmind.contexts.budgeting import Allotment
+from keepmind.contexts.entries import MESSAGE_TOKENS, PromptMessage
+from keepmind.contexts.hits import Hit
+from keepmind.contexts.material import UNSTORED, Material, gather
+from keepmind.contexts.narrowing import Span, narrowed
+from keepmind.contexts.steps import PromptStep
+from keepmind.contexts.values import Budget, Context, ContextNotice
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.facts.values import Fact
+from keepmind.messages.drafts import Draft, read_message
+from keepmind.messages.message import Message
+from keepmind.recall.values import SearchFilter
+from keepmind.settings import Settings
+
+if TYPE_CHECKING:
+    from keepmind.api.caller import Caller
+    from keepmind.api.conversation import Conversation
+
+_MOST_EXCERPTS = 8
+_QUERY_CHARS = 2_000
+
+
+def window_of(settings: Settings, model: str | None = None) -> int:
+    """The budget that the settings give a conversation with this model."""
+    window = settings.models.get(model or "", settings.model).context_window
+    return min(settings.token.max_tokens_per_request, window or settings.token.max_tokens_per_request)
+
+
+def build(
+    target: Conversation | Caller,
+    text: str | None = None,
+    *,
+    budget: Budget,
+    instructions: str | None = None,
+    pending: Sequence[Draft] = (),
+    live_tools: Collection[str] = (),
+) -> Context:
+    """The context for `text`, or else for the newest user message. `pending` follows the transcript, unstored."""
+    caller, here = _place(target)
+    if not (instructions is None or isinstance(instructions, str)):
+        raise InvalidInput(f"instructions must be text, not {type(instructions).__name__}.", param="instructions")
+    pending = [*pending, *([] if text is None else [_request(text)])]
+    material = gather(caller, here, room=budget.room, instructions=instructions, pending=pending, live_tools=live_tools)
+    demand = material.demand
+    _require_room(material, budget)
+    share = budgeting.allot(demand, budget.room)
+    query = _query(demand.request)
+
+    standing, chosen = _facts(caller, material, share.facts, query)
+    aside = blocks.FACTS.around(line for _, line in chosen)
+    recalled = _excerpts(caller, here, material, share, query)
+    aside = "\n\n".join(filter(None, [aside, blocks.EXCERPTS.around(line for _, line in recalled)]))
+    parts = [*material.rules, blocks.FACTS.around(line for _, line in standing), blocks.SUMMARY.around([share.summary])]
+    system = "\n\n".join(filter(None, parts))
+
+    turn = [demand.request, *share.rounds] if demand.request else []
+    shown = [*share.history, *turn]
+    steps = shapes.with_safe_calls([*share.history, *_beside(aside), *turn])
+    estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.total(shown)
+    estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
+    estimate += _block_tokens(blocks.FACTS, chosen) + _block_tokens(blocks.EXCERPTS, recalled)
+    estimate += budgeting.fillers(shown)
+
+    ids = _ids([*(message.id for message in material.system_messages if message.position < UNSTORED), *_sources(shown)])
+    left_out = material.message_count - len(ids)
+    context = Context(
+        messages=shapes.chat(system, steps),
+        responses=shapes.responses(system, steps),
+        anthropic=shapes.anthropic(system, steps),
+        tokens=budget.scaled(estimate),
+        max_tokens=budget.max_tokens,
+        estimate=estimate,
+        fact_ids=tuple(fact.id for fact, _ in [*standing, *chosen]),
+        summary_id=material.summary.id if material.summary and share.summary else None,
+        excerpt_ids=tuple(hit.message.id for hit, _ in recalled),
+        message_ids=ids,
+        shortened_ids=_ids(e.source.id for step in shown if step.results for e in step.entries if e.shortened),
+        facts_left_out=len(material.facts) - len(standing) - len(chosen),
+        messages_left_out=left_out,
+        dropped=_dropped(material, share, left_out),
+        memory_enabled=material.memory_enabled,
+        needs_compaction=caller.memory.settings.context.overflow == "compact"
+        and here is not None
+        and budgeting.compaction_point(demand, budget.room) is not None,
+        notices=(),
+    )
+    return dataclasses.replace(context, notices=tuple(_notices(context, caller, material, share)))
+
+
+def require_fit(target: Conversation | Caller, budget: Budget, instructions: str, pending: Sequence[Draft]) -> None:
+    """Raise what `build` would for an input that cannot fit, without reading the window or recalling."""
+    _require_room(gather(*_place(target), room=0, instructions=instructions, pending=pending), budget)
+
+
+def _place(target: Conversation | Caller) -> tuple[Caller, str | None]:
+    return (target.caller, target.id) if hasattr(target, "caller") else (target, None)  # type: ignore[union-attr]
+
+
+def _request(text: object) -> Draft:
+    if not isinstance(text, str):
+        raise InvalidInput(f"text must be text, not {type(text).__name__}.", param="text")
+    if not text.strip():
+        raise InvalidInput("text is empty. Leave it out to get the context as it stands.", param="text")
+    return read_message({"role": "user", "content": text}, "text")
+
+
+def _require_room(material: Material, budget: Budget) -> None:
+    demand = material.demand
+    if demand.least <= budget.room:
+        return
+    rules = sum(map(blocks.line_tokens, material.rules))
+    parts = {
+        "the request": demand.least - demand.required,
+        "instructions and system messages": rules,
+        "pinned facts": demand.required - rules - budgeting.FRAME_TOKENS,
+        "tool definitions": budget.reserved,
+    }
+    sizes = ", ".join(f"{name} {budget.scaled(tokens):,}" for name, tokens in parts.items() if tokens)
+    raise LimitExceeded(
+        f"The input cannot fit: it needs about {budget.scaled(demand.least + budget.reserved):,} tokens"
+        f"{f' ({sizes})' if sizes else ''}, and the budget is {budget.max_tokens:,}. "
+        "Shorten it, or raise max_tokens (the setting token.max_tokens_per_request).",
+        param="max_tokens",
+    )
+
+
+def _query(request: PromptStep | None) -> str:
+    """A long request usually asks at its start or at its end."""
+    text = request.head.text.strip() if request else ""
+    return text if len(text) <= _QUERY_CHARS else f"{text[: _QUERY_CHARS // 2]}\n{text[-_QUERY_CHARS // 2 :]}"
+
+
+def _facts(
+    caller: Caller, material: Material, room: int, query: str
+) -> tuple[list[tuple[Fact, str]], list[tuple[Fact, str]]]:
+    """Those for the prefix, and those chosen for this request, which go beside it so that the prefix stays put."""
+    if material.demand.facts <= room:
+        return material.facts, []
+    found = caller.facts.search(query, limit=None) if query else []
+    ranks = {fact.id: rank for rank, fact in enumerate(found)}
+    others = [each for each in material.facts if not each[0].pinned]
+    others.sort(key=lambda each: (-ranks.get(each[0].id, len(ranks)), each[0].updated_at), reverse=True)
+    return [each for each in material.facts if each[0].pinned], _take(others, room)
+
+
+def _excerpts(
+    caller: Caller, here: str | None, material: Material, share: Allotment, query: str
+) -> list[tuple[Hit, str]]:
+    demand = material.demand
+    if not (query and demand.recalls):
+        return []
+    hits: list[Hit] = []
+    if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
+        visible = (here, _window_start(material, share)) if here else None
+        reach = SearchFilter(conversation=None if material.recall == "caller" else here, visible_from=visible)
+        hits += caller.recall_within(reach, query, 2 * _MOST_EXCERPTS)
+    hits[1:1] = _cut_out(caller, here, share.history, query)
+    found: dict[str, Hit] = {}
+    for hit in hits:
+        # This conversation's system messages are in the prompt, and another's are not its own to follow.
+        if hit.message.role != "system" and hit.excerpt:
+            found.setdefault(hit.excerpt, hit)
+    taken, room = [], share.left - blocks.EXCERPTS.tokens - MESSAGE_TOKENS
+    for hit in list(found.values())[:_MOST_EXCERPTS]:
+        if line := _excerpt_within(hit, here, query, room):
+            taken.append((hit, line))
+            room -= blocks.line_tokens(line)
+    return sorted(taken, key=lambda each: (each[0].message.timestamp, each[0].message.position))
+
+
+def _excerpt_within(hit: Hit, here: str | None, query: str, room: int) -> str | None:
+    def fits(span: Span) -> bool:
+        return blocks.line_tokens(blocks.excerpt_line(hit, span, here)) <= room
+
+    span = narrowed(hit.message.text, hit.span, query, fits)
+    return blocks.excerpt_line(hit, span, here) if span else None
+
+
+def _cut_out(caller: Caller, here: str | None, history: Sequence[PromptStep], query: str) -> list[Hit]:
+    """Passages of the window's own tool results that shortening took away."""
+    if not (cut := {result.source.id: result for step in history for result in step.results if result.shortened}):
+        return []
+    times = [to_micros(result.at) for result in cut.values()]
+    hits = caller.recall_within(SearchFilter(here, min(times), max(times)), query, 2 * _MOST_EXCERPTS)
+    return [hit for hit in hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
+
+
+def _take(wanted: Iterable[tuple[Fact, str]], room: int) -> list[tuple[Fact, str]]:
+    """As many as fit in a message of their own, in order of preference."""
+    room -= blocks.FACTS.tokens + MESSAGE_TOKENS
+    taken = []
+    for each in wanted:
+        if (tokens := blocks.line_tokens(each[1])) <= room:
+            room -= tokens
+            taken.append(each)
+    return taken
+
+
+def _block_tokens(block: blocks.Block, lines: Sequence[tuple[object, str]], frame: int = MESSAGE_TOKENS) -> int:
+    return frame + block.tokens + sum(blocks.line_tokens(line) for _, line in lines) if lines else 0
+
+
+def _beside(text: str) -> list[PromptStep]:
+    """A message of its own, so that the request stays word for word."""
+    if not text:
+        return []
+    source = Message("aside", "user", text, from_micros(0), "", UNSTORED)
+    return [PromptStep(PromptMessage(source, "user", text), 0)]
+
+
+def _window_start(material: Material, share: Allotment) -> int:
+    first = share.history[0] if share.history else material.demand.request
+    return min(first.position if first else UNSTORED, material.last_position + 1)
+
+
+def _sources(steps: Iterable[PromptStep]) -> Iterator[str]:
+    for step in steps:
+        yield step.head.source.id
+        yield from step.joined
+        for result in step.results:
+            yield result.source.id
+
+
+def _ids(ids: Iterable[str]) -> tuple[str, ...]:
+    return tuple(filter(None, dict.fromkeys(ids)))
+
+
+def _dropped(material: Material, share: Allotment, left_out: int) -> int:
+    demand = material.demand
+    count = len(_ids(_sources(demand.rounds[: len(demand.rounds) - len(share.rounds)])))
+    covered = material.summary.through if material.summary and share.summary else 0
+    if demand.complete and (covered or not material.summary):
+        return count + len(_ids(_sources(demand.history[: len(demand.history) - len(share.history)])))
+    # What was never read is counted by position, which is exact unless messages were erased or archived.
+    start = _window_start(material, share)
+    kept = sum(covered < message.position < start for message in material.system_messages)
+    return min(count + start - covered - 1 - kept, left_out)
+
+
+def _notices(context: Context, caller: Caller, material: Material, share: Allotment) -> Iterator[ContextNotice]:
+    for code, count, told in (
+        ("messages_dropped", context.dropped, "Earlier messages dropped from the context, with no summary of them"),
+        ("results_shortened", len(context.shortened_ids), "Tool calls or results shortened in the context"),
+    ):
+        if count:
+            yield ContextNotice(code, f"{told}: {count:,}. The transcript stays whole.")
+    if count := context.facts_left_out:
+        yield ContextNotice("facts_left_out", f"Facts that did not fit: {count:,}. The most relevant were kept.")
+    if share.summary != material.demand.summary:
+        yield ContextNotice("summary_shortened", "The summary did not fit whole.")
+    encoders = caller.memory.encoders
+    if material.demand.recalls and encoders.enabled and encoders.notice:
+        yield ContextNotice("recall_degraded", encoders.notice)

@@ -1,0 +1,166 @@
+"""Reading what a context is made from, in one snapshot, and no more of a transcript than the window can hold."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from keepmind._util.checks import storable
+from keepmind._util.clock import now_micros
+from keepmind.contexts import blocks, budgeting
+from keepmind.contexts.budgeting import Demand
+from keepmind.contexts.entries import PromptMessage, prompt_messages_of
+from keepmind.contexts.steps import PromptStep, ResultVisibility, is_request, steps_of
+from keepmind.conversations import catalog, leases, reading, summaries
+from keepmind.conversations.summaries import Summary
+from keepmind.facts.values import Fact
+from keepmind.forgetting import resolving
+from keepmind.messages.drafts import Draft
+from keepmind.messages.message import Message, decode
+from keepmind.store import callers
+from keepmind.store.database import Transaction
+
+if TYPE_CHECKING:
+    from keepmind.api.caller import Caller
+
+_FIRST_PAGE, _GROWTH = 32, 16
+UNSTORED = reading.END // 2
+"""Messages that are not stored have positions from here on, and no id."""
+
+
+@dataclass(frozen=True)
+class Material:
+    demand: Demand
+    rules: list[str]
+    """The instructions, then the conversation's system messages."""
+    system_messages: list[Message]
+    facts: list[tuple[Fact, str]]
+    """Each with its line."""
+    summary: Summary | None
+    message_count: int
+    last_position: int
+    memory_enabled: bool
+    recall: str
+
+
+def gather(
+    caller: Caller,
+    conversation_id: str | None,
+    *,
+    room: int,
+    instructions: str | None,
+    pending: Sequence[Draft] = (),
+    live_tools: Collection[str] = (),
+) -> Material:
+    settings, here = caller.memory.settings, conversation_id or ""
+    with caller.memory.db.read() as tx:
+        info = catalog.get(tx, caller.name, here) if here else None
+        enabled = bool(callers.state(tx, caller.name).memory_enabled) and (info is None or info.memory_enabled)
+        facts = [card.record.fact for card in caller.facts.snapshot(tx).ordered] if enabled else []
+        summary = summaries.latest(tx, caller.name, here)
+        unstored = resolving.resolve(tx, caller.name, caller.facts.scope, _as_messages(pending, here))
+        system = reading.system_messages(tx, caller.name, here, limit=reading.END)
+        window = _Window(
+            tx, caller, here, ResultVisibility({*settings.tools.live, *live_tools}, None if enabled else here)
+        )
+        window.read(unstored, after=summary.through if summary else 0, room=room)
+    system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
+    rules = [
+        rule for rule in dict.fromkeys([storable(instructions or ""), *(each.text for each in system)]) if rule.strip()
+    ]
+    lines = [(fact, blocks.fact_line(fact)) for fact in facts]
+    pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
+    others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
+    recall = settings.context.recall
+    if recall == "caller" and not enabled:
+        recall = "conversation"
+    if recall == "conversation" and not here:
+        recall = "off"
+    demand = Demand(
+        required=budgeting.FRAME_TOKENS
+        + sum(map(blocks.line_tokens, rules))
+        + (pinned and pinned + blocks.FACTS.tokens),
+        facts=others and others + blocks.FACTS.tokens,
+        summary=blocks.summary_line(summary) if summary else "",
+        history=window.history,
+        request=window.request,
+        rounds=window.rounds,
+        complete=window.complete,
+        recalls=recall != "off",
+        has_older=recall == "caller" or summary is not None,
+    )
+    count = info.message_count if info else 0
+    return Material(demand, rules, system, lines, summary, count, window.last_position, enabled, recall)
+
+
+def _as_messages(drafts: Sequence[Draft], here: str) -> list[Message]:
+    # References are resolved by id, so these have one until then.
+    return [
+        decode((f"unstored {position}", draft.role, draft.at or now_micros(), here, position, None, "", 0, draft.body))
+        for position, draft in enumerate(drafts, UNSTORED)
+    ]
+
+
+class _Window:
+    """The newest steps, read backwards in growing pages until they hold a request and more than fills the room."""
+
+    def __init__(self, tx: Transaction, caller: Caller, here: str, view: ResultVisibility) -> None:
+        self._tx, self._caller, self._here, self._view = tx, caller, here, view
+        self.history: list[PromptStep] = []
+        self.request: PromptStep | None = None
+        self.rounds: list[PromptStep] = []
+        self.complete = False
+        self.last_position = 0
+
+    def read(self, unstored: list[Message], *, after: int, room: int) -> None:
+        entries = [entry for each in unstored for entry in prompt_messages_of(dataclasses.replace(each, id=""))]
+        name, before, size, count = self._caller.name, reading.END, _FIRST_PAGE, 0
+        cap, self.last_position = budgeting.result_cap(room), after
+        while True:
+            page = reading.span(self._tx, name, self._here, after=after, before=before, limit=size, newest=True)
+            self.complete = len(page) < size
+            resolved = resolving.resolve(self._tx, name, self._caller.facts.scope, page)
+            entries[:0] = [entry for message in resolved for entry in prompt_messages_of(message)]
+            if page:
+                before, count = page[0].position, count + len(page)
+                self.last_position = max(self.last_position, page[-1].position)
+            self._divide(entries)
+            held = sum(min(step.tokens, cap) if step.results else step.tokens for step in self.history)
+            if self.complete or (held > room and self.request):
+                return
+            missing = count * (room - held) // held * 21 // 20 if 0 < held <= room else count
+            size = min(missing, count * _GROWTH) + _FIRST_PAGE
+
+    def _divide(self, entries: list[PromptMessage]) -> None:
+        requests = (index for index in reversed(range(len(entries))) if is_request(entries[index]))
+        start = next(requests, len(entries))
+        newest = start
+        if any(entry.source.withheld for entry in entries[start:]) and self._must_finish(entries[start:]):
+            turn = [_bare(entry) if entry.source.withheld else entry for entry in entries[start:]]
+        else:
+            if start < len(entries) and entries[start].source.withheld:
+                start = next((index for index in requests if not entries[index].source.withheld), len(entries))
+            turn = [entry for entry in entries[start:] if not entry.source.withheld]
+        earlier = [entry for entry in entries[:start] if not entry.source.withheld]
+        # A result may come after the user has spoken again. It goes back to its call.
+        made = {call.id for entry in turn for call in entry.calls}
+        late = [entry for entry in turn if entry.role == "tool" and entry.call_id not in made]
+        self.history = steps_of([*earlier, *late], self._view)
+        steps = steps_of(turn, self._view, this_turn=start == newest)
+        self.request, self.rounds = (steps[0], steps[1:]) if steps else (None, [])
+
+    def _must_finish(self, turn: list[PromptMessage]) -> bool:
+        """A turn that forgets a fact is withheld at once, but its model has yet to answer."""
+        last = next((entry for entry in reversed(turn) if entry.role == "tool" or entry.text.strip()), turn[-1])
+        in_own_loop = last.role == "tool" and last.source.turn_id is None
+        if in_own_loop and any(call.name == "forget_fact" for entry in turn for call in entry.calls):
+            return True
+        running = leases.running_turn(self._tx, self._caller.name, self._here)
+        return running is not None and any(entry.source.turn_id == running for entry in turn)
+
+
+def _bare(entry: PromptMessage) -> PromptMessage:
+    """What the model itself said and thought may repeat the fact, and the turn can go on without it."""
+    return entry.changed(text="", reasoning=()) if entry.role == "assistant" else entry

@@ -1,0 +1,160 @@
+"""A context that is appended to its conversation must leave no copy of itself there."""
+
+from __future__ import annotations
+
+import bisect
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from keepmind.contexts import shapes
+from keepmind.contexts.blocks import without_blocks
+from keepmind.contexts.entries import PromptMessage, prompt_messages_of
+from keepmind.contexts.values import ReplayedMessage
+from keepmind.conversations import reading
+from keepmind.messages.content import is_text_part
+from keepmind.messages.drafts import read_message
+from keepmind.messages.message import Message, decode
+
+if TYPE_CHECKING:
+    from keepmind.api.conversation import Conversation
+
+_SLACK = 256
+Line = tuple[str, str]
+
+
+def own_words(messages: Any, chat: Conversation | None = None) -> Any:
+    """The messages without our blocks. If they are a context of `chat`, also without the history that it replays.
+
+    Anything else passes unchanged, bad input included: equal messages are no sign of a copy.
+    """
+    if isinstance(messages, Mapping):
+        messages = [messages]
+    if isinstance(messages, str | bytes) or not isinstance(messages, Iterable):
+        return messages
+    given = list(messages)
+    cleaned = [_cleaned(item) for item in given]
+    if not any(isinstance(old, ReplayedMessage) or new is not old for old, new in zip(given, cleaned, strict=True)):
+        return given
+    kept = [(index, item) for index, item in enumerate(cleaned) if item is not _NOTHING]
+    return [item for _, item in kept] if chat is None else _new_to(chat, kept)
+
+
+_NOTHING = object()
+
+
+def _cleaned(item: Any) -> Any:
+    if not isinstance(item, Mapping):
+        return item
+    content = item.get("content")
+    bare = _without_blocks(content, fillers=isinstance(item, ReplayedMessage))
+    # The system message is made anew for each context, from parts that are stored or given.
+    if item.get("role") in ("system", "developer") and (isinstance(item, ReplayedMessage) or bare != content):
+        return _NOTHING
+    if bare == content:
+        return item
+    return {**item, "content": bare} if bare or item.get("tool_calls") or item.get("role") == "tool" else _NOTHING
+
+
+def _without_blocks(content: Any, *, fillers: bool) -> Any:
+    if isinstance(content, str):
+        return without_blocks(content)
+    if not isinstance(content, list):
+        return content
+    parts = []
+    for part in content:
+        if not is_text_part(part):
+            parts.append(part)
+        elif (text := without_blocks(part["text"])) or not part["text"]:
+            parts += [] if fillers and text in (shapes.OPENER, shapes.CLOSER) else [{**part, "text": text}]
+    return parts
+
+
+def _new_to(chat: Conversation, numbered: list[tuple[int, Any]]) -> list[Any]:
+    batch = [prompt_messages_of(_as_message(item, index)) for index, item in numbered]
+    said = [[line for entry in entries for line in _lines(entry)] for entries in batch]
+    wanted = [line for lines in said for line in lines]
+    stored = _newest(chat, 2 * (len(batch) + len(wanted)) + _SLACK)
+    names = {f"{entry.source.name}: " for entry in stored if entry.source.name}
+    # The context may have been built before a fact was forgotten, or after.
+    versions = (stored, [entry for entry in stored if not entry.source.withheld])
+    known = max(_longest_start(wanted, [line for e in version for line in _lines(e)], names) for version in versions)
+    if not known or _said_again(numbered, said, known, stored):
+        return [item for _, item in numbered]
+    # Tool rounds are shown changed, so those after the last replayed words are known by their ids.
+    ends = (index for index, entry in enumerate(stored) if wanted[known - 1] in _lines(entry))
+    rounds = _halves(stored[max(ends, default=len(stored)) :])
+    fresh: list[Any] = []
+    for (_, item), entries, lines in zip(numbered, batch, said, strict=True):
+        old, known, halves = known, known - len(lines), _halves(entries)
+        if old > 0 and known >= 0:
+            rounds -= halves if known == 0 else Counter()
+        elif not fresh and not lines and (isinstance(item, ReplayedMessage) or (halves and halves <= rounds)):
+            rounds -= halves
+        else:
+            fresh.append(_unreplayed(item, old, rounds) if not fresh else item)
+    return fresh
+
+
+def _said_again(
+    numbered: list[tuple[int, Any]], said: list[list[Line]], known: int, stored: list[PromptMessage]
+) -> bool:
+    """A context with no room for history holds only its request, which may be a "yes" that was said before."""
+    item, lines = next((item, lines) for (_, item), lines in zip(numbered, said, strict=True) if lines)
+    last = next(spoken for entry in reversed(stored) if (spoken := list(_lines(entry))))
+    return known <= len(lines) and not isinstance(item, ReplayedMessage) and last != lines
+
+
+def _halves(entries: Iterable[PromptMessage]) -> Counter[tuple[str, str | None]]:
+    found: Counter[tuple[str, str | None]] = Counter()
+    for entry in entries:
+        found.update([("result", entry.call_id)] if entry.role == "tool" else [("call", c.id) for c in entry.calls])
+    return found
+
+
+def _unreplayed(item: Any, lines: int, rounds: Counter[tuple[str, str | None]]) -> Any:
+    """Anthropic's shape joins the new request to the user's message, or the results, before it."""
+    if not (isinstance(item, Mapping) and item.get("role") == "user" and isinstance(item.get("content"), list)):
+        return item
+    parts = list(item["content"])
+    while len(parts) > 1 and isinstance(first := parts[0], dict):
+        size = len(_split(first["text"])) if is_text_part(first) else int(first.get("type") == "image")
+        if not (lines >= max(size, 1) or ("result", str(first.get("tool_use_id"))) in rounds):
+            break
+        lines -= size
+        del parts[0]
+    return {**item, "content": parts}
+
+
+def _as_message(item: Any, index: int) -> Message:
+    draft = read_message(item, f"messages[{index}]", recallable=False)
+    return decode(("", draft.role, 0, "", index, None, "", 0, draft.body))
+
+
+def _newest(chat: Conversation, limit: int) -> list[PromptMessage]:
+    with chat.caller.memory.db.read() as tx:
+        stored = reading.span(tx, chat.caller.name, chat.id, limit=limit, newest=True)
+    return [entry for message in stored for entry in prompt_messages_of(message)]
+
+
+def _split(text: str) -> list[str]:
+    return [line for line in text.split("\n") if line.strip()]
+
+
+def _lines(entry: PromptMessage) -> Iterator[Line]:
+    """Speech is shown word for word, but the shapes join messages differently, so it is compared by lines."""
+    if entry.role in ("user", "assistant"):
+        yield from ((entry.role, line) for line in [*_split(entry.text), *entry.images])
+
+
+def _longest_start(wanted: Sequence[Line], stored: Sequence[Line], names: set[str]) -> int:
+    """How many of the first wanted lines stand together among the stored ones."""
+    codes: dict[Line, str] = {}
+
+    def spell(line: Line) -> str:
+        role, text = line
+        name, colon, rest = text.partition(": ")
+        return codes.setdefault((role, rest if name + colon in names else text), f"<{len(codes)}>")
+
+    haystack, needles = "".join(map(spell, stored)), list(map(spell, wanted))
+    return bisect.bisect_left(range(1, len(needles) + 1), True, key=lambda n: "".join(needles[:n]) not in haystack)

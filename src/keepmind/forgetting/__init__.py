@@ -1,0 +1,1 @@
+"""What told of a fact, and keeping all of that from models once the fact is forgotten."""

@@ -1,0 +1,1 @@
+"""memory.md: the facts as a document, and an edited document as changes to the facts."""

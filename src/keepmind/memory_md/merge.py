@@ -1,0 +1,188 @@
+"""The three-way merge of an edited memory.md with the facts as they are now. It is pure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from keepmind.facts.items import same_text
+from keepmind.memory_md.likeness import Wording, pair_up, places
+from keepmind.memory_md.markers import Marker, as_it_looks, digest, reference
+from keepmind.memory_md.syntax import Bullet
+
+
+@dataclass(frozen=True)
+class EditConflict:
+    """A line on which the edit and a newer change disagree. `yours` or `theirs` is None for a deletion."""
+
+    fact_id: str | None
+    line: int | None
+    reason: str
+    yours: str | None
+    theirs: str | None
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The store's side of the merge."""
+
+    facts: Mapping[str, Bullet]
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    forgotten: frozenset[str] = frozenset()
+    in_copy: frozenset[str] | None = None
+    """The facts that the copy showed; None if that is not known."""
+    changed_since: frozenset[str] = frozenset()
+    forgotten_since: bool = False
+    wiped_since: bool = False
+    """Then a fact can be gone without a tombstone."""
+    came_and_went: bool = False
+    """A fact was added and forgotten since, perhaps by an earlier save of this very copy."""
+
+
+@dataclass
+class Plan:
+    create: list[Bullet] = field(default_factory=list)
+    update: dict[str, Bullet] = field(default_factory=dict)
+    delete: list[str] = field(default_factory=list)
+    conflicts: list[EditConflict] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    kept: dict[int, str] = field(default_factory=dict)
+    """The stored fact that each line stands for."""
+
+
+def merge(entries: Sequence[Bullet], stored: Stored) -> Plan:
+    """What to change. Where there is a conflict, the plan holds the editor's side of it."""
+    plan = Plan()
+    marked, unmarked = _sort_out(entries)
+    ids = {reference(alias): fact_id for alias, fact_id in stored.aliases.items()}
+    ids |= {reference(fact_id): fact_id for fact_id in stored.facts}
+    forgotten = {reference(fact_id): fact_id for fact_id in stored.forgotten}
+    missing = dict(stored.facts)
+    for marker, entry in marked:
+        fact_id = ids.get(marker.fact, "")
+        if fact_id in stored.facts:
+            missing.pop(fact_id, None)
+            plan.kept[entry.line] = fact_id
+            _merge_line(plan, fact_id, marker, entry, stored.facts[fact_id])
+        elif marker.fact in forgotten or stored.wiped_since:
+            _drop_forgotten(plan, forgotten.get(marker.fact), marker, entry)
+        else:
+            unmarked.append(entry)
+    _match_by_text(plan, sorted(unmarked, key=lambda entry: entry.line), missing, stored)
+    if plan.create and stored.in_copy is not None:
+        _match_by_likeness(plan, entries, missing, stored, anywhere=not marked)
+        if stored.came_and_went or (not marked and stored.forgotten_since):
+            _doubt_new_lines(plan)
+    _delete(plan, missing, stored)
+    return plan
+
+
+def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], list[Bullet]]:
+    """Give each marker to one line: a copied line brings it along, and a line split in two passes it on."""
+    holders: dict[str, list[int]] = {}
+    loose: dict[int, str] = {}
+    for index, entry in enumerate(entries):
+        if entry.marker and len(entry.marker) == Marker.LENGTH:
+            holders.setdefault(entry.marker, []).append(index)
+        else:
+            loose[index] = digest(entry.text, 4)
+    chosen: dict[int, Marker] = {}
+    for spelt, indexes in holders.items():
+        marker, above = Marker.read(spelt), indexes[0] - 1
+        unchanged = [index for index in indexes if digest(entries[index].text, 4) == marker.text]
+        while not unchanged and above in loose:
+            if loose[above] == marker.text:
+                unchanged = [above]
+            above -= 1
+        chosen[(unchanged or indexes)[0]] = marker
+    marked = [(chosen[index], entry) for index, entry in enumerate(entries) if index in chosen]
+    return marked, [entry for index, entry in enumerate(entries) if index not in chosen]
+
+
+def _merge_line(plan: Plan, fact_id: str, base: Marker, yours: Bullet, theirs: Bullet) -> None:
+    your_marker, their_marker = Marker.of(fact_id, yours), Marker.of(fact_id, theirs)
+    changes: dict[str, Any] = {}
+    for part in ("text", "topic", "pinned"):
+        value, their_value, was = getattr(yours, part), getattr(theirs, part), getattr(base, part)
+        they_changed = getattr(their_marker, part) != was
+        looks_the_same = as_it_looks(str(value or "")) == as_it_looks(str(their_value or ""))
+        if looks_the_same or (they_changed and getattr(your_marker, part) == was):
+            continue
+        changes[part] = value
+        if they_changed:
+            what = f"reworded to {theirs.text!r}" if part == "text" else f"moved to the topic {theirs.topic!r}"
+            reason = f"It was {what} after this copy was taken."
+            plan.conflicts.append(EditConflict(fact_id, yours.line, reason, yours.text, theirs.text))
+    if changes:
+        plan.update[fact_id] = replace(theirs, line=yours.line, **changes)
+
+
+def _drop_forgotten(plan: Plan, fact_id: str | None, marker: Marker, entry: Bullet) -> None:
+    if digest(entry.text, 4) == marker.text:
+        plan.notes.append(f"Line {entry.line} was left out: its fact was forgotten after this copy was taken.")
+    else:
+        reason = "It was forgotten after this copy was taken. Write it as a new bullet to save it again."
+        plan.conflicts.append(EditConflict(fact_id, entry.line, reason, entry.text, None))
+
+
+def _match_by_text(plan: Plan, entries: list[Bullet], missing: dict[str, Bullet], stored: Stored) -> None:
+    """A line with no marker is a new fact, unless a fact reads exactly so."""
+    texts = {same_text(plan.update.get(fact_id, entry).text): fact_id for fact_id, entry in stored.facts.items()}
+    for entry in entries:
+        fact_id = texts.get(same_text(entry.text))
+        if fact_id is None:
+            texts[same_text(entry.text)] = ""
+            plan.create.append(entry)
+            continue
+        if (theirs := missing.pop(fact_id, None)) is None:
+            plan.notes.append(f"Line {entry.line} repeats another line, so it adds nothing.")
+            continue
+        plan.kept[entry.line] = fact_id
+        if fact_id not in stored.changed_since:
+            if stored.in_copy is None:
+                entry = replace(entry, topic=entry.topic or theirs.topic, pinned=entry.pinned or theirs.pinned)
+            if (entry.topic, entry.pinned) != (theirs.topic, theirs.pinned):
+                plan.update[fact_id] = replace(entry, text=theirs.text)
+
+
+def _match_by_likeness(
+    plan: Plan, entries: Sequence[Bullet], missing: dict[str, Bullet], stored: Stored, *, anywhere: bool
+) -> None:
+    """A line typed over along with its marker is still a rewording."""
+    deleted = (missing.keys() & (stored.in_copy or ())) - stored.changed_since
+    if not deleted:
+        return
+    new = {entry.line: entry for entry in plan.create}
+    now = places((entry.topic, plan.kept.get(entry.line)) for entry in entries)
+    before = places((fact.topic, None if id in missing else id) for id, fact in stored.facts.items())
+    lines = {each.line: Wording.of(each.text, at) for each, at in zip(entries, now, strict=True) if each.line in new}
+    facts = {id: Wording.of(missing[id].text, at) for id, at in zip(stored.facts, before, strict=True) if id in deleted}
+    for line, fact_id in sorted(pair_up(lines, facts, anywhere=anywhere).items()):
+        plan.update[fact_id] = new.pop(line)
+        plan.notes.append(
+            f"Line {line} has no marker, and was taken for a rewording of {missing.pop(fact_id).text!r}, which stays "
+            "in its history. To forget that instead, delete the line in one edit and add the new one in the next."
+        )
+    plan.create = list(new.values())
+
+
+def _doubt_new_lines(plan: Plan) -> None:
+    """Nothing tells a new line from that of a forgotten fact whose marker the copy lacks."""
+    reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
+    plan.conflicts += [EditConflict(None, entry.line, reason, entry.text, None) for entry in plan.create]
+    plan.create = []
+
+
+def _delete(plan: Plan, missing: Mapping[str, Bullet], stored: Stored) -> None:
+    if stored.in_copy is None:
+        if missing:
+            plan.notes.append(
+                f"Facts that the document leaves out were kept ({len(missing)}), as it does not say when it was "
+                "copied from this memory. To forget a fact, delete its line in a fresh copy."
+            )
+        return
+    for fact_id, theirs in missing.items():
+        if fact_id in stored.in_copy:
+            plan.delete.append(fact_id)
+            if fact_id in stored.changed_since:
+                reason = f"It was changed after this copy was taken, and now reads {theirs.text!r}."
+                plan.conflicts.append(EditConflict(fact_id, None, reason, None, theirs.text))

@@ -1,0 +1,1 @@
+"""Messages as values, and one reader and one writer for each wire format."""

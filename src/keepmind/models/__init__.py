@@ -1,0 +1,1 @@
+"""Language models: the protocol, the providers, and what is learnt of their windows."""

@@ -1,0 +1,75 @@
+"""Which model answers: only ever one that the settings or the developer named."""
+
+import threading
+
+from keepmind.errors import InvalidInput
+from keepmind.models.protocol import Model
+from keepmind.settings import ModelSettings, Settings
+
+DEFAULT = "default"
+_PROVIDERS = ("openai", "anthropic", "ollama", "openai-compatible")
+
+
+class ModelCatalog:
+    """The default model and those that a conversation may choose. Providers' libraries load on first use."""
+
+    def __init__(self, settings: Settings, model: Model | str | None) -> None:
+        self._choices: dict[str, Model | ModelSettings | None] = {
+            DEFAULT: _default(settings, model),
+            **{key: _checked(entry, f"models.{key}") for key, entry in settings.models.items() if key != DEFAULT},
+        }
+        self._lock = threading.Lock()
+
+    @property
+    def has_default(self) -> bool:
+        return self._choices[DEFAULT] is not None
+
+    def names(self) -> list[str]:
+        return list(self._choices)
+
+    def get(self, name: str | None) -> Model | None:
+        """The model of that key or full name; None stands for memory-only mode."""
+        key = self._key(name or DEFAULT)
+        with self._lock:
+            choice = self._choices[key]
+            if isinstance(choice, ModelSettings):
+                from keepmind.models.providers import ProviderModel
+
+                choice = self._choices[key] = ProviderModel(choice)
+        return choice
+
+    def _key(self, name: str) -> str:
+        if name in self._choices:
+            return name
+        for key, choice in self._choices.items():
+            if choice is not None and choice.name == name:
+                return key
+        raise InvalidInput(f"There is no model {name!r}. Choose from: {', '.join(self.names())}.", param="model")
+
+
+def _default(settings: Settings, model: Model | str | None) -> Model | ModelSettings | None:
+    if model is not None and not isinstance(model, str):
+        return model
+    if model in settings.models:
+        return _checked(settings.models[model], f"models.{model}")
+    configured = settings.model if settings.model.name or DEFAULT not in settings.models else settings.models[DEFAULT]
+    if model in (None, DEFAULT, configured.name):
+        return _checked(configured, "model") if configured.name else None
+    # An address and a key belong to one provider, and must never reach another.
+    if configured.name is None:
+        return _checked(configured.model_copy(update={"name": model}), "model")
+    if configured.name.partition(":")[0] == str(model).partition(":")[0]:
+        return _checked(configured.model_copy(update={"name": model, "context_window": None}), "model")
+    return _checked(ModelSettings.model_validate({"name": model}), "model")
+
+
+def _checked(entry: ModelSettings, key: str) -> ModelSettings:
+    provider, _, name = (entry.name or "").partition(":")
+    if provider not in _PROVIDERS or not name:
+        forms = ", ".join(f"{known}:NAME" for known in _PROVIDERS)
+        raise InvalidInput(f"{key}.name must be one of {forms}, not {entry.name!r}.", param=f"{key}.name")
+    if provider == "openai-compatible" and not entry.base_url:
+        raise InvalidInput(f"{entry.name} needs {key}.base_url.", param=f"{key}.base_url")
+    if entry.base_url and not entry.base_url.startswith(("http://", "https://")):
+        raise InvalidInput(f"{key}.base_url must start with http:// or https://.", param=f"{key}.base_url")
+    return entry

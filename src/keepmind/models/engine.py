@@ -1,0 +1,110 @@
+"""A model, with what has been learnt of its window and its tokenizer, and the count of its tokens."""
+
+import json
+import logging
+import time
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from keepmind._util.checks import storable
+from keepmind.contexts.values import Budget
+from keepmind.errors import ModelError
+from keepmind.jobs.event_loop import settle
+from keepmind.messages.tokens import corrected_scale, estimate_tokens
+from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
+from keepmind.models.values import Usage
+
+OVERFLOW_RETRIES = 3
+
+_ANSWER_TOKENS = 4096
+_SHRINK = 0.7
+# A server can be restarted with a larger window.
+_CEILING_SECONDS = 3600
+_log = logging.getLogger("keepmind")
+
+
+class CalibratedModel:
+    """One for each conversation: what is learnt depends on the text, and must not move another's window."""
+
+    def __init__(self, model: Model, most_tokens: int) -> None:
+        self.model = model
+        self._most_tokens = most_tokens
+        self._scale = 1.0
+        self._ceiling = (most_tokens, 0.0)
+
+    def budget(self, answer_tokens: int | None = None) -> Budget:
+        ceiling, until = self._ceiling
+        most = min(self._most_tokens, _room(self.model.context_window, answer_tokens) or self._most_tokens)
+        return Budget(min(most, ceiling) if time.monotonic() < until else most, scale=self._scale)
+
+    def calibrate(self, estimate: int, reported: int) -> None:
+        self._scale = corrected_scale(self._scale, estimate, reported)
+
+    def shrunk(self, budget: Budget, estimate: int, overflow: ContextOverflow) -> Budget:
+        """A budget under which the request that overflowed, whose unscaled estimate is given, will be smaller."""
+        scale = max(budget.scale, overflow.tokens / estimate) if overflow.tokens else budget.scale
+        most = min(budget.max_tokens, _room(overflow.window, None) or budget.max_tokens)
+        if most >= estimate * scale:
+            most = max(int(estimate * scale * _SHRINK), 1)
+        return replace(budget, max_tokens=most, scale=scale)
+
+    def confirm(self, budget: Budget) -> None:
+        """A shrunk budget worked, so later turns start from it."""
+        self._ceiling = (budget.max_tokens, time.monotonic() + _CEILING_SECONDS)
+
+
+def _room(window: int | None, answer_tokens: int | None) -> int | None:
+    if not window:
+        return None
+    return window - (min(answer_tokens, window // 2) if answer_tokens else min(_ANSWER_TOKENS, window // 4))
+
+
+@dataclass
+class MeteredModel:
+    """Makes requests for one caller, and counts their tokens, those of a stopped or broken answer too."""
+
+    engine: CalibratedModel
+    report: Callable[[Usage], None]
+    usage: Usage = Usage()  # noqa: RUF009  It is frozen.
+
+    async def ask(
+        self, request: ModelRequest, on_text: Callable[[str], None] | None = None, *, enough: int | None = None
+    ) -> tuple[str, ModelResponse]:
+        """The text and the end of an answer. Reading stops after `enough` characters."""
+        pieces: list[str] = []
+        response, refused = None, False
+        try:
+            async with aclosing(self.engine.model.stream(request)) as stream:
+                async for item in stream:
+                    if isinstance(item, ModelResponse):
+                        response = item
+                    else:
+                        pieces.append(storable(item))
+                        if on_text:
+                            on_text(pieces[-1])
+                        if enough and sum(map(len, pieces)) > enough:
+                            response = ModelResponse(truncated=True)
+                            break
+        except ModelError:
+            refused = not pieces
+            raise
+        finally:
+            if not refused:
+                await self._count(request, "".join(pieces), response)
+        if response is None:
+            raise ModelError(f"The model {self.engine.model.name} ended without a response.")
+        return "".join(pieces), response
+
+    async def _count(self, request: ModelRequest, text: str, response: ModelResponse | None) -> None:
+        usage = response.usage if response else Usage()
+        if not usage.total_tokens:
+            sent = json.dumps(
+                [request.messages, [vars(tool) for tool in request.tools]], ensure_ascii=False, default=str
+            )
+            usage = Usage(estimate_tokens(sent), estimate_tokens(text))
+        self.usage += usage
+        try:
+            await settle(self.report, usage)
+        except Exception as error:  # The answer is paid for, so a failing counter must not lose it.
+            _log.warning("on_usage failed with %s.", type(error).__name__)

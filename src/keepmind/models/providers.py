@@ -1,0 +1,281 @@
+"""OpenAI, Anthropic, Ollama and OpenAI-compatible servers, through pydantic-ai's direct API."""
+
+import asyncio
+import hashlib
+import json
+import os
+import re
+from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from typing import Any, cast
+
+import httpx2
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.exceptions import ModelContextWindowExceededError, ModelEmptyResponseError, ModelHTTPError
+from pydantic_ai.models import Model as AiModel
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.settings import ModelSettings as AiSettings
+from pydantic_ai.tools import ToolDefinition
+
+from keepmind.contexts.shapes import CLOSER, OPENER
+from keepmind.errors import ModelError
+from keepmind.messages.tool_values import ToolCall
+from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
+from keepmind.models.values import Usage
+from keepmind.settings import ModelSettings
+
+_ADDRESSES = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "ollama": "http://localhost:11434/v1",
+}
+_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_OVERFLOW = re.compile(r"context_length_exceeded|prompt is too long|exceed_context_size_error|maximum context length")
+_WINDOW = re.compile(r"n_ctx\W+(\d+)|maximum context length is (\d+)|> (\d+) maximum")
+_SENT = re.compile(r"n_prompt_tokens\W+(\d+)|too long: (\d+)|resulted in (\d+) tokens")
+
+
+class ProviderModel:
+    """One configured model. Each request has its own connection, so that any event loop may use it."""
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self.name = settings.name or ""
+        self._provider, _, self._model = self.name.partition(":")
+        self._address = settings.base_url or _ADDRESSES[self._provider]
+        if self._provider == "ollama" and not httpx2.URL(self._address).path.strip("/"):
+            self._address = self._address.rstrip("/") + "/v1"
+        self._key = self._find_key()
+        self._tls = httpx2.create_ssl_context()
+        known_window = self._build(self._http()).profile.get("context_window")
+        # A local server's window is whatever it was started with, not what the model could do.
+        self.context_window = settings.context_window or (known_window if self._provider in _KEY_VARIABLES else None)
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
+        tools = [
+            ToolDefinition(
+                name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters), strict=False
+            )
+            for tool in request.tools
+        ]
+        try:
+            async with (
+                self._http() as http,
+                model_request_stream(
+                    self._build(http),
+                    _translate(request, self._provider),
+                    model_settings=self._options(request),
+                    model_request_parameters=ModelRequestParameters(function_tools=tools),
+                    instrument=False,
+                ) as stream,
+            ):
+                async for event in stream:
+                    if text := _new_text(event):
+                        yield text
+                response = stream.get()
+        except ModelEmptyResponseError:
+            raise ModelError(f"The model {self.name} sent an empty answer.") from None
+        except Exception as error:  # Three libraries and any server's bytes lie below; all of it is the model failing.
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise asyncio.CancelledError from None
+            raise self._explain(error) from error
+        if response.finish_reason == "error" or not (response.finish_reason or _reason_given(response)):
+            raise ModelError(f"The answer of the model {self.name} broke off.")
+        calls = tuple(ToolCall(c.tool_call_id, c.tool_name, _arguments(c)) for c in response.tool_calls)
+        if calls and any(isinstance(part, ai.ThinkingPart) for part in response.parts):
+            request.scratch[_digest(request.messages)] = response
+        usage = Usage(response.usage.input_tokens, response.usage.output_tokens, response.usage.cache_read_tokens)
+        yield ModelResponse(calls, usage, truncated=response.finish_reason in ("length", "content_filter"))
+
+    def _find_key(self) -> str:
+        if self._settings.api_key:
+            return self._settings.api_key.get_secret_value()
+        variable = _KEY_VARIABLES.get(self._provider)
+        if variable and os.environ.get(variable):
+            return os.environ[variable]
+        if variable and not self._settings.base_url:
+            raise ModelError(f"The model {self.name} needs a key: set model.api_key or {variable}.")
+        return "no-key"  # Given none, the SDKs would send whatever key the environment holds.
+
+    def _http(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(verify=self._tls)
+
+    def _build(self, http: httpx2.AsyncClient) -> AiModel:
+        wait = self._settings.timeout
+        options: dict[str, Any] = {
+            "api_key": self._key,
+            "base_url": self._address,
+            "http_client": http,
+            "max_retries": self._settings.retries,
+            "timeout": httpx2.Timeout(wait, connect=min(wait, 10)),
+        }
+        if self._provider == "anthropic":
+            from anthropic import AsyncAnthropic
+            from pydantic_ai.models.anthropic import AnthropicModel
+            from pydantic_ai.providers.anthropic import AnthropicProvider
+
+            return AnthropicModel(self._model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**options)))
+
+        from openai import AsyncOpenAI
+        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.profiles.openai import OpenAIModelProfile
+        from pydantic_ai.providers.ollama import OllamaProvider
+        from pydantic_ai.providers.openai import OpenAIProvider
+
+        client = AsyncOpenAI(**options)
+        if self._provider == "openai":
+            return OpenAIResponsesModel(self._model, provider=OpenAIProvider(openai_client=client))
+        client.organization = client.project = None
+        # Many chat templates take one system message, at the start; a stream without a finish reason was cut.
+        profile = OpenAIModelProfile(
+            openai_chat_supports_multiple_system_messages=False,
+            openai_chat_supports_max_completion_tokens=False,
+            openai_chat_streaming_requires_finish_reason=True,
+        )
+        provider = OllamaProvider if self._provider == "ollama" else OpenAIProvider
+        return OpenAIChatModel(self._model, provider=provider(openai_client=client), profile=profile)
+
+    def _options(self, request: ModelRequest) -> AiSettings:
+        sampling, choice = request.sampling, request.sampling.tool_choice
+        options: dict[str, Any] = {
+            "temperature": sampling.temperature,
+            "top_p": sampling.top_p,
+            "max_tokens": sampling.max_output_tokens,
+        }
+        if request.tools:
+            options["tool_choice"] = choice if choice in (None, "auto", "none", "required") else [choice]
+            options["parallel_tool_calls"] = sampling.parallel_tool_calls
+        if self._provider == "openai":
+            options["openai_store"] = False  # A copy kept by the provider could not be forgotten.
+        if self._provider == "anthropic" and (sampling.temperature, sampling.top_p) != (None, None):
+            options["extra_headers"] = {"anthropic-version": "2023-06-01"}  # Later versions take no sampling.
+        if self._provider == "anthropic" and request.purpose == "turn":
+            options["anthropic_cache_instructions"] = options["anthropic_cache_messages"] = True
+        return cast(AiSettings, {key: value for key, value in options.items() if value is not None})
+
+    def _explain(self, error: Exception) -> ModelError:
+        said = str(error.body if isinstance(error, ModelHTTPError) else error)
+        if isinstance(error, ModelContextWindowExceededError) or _OVERFLOW.search(said):
+            message = f"The request is too long for the model {self.name}."
+            return ContextOverflow(message, window=_number(_WINDOW, said), tokens=_number(_SENT, said))
+        if isinstance(error, ModelHTTPError):
+            if error.status_code in (401, 403):  # Such answers quote part of the key.
+                return ModelError(f"The provider of {self.name} refused the key ({error.status_code}).")
+            detail = _message_of(error.body).replace(self._key, "…")[:300]
+            return ModelError(f"The model {self.name} answered {error.status_code}: {detail}")
+        causes = " ".join(type(cause).__name__ for cause in _causes(error))
+        if "Timeout" in causes:
+            return ModelError(f"The model {self.name} timed out: no answer in {self._settings.timeout:g} seconds.")
+        if "ConnectError" in causes:
+            return ModelError(f"The model {self.name} cannot be reached. Is its server running, and base_url right?")
+        return ModelError(f"The answer of the model {self.name} broke off or cannot be read ({type(error).__name__}).")
+
+
+def _reason_given(response: ai.ModelResponse) -> bool:
+    """A server may end with a reason of its own, for which pydantic-ai has no name."""
+    return (response.provider_details or {}).get("finish_reason") not in (None, "in_progress", "queued")
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__
+
+
+def _message_of(body: object) -> str:
+    while isinstance(body, Mapping) and (inner := body.get("error") or body.get("message")):
+        body = inner
+    return str(body)
+
+
+def _number(pattern: re.Pattern[str], text: str) -> int | None:
+    found = pattern.search(text)
+    return int(next(group for group in found.groups() if group)) if found else None
+
+
+def _new_text(event: object) -> str:
+    if isinstance(event, ai.PartStartEvent) and isinstance(event.part, ai.TextPart):
+        return event.part.content
+    if isinstance(event, ai.PartDeltaEvent) and isinstance(event.delta, ai.TextPartDelta):
+        return event.delta.content_delta
+    return ""
+
+
+def _arguments(call: ai.ToolCallPart) -> str:
+    return (call.args or "{}") if isinstance(call.args, str) else json.dumps(call.args or {}, ensure_ascii=False)
+
+
+def _digest(messages: Sequence[Mapping[str, Any]]) -> str:
+    return hashlib.sha256(json.dumps(list(messages), sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _translate(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
+    result: list[ai.ModelMessage] = []
+    tool_names: dict[str, str] = {}
+    numbered = list(enumerate(request.messages))
+    if provider not in _KEY_VARIABLES:
+        numbered.sort(key=lambda entry: entry[1]["role"] not in ("system", "developer"))
+    spoken = [at for at, (_, message) in enumerate(numbered) if message["role"] not in ("system", "developer")]
+    # Anthropic, and strict chat templates, want the user to speak first and last.
+    if provider != "openai" and spoken:
+        if numbered[spoken[-1]][1]["role"] == "assistant":
+            numbered.append((0, {"role": "user", "content": CLOSER}))
+        if numbered[spoken[0]][1]["role"] == "assistant":
+            numbered.insert(spoken[0], (0, {"role": "user", "content": OPENER}))
+    for position, message in numbered:
+        if message["role"] == "assistant":
+            # Reasoning is signed over what came before it, so it is replayed only behind the very same messages.
+            original = request.scratch.get(_digest(request.messages[:position])) if request.scratch else None
+            calls = {call["id"]: call["function"]["name"] for call in message.get("tool_calls") or ()}
+            same = original is not None and [call.tool_call_id for call in original.tool_calls] == list(calls)
+            tool_names.update(calls)
+            result.append(original if original and same else _assistant(message))
+        elif result and isinstance(result[-1], ai.ModelRequest):
+            *earlier, last = result[-1].parts
+            part = _request_part(message, tool_names)
+            result[-1].parts = [*earlier, *([last, part] if provider in _KEY_VARIABLES else _joined(last, part))]
+        else:
+            result.append(ai.ModelRequest(parts=[_request_part(message, tool_names)]))
+    return result
+
+
+def _joined(first: ai.ModelRequestPart, second: ai.ModelRequestPart) -> list[ai.ModelRequestPart]:
+    """Strict chat templates refuse two user messages in a row."""
+    if not (isinstance(first, ai.UserPromptPart) and isinstance(second, ai.UserPromptPart)):
+        return [first, second]
+    if isinstance(first.content, str) and isinstance(second.content, str):
+        return [ai.UserPromptPart(f"{first.content}\n\n{second.content}")]
+    both = ([part.content] if isinstance(part.content, str) else part.content for part in (first, second))
+    return [ai.UserPromptPart([piece for pieces in both for piece in pieces])]
+
+
+def _assistant(message: Mapping[str, Any]) -> ai.ModelResponse:
+    text = _text(message.get("content"))
+    parts: list[ai.ModelResponsePart] = [ai.TextPart(text)] if text.strip() else []
+    for call in message.get("tool_calls") or ():
+        parts.append(ai.ToolCallPart(call["function"]["name"], call["function"]["arguments"], call["id"]))
+    return ai.ModelResponse(parts=parts)
+
+
+def _request_part(message: Mapping[str, Any], tool_names: Mapping[str, str]) -> ai.ModelRequestPart:
+    content = message.get("content")
+    if message["role"] == "tool":
+        call_id = message["tool_call_id"]
+        return ai.ToolReturnPart(tool_names.get(call_id, "tool"), _text(content), call_id)
+    if message["role"] != "user":
+        return ai.SystemPromptPart(_text(content))
+    if isinstance(content, list) and any(part.get("type") == "image_url" for part in content):
+        return ai.UserPromptPart([_image(part) if "image_url" in part else _text([part]) for part in content])
+    return ai.UserPromptPart(_text(content))
+
+
+def _image(part: Mapping[str, Any]) -> ai.UserContent:
+    url: str = part["image_url"]["url"]
+    return ai.BinaryContent.from_data_uri(url) if url.startswith("data:") else ai.ImageUrl(url)
+
+
+def _text(content: Any) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    return "\n".join(part["text"] for part in content if "text" in part)

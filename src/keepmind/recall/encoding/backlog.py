@@ -1,0 +1,201 @@
+"""Encoding passages after they are stored.
+
+The backlog is the passages numbered above the caller's `encoded` mark, so it is durable without a queue.
+"""
+
+import atexit
+import json
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sqlalchemy import bindparam, case, delete, select
+
+from keepmind.messages.content import text_of
+from keepmind.recall.encoding.loader import EncoderLoader
+from keepmind.recall.indexing.passages import Hidden
+from keepmind.store import callers, tables, texts
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, insert_row
+from keepmind.store.tables import passages, token_bits, vectors
+
+if TYPE_CHECKING:
+    from keepmind.recall.encoding.encoder import Encoder
+
+logger = logging.getLogger("keepmind")
+Progress = Callable[[int, int], None]
+
+_BATCH = 256
+# Writes come in bursts, and a reply often follows. Encoding waits for a pause, but not for ever.
+_PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
+
+_NEXT = Statement(
+    select(*passages.c["number", "message_id", "span_start", "span_end", "hidden"])
+    .where(passages.c.caller == bindparam("caller"), passages.c.number > bindparam("after"))
+    .order_by(passages.c.number)
+    .limit(_BATCH)
+)
+_INSERT_VECTOR, _INSERT_BITS = insert_row(vectors), insert_row(token_bits)
+
+
+class _BatchOutcome(NamedTuple):
+    """The caller's mark after a batch, and whether another batch is worth trying now."""
+
+    reached: int
+    left: bool
+
+
+def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:
+    """What the encoder reads for each (message id, start, end)."""
+    bodies = {id: json.loads(body) for id, body in texts.read(tx, caller, {span[0] for span in spans}).items()}
+    speakers = {id: f"{body['name']}: " if "name" in body else "" for id, body in bodies.items()}
+    said = {id: text_of(body["content"]) for id, body in bodies.items()}
+    return [speakers[id] + said[id][start:end] for id, start, end in spans]
+
+
+class Backlog:
+    def __init__(self, db: Database, encoders: EncoderLoader) -> None:
+        self._db = db
+        self._encoders = encoders
+        self._waiting: dict[str, None] = {}
+        self._woken_at = 0.0
+        self._state = threading.Lock()
+        self._encoding = threading.RLock()
+        self._closing = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def wake(self, caller: str) -> None:
+        """Have the caller's backlog encoded in the background."""
+        if not self._encoders.enabled:
+            return
+        with self._state:
+            self._waiting[caller] = None
+            self._woken_at = time.monotonic()
+            if self._thread is None and not self._closing.is_set():
+                thread = threading.Thread(target=self._work, name="keepmind-encoder", daemon=True)
+                try:
+                    thread.start()
+                except RuntimeError:
+                    # Python is exiting, or is out of threads. The write stands, and the backlog is durable.
+                    return
+                self._thread = thread
+                atexit.register(self.close)
+
+    def sizes(self) -> dict[str, int]:
+        """How many passages wait, for each caller who has any."""
+        if not self._encoders.enabled:
+            return {}
+        encoder, rows = self._encoders.get(download=False), tables.callers
+        done = case((rows.c.encoder == encoder.identity, rows.c.encoded), else_=0) if encoder else rows.c.encoded
+        with self._db.read() as tx:
+            found = tx.execute(select(rows.c.caller, rows.c.passages - done).where(rows.c.passages > done))
+            return {caller: int(size) for caller, size in found}
+
+    def finish(self, progress: Progress | None = None) -> int:
+        """Encode what waits now, for every caller, and return how many passages that was."""
+        if (encoder := self._encoders.get(retry=True)) is None:
+            return 0
+        # Otherwise the background's batches, on one core, would alternate with these.
+        with self._encoding:
+            return self._finish(encoder, progress)
+
+    def _finish(self, encoder: "Encoder", progress: Progress | None) -> int:
+        sizes = self.sizes()
+        total, done = sum(sizes.values()), 0
+        for caller, size in sizes.items():
+            with self._db.read() as tx:
+                goal = callers.state(tx, caller).passages
+            while (step := self._encode_batch(caller, encoder, all_cores=True)).left and step.reached < goal:
+                if progress:
+                    progress(done + max(0, size - goal + step.reached), total)
+            if self._encoders.notice:
+                break
+            done += size
+            if progress:
+                progress(done, total)
+        return done
+
+    def close(self) -> None:
+        self._closing.set()
+        if thread := self._thread:
+            # A download may hang; a batch never takes this long.
+            thread.join(timeout=20 if self._encoders.loaded else 3)
+        atexit.unregister(self.close)
+
+    def _work(self) -> None:
+        hurry = False
+        while True:
+            if not hurry:
+                self._wait_for_a_pause()
+            with self._state:
+                waiting, self._waiting = self._waiting, {}
+            # Callers take turns, a batch each, so that one's import does not hold up the others.
+            unfinished = [caller for caller in waiting if not self._closing.is_set() and self._serve(caller)]
+            hurry = bool(unfinished)
+            with self._state:
+                self._waiting.update(dict.fromkeys(unfinished))
+                if self._closing.is_set() or not self._waiting:
+                    self._thread = None
+                    atexit.unregister(self.close)
+                    return
+
+    def _wait_for_a_pause(self) -> None:
+        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+        while (left := min(self._woken_at + _PAUSE_SECONDS, deadline) - time.monotonic()) > 0:
+            if self._closing.wait(left):
+                return
+
+    def _serve(self, caller: str) -> bool:
+        """Whether more waits. One core is used, which leaves the others for replies."""
+        try:
+            encoder = self._encoders.get()
+            return bool(encoder and self._encode_batch(caller, encoder, all_cores=False).left)
+        except Exception as error:
+            if not self._closing.is_set():
+                logger.warning("Encoding is put off until the next write or recall. %s", error)
+            return False
+
+    def _vector_rows(
+        self, caller: str, numbers: list[int], said: list[str], *, all_cores: bool
+    ) -> list[dict[str, Any]] | None:
+        """A few at a time: until they are packed, a passage's token vectors take up to 400 KB."""
+        waiting = sorted(zip(numbers, said, strict=True), key=lambda pair: len(pair[1]))
+        step, rows = 128 if all_cores else 16, []
+        for start in range(0, len(waiting), step):
+            part = dict(waiting[start : start + step])
+            if (encodings := self._encoders.try_encode(list(part.values()), all_cores=all_cores)) is None:
+                return None
+            rows += [
+                {"caller": caller, "number": number, "pooled": each.quantised().tobytes()}
+                | {"pieces": each.distinct_pieces().tobytes(), "bits": each.sign_bits()}
+                for number, each in zip(part, encodings, strict=True)
+            ]
+        return rows
+
+    def _encode_batch(self, caller: str, encoder: "Encoder", *, all_cores: bool) -> _BatchOutcome:
+        with self._encoding:
+            with self._db.read() as tx:
+                before = callers.state(tx, caller)
+                start = before.encoded if before.encoder == encoder.identity else 0
+                if start >= before.passages:
+                    return _BatchOutcome(start, left=False)
+                rows = tx.run(_NEXT, caller=caller, after=start)
+                wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
+                said = passage_texts(tx, caller, [row[1:4] for row in wanted])
+            if (made := self._vector_rows(caller, [row[0] for row in wanted], said, all_cores=all_cores)) is None:
+                return _BatchOutcome(start, left=False)
+            reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
+            with self._db.write(caller) as tx:
+                # Meanwhile a passage may have been erased, or another process may have done this batch.
+                now = callers.state(tx, caller)
+                if (now.index_epoch, now.encoder, now.encoded) != (before.index_epoch, before.encoder, before.encoded):
+                    return _BatchOutcome(start, left=True)
+                if now.encoder not in ("", encoder.identity):
+                    for table in (vectors, token_bits):
+                        tx.execute(delete(table).where(table.c.caller == caller))
+                tx.run_many(_INSERT_VECTOR, made)
+                tx.run_many(_INSERT_BITS, made)
+                callers.change(tx, caller, encoder=encoder.identity, encoded=reached)
+            return _BatchOutcome(reached, left=reached < before.passages)

@@ -1,0 +1,142 @@
+"""The ONNX sentence encoder."""
+
+import itertools
+import os
+import re
+import threading
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnxruntime
+import tokenizers
+
+from keepmind.jobs import forking
+from keepmind.recall.arrays import Floats, Ints
+
+_MOST_TOKENS = 256
+_MOST_CHARS = 2_000
+_BATCH_TOKENS = 320
+_THREADS = min(8, os.cpu_count() or 1)
+_FEWEST_BYTES_A_PIECE = 2.2
+_NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
+
+
+class Encoding(NamedTuple):
+    """One text. `tokens` and `pieces` leave out the start and end markers."""
+
+    pooled: Floats
+    tokens: Floats
+    pieces: Ints
+
+    def quantised(self) -> Ints:
+        return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)
+
+    def sign_bits(self) -> bytes:
+        return np.packbits(self.tokens > 0, axis=1).tobytes()
+
+    def distinct_pieces(self) -> Ints:
+        return np.array(sorted(set(self.pieces.tolist())), np.uint32)
+
+
+class Encoder:
+    def __init__(self, model: Path, tokenizer: Path) -> None:
+        self.model = model
+        self._free_the_cores()
+        forking.watch(self, lambda _: None, Encoder._free_the_cores)
+        self.session = start_session(str(model))
+        self._inputs = [each.name for each in self.session.get_inputs()]
+        self._output = self.session.get_outputs()[0].name
+        self._tokenizer = _load_tokenizer(tokenizer)
+        self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
+        self._multilingual = self._unknown.isdisjoint(self.tokenise("记忆 ความทรงจำ"))
+        width = len(self.encode(["probe"])[0].pooled)
+        self.identity = f"{width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
+
+    def _free_the_cores(self) -> None:
+        # More runs at once than cores gain nothing, and the runtime never gives back the memory that they took.
+        self._free_cores = threading.Semaphore(_THREADS)
+
+    def tokenise(self, text: str) -> list[int]:
+        ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)
+        return ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]
+
+    def can_read(self, text: str, encoding: Encoding) -> bool:
+        """Whether the encoding means anything. Texts that the encoder can only spell out all look alike to it."""
+        text, pieces = text[:_MOST_CHARS].strip(), encoding.pieces.tolist()
+        if not pieces or sum(piece in self._unknown for piece in pieces) > 0.3 * len(pieces):
+            return False
+        if not self._multilingual and len(_NOT_LATIN.findall(text)) > 0.3 * len(text):
+            return False
+        return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_A_PIECE * len(pieces)
+
+    def encode(self, texts: Sequence[str], *, all_cores: bool = False) -> list[Encoding]:
+        ids = [self.tokenise(text) for text in texts]
+        # Texts of one length go together, so that little is spent on padding.
+        order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+        batches, start = [], 0
+        while start < len(order):
+            size = max(1, _BATCH_TOKENS // max(len(ids[order[start]]), 1))
+            batches.append([ids[index] for index in order[start : start + size]])
+            start += size
+        if all_cores and len(batches) > 1:
+            with ThreadPoolExecutor(_THREADS) as pool:
+                results = list(pool.map(self._run, batches))
+        else:
+            results = list(map(self._run, batches))
+        done = dict(zip(order, itertools.chain.from_iterable(results), strict=True))
+        return [done[index] for index in range(len(ids))]
+
+    def feed(self, batch: list[list[int]]) -> dict[str, Ints]:
+        """The model's inputs for a batch whose longest text is first."""
+        ids, mask, types = np.zeros((3, len(batch), len(batch[0])), np.int64)
+        for row, each in enumerate(batch):
+            ids[row, : len(each)], mask[row, : len(each)] = each, 1
+        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
+        return {name: given[name] for name in self._inputs}
+
+    def _run(self, batch: list[list[int]]) -> list[Encoding]:
+        with self._free_cores:
+            outputs = self.session.run([self._output], self.feed(batch))[0]
+        if outputs.ndim != 3:
+            raise ValueError("the model's first output must hold a vector for each token")
+        encodings = []
+        for ids, output in zip(batch, outputs, strict=True):
+            pooled, pieces = output[: len(ids)].sum(axis=0), ids[1:-1]
+            unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
+            encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64)))
+        return encodings
+
+
+def start_session(model: str | bytes) -> Any:
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
+    options.intra_op_num_threads = 1
+    # A plan would be kept for every shape of input that was ever seen.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _load_tokenizer(path: Path) -> Any:
+    loaded: Any = tokenizers.Tokenizer.from_file(str(path))
+    if hasattr(loaded, "compile"):  # From tokenizers 1.0 on.
+        loaded.padding = loaded.truncation = None
+        return loaded.compile()
+    loaded.no_padding()
+    loaded.no_truncation()
+    return loaded
+
+
+def _checksum(path: Path) -> int:
+    total = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return total

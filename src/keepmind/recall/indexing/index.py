@@ -1,0 +1,136 @@
+"""One caller's index in this process. The database is the truth; this follows its counters."""
+
+import threading
+
+import numpy as np
+from sqlalchemy import bindparam, select
+
+from keepmind.recall.arrays import Growing, Ints, run_starts
+from keepmind.recall.indexing import loading
+from keepmind.recall.indexing.postings import Postings
+from keepmind.recall.indexing.vectors import Vectors
+from keepmind.store.callers import CallerState
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
+from keepmind.store.tables import conversations
+
+NONE = -1
+_DAY_MICROS = 86_400_000_000
+
+_PRIVATE = Statement(
+    select(conversations.c.id).where(conversations.c.caller == bindparam("caller"), conversations.c.memory_enabled == 0)
+)
+
+
+class Index:
+    """Arrays with a row for each passage. A message is named by the row of its first passage."""
+
+    def __init__(self, caller: str) -> None:
+        self.caller = caller
+        self.lock = threading.Lock()
+        self._reset(0)
+
+    def _reset(self, epoch: int) -> None:
+        self._epoch = epoch
+        self._loaded_through = 0
+        self.number, self.position, self.at, self.speaker = (Growing(np.int64) for _ in range(4))
+        self.conversation, self.day, self.message, self.previous, self.next = (Growing(np.int32) for _ in range(5))
+        self.conversation_codes: dict[str, int] = {}
+        self.speaker_codes: dict[str, int] = {}
+        self.private: set[str] = set()
+        """The conversations whose memory is off."""
+        self.postings = Postings()
+        self.vectors: Vectors | None = None
+        self._last_message = Growing(np.int32)
+
+    def __len__(self) -> int:
+        return len(self.number.values)
+
+    @property
+    def nbytes(self) -> int:
+        fixed = 8_000 + 200 * len(self.conversation_codes)
+        return fixed + 64 * len(self) + self.postings.nbytes + (self.vectors.nbytes if self.vectors else 0)
+
+    def refresh(self, tx: Transaction, state: CallerState, encoder: str | None) -> None:
+        """Catch up with the store. `encoder` is the identity of the one in use."""
+        try:
+            if state.index_epoch != self._epoch or state.passages < self._loaded_through:
+                self._reset(state.index_epoch)
+                self.private = {row[0] for row in tx.run(_PRIVATE, caller=self.caller)}
+            while self._loaded_through < state.passages:
+                part = loading.passages_after(tx, self.caller, self._loaded_through)
+                more = part and len(part.numbers) == loading.PASSAGE_PART
+                self._loaded_through = int(part.numbers[-1]) if part and more else state.passages
+                if part:
+                    self._add(part)
+            self.postings.sort()
+            if encoder:
+                self._refresh_vectors(tx, state, encoder)
+        except BaseException:
+            self._reset(0)
+            raise
+
+    def _add(self, part: loading.PassageColumns) -> None:
+        start, known = len(self), len(self.conversation_codes)
+        self.number.extend(part.numbers)
+        self.position.extend(part.positions)
+        self.at.extend(part.times)
+        self.day.extend(part.times // _DAY_MICROS)
+        self.conversation.extend(_coded(part.conversation_ids, self.conversation_codes))
+        self.speaker.extend(_coded(part.speakers, self.speaker_codes))
+        self._last_message.extend([NONE] * (len(self.conversation_codes) - known))
+        self.postings.add(part.terms, part.term_counts)
+        self._link(start)
+
+    def _link(self, start: int) -> None:
+        """Chain each conversation's messages, so that a message can share its neighbours' scores."""
+        rows, codes, positions = np.arange(start, len(self)), self.conversation.values, self.position.values
+        begins = (codes[rows] != codes[rows - 1]) | (positions[rows] != positions[rows - 1]) | (rows == 0)
+        unfinished = self.message.values[-1] if start else NONE
+        self.message.extend(np.maximum.accumulate(np.where(begins, rows, unfinished)))
+        for links in (self.previous, self.next):
+            links.extend(np.full(len(rows), NONE))
+        if not begins.any():
+            return
+        messages = rows[begins]
+        messages = messages[codes[messages].argsort(kind="stable")]
+        owners, last = codes[messages], self._last_message.values
+        firsts = run_starts(owners)
+        earlier = np.concatenate(([NONE], messages[:-1]))
+        earlier[firsts] = last[owners[firsts]]
+        last[owners[firsts]] = np.maximum.reduceat(messages, firsts)
+        self.previous.values[messages] = earlier
+        self.next.values[earlier[earlier != NONE]] = messages[earlier != NONE]
+
+    def _refresh_vectors(self, tx: Transaction, state: CallerState, identity: str) -> None:
+        if self.vectors is None or self.vectors.identity != identity:
+            self.vectors = Vectors(identity)
+        vectors = self.vectors
+        vectors.resize(len(self))
+        while state.encoder == identity and vectors.loaded_through < state.encoded and len(self):
+            part = loading.vectors_after(tx, self.caller, vectors.loaded_through, vectors.width)
+            more = part and len(part.numbers) == loading.VECTOR_PART
+            vectors.loaded_through = int(part.numbers[-1]) if part and more else state.encoded
+            if part:
+                rows = np.minimum(self.number.values.searchsorted(part.numbers), len(self) - 1)
+                # Hidden passages have no row, and some rows were encoded ahead of the backlog.
+                new = (self.number.values[rows] == part.numbers) & ~vectors.ready(rows)
+                if new.all():
+                    vectors.put(rows, part.pooled, part.pieces)
+                elif new.any():
+                    vectors.put(rows[new], part.pooled[new], part.pieces[new.repeat(part.piece_counts)])
+            for number in [number for number in vectors.unsaved_bits if number <= vectors.loaded_through]:
+                del vectors.unsaved_bits[number]
+
+    def unencoded(self, most: int) -> Ints:
+        """The rows without a vector among the newest `most`."""
+        if self.vectors is None or self.vectors.count == len(self):
+            return np.zeros(0, np.int64)
+        start = max(0, len(self) - most)
+        return np.flatnonzero(~self.vectors.ready(slice(start, None))) + start
+
+
+def _coded(values: list[str], codes: dict[str, int]) -> Ints:
+    for value in dict.fromkeys(values):
+        codes.setdefault(value, len(codes))
+    return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))

@@ -1,0 +1,1 @@
+"""Scoring passages against a query."""

@@ -1,0 +1,210 @@
+"""Ranking, as pure functions of an index and a query.
+
+BM25 and the pooled vector make a shortlist, and late interaction scores it. Both stages add what the
+conversation's structure says. The weights are few and round on purpose: fitted ones do not travel.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
+from keepmind.recall.indexing.index import NONE, Index
+from keepmind.recall.ranking.dates import Days, NamedDates
+from keepmind.recall.values import SearchFilter
+
+SHORTLIST = 80
+# Up to this many passages, every pooled vector is compared with the query.
+FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
+KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
+SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
+
+
+@dataclass(frozen=True)
+class Query:
+    terms: list[int]
+    identifiers: list[int]
+    dates: NamedDates
+    pooled: Ints | None = None
+
+
+class Shortlist(NamedTuple):
+    """Rows of the index, in order, with what the first stage knows of each."""
+
+    rows: Ints
+    keywords: Floats
+    matches: Flags
+    boosts: dict[str, Floats]
+
+
+def rows_within(index: Index, reach: SearchFilter) -> Ints | None:
+    """The rows that a search may return; `None` for all."""
+    codes, conversation, tests = index.conversation_codes, index.conversation.values, []
+    if reach.conversation is not None:
+        tests.append(conversation == codes.get(reach.conversation, NONE))
+    elif private := [codes[id] for id in index.private if id in codes]:
+        tests.append(~np.isin(conversation, private))
+    if reach.since is not None:
+        tests.append(index.at.values >= reach.since)
+    if reach.until is not None:
+        tests.append(index.at.values <= reach.until)
+    if reach.visible_from is not None:
+        id, position = reach.visible_from
+        tests.append((conversation != codes.get(id, NONE)) | (index.position.values < position))
+    return np.flatnonzero(np.logical_and.reduce(tests)) if tests else None
+
+
+def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Shortlist | None:
+    """The passages worth a closer look, or `None` when nothing matches."""
+    # Rows count within the index, and places within the rows that may be returned.
+    pick = slice(None) if within is None else within
+    keywords = index.postings.bm25(query.terms)[pick]
+    if not len(keywords):
+        return None
+    keyword_scores, boosts = _standard(keywords), _boosts(index, query, pick)
+    prior = sum(boosts.values(), keyword_scores)
+    meaning = _Meaning(index, query, within, len(keywords))
+    places = meaning.best(prior, 2 * size)
+
+    def rows_at(places: Ints) -> Ints:
+        return places if within is None else within[places]
+
+    def matching(places: Ints, cosines: Floats) -> Flags:
+        found = (keywords[places] > 0) | (cosines >= _least_related(query, len(keywords)))
+        return found | (boosts["date"][places] > 0) if "date" in boosts else found
+
+    if not (matched := matching(places, meaning.cosines(places))).any():
+        return None
+    messages = index.message.values[rows_at(places[matched])]
+    beside = np.concatenate((index.previous.values[messages], index.next.values[messages]))
+    beside = beside[beside != NONE]
+    if within is not None:
+        at = np.minimum(within.searchsorted(beside), len(within) - 1)
+        beside = at[within[at] == beside]
+    places = np.sort(np.concatenate((places, beside)))
+    places = places[run_starts(places)]
+    cosines = meaning.cosines(places)
+    scores = meaning.standard(cosines)
+    kept = largest(
+        prior[places] + scores + sum(_structure(index, rows_at(places), keyword_scores[places] + scores)), size
+    )
+    places = places[kept]
+    boosted = {name: values[places] for name, values in boosts.items()}
+    return Shortlist(rows_at(places), keywords[places], matching(places, cosines[kept]), boosted)
+
+
+class _Meaning:
+    """The pooled vectors' part in the first stage. In a large index, sign bits choose which ones to compare."""
+
+    def __init__(self, index: Index, query: Query, within: Ints | None, count: int) -> None:
+        self._vectors, self._query, self._within = index.vectors, query.pooled, within
+        self._step = count // _SAMPLE if count > FULL_SCAN else 1
+        self._sample = self.cosines(slice(0, count, self._step), count=len(range(0, count, self._step)))
+        self._mean, self._scale = _mean_and_scale(self._sample)
+
+    def cosines(self, places: Ints | slice, count: int = 0) -> Floats:
+        if self._vectors is None or self._query is None:
+            return np.zeros(count if isinstance(places, slice) else len(places), np.float32)
+        return self._vectors.cosines(self._query, places if self._within is None else self._within[places])
+
+    def standard(self, cosines: Floats) -> Floats:
+        return (cosines - self._mean) * self._scale
+
+    def best(self, prior: Floats, count: int) -> Ints:
+        if self._vectors is None or self._query is None:
+            return largest(prior, count)
+        if self._step == 1:
+            return largest(prior + self.standard(self._sample), count)
+        rough = self._vectors.sign_distances(self._query)[slice(None) if self._within is None else self._within]
+        rough *= -_mean_and_scale(rough[:: self._step])[1]
+        rough += prior
+        places = largest(rough, OVERSAMPLING * count)
+        return places[largest(prior[places] + self.standard(self.cosines(places)), count)]
+
+
+def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
+    """Each message's best row with the parts of its score, best first. `late` is NaN where there is no vector."""
+    keywords, known = _standard(found.keywords), ~np.isnan(late)
+    meaning = np.zeros_like(keywords)
+    if known.any():
+        meaning[known] = _standard(late[known])
+    # Keywords stand in for the meaning of a passage that has not been encoded.
+    keywords *= np.where(known, KEYWORDS, 1 + KEYWORDS).astype(np.float32)
+    neighbours, conversation = _structure(index, found.rows, meaning + keywords)
+    parts = {"meaning": meaning, "keywords": keywords, "neighbours": neighbours, "conversation": conversation}
+    table = np.array([*parts.values(), *found.boosts.values()]).T
+    names = [*parts, *found.boosts]
+
+    messages = index.message.values[found.rows]
+    matched = messages[found.matches]
+    allowed = {*matched.tolist(), *index.previous.values[matched].tolist(), *index.next.values[matched].tolist()}
+    ranked: list[tuple[int, dict[str, float]]] = []
+    # The newer of two equals comes first.
+    for place in table.sum(axis=1).argsort(kind="stable")[::-1].tolist():
+        if (message := int(messages[place])) in allowed and len(ranked) < limit:
+            allowed.remove(message)
+            ranked.append((int(found.rows[place]), dict(zip(names, table[place].tolist(), strict=True))))
+    return ranked
+
+
+def _least_related(query: Query, passages: int) -> float:
+    """The cosine from which a passage that shares no word with the query is a match. Chance gets higher among many."""
+    return (0.3 if query.terms else 0.5) + 0.02 * math.log10(max(passages / 100, 1))
+
+
+def _standard(scores: Floats) -> Floats:
+    mean, scale = _mean_and_scale(scores)
+    result = scores - mean
+    result *= scale
+    return result
+
+
+def _mean_and_scale(scores: Floats) -> tuple[float, float]:
+    mean = float(scores.sum()) / len(scores)
+    centred = scores - mean
+    spread = (float(np.einsum("i,i->", centred, centred)) / len(scores)) ** 0.5
+    return mean, 1 / spread if spread > 1e-6 else 0.0
+
+
+def _structure(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
+    """A share of the better neighbour's score and of the conversation's best. A neighbour not in `rows` is lowest."""
+    messages, lowest = index.message.values[rows], scores.min()
+    starts = run_starts(messages)
+    distinct, best = messages[starts], np.maximum.reduceat(scores, starts)
+    beside = np.array((index.previous.values[messages], index.next.values[messages]))
+    at = np.minimum(distinct.searchsorted(beside), len(distinct) - 1)
+    neighbours = np.where(distinct[at] == beside, best[at], lowest).max(axis=0)
+    conversations = index.conversation.values[rows]
+    leaders = np.full(len(index.conversation_codes), lowest, np.float32)
+    np.maximum.at(leaders, conversations, scores)
+    return NEIGHBOUR * neighbours, CONVERSATION * leaders[conversations]
+
+
+def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]:
+    boosts: dict[str, Floats] = {}
+    terms = set(query.terms)
+    named = [not terms.isdisjoint(memoryview(bytes.fromhex(speaker)).cast("I")) for speaker in index.speaker_codes]
+    if any(named):
+        boosts["speaker"] = (np.array(named, np.float32) * SPEAKER).take(index.speaker.values[pick])
+    if query.dates.days or query.dates.periods:
+        boosts["date"] = _date_boost(index.day.values[pick], query.dates)
+    if held := [rows for term in set(query.identifiers) if len(rows := index.postings.holding(term))]:
+        exact = np.zeros(len(index), np.float32)
+        for rows in held:
+            exact[rows] += IDENTIFIER
+        boosts["identifier"] = exact[pick]
+    return boosts
+
+
+def _date_boost(days: Ints, dates: NamedDates) -> Floats:
+    first, last = int(days.min()), int(days.max())
+
+    def calendar(ranges: list[Days], weight: float) -> Floats:
+        marked = np.zeros(last - first + 1, np.float32)
+        for start, end in ranges:
+            marked[max(start - first, 0) : max(end - first + 1, 0)] = weight
+        return marked
+
+    return (calendar(dates.periods, MONTH) + calendar(dates.days, DAY)).take(days - first)

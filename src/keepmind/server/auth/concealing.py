@@ -1,0 +1,72 @@
+"""What one who may only chat is not shown: memory tools' calls, system messages and a provider's errors."""
+
+from dataclasses import replace
+from typing import TypeVar
+
+from keepmind.agent.events import (
+    CompactionFinished,
+    MemoryChanged,
+    Notice,
+    ToolCallFinished,
+    ToolCallStarted,
+    TurnEvent,
+    TurnFinished,
+)
+from keepmind.errors import KeepmindError, ModelError
+from keepmind.messages.message import Message, MessageToolCall
+from keepmind.messages.references import MARKER, MEMORY_TOOLS
+from keepmind.messages.tool_values import ToolCall
+from keepmind.server.auth.identity import Identity
+from keepmind.turns.values import Reply
+
+HIDDEN = "[hidden]"
+# A provider's own words can quote the prompt.
+_MODEL_FAILED = "The model failed to answer."
+Call = TypeVar("Call", MessageToolCall, ToolCall)
+
+
+def shown_message(who: Identity, message: Message) -> Message:
+    if who.full_access:
+        return message
+    if message.role == "system":
+        return replace(message, content=HIDDEN, name=None, metadata={}, extra={})
+    if message.role != "assistant" and f'"{MARKER}' in str(message.content):
+        return replace(message, content=HIDDEN)
+    content = list(map(_concealed_part, message.content)) if isinstance(message.content, list) else message.content
+    return replace(message, content=content, tool_calls=tuple(map(_concealed, message.tool_calls)))
+
+
+def shown_reply(who: Identity, reply: Reply) -> Reply:
+    if who.full_access:
+        return reply
+    return replace(reply, memory_changes=(), tool_calls=tuple(map(_concealed, reply.tool_calls)))
+
+
+def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
+    if who.full_access:
+        return event
+    if isinstance(event, ToolCallStarted | ToolCallFinished):
+        return replace(event, call=_concealed(event.call))
+    if isinstance(event, TurnFinished):
+        return TurnFinished(shown_reply(who, event.reply))
+    if isinstance(event, CompactionFinished) and event.error:
+        return replace(event, error=_MODEL_FAILED)
+    if isinstance(event, Notice) and event.code == "compaction_failed":
+        return replace(event, message="No summary could be written, so older messages may be left out.")
+    return None if isinstance(event, MemoryChanged) else event
+
+
+def shown_error(who: Identity, error: KeepmindError) -> KeepmindError:
+    return ModelError(_MODEL_FAILED) if isinstance(error, ModelError) and not who.full_access else error
+
+
+def _concealed_part(part: object) -> object:
+    """In Anthropic's shape a call is a part of the content."""
+    if isinstance(part, dict) and part.get("type") == "tool_use" and str(part.get("name")) in MEMORY_TOOLS:
+        return {**part, "input": {}}
+    return part
+
+
+def _concealed(call: Call) -> Call:
+    result = {} if getattr(call, "result", None) is None else {"result": HIDDEN}
+    return replace(call, arguments="{}", **result) if call.name in MEMORY_TOOLS else call  # type: ignore[arg-type]

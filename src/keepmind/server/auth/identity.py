@@ -1,0 +1,90 @@
+"""Who is asking, and what they may do. The token alone decides."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from keepmind._util.checks import OWNER
+from keepmind.server.auth.tokens import TokenInfo, Tokens
+from keepmind.server.http.refusals import Forbidden, Unauthorized
+from keepmind.settings import ServerSettings
+
+
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    full_access: bool
+    """False for all but the owner under `server.caller_access = "chat"`."""
+    token: TokenInfo
+    asked_channel: str | None = None
+    """From the request's `X-Keepmind-Channel` header or `?channel=`."""
+
+    @property
+    def is_owner(self) -> bool:
+        return self.name == OWNER
+
+    def channel(self, asked: str | None = None) -> str | None:
+        """The token's channel wins over any that the request names."""
+        return self.token.channel or asked or self.asked_channel
+
+    def require_owner(self) -> None:
+        if not self.is_owner:
+            raise Forbidden("Only the owner may do this.")
+
+    def require_full_access(self, what: str = "This", param: str | None = None) -> None:
+        if not self.full_access:
+            raise Forbidden(f"{what} is not open to you: on this server, callers may only chat.", param=param)
+
+    def check_input(self, items: str | Iterable[object], param: str = "input") -> None:
+        """One who may only chat speaks as the user, or answers a tool call, and never as anyone else."""
+        for item in () if isinstance(items, str) or self.full_access else items:
+            if isinstance(item, Mapping) and item.get("role", item.get("type")) not in _OWN_WORDS:
+                self.require_full_access("Writing a message that is not the user's", param)
+
+
+_OWN_WORDS = ("user", "tool", "function_call_output")
+
+
+class _LookUps(threading.local):
+    """Those of one thread's event loop: the ids that wait for the next look-up, and the newest one."""
+
+    waiting: set[str] | None = None
+    latest: asyncio.Task[set[str]] | None = None
+
+
+class Authenticator:
+    """Asks the database on every request. Requests that arrive during one look-up share the next."""
+
+    def __init__(self, tokens: Tokens, settings: ServerSettings) -> None:
+        self._tokens = tokens
+        self._open_to_all = settings.caller_access == "full"
+        # Its own thread, so that signing in never waits behind other callers' work.
+        self._thread = ThreadPoolExecutor(1, "keepmind-auth")
+        self._look_ups = _LookUps()
+
+    async def identify(self, authorization: str | None, asked_channel: str | None = None) -> Identity:
+        scheme, _, token = (authorization or "").strip().partition(" ")
+        if scheme.lower() != "bearer" or not token.strip():
+            raise Unauthorized("Send a token as `Authorization: Bearer TOKEN`. `keepmind token NAME` makes one.")
+        info = self._tokens.read(token.strip())
+        if not await self._is_living(info.id):
+            raise Unauthorized("The token has been revoked.")
+        return Identity(info.caller, self._open_to_all or info.caller == OWNER, info, asked_channel or None)
+
+    async def _is_living(self, id: str) -> bool:
+        state = self._look_ups
+        if state.waiting is None or state.latest is None or state.latest.done():
+            state.waiting = set()
+            state.latest = asyncio.create_task(self._look_up(state.waiting, state.latest))
+        state.waiting.add(id)
+        return id in await asyncio.shield(state.latest)
+
+    async def _look_up(self, ids: set[str], previous: asyncio.Task[set[str]] | None) -> set[str]:
+        if previous is not None and not previous.done():
+            await asyncio.wait([previous])
+        # Under steady load each task would otherwise keep all the earlier ones alive.
+        del previous
+        self._look_ups.waiting = None
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._tokens.living, ids)

@@ -1,0 +1,64 @@
+"""The hub's side of an exchange. It keeps nothing about its devices."""
+
+from keepmind._util.checks import EVERYONE, OWNER
+from keepmind.api.facts import Facts
+from keepmind.errors import Conflict
+from keepmind.facts.items import Revision
+from keepmind.facts.ledger import open_ledger
+from keepmind.facts.queries import FactReader
+from keepmind.store import callers
+from keepmind.store.database import Database
+from keepmind.syncing import protocol
+from keepmind.syncing.protocol import Answer, Cursor, Offer
+
+OWNER_ALONE = "These facts are shared by the whole deployment, so only its owner can sync them."
+
+
+def may_sync(facts: Facts) -> bool:
+    return facts.scope != EVERYONE or facts.caller == OWNER
+
+
+def require_right_to_sync(facts: Facts) -> None:
+    if not may_sync(facts):
+        raise Conflict(OWNER_ALONE)
+
+
+def answer_device(facts: Facts, offer: Offer) -> Answer:
+    """Exchange with one of this caller's devices."""
+    require_right_to_sync(facts)
+    return exchange(facts.db, facts.scope, facts.caller, offer)
+
+
+def exchange(db: Database, scope: str, caller: str, offer: Offer) -> Answer:
+    with db.read() as tx:
+        # A log gets its id from its first write.
+        if not offer.items and callers.state(tx, scope).fact_epoch:
+            return _answer(FactReader(tx, scope), caller, offer.cursor)
+    with open_ledger(db, scope, caller) as ledger:
+        # Under an unknown cursor the items may build on others that this hub has lost.
+        if offer.cursor is None or _knows(ledger, offer.cursor):
+            enabled = callers.state(ledger.tx, caller).memory_enabled
+            ledger.absorb((item for item in offer.items if enabled or not isinstance(item, Revision)), join=False)
+        return _answer(ledger, caller, offer.cursor)
+
+
+def _knows(reader: FactReader, cursor: Cursor) -> bool:
+    entries = reader.log(after=cursor.position - 1, before=cursor.position + 1)
+    return cursor.hub == callers.state(reader.tx, reader.scope).fact_epoch and (
+        cursor.position == 0 or [entry.nonce for entry in entries] == [cursor.nonce]
+    )
+
+
+def _answer(reader: FactReader, caller: str, given: Cursor | None) -> Answer:
+    start = Cursor(callers.state(reader.tx, reader.scope).fact_epoch, 0, "")
+    restarted = given is not None and not _knows(reader, given)
+    cursor = start if given is None or restarted else given
+    entries = reader.log(after=cursor.position, limit=protocol.PAGE_ITEMS + 1)
+    taken = entries[: protocol.PAGE_ITEMS]
+    items = reader.items(taken) if taken else []
+    if len(page := protocol.one_page(items)) < len(items):
+        taken = taken[: [entry.item_id for entry in taken].index(page[-1].id) + 1]
+    if taken:
+        cursor = Cursor(start.hub, taken[-1].position, taken[-1].nonce)
+    memory_off = not callers.state(reader.tx, caller).memory_enabled
+    return Answer(cursor, page, more=len(taken) < len(entries), restarted=restarted, memory_off=memory_off)

@@ -1,0 +1,97 @@
+"""A caller's link to their hub, as the device's store remembers it."""
+
+import dataclasses
+import json
+from typing import Any, NamedTuple
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from keepmind._util.checks import dump_json
+from keepmind.store import callers, tables, texts
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
+from keepmind.syncing import outbox
+from keepmind.syncing.address import Address
+
+# The credentials lie among people's texts, the one place where erasing is certain to clear the bytes.
+_CREDENTIALS = "sync_remote"
+
+
+class Link(NamedTuple):
+    caller: str
+    scope: str
+    name: str
+    """The remote's address, without credentials."""
+    id: int
+    """Random, and new with each setting of the remote."""
+    version: int
+    """Changes with the cursor, so that an answer to an older state is dropped."""
+    cursor: str | None = None
+    epoch: int = 0
+    """Of the local log that `queued` counts in."""
+    queued: int = 0
+    """The local log has been put in the outbox up to here."""
+    last_success: int | None = None
+    last_error: str | None = None
+    failures: int = 0
+    due_at: int = 0
+    tried: int = 0
+    """The position of the local log at the latest attempt."""
+
+
+_LINKS = tables.define("sync_remotes", " ".join(Link._fields))
+_ALL = Statement(select(*_LINKS.c))
+_ONE = Statement(select(*_LINKS.c).where(_LINKS.c.caller == bindparam("caller")))
+
+
+def find(tx: Transaction, caller: str) -> Link | None:
+    return next((Link(*row) for row in tx.run(_ONE, caller=caller)), None)
+
+
+def every(tx: Transaction) -> list[Link]:
+    return [Link(*row) for row in tx.run(_ALL)]
+
+
+def address_of(tx: Transaction, link: Link) -> Address:
+    return Address(**json.loads(texts.read(tx, link.caller, [_CREDENTIALS])[_CREDENTIALS]))
+
+
+def attach(tx: Transaction, caller: str, scope: str, name: str, address: Address) -> Link:
+    detach(tx, caller)
+    callers.ensure(tx, caller)
+    link = Link(caller, scope, name, id=callers.new_epoch(), version=callers.new_epoch())
+    tx.execute(insert(_LINKS).values(**link._asdict()))
+    texts.put(tx, caller, {_CREDENTIALS: dump_json(dataclasses.asdict(address))})
+    return link
+
+
+def detach(tx: Transaction, caller: str) -> None:
+    if tx.execute(delete(_LINKS).where(_LINKS.c.caller == caller)).rowcount:
+        outbox.clear(tx, caller)
+        texts.erase(tx, caller, [_CREDENTIALS])
+
+
+def change(tx: Transaction, link: Link, **values: Any) -> Link:
+    tx.execute(update(_LINKS).where(_LINKS.c.caller == link.caller).values(**values))
+    return link._replace(**values)
+
+
+def restart(tx: Transaction, link: Link) -> Link:
+    """Trust nothing that was exchanged so far: the next sync reads and offers everything again."""
+    outbox.clear(tx, link.caller)
+    epoch = callers.state(tx, link.scope).fact_epoch
+    return change(tx, link, cursor=None, queued=0, epoch=epoch, version=callers.new_epoch(), due_at=0)
+
+
+def is_behind(tx: Transaction, link: Link) -> bool:
+    state = callers.state(tx, link.scope)
+    return (link.epoch, link.queued) != (state.fact_epoch, state.fact_position)
+
+
+def catch_up(tx: Transaction, link: Link) -> Link:
+    """Put the local changes in the outbox. Saving a fact does not, so that it knows nothing of sync."""
+    state = callers.state(tx, link.scope)
+    if link.epoch != state.fact_epoch:
+        link = restart(tx, link)
+    outbox.add(tx, link.caller, link.scope, after=link.queued, through=state.fact_position)
+    return change(tx, link, queued=state.fact_position)

@@ -1,0 +1,146 @@
+"""Reaching a hub: a keepmind server, or a database that the device opens itself."""
+
+import contextlib
+import functools
+import os
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from keepmind import limits
+from keepmind._util.checks import EVERYONE, dump_json, storable
+from keepmind._util.foreign_json import load_json
+from keepmind.api.facts import Facts
+from keepmind.errors import InvalidInput, KeepmindError, SyncError
+from keepmind.store.database import Database
+from keepmind.syncing import hub
+from keepmind.syncing.address import Address
+from keepmind.syncing.protocol import Answer, Offer
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx2
+
+_CONNECT_SECONDS, _SILENT_SECONDS = 10, 60
+_QUOTED_CHARS = 300
+_RATE_LIMIT_RETRIES = 3
+
+
+class Remote(NamedTuple):
+    name: str
+    """Its address, without credentials."""
+    exchange: Callable[[Offer], Answer]
+    """Raises `SyncError`, whatever went wrong."""
+
+
+def connect(address: Address, facts: Facts, *, create: bool = False) -> contextlib.AbstractContextManager[Remote]:
+    return _server(address) if address.kind == "server" else _database(address, facts, create)
+
+
+@contextlib.contextmanager
+def _database(address: Address, facts: Facts, create: bool) -> Iterator[Remote]:
+    # A drive that is not mounted must not get an empty hub in its place.
+    needed = os.path.dirname(address.target) if create else address.target  # noqa: PTH120
+    if address.kind == "file" and not os.path.exists(needed):  # noqa: PTH110
+        raise SyncError(f"The remote cannot be reached: {needed} does not exist.")
+    with _as_sync_error():
+        db = Database(address.target)
+    caller = address.token or facts.caller
+    scope = EVERYONE if facts.scope == EVERYONE and not address.token else caller
+
+    def exchange(offer: Offer) -> Answer:
+        with _as_sync_error():
+            return hub.exchange(db, scope, caller, offer)
+
+    with contextlib.closing(db):
+        if db.is_sqlite and (db.location, scope) == (facts.db.location, facts.scope):
+            raise InvalidInput("That is this store itself. The remote must be another one.", param="remote")
+        yield Remote(db.location, exchange)
+
+
+@contextlib.contextmanager
+def _as_sync_error() -> Iterator[None]:
+    try:
+        yield
+    except KeepmindError as error:
+        raise SyncError(f"The remote cannot be used. {error.message}") from None
+
+
+@contextlib.contextmanager
+def _server(address: Address) -> Iterator[Remote]:
+    import httpx2
+
+    if not address.token:
+        raise SyncError(f"{address.target} needs a token. Make one there with `keepmind token NAME`.", param="token")
+    headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
+    timeout = httpx2.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS)
+
+    def exchange(offer: Offer, retries: int = _RATE_LIMIT_RETRIES) -> Answer:
+        try:
+            with client.stream("POST", f"{address.target}/api/sync", content=dump_json(offer.to_json())) as response:
+                # A transfer of many pages can outrun the hub's limit of requests a second.
+                if not (retries and response.status_code == 429 and response.headers.get("retry-after") == "1"):
+                    return _read_answer(address, response)
+        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
+            cause = _quoted(str(error) or type(error).__name__, address)
+            raise SyncError(f"{address.target} cannot be reached: {cause}.") from None
+        time.sleep(1)
+        return exchange(offer, retries - 1)
+
+    try:
+        # A redirect is not followed: facts go to the address that the person gave, and nowhere else.
+        client = httpx2.Client(headers=headers, timeout=timeout, follow_redirects=False, verify=_certificates())
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        cause = _quoted(str(error), address)
+        raise SyncError(f"The environment's proxy or certificate settings cannot be used: {cause}.") from None
+    with client:
+        yield Remote(address.target, exchange)
+
+
+@functools.cache
+def _certificates() -> "ssl.SSLContext":
+    """Loading them takes longer than a whole idle sync."""
+    import httpx2
+
+    return httpx2.create_ssl_context()
+
+
+def _read_answer(address: Address, response: "httpx2.Response") -> Answer:
+    body = bytearray()
+    for piece in response.iter_bytes():
+        body += piece
+        if len(body) > limits.REQUEST_BYTES:
+            raise SyncError(f"{address.target} sent more than the limit of {limits.REQUEST_BYTES >> 20} MB.")
+    try:
+        value = load_json(body)
+    except (ValueError, RecursionError):
+        value = None
+    if response.status_code != 200:
+        raise SyncError(_refusal(address, response, value))
+    try:
+        return Answer.from_json(value)
+    except KeepmindError as error:
+        cause = _quoted(error.message, address)
+        raise SyncError(f"{address.target} did not answer as a keepmind server does: {cause}.") from None
+
+
+def _refusal(address: Address, response: "httpx2.Response", body: object) -> str:
+    status = response.status_code
+    if response.is_redirect:
+        place = _quoted(response.headers.get("location", "another address"), address)
+        return f"{address.target} redirects to {place}. If that is your hub, set it as the remote."
+    error = body.get("error") if isinstance(body, dict) else None
+    message = error.get("message") if isinstance(error, dict) else None
+    said = f": {_quoted(message, address)}." if isinstance(message, str) else "."
+    if status in (401, 403):
+        return f"{address.target} refused the token ({status}){said}"
+    if status in (404, 405):
+        return f"{address.target} is not a keepmind server: it has no /api/sync ({status})."
+    return f"{address.target} {'failed' if status >= 500 else 'refused the exchange'} ({status}){said}"
+
+
+def _quoted(text: str, address: Address) -> str:
+    """Another program's words, fit to be stored and shown."""
+    words = storable(text.replace(address.token or "\0", "…").replace("\0", " ")).split()
+    return " ".join(words)[:_QUOTED_CHARS].rstrip(".")

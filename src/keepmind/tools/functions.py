@@ -1,0 +1,114 @@
+"""Tools other than memory's: typed Python functions, and the shapes in which providers take a tool."""
+
+import asyncio
+import contextvars
+import inspect
+import json
+import re
+import threading
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
+
+import pydantic_core
+from pydantic import ValidationError
+
+from keepmind._util.foreign_json import load_json
+from keepmind.errors import InvalidInput
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.tools.values import ToolResult
+
+Shape = Literal["chat", "responses", "anthropic"]
+
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """What a model sees of a tool, and how to run it."""
+
+    spec: ToolSpec
+    run: Callable[[dict[str, Any]], Awaitable[ToolResult]]
+
+
+def tool(
+    function: Callable[..., Any], *, name: str | None = None, description: str | None = None, live: bool = False
+) -> Tool:
+    """Make a tool of a function, plain or async, from its annotations and docstring.
+
+    The results of a `live` tool go stale: later turns see them as past readings, with their time.
+    """
+    from pydantic_ai.tools import Tool as Inspected
+
+    name = check_name(name or getattr(function, "__name__", ""))
+    try:
+        schema = Inspected(function, takes_ctx=False, name=name).function_schema
+    except Exception as error:
+        raise InvalidInput(f"The function {name} cannot be a tool: {error}", param="tools") from error
+
+    async def run(arguments: dict[str, Any]) -> ToolResult:
+        try:
+            values = schema.validator.validate_python(arguments)
+        except ValidationError as error:
+            return ToolResult(explain_arguments(error), is_error=True)
+        if schema.single_arg_name and schema.single_arg_name not in values:
+            values = {schema.single_arg_name: values}
+        bound = partial(function, *[values.pop(field) for field in schema.positional_fields], **values)
+        result = bound() if inspect.iscoroutinefunction(function) else await _in_own_thread(bound)
+        if inspect.isawaitable(result):
+            result = await result
+        return ToolResult(result if isinstance(result, str) else pydantic_core.to_json(result, fallback=str).decode())
+
+    return Tool(ToolSpec(name, description or schema.description or "", schema.json_schema, live=live), run)
+
+
+def check_name(name: str) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InvalidInput(f"A tool's name has 1 to 64 letters, digits, _ or -, unlike {name!r}.", param="tools")
+    return name
+
+
+def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]:
+    try:
+        parsed = load_json(arguments or "{}") if isinstance(arguments, str | None) else arguments
+    except (ValueError, RecursionError):
+        raise InvalidInput("The arguments are not valid JSON.", param="arguments") from None
+    if not isinstance(parsed, Mapping):
+        raise InvalidInput("The arguments must be a JSON object.", param="arguments")
+    return dict(parsed)
+
+
+def explain_arguments(error: ValidationError) -> str:
+    problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
+    return f"Wrong arguments. {'; '.join(problems)}."
+
+
+def schema_of(spec: ToolSpec, shape: Shape = "chat") -> dict[str, Any]:
+    """A tool in the form that one provider's `tools` parameter takes."""
+    named = {"name": spec.name, "description": spec.description}
+    parameters = json.loads(json.dumps(spec.parameters))
+    if shape == "chat":
+        return {"type": "function", "function": {**named, "parameters": parameters}}
+    if shape == "responses":
+        return {"type": "function", **named, "parameters": parameters, "strict": False}
+    if shape == "anthropic":
+        return {**named, "input_schema": parameters}
+    raise InvalidInput(f"The shape must be chat, responses or anthropic, not {shape!r}.", param="shape")
+
+
+async def _in_own_thread(function: Callable[[], Any]) -> Any:
+    """A function that hangs must not use up the store's worker threads, nor keep the process from ending."""
+    outcome: Future[Any] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            ordinary = isinstance(error, Exception) and not isinstance(error, StopIteration)
+            outcome.set_exception(error if ordinary else RuntimeError(repr(error)))
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), name="keepmind-tool", daemon=True).start()
+    return await asyncio.wrap_future(outcome)

@@ -1,0 +1,139 @@
+"""Tools from the MCP servers in the settings. Connections live on the agent's background loop."""
+
+import asyncio
+import json
+import re
+import sys
+import time
+from collections.abc import Collection, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from keepmind.jobs.event_loop import BackgroundLoop
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.settings import McpServerSettings
+from keepmind.tools.functions import Tool
+from keepmind.tools.values import ToolResult
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+_CONNECT_SECONDS = 30
+_RETRY_SECONDS = 30
+
+
+class McpTools:
+    """Connects on first use, and again after a server has gone away."""
+
+    def __init__(self, servers: Mapping[str, McpServerSettings], loop: BackgroundLoop) -> None:
+        self._loop = loop
+        self._servers = [_Server(name, settings) for name, settings in servers.items()]
+
+    async def tools(self, taken: Collection[str]) -> tuple[list[Tool], list[str]]:
+        """The tools, and a sentence for each server that is down. A taken name gets its server's in front."""
+        tools: dict[str, Tool] = {}
+        problems = []
+        listings = await asyncio.gather(*(self._loop.run(server.specs()) for server in self._servers))
+        for server, specs in zip(self._servers, listings, strict=True):
+            if specs is None:
+                problems.append(f"The MCP server {server.name} cannot be reached, so its tools are missing.")
+            for spec in specs or ():
+                names = (re.sub(r"[^A-Za-z0-9_-]", "_", n)[:64] for n in (spec.name, f"{server.name}_{spec.name}"))
+                if name := next((n for n in names if n not in taken and n not in tools), None):
+                    tools[name] = Tool(replace(spec, name=name), partial(self._call, server, spec.name))
+        return list(tools.values()), problems
+
+    async def _call(self, server: "_Server", name: str, arguments: dict[str, Any]) -> ToolResult:
+        return await self._loop.run(server.call(name, arguments))
+
+
+class _Server:
+    def __init__(self, name: str, settings: McpServerSettings) -> None:
+        self.name = name
+        self._settings = settings
+        self._client: Client | None = None
+        self._specs: list[ToolSpec] = []
+        self._holder: asyncio.Task[None] | None = None
+        self._tried = asyncio.Event()
+        self._retry_at = 0.0
+
+    async def specs(self) -> list[ToolSpec] | None:
+        return self._specs if await self._connected() else None
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        from mcp import MCPError
+        from mcp.types import CONNECTION_CLOSED
+
+        if (client := await self._connected()) is None:
+            return ToolResult(f"The MCP server {self.name} cannot be reached.", is_error=True)
+        try:
+            result = await client.call_tool(name, arguments)
+        except Exception as error:
+            refused = isinstance(error, MCPError) and error.code != CONNECTION_CLOSED
+            if not refused and self._holder and self._client is client:
+                self._holder.cancel()
+                await asyncio.wait([self._holder])
+            return ToolResult(f"The MCP server {self.name} failed: {error}", is_error=True)
+        text = "\n".join(_text_of(block) for block in result.content)
+        if not text and result.structured_content is not None:
+            text = json.dumps(result.structured_content, ensure_ascii=False)
+        return ToolResult(text, is_error=bool(result.is_error))
+
+    async def _connected(self) -> "Client | None":
+        # After a fork, the holder belongs to a loop that runs only in the parent.
+        held = self._holder and not self._holder.done() and self._holder.get_loop() is asyncio.get_running_loop()
+        if not held and time.monotonic() >= self._retry_at:
+            self._client, self._tried = None, asyncio.Event()
+            self._holder = asyncio.create_task(self._hold())
+        await self._tried.wait()
+        return self._client
+
+    async def _hold(self) -> None:
+        """The SDK wants a connection opened and closed by one task."""
+        try:
+            async with asyncio.timeout(_CONNECT_SECONDS) as deadline, AsyncExitStack() as stack:
+                client = await self._open(stack)
+                self._specs = await _list_tools(client)
+                deadline.reschedule(None)
+                self._client = client
+                self._tried.set()
+                await asyncio.Future()
+        except Exception:  # Reported to each turn as a notice.
+            if self._client is None:
+                self._retry_at = time.monotonic() + _RETRY_SECONDS
+        finally:
+            self._client = None
+            self._tried.set()
+
+    async def _open(self, stack: AsyncExitStack) -> "Client":
+        import httpx2
+        from mcp import Client, StdioServerParameters
+        from mcp.client.stdio import stdio_client
+        from mcp.client.streamable_http import streamable_http_client
+
+        settings = self._settings
+        if settings.command is not None:
+            env = {key: value.get_secret_value() for key, value in settings.env.items()}
+            program = StdioServerParameters(command=settings.command, args=settings.args, env=env)
+            return await stack.enter_async_context(Client(stdio_client(program, sys.__stderr__ or sys.stderr)))
+        headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
+        timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)
+        http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=timeout))
+        return await stack.enter_async_context(Client(streamable_http_client(str(settings.url), http_client=http)))
+
+
+async def _list_tools(client: "Client") -> list[ToolSpec]:
+    specs: list[ToolSpec] = []
+    cursor = None
+    while True:
+        page = await client.list_tools(cursor=cursor)
+        specs += [ToolSpec(found.name, found.description or "", found.input_schema) for found in page.tools]
+        if not (cursor := page.next_cursor):
+            return specs
+
+
+def _text_of(block: Any) -> str:
+    text = getattr(getattr(block, "resource", block), "text", None)
+    return text if isinstance(text, str) else f"[{block.type} content, not shown]"

@@ -1,0 +1,212 @@
+"""The memory tools, each defined once: for the agent, for MCP and for a developer's own loop."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from keepmind.contexts.hits import Hits
+from keepmind.errors import InvalidInput, LimitExceeded, NotFound
+from keepmind.facts.values import Change, Event, Fact
+from keepmind.forgetting import resolving
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.recall.values import SearchFilter
+
+if TYPE_CHECKING:
+    from keepmind.api.caller import Caller
+    from keepmind.api.conversation import Conversation
+
+_MOST_LISTED, _MOST_FOUND = 200, 10
+
+Outcome = tuple[dict[str, Any], Event | None]
+
+
+@dataclass(frozen=True)
+class CallSite:
+    """Where a call is made. `sources` are the messages of the turn that makes it."""
+
+    caller: Caller
+    chat: Conversation | None
+    actor: str
+    sources: tuple[str, ...] = ()
+
+    def recall(self, query: str, limit: int, *, everywhere: bool) -> Hits:
+        """The turn's own messages would be the best match for what it asks, so they are left out."""
+        reach = SearchFilter(None if everywhere or self.chat is None else self.chat.id)
+        if self.chat and self.sources:
+            start = self.chat.message(self.sources[0]).position
+            reach = replace(reach, visible_from=(self.chat.id, start))
+        return self.caller.recall_within(reach, query, limit)
+
+
+class MemoryTool(BaseModel):
+    """A call. Its fields are the tool's parameters, and its docstring is what the model reads."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+    name: ClassVar[str]
+    read_only: ClassVar[bool] = False
+    destructive: ClassVar[bool] = False
+
+    def run(self, at: CallSite) -> Outcome:
+        raise NotImplementedError
+
+    @classmethod
+    def spec(cls) -> ToolSpec:
+        fields = cls.model_fields
+        parameters = {
+            "type": "object",
+            "properties": {name: {"type": "string", "description": f.description} for name, f in fields.items()},
+            "required": [name for name, field in fields.items() if field.is_required()],
+        }
+        return ToolSpec(cls.name, cls.__doc__ or "", parameters, cls.read_only, cls.destructive)
+
+
+class RememberFact(MemoryTool):
+    """Save one durable fact. The result lists similar facts."""
+
+    name = "remember_fact"
+    text: str = Field(description="One sentence that stands on its own.")
+    reason: str | None = Field(None, description="Why it is saved.")
+
+    def run(self, at: CallSite) -> Outcome:
+        change = at.caller.facts.save(self.text, self.reason, source=at.sources, actor=at.actor)
+        result = _changed(change, "saved", "already_saved")
+        if change.fact.similar:
+            result["similar"] = [_entry(fact) for fact in change.fact.similar]
+        return result, change.event
+
+
+class UpdateFact(MemoryTool):
+    """Replace the text of a saved fact that has changed, or settle its conflicts."""
+
+    name = "update_fact"
+    id: str = Field(description="The fact's id.")
+    text: str = Field(description="The whole new text.")
+    reason: str | None = Field(None, description="Why it changed.")
+
+    def run(self, at: CallSite) -> Outcome:
+        change = at.caller.facts.revise(self.id, self.text, self.reason, source=at.sources, actor=at.actor)
+        return _changed(change, "updated", "unchanged"), change.event
+
+
+class ForgetFact(MemoryTool):
+    """Erase a saved fact for good."""
+
+    name = "forget_fact"
+    destructive = True
+    id: str = Field(description="The fact's id.")
+    reason: str | None = Field(None, description="Why, without repeating the fact.")
+
+    def run(self, at: CallSite) -> Outcome:
+        event = at.caller.facts.forget(self.id, self.reason, source=at.sources, actor=at.actor)
+        return {"status": "forgotten", "fact": {"id": event.fact_id, "forgotten": True}}, event
+
+
+class SearchFacts(MemoryTool):
+    """Find saved facts and their ids."""
+
+    name = "search_facts"
+    read_only = True
+    query: str | None = Field(None, description="What to look for; empty lists them all.")
+
+    def run(self, at: CallSite) -> Outcome:
+        query = (self.query or "").strip()
+        facts = at.caller.facts.search(query, limit=_MOST_FOUND if query else None)
+        if query.startswith("fact_"):
+            with contextlib.suppress(NotFound, InvalidInput, LimitExceeded):
+                facts = [at.caller.facts.get(query.rstrip("."))]
+        result: dict[str, Any] = {"facts": [_entry(fact) for fact in facts[-_MOST_LISTED:]]}
+        if len(facts) > _MOST_LISTED:
+            result["more"] = len(facts) - _MOST_LISTED
+        return result, None
+
+
+class ListConversations(MemoryTool):
+    """Find the user's conversations by name or content. Gives ids, names and dates, never content."""
+
+    name = "list_conversations"
+    read_only = True
+    query: str | None = Field(None, description="What to look for; empty lists the latest.")
+
+    def run(self, at: CallSite) -> Outcome:
+        query, here = (self.query or "").strip(), at.chat.id if at.chat else None
+        conversations = at.caller.conversations
+        found = {chat.id: chat.seen for chat in conversations.list(query=query, limit=5 * _MOST_FOUND)}
+        if query:
+            for id in dict.fromkeys(hit.conversation_id for hit in at.recall(query, 5 * _MOST_FOUND, everywhere=True)):
+                found.setdefault(id, conversations.get(id).seen)
+        entries = [
+            {"id": info.id, "created": f"{info.created_at:%Y-%m-%d}", "updated": f"{info.updated_at:%Y-%m-%d}"}
+            | ({"current": True} if info.id == here else {})
+            | {"name": info.name}
+            for info in found.values()
+            if info.memory_enabled
+        ]
+        return {"conversations": entries[:_MOST_FOUND]}, None
+
+
+class SearchHistory(MemoryTool):
+    """Find what was said earlier, word for word."""
+
+    name = "search_history"
+    read_only = True
+    query: str = Field(description="What to look for.")
+
+    def run(self, at: CallSite) -> Outcome:
+        everywhere = at.caller.memory.settings.context.recall == "caller" and remembers(at.caller, at.chat)
+        entries = [
+            {
+                "id": hit.message.id,
+                "conversation_id": hit.conversation_id,
+                "role": hit.message.role,
+                "at": f"{hit.message.timestamp:%Y-%m-%d %H:%M}",
+                "span": list(hit.span),
+                **({"superseded": True} if hit.superseded_by else {}),
+                "text": hit.message.text[slice(*hit.span)].strip(),
+            }
+            for hit in at.recall(self.query, _MOST_FOUND, everywhere=everywhere)
+        ]
+        return {"messages": entries}, None
+
+
+TOOLS: dict[str, type[MemoryTool]] = {
+    tool.name: tool for tool in (RememberFact, UpdateFact, ForgetFact, SearchFacts, ListConversations, SearchHistory)
+}
+MEMORY_TOOLS = tuple(tool.spec() for tool in TOOLS.values())
+
+_GUIDANCE = {
+    "remember_fact": "Save what will matter in later conversations with remember_fact: durable preferences, project "
+    "context, conventions, and where credentials are kept, but never a secret itself.",
+    "update_fact": "When a saved fact changes, use update_fact rather than saving a duplicate.",
+    "forget_fact": "When asked to forget something, use forget_fact, and do not repeat what was forgotten.",
+    "search_facts": "Use search_facts before you say that you do not know something about the user.",
+    "search_history": "Use search_history before you answer from the past.",
+    "list_conversations": "To tell the user which conversation to continue, find its id with list_conversations.",
+}
+_CONFIRM = "Confirm a save, an update or a deletion only after the tool reports success; if it fails, say so."
+
+
+def guidance(offered: set[str]) -> str:
+    """How to use memory, naming only the tools on offer."""
+    lines = [line for name, line in _GUIDANCE.items() if name in offered]
+    if any(not TOOLS[name].read_only for name in offered & TOOLS.keys()):
+        lines.append(_CONFIRM)
+    return "\n".join(["You have a memory that lasts between conversations.", *lines]) if lines else ""
+
+
+MEMORY_GUIDANCE = guidance(set(TOOLS))
+
+
+def remembers(caller: Caller, chat: Conversation | None) -> bool:
+    return caller.memory_enabled and (chat is None or chat.memory_enabled)
+
+
+def _entry(fact: Fact) -> dict[str, Any]:
+    return {"id": fact.id, "revision": fact.revision, **resolving.wording_of(fact)}
+
+
+def _changed(change: Change, done: str, needless: str) -> dict[str, Any]:
+    return {"status": done if change.event else needless, "fact": _entry(change.fact)}

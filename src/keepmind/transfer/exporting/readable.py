@@ -1,0 +1,88 @@
+"""An export as Markdown, for people to read."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+from keepmind._util.checks import EVERYONE
+from keepmind.facts.items import records_of
+from keepmind.memory_md.syntax import Bullet, bullet, escape
+from keepmind.messages.content import is_text_part, text_of
+from keepmind.transfer.readers.records import READING_COPY
+from keepmind.transfer.restoring.schema import item_of
+
+_LEDGER = ("revision", "tombstone", "alias")
+Fields = dict[str, Any]
+
+
+def render(records: Iterable[Fields]) -> Iterator[str]:
+    for (kind, caller), group in groupby(records, _part_of):
+        if kind == "export":
+            yield f"{READING_COPY}\n\n# Memory, exported {_when(next(group)['exported_at'])}\n"
+        elif kind == "caller":
+            yield f"\n# Caller: {escape(caller)}\n"
+        elif kind == "ledger":
+            yield from _facts(list(group), shared=caller == EVERYONE)
+        elif kind == "fact":
+            yield "\n## Shared facts\n\n"
+            yield from (f"{_fact(row['text'], row['topic'], row['pinned'])}\n" for row in group)
+        elif kind == "conversation":
+            yield from _conversations(group)
+
+
+def _part_of(record: Fields) -> tuple[str, str]:
+    kind = "ledger" if record["record"] in _LEDGER else record["record"]
+    return "conversation" if "conversation_id" in record else kind, record.get("caller", "")
+
+
+def _when(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def _fact(text: str, topic: str | None, pinned: bool) -> str:
+    return bullet(Bullet(f"{text} ({topic})" if topic else text, pinned=pinned))
+
+
+def _facts(rows: list[Fields], *, shared: bool) -> Iterator[str]:
+    yield f"\n## {'Shared facts' if shared else 'Facts'}\n\n"
+    for fact in (record.fact for record in records_of(map(item_of, rows))):
+        yield f"{_fact(fact.text, fact.topic, fact.pinned)}\n"
+    yield "\n### History\n\n"
+    for row in (row for row in rows if row["record"] != "alias"):
+        verb = "forgot" if row["record"] == "tombstone" else "changed" if row["parents"] else "saved"
+        text = f": {row['text']}" if "text" in row else ""
+        reason = f" ({row['reason']})" if row["reason"] else ""
+        yield "- " + escape(f"{_when(row['at'])}, {row['actor']} {verb} {row['fact_id']}{text}{reason}") + "\n"
+
+
+def _conversations(rows: Iterable[Fields]) -> Iterator[str]:
+    archives: dict[str, str] = {}
+    archive_id = None
+    for row in rows:
+        if row["record"] == "conversation":
+            archives, archive_id = row["archives"], None
+            yield f"\n## {escape(row['name'] or row['id'])}\n\nStarted {_when(row['created_at'])}.\n"
+        elif row["record"] == "summary":
+            yield f"\n**Summary**, {_when(row['created_at'])}\n\n{_quoted(row['text'])}"
+        elif row["record"] == "message":
+            if row["archive_id"] != archive_id:
+                archive_id = row["archive_id"]
+                yield f"\n### Archived {_when(archives[archive_id])}\n" if archive_id else "\n### Current\n"
+            yield _message(row["message"], withheld=row["withheld"])
+
+
+def _message(message: Fields, *, withheld: bool) -> str:
+    content = message["content"]
+    parts = [text_of(content)]
+    if isinstance(content, list):
+        others = (part for part in content if isinstance(part, dict) and not is_text_part(part))
+        parts += [f"[{part.get('type', 'part')}]" for part in others]
+    parts += ["[calls {name} with {arguments}]".format(**call["function"]) for call in message.get("tool_calls", ())]
+    speaker = escape(message.get("name") or message["role"].capitalize())
+    note = ", withheld from models" if withheld else ""
+    return f"\n**{speaker}**, {_when(message['timestamp'])}{note}\n\n" + _quoted("\n".join(filter(None, parts)))
+
+
+def _quoted(text: str) -> str:
+    """As a quotation, a message's own headings and open code blocks end with it."""
+    return "".join(f"> {escape(line)}\n" if line else ">\n" for line in text.splitlines())

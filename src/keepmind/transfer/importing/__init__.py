@@ -1,0 +1,1 @@
+"""Storing other systems' conversations and facts."""

@@ -1,0 +1,193 @@
+"""Storing other systems' conversations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from keepmind import limits
+from keepmind._util.clock import new_id, now_micros, to_micros
+from keepmind.conversations import catalog, reading, writing
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.messages.drafts import Draft, read_message
+from keepmind.store.database import Database, Transaction
+from keepmind.transfer import marks
+from keepmind.transfer.batches import Batch, is_full
+from keepmind.transfer.importing.likeness import Likeness, says_the_same
+from keepmind.transfer.readers.records import ReadConversation, ReadMessage
+from keepmind.transfer.report import Tally
+
+
+@dataclass
+class _Thread:
+    """One conversation of the files, across its stretches."""
+
+    source: str
+    identified: bool
+    count: int = 0
+    reported: bool = False
+
+
+class Names:
+    """Gives a repeated title the next free number, without counting from 2 each time."""
+
+    def __init__(self, caller: str) -> None:
+        self._caller = caller
+        self._numbers: dict[str, int] = {}
+
+    def free(self, tx: Transaction, title: str | None) -> str | None:
+        if title is None:
+            return None
+        name = title
+        while catalog.id_named(tx, self._caller, name) is not None:
+            self._numbers[title] = self._numbers.get(title, 1) + 1
+            name = f"{title[: limits.NAME_CHARS - 8].rstrip()} {self._numbers[title]}"
+        return name
+
+
+class Chats:
+    """Every conversation is shown to `survey`, and then, in the same order, to `add`."""
+
+    def __init__(self, database: Database, caller: str, tally: Tally, *, dry_run: bool) -> None:
+        self._database, self._caller, self._tally, self._dry_run = database, caller, tally, dry_run
+        self._likeness = Likeness(database, caller)
+        self._alike: dict[str, str] | None = None
+        self._trusted: dict[str, bool] = {}
+        self._first_words: dict[str, int] = {}
+        self._threads: dict[str, _Thread] = {}
+        self._rehearsed: set[int] = set()
+        self._names = Names(caller)
+        self._batch = Batch(database, caller)
+
+    def survey(self, chat: ReadConversation) -> None:
+        if chat.format == "chat" and chat.id and chat.key not in self._trusted:
+            self._trusted[chat.key] = self._id_can_be_trusted(chat)
+        if not self._is_identified(chat):
+            self._likeness.see(chat.key, _valid(chat.messages))
+
+    def _is_identified(self, chat: ReadConversation) -> bool:
+        return chat.id is not None and self._trusted.get(chat.key, True)
+
+    def _id_can_be_trusted(self, chat: ReadConversation) -> bool:
+        """People number their own files from 1, so two conversations can share an id. Their first words tell."""
+        first = chat.messages[0] if chat.messages else None
+        draft = next(_valid(chat.messages[:1]), None)
+        if first is None or draft is None:
+            return True
+        source = _source(chat)
+        if self._first_words.setdefault(source, hash(draft.body)) != hash(draft.body):
+            return False
+        with self._database.read() as tx:
+            targets = marks.find(tx, self._caller, source, [first.id or "#1"])
+            stored = reading.by_id(tx, self._caller, targets.values())
+        return all(says_the_same(message, draft) for message in stored.values())
+
+    def add(self, chat: ReadConversation) -> None:
+        if not chat.messages:
+            self._tally.skip(chat.where, "It has no visible messages.")
+            return
+        thread = self._thread_of(chat)
+        items = self._name_items(chat, thread)
+        with self._database.read() as tx:
+            known = marks.find(tx, self._caller, thread.source, [marks.ITSELF, *items])
+            deleted = marks.ITSELF in known and not catalog.find(tx, self._caller, known[marks.ITSELF])
+        if deleted:
+            if not thread.reported:
+                self._tally.skip(chat.where, "It was imported before, and has been deleted since.")
+            thread.reported = True
+            return
+        if chat.title and len(chat.title) > limits.NAME_CHARS:
+            self._tally.warn(f"{chat.where}: its title is shortened to the limit of {limits.NAME_CHARS} characters.")
+            chat = replace(chat, title=chat.title[: limits.NAME_CHARS].rstrip())
+        new = {item: message for item, message in items.items() if item not in known}
+        self._tally.already_there += len(items) - len(new)
+        for drafts in self._drafts(chat, new):
+            if self._dry_run:
+                self._rehearse(thread.source, drafts, exists=marks.ITSELF in known)
+            else:
+                step = partial(self._write, replace(chat, messages=[]), thread, drafts)
+                self._batch.add(step, len(drafts) + 5, sum(len(draft.body) for draft in drafts.values()))
+
+    def finish(self) -> None:
+        self._batch.commit()
+
+    def _thread_of(self, chat: ReadConversation) -> _Thread:
+        if chat.key in self._threads:
+            return self._threads[chat.key]
+        if self._alike is None:
+            self._alike = self._likeness.sources()
+        if self._is_identified(chat):
+            thread = _Thread(_source(chat), identified=True)
+        else:
+            self._tally.warn_of_missing_ids()
+            thread = _Thread(self._alike.get(chat.key) or marks.UNIDENTIFIED + new_id("chat"), identified=False)
+        if chat.format == "chat":
+            self._threads[chat.key] = thread
+        return thread
+
+    def _name_items(self, chat: ReadConversation, thread: _Thread) -> dict[str, ReadMessage]:
+        """A message goes by its id, or else by its place."""
+        items: dict[str, ReadMessage] = {}
+        for message in chat.messages:
+            thread.count += 1
+            own_id = thread.identified and message.id and message.id not in items
+            items[message.id if own_id and message.id else f"#{thread.count}"] = message
+        return items
+
+    def _drafts(self, chat: ReadConversation, messages: dict[str, ReadMessage]) -> Iterator[dict[str, Draft]]:
+        drafts: dict[str, Draft] = {}
+        size = 0
+        for item, message in messages.items():
+            try:
+                drafts[item] = replace(read_message(message.message, "The message"), id=new_id("msg"))
+            except (InvalidInput, LimitExceeded) as error:
+                self._tally.skip(f"{chat.where}, message {item.removeprefix('#')}", error.message)
+                continue
+            size += len(drafts[item].body)
+            if is_full(len(drafts), size):
+                yield drafts
+                drafts, size = {}, 0
+        if drafts:
+            yield drafts
+
+    def _rehearse(self, source: str, drafts: dict[str, Draft], *, exists: bool) -> None:
+        self._tally.conversations += not exists and hash(source) not in self._rehearsed
+        new = {hash((source, item)) for item in drafts} - self._rehearsed
+        self._rehearsed |= {hash(source), *new}
+        self._tally.messages += len(new)
+        self._tally.already_there += len(drafts) - len(new)
+
+    def _write(self, chat: ReadConversation, thread: _Thread, drafts: dict[str, Draft], tx: Transaction) -> None:
+        # Looked up again under the lock: the same file may be running twice, or may hold a conversation twice.
+        known = marks.find(tx, self._caller, thread.source, [marks.ITSELF, *drafts])
+        new = {item: draft for item, draft in drafts.items() if item not in known}
+        self._tally.already_there += len(drafts) - len(new)
+        if not new:
+            return
+        targets = {item: str(draft.id) for item, draft in new.items()}
+        times = [draft.at for draft in new.values() if draft.at is not None] or [now_micros()]
+        if marks.ITSELF in known:
+            info = catalog.find(tx, self._caller, known[marks.ITSELF])
+            if info is None:
+                return
+        else:
+            keeps_id = thread.identified and chat.id and not catalog.find(tx, self._caller, chat.id)
+            id = targets[marks.ITSELF] = chat.id if keeps_id and chat.id else new_id("conv")
+            at = to_micros(chat.created_at) if chat.created_at else times[0]
+            info = catalog.create(tx, self._caller, id, self._names.free(tx, chat.title), at=at)
+            self._tally.conversations += 1
+        writing.append(tx, self._caller, info.id, list(new.values()), skip_repeat=False)
+        catalog.change(tx, self._caller, info.id, updated_at=max(to_micros(info.updated_at), *times))
+        marks.add(tx, self._caller, thread.source, targets)
+        self._tally.messages += len(new)
+
+
+def _source(chat: ReadConversation) -> str:
+    return f"{chat.format}:{chat.id}"
+
+
+def _valid(messages: list[ReadMessage]) -> Iterator[Draft]:
+    for message in messages:
+        try:
+            yield read_message(message.message)
+        except (InvalidInput, LimitExceeded):
+            continue

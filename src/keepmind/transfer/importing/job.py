@@ -1,0 +1,103 @@
+"""Importing files: one pass checks them, so that a refusal stores nothing, and a second stores them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from os import PathLike
+from typing import Literal
+
+from keepmind.api.caller import Caller
+from keepmind.errors import InvalidInput
+from keepmind.transfer.importing.chats import Chats
+from keepmind.transfer.importing.new_facts import NewFacts
+from keepmind.transfer.readers import read_part
+from keepmind.transfer.readers.dates import Dates
+from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadRow, Record, Skipped
+from keepmind.transfer.readers.sources import File, Sources, Upload
+from keepmind.transfer.report import ImportReport, Progress, Stage, Tally
+from keepmind.transfer.restoring.job import Restore
+
+DateOrder = Literal["day-first", "month-first"]
+_DAY_FIRST = {None: None, "day-first": True, "month-first": False}
+
+
+def import_files(
+    caller: Caller,
+    files: File | Iterable[File],
+    *,
+    dry_run: bool = False,
+    dates: DateOrder | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> ImportReport:
+    """Add what is new in the files, folders and archives. Keywords find it at once, and vectors follow."""
+    if dates not in _DAY_FIRST:
+        raise InvalidInput(f"dates must be day-first or month-first, not {dates!r:.40}.", param="dates")
+    with Sources() as sources:
+        for file in [files] if isinstance(files, str | PathLike | Upload) else dict.fromkeys(files):
+            sources.add(file)
+        job = _Import(caller, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
+        job.check()
+        return job.run()
+
+
+class _Import:
+    def __init__(
+        self,
+        caller: Caller,
+        sources: Sources,
+        dates: Dates,
+        progress: Callable[[Progress], None] | None,
+        *,
+        dry_run: bool,
+    ) -> None:
+        self._caller, self._sources, self._dates, self._progress = caller, sources, dates, progress
+        self._dry_run = dry_run
+        self._tally = Tally()
+        self._facts = NewFacts(caller.facts, self._tally)
+        self._chats = Chats(caller.memory.db, caller.name, self._tally, dry_run=dry_run)
+
+    def check(self) -> None:
+        for skipped in self._sources.skipped:
+            self._tally.skip(skipped.where, skipped.reason)
+        restore = Restore(self._caller, Tally(), "check", self._facts.gather)
+        for record in self._records("checking", restore):
+            if isinstance(record, Skipped):
+                self._tally.skip(record.where, record.reason)
+                continue
+            self._tally.formats.add("keepmind" if isinstance(record, ReadRow) else record.format)
+            if isinstance(record, ReadConversation):
+                self._chats.survey(record)
+            elif isinstance(record, ReadFact):
+                self._facts.gather(record)
+        self._facts.check(restore.planned[self._caller.facts.scope])
+
+    def run(self) -> ImportReport:
+        self._facts.save(dry_run=self._dry_run)
+        restore = Restore(self._caller, self._tally, "rehearse" if self._dry_run else "write", lambda fact: None)
+        try:
+            for record in self._records("importing", restore):
+                if isinstance(record, ReadConversation):
+                    self._chats.add(record)
+        finally:
+            restore.withhold_forgotten()
+        self._chats.finish()
+        for name in () if self._dry_run else {self._caller.name, *restore.callers}:
+            self._caller.memory.backlog.wake(name)
+        return self._tally.report(dry_run=self._dry_run)
+
+    def _records(self, stage: Stage, restore: Restore) -> Iterator[Record]:
+        total = sum(part.size for part in self._sources.parts)
+        done = 0
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            if self._progress and size:
+                self._progress(Progress(stage, min(done, total), total))
+
+        for number, part in enumerate(self._sources.parts):
+            for record in read_part(part, self._dates, advance):
+                if isinstance(record, ReadRow):
+                    restore.add(record)
+                # Files in different folders or archives can share a name.
+                yield replace(record, key=f"{number}:{record.key}") if isinstance(record, ReadConversation) else record
+            restore.end_of_file(part.name)

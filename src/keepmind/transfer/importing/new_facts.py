@@ -1,0 +1,133 @@
+"""Storing other systems' facts, all of them or none."""
+
+import time
+from collections import Counter
+from dataclasses import replace
+
+from keepmind import limits
+from keepmind._util.checks import check_text
+from keepmind._util.clock import to_micros
+from keepmind.api.facts import Facts
+from keepmind.errors import Conflict, InvalidInput, LimitExceeded
+from keepmind.facts.items import same_text
+from keepmind.facts.ledger import Ledger
+from keepmind.facts.queries import FactReader
+from keepmind.memory_md.editing import buried
+from keepmind.memory_md.markers import Marker, reference
+from keepmind.store import callers
+from keepmind.transfer import batches, marks
+from keepmind.transfer.readers.fields import label_of
+from keepmind.transfer.readers.records import ReadFact
+from keepmind.transfer.report import Tally
+
+_FORMAT_NAMES = {"mem0": "mem0", "mcp": "an MCP memory file", "claude": "Claude", "keepmind": "keepmind"}
+
+
+def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory") -> None:
+    if limit and adding > 0 and held + adding > limit:
+        raise LimitExceeded(
+            f"{whose} holds {held:,} facts and the import would add {adding:,}, which passes the limit of {limit:,}. "
+            f"Nothing was imported. Raise the setting facts.limit to {held + adding} or more, or to 0 for no limit.",
+            param="facts.limit",
+        )
+
+
+class NewFacts:
+    """Gathers the files' facts, sorts out those that are new, and then saves them."""
+
+    def __init__(self, facts: Facts, tally: Tally) -> None:
+        self._facts, self._tally = facts, tally
+        self._given: list[ReadFact] = []
+        self._wanted: list[ReadFact] = []
+        self._held = batches.Held("The facts")
+        self._new = 0
+        self._times = Counter[int]()
+
+    def gather(self, fact: ReadFact) -> None:
+        try:
+            text = check_text(fact.text, "The fact", limits.FACT_CHARS)
+        except (InvalidInput, LimitExceeded) as error:
+            self._tally.skip(fact.where, error.message)
+            return
+        topic = label_of(fact.topic)
+        if topic and len(topic) > limits.NAME_CHARS:
+            self._tally.warn(f"The topic {topic[:40]!r}… is shortened to the limit of {limits.NAME_CHARS} characters.")
+            topic = topic[: limits.NAME_CHARS].rstrip()
+        id = Marker.read(fact.marker).fact if fact.marker else fact.id
+        if id is None:
+            self._tally.warn_of_missing_ids()
+        self._held.count(text)
+        self._given.append(replace(fact, text=text, topic=topic, id=id))
+
+    def check(self, planned: int) -> None:
+        """Refuse the facts if they have no room beside `planned` ones from other files."""
+        if not self._given:
+            return
+        facts = self._facts
+        if len(users := {fact.user for fact in self._given if fact.user}) > 1:
+            self._tally.warn(
+                f"The memories belong to {len(users):,} different users (user_id), and all go to {facts.caller}. "
+                "To keep them apart, import each user's own export as that caller."
+            )
+        with facts.db.read() as tx:
+            if not callers.state(tx, facts.caller).memory_enabled:
+                raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
+            cards = facts.snapshot(tx).cards.values()
+            living = {id: card.record.fact.text for card in cards for id in card.record.ids}
+            forgotten = buried(FactReader(tx, facts.scope))
+            known = {format: marks.find(tx, facts.scope, format) for format in {each.format for each in self._given}}
+        ours = {name: id for id in (*living, *forgotten) for name in (id, reference(id))}
+        texts = {same_text(text) for text in living.values()}
+        held = len(cards)
+        for fact in self._given:
+            earlier = (known[fact.format].get(fact.id) or ours.get(fact.id)) if fact.id else None
+            if earlier is None:
+                is_new = same_text(fact.text) not in texts
+                texts.add(same_text(fact.text))
+                self._new += is_new
+                self._tally.already_there += not is_new
+                self._wanted += [fact] if is_new or fact.id else []
+            elif earlier not in living:
+                self._tally.skip(fact.where, "It has been forgotten since.")
+            elif same_text(living[earlier]) != same_text(fact.text):
+                self._tally.skip(fact.where, f"It is here already as {earlier}, which reads differently and was kept.")
+            else:
+                self._tally.already_there += 1
+        refuse_past_limit(facts.limit, held, self._new + planned)
+
+    def save(self, *, dry_run: bool) -> None:
+        if dry_run:
+            self._tally.facts += self._new
+            return
+        # Under a limit, one transaction keeps a racing writer from leaving the file half imported.
+        step = max(len(self._wanted), 1) if self._facts.limit else batches.MESSAGES
+        for start in range(0, len(self._wanted), step):
+            began = time.monotonic()
+            with self._facts.ledger() as ledger:
+                ledger.require_enabled()
+                held = ledger.count()
+                added = sum(self._save(ledger, fact) for fact in self._wanted[start : start + step])
+                refuse_past_limit(self._facts.limit, held, added)
+            self._tally.facts += added
+            if start + step < len(self._wanted):
+                time.sleep(batches.rest_after(began))
+
+    def _save(self, ledger: Ledger, fact: ReadFact) -> bool:
+        marked = marks.find(ledger.tx, ledger.scope, fact.format, [fact.id]) if fact.id else {}
+        if same := ledger.with_text(fact.text):
+            id = same[0].id
+        elif marked and not ledger.records(marked.values()):
+            return False
+        else:
+            reason = f"Imported from {_FORMAT_NAMES.get(fact.format, 'a memory file')}"
+            at = to_micros(fact.created_at) if fact.created_at else None
+            if at is not None:
+                # Facts are listed by time, so equal times are set a microsecond apart to keep the file's order.
+                self._times[at] += 1
+                at += self._times[at] - 1
+            id = ledger.save(
+                None, fact.text, topic=fact.topic, reason=reason, pinned=fact.pinned, actor=ledger.author, at=at
+            ).fact.id
+        if fact.id and not marked:
+            marks.add(ledger.tx, ledger.scope, fact.format, {fact.id: id})
+        return not same

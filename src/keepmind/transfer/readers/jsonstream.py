@@ -1,0 +1,219 @@
+"""The entries of a JSON or JSON Lines file, one at a time, in bounded memory.
+
+The standard decoder reads each entry from a sliding window. An event parser would have to hold a string of any
+length, and could not go on after a broken line.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from keepmind import limits
+from keepmind._util.foreign_json import Decoder
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.transfer.readers.records import Skipped
+
+ENTRY_CHARS = 32 * 1024**2
+ENTRY_VALUES = 3_000_000
+_CHUNK = 1024**2
+_LISTS = frozenset({"conversations", "results", "memories", "entities", "relations", "data"})
+# Editors leave marks around JSON, and so does a Markdown fence.
+_SPACE = re.compile(r"[\s\ufeff\x1a`]*")
+_DECODER = Decoder(strict=False)
+
+
+class JsonStream:
+    """`read(n)` gives more text, and "" at the end. Entries come with their line number."""
+
+    def __init__(self, read: Callable[[int], str], name: str, head: str, first_line: int = 1) -> None:
+        self._read, self._name = read, name
+        self._text, self._at = head, 0
+        self._line, self._counted_to = first_line, 0
+        self._ended = False
+
+    def entries(self) -> Iterator[tuple[int, Any] | Skipped]:
+        if _is_json_lines(self._text):
+            yield from self._lines()
+            return
+        while start := self._peek():
+            if start == "[":
+                yield from self._list(1)
+            elif start == "{":
+                yield from self._object()
+            else:
+                raise self._invalid("there is more text after the end of the data", self._at)
+
+    def _lines(self) -> Iterator[tuple[int, Any] | Skipped]:
+        while self._peek():
+            while (end := self._text.find("\n", self._at)) < 0 and self._more():
+                pass
+            line, start = self._line_at(self._at), self._at
+            self._at = end if end >= 0 else len(self._text)
+            text = self._text[start : self._at].rstrip().removesuffix(",")
+            try:
+                yield line, self._checked(self._decoded(text, 0, whole=True)[0], 0)
+            except json.JSONDecodeError as error:
+                if _ran_out(error) and not self._peek():
+                    raise self._truncated() from None
+                yield Skipped(f"{self._name}, line {line}", f"It is not valid JSON: {_problem(error)}.")
+
+    def _list(self, depth: int) -> Iterator[tuple[int, Any]]:
+        """The items of a list that is `depth` levels down."""
+        self._at += 1
+        while self._expect("") != "]":
+            yield self._line_at(self._at), self._value(depth)
+            self._pass_comma("]")
+        self._at += 1
+
+    def _object(self) -> Iterator[tuple[int, Any]]:
+        """The items of the lists in a wrapper such as `{"conversations": [...]}`, or else the object itself."""
+        line, fields, wrapper, size = self._line_at(self._at), {}, False, 0
+        self._at += 1
+        while self._expect('"}') != "}":
+            key = self._value(1)
+            self._expect(":")
+            self._at += 1
+            if self._expect("") == "[" and key.strip().lower() in _LISTS:
+                wrapper = True
+                yield from self._list(2)
+            else:
+                fields[key] = self._value(1)
+                size += len(key) + len(str(fields[key])) + 100
+                if size > ENTRY_CHARS:
+                    raise self._too_large()
+            self._pass_comma("}")
+        self._at += 1
+        if not wrapper or "messages" in fields:
+            yield line, fields
+
+    def _value(self, depth: int) -> Any:
+        while True:
+            try:
+                value, end = self._decoded(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if not _ran_out(error):
+                    raise self._invalid(_problem(error), error.pos) from None
+                if not self._more():
+                    raise self._truncated() from None
+                continue
+            # A number at the window's edge may go on.
+            if isinstance(value, int | float) and len(self._text) - end < 3 and self._more():
+                continue
+            self._at = end
+            return self._checked(value, depth)
+
+    def _decoded(self, text: str, at: int, *, whole: bool = False) -> tuple[Any, int]:
+        try:
+            return (_DECODER.decode(text), len(text)) if whole else _DECODER.raw_decode(text, at)
+        except RecursionError:
+            raise self._too_deep() from None
+        except json.JSONDecodeError:
+            raise
+        except ValueError:
+            raise self._invalid("a number is too long", self._at) from None
+
+    def _checked(self, value: Any, depth: int) -> Any:
+        level = [value] if isinstance(value, dict | list) else []
+        while level:
+            depth += 1
+            if depth > limits.JSON_DEPTH + _headroom(value):
+                raise self._too_deep()
+            level = [
+                child
+                for parent in level
+                for child in (parent.values() if type(parent) is dict else parent)
+                if type(child) is dict or type(child) is list
+            ]
+        return value
+
+    def _peek(self) -> str:
+        while True:
+            self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._text) or not self._more():
+                return self._text[self._at : self._at + 1]
+
+    def _expect(self, allowed: str) -> str:
+        found = self._peek()
+        if not found:
+            raise self._truncated()
+        if allowed and found not in allowed:
+            raise self._invalid("expected " + " or ".join(allowed), self._at)
+        return found
+
+    def _pass_comma(self, closer: str) -> None:
+        if self._expect("," + closer) == ",":
+            self._at += 1
+
+    def _more(self) -> bool:
+        """Drop what has been used and double the rest, so that retries cost no more than the entry does."""
+        held = len(self._text) - self._at
+        if self._ended:
+            return False
+        if held >= ENTRY_CHARS:
+            raise self._too_large()
+        more = self._read(min(max(_CHUNK, held), ENTRY_CHARS - held))
+        if not more:
+            self._ended = True
+            return False
+        self._line_at(self._at)
+        self._text, self._at, self._counted_to = self._text[self._at :] + more, 0, 0
+        if len(self._text) > ENTRY_VALUES and sum(map(self._text.count, ",[{")) > ENTRY_VALUES:
+            raise self._too_large()
+        return True
+
+    def _line_at(self, position: int) -> int:
+        self._line += self._text.count("\n", self._counted_to, position)
+        self._counted_to = max(position, self._counted_to)
+        return self._line
+
+    def _invalid(self, problem: str, position: int) -> InvalidInput:
+        return InvalidInput(f"{self._name} is not valid JSON at line {self._line_at(position)}: {problem}.")
+
+    def _truncated(self) -> InvalidInput:
+        return InvalidInput(
+            f"{self._name} is truncated: it ends at line {self._line_at(len(self._text))}, in the middle of its JSON. "
+            "Download or copy it again."
+        )
+
+    def _too_deep(self) -> LimitExceeded:
+        return LimitExceeded(
+            f"{self._name}, line {self._line}: JSON nesting is past the limit of {limits.JSON_DEPTH} levels."
+        )
+
+    def _too_large(self) -> LimitExceeded:
+        return LimitExceeded(
+            f"{self._name}, line {self._line}: one entry is past the limit of {ENTRY_CHARS // 1024**2} MB or "
+            f"{ENTRY_VALUES:,} values. A longer conversation can be given as JSON Lines, one message a line."
+        )
+
+
+def _headroom(entry: Any) -> int:
+    """Our own export wraps stored values, which may themselves be at the limit."""
+    return 4 if isinstance(entry, dict) and "record" in entry else 0
+
+
+def _ran_out(error: json.JSONDecodeError) -> bool:
+    # The window can end inside a word or an escape, which is reported at that one's start.
+    rest = error.doc[error.pos : error.pos + 13]
+    return error.msg.startswith("Unterminated") or (len(rest) < 13 and not any(mark in rest for mark in "]}"))
+
+
+def _problem(error: json.JSONDecodeError) -> str:
+    return error.msg[0].lower() + error.msg[1:].removesuffix(" at").removesuffix(" starting")
+
+
+def _is_json_lines(head: str) -> bool:
+    """Whether the first line is a whole entry with more below it, or a broken entry above a whole one."""
+    lines = [line for line in head.lstrip().split("\n", 20)[:20] if line.strip()][:2]
+    if len(lines) < 2:
+        return False
+    unfinished = lines[0].rstrip().endswith(("[", ",", ":"))
+    return _is_whole(lines[0]) or (lines[0].startswith('{"') and not unfinished and _is_whole(lines[1]))
+
+
+def _is_whole(line: str) -> bool:
+    try:
+        return isinstance(_DECODER.decode(line.rstrip().removesuffix(",")), dict | list)
+    except (ValueError, RecursionError):
+        return False

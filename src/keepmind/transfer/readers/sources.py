@@ -1,0 +1,176 @@
+"""From the files, folders and archives that a person names to the parts worth reading."""
+
+import os
+import re
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from keepmind import limits
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.transfer.readers.records import Skipped
+
+ARCHIVE_DEPTH = 4
+_EXPORT_PART = re.compile(r"(conversations(-\d+)?|memories)\.json", re.IGNORECASE)
+_READABLE = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt")
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
+
+
+@dataclass(frozen=True)
+class Upload:
+    """An open binary file to import. `name` shows in the report, and its ending is a hint to the format."""
+
+    name: str
+    file: IO[bytes]
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    size: int
+    open: Callable[[], AbstractContextManager[IO[bytes]]]
+    packed: bool = False
+    has_siblings: bool = False
+
+
+File = str | os.PathLike[str] | Upload
+
+
+class Sources(ExitStack):
+    """Holds archives open, so that every part can be read twice. Nothing is unpacked under a name of its own."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.parts: list[Part] = []
+        self.skipped: list[Skipped] = []
+        self._unpacked = 0
+
+    def add(self, file: File) -> None:
+        before = len(self.parts)
+        name = file.name if isinstance(file, Upload) else os.fspath(file)
+        with reading(name):
+            if isinstance(file, Upload):
+                self._add_open(name, file.file)
+            elif (path := Path(file)).is_dir():
+                found = sorted(inner for inner in path.rglob("*") if inner.is_file())
+                self._choose(name, {inner.relative_to(path).as_posix(): _on_disk(inner) for inner in found}, 0, True)
+            elif path.is_file():
+                self._add(_on_disk(path), 0, True)
+            else:
+                self._add_open(name, self.enter_context(path.open("rb")))
+        if len(self.parts) == before:
+            raise InvalidInput(f"{name} holds no conversations.json, and no JSON, Markdown or text file.")
+
+    def _add_open(self, name: str, file: IO[bytes]) -> None:
+        if not file.seekable():
+            file = self._copied(name, file)
+
+        def rewound() -> AbstractContextManager[IO[bytes]]:
+            file.seek(0)
+            return nullcontext(file)
+
+        self._add(Part(name, file.seek(0, os.SEEK_END), rewound), 0, True)
+
+    def _add(self, part: Part, depth: int, any_name: bool) -> None:
+        with part.open() as file:
+            is_archive = file.read(4) in (b"PK\3\4", b"PK\5\6")
+        if part.packed or not is_archive:
+            self._count(part.name, part.size)
+        if not is_archive:
+            self.parts.append(part)
+            return
+        if depth == ARCHIVE_DEPTH:
+            raise LimitExceeded(f"{part.name}: archives are nested past the limit of {ARCHIVE_DEPTH} levels.")
+        file = self.enter_context(part.open())
+        if part.packed:
+            # Seeking backwards in a packed member would unpack it from its start each time.
+            packed, file = file, self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            shutil.copyfileobj(packed, file)
+        archive = self.enter_context(zipfile.ZipFile(file))
+        members = {info.filename: _member(part.name, archive, info) for info in archive.infolist() if not info.is_dir()}
+        self._choose(part.name, members, depth + 1, any_name)
+
+    def _choose(self, name: str, members: dict[str, Part], depth: int, any_name: bool) -> None:
+        """In a chat export, other files are attachments. Elsewhere every readable one is meant."""
+        paths = {key: PurePosixPath(key.replace("\\", "/").lower()) for key in members}
+        paths = {key: path for key, path in paths.items() if not any(map(_is_hidden, path.parts))}
+        chosen = [key for key, path in paths.items() if _EXPORT_PART.fullmatch(path.name)]
+        if not any(paths[key].name.startswith("conversations") for key in chosen):
+            chosen += [key for key, path in paths.items() if path.suffix == ".zip"]
+            if any_name and not any(paths[key].suffix == ".zip" for key in chosen):
+                chosen = [key for key, path in paths.items() if path.suffix in _READABLE]
+        self._check(name, sum(members[key].size for key in chosen))
+        for key in sorted(chosen, key=_natural_order):
+            part = members[key]
+            self._add(Part(part.name, part.size, part.open, part.packed, len(chosen) > 1), depth, len(paths) == 1)
+        if others := sorted(paths.keys() - set(chosen)):
+            listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
+            self.skipped.append(Skipped(name, f"These files are not conversations or memories: {listed}."))
+
+    def _copied(self, name: str, file: IO[bytes]) -> IO[bytes]:
+        copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        while data := file.read(1024**2):
+            self._check(name, copy.tell() + len(data))
+            copy.write(data)
+        return copy
+
+    def _count(self, name: str, size: int) -> None:
+        self._check(name, size)
+        self._unpacked += size
+
+    def _check(self, name: str, size: int) -> None:
+        # A member that lies about its size is cut off there and fails its checksum, so declared sizes are enough.
+        check_import_size(name, self._unpacked + size)
+
+
+def check_import_size(name: str, size: int) -> None:
+    if size > limits.IMPORT_BYTES:
+        raise LimitExceeded(
+            f"{name} unpacks past the import limit of {limits.IMPORT_BYTES / 1024**3:g} GB. Import it in parts."
+        )
+
+
+@contextmanager
+def reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _ZIP_ERRORS as error:
+        raise DamagedFile(f"{name} is a truncated or damaged ZIP archive ({error}). Download it again.") from None
+    except OSError as error:
+        raise DamagedFile(f"{name} cannot be read: {error.strerror or error}.") from None
+
+
+class DamagedFile(InvalidInput):
+    """The bytes themselves cannot be trusted, so not even the entries before the fault are imported."""
+
+
+def _on_disk(path: Path) -> Part:
+    return Part(str(path), path.stat().st_size, lambda: path.open("rb"))
+
+
+def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Part:
+    name = f"{archive_name}/{info.filename}"
+
+    def open_member() -> IO[bytes]:
+        if info.flag_bits & 1:
+            raise InvalidInput(f"{name} is protected by a password. Unpack it first.")
+        # The standard library unpacks other methods with no bound on memory.
+        if info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise InvalidInput(f"{name} is packed by another method than deflate. Unpack it first.")
+        return archive.open(info)
+
+    return Part(name, info.file_size, open_member, packed=True)
+
+
+def _is_hidden(name: str) -> bool:
+    return name == "__macosx" or (name.startswith(".") and name != "..")
+
+
+def _natural_order(name: str) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)

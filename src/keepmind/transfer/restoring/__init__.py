@@ -1,0 +1,1 @@
+"""Storing keepmind's own export."""

@@ -1,0 +1,228 @@
+"""Storing the conversations of keepmind's own export, with their ids, positions, archives and summaries."""
+
+import contextlib
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+
+from sqlalchemy import bindparam, select
+
+from keepmind import limits
+from keepmind._util.checks import check_id, check_json
+from keepmind._util.clock import from_micros, new_id, parse_time, to_micros
+from keepmind.conversations import archives, catalog, reading, summaries, writing
+from keepmind.conversations.summaries import Summary
+from keepmind.errors import Conflict
+from keepmind.forgetting import traces
+from keepmind.messages.drafts import Draft, read_message
+from keepmind.store import tables
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, among
+from keepmind.transfer import marks
+from keepmind.transfer.batches import Batch, Held, is_full
+from keepmind.transfer.importing.chats import Names
+from keepmind.transfer.report import Tally
+from keepmind.transfer.restoring.schema import ConversationRow, MessageRow, SummaryRow
+from keepmind.turns import records
+from keepmind.turns.values import Turn
+from keepmind.values import to_json
+
+_messages, _texts = tables.messages.c, tables.texts.c
+_USED_IDS = Statement(select(_texts.id).where(_texts.caller == bindparam("caller"), among(_texts.id, "ids")))
+_AT_POSITIONS = Statement(
+    select(_messages.position, _messages.id, _messages.archive_id, _messages.withheld).where(
+        _messages.caller == bindparam("caller"),
+        _messages.conversation_id == bindparam("conversation"),
+        among(_messages.archive_id, "archives"),
+        _messages.position.between(bindparam("first"), bindparam("last")),
+    )
+)
+
+
+class RestoredChat:
+    """One exported conversation on its way in. Nothing that the store already has of it is changed."""
+
+    def __init__(
+        self, row: ConversationRow, where: str, caller: str, names: Names, tally: Tally, batch: Batch | Database
+    ) -> None:
+        """With a `Database` in place of a `Batch` it only counts."""
+        self.row, self._where, self._caller, self._names, self._tally = row, where, caller, names, tally
+        self._batch = batch
+        self._metadata = catalog.encode_metadata(row.metadata)
+        self._source = marks.restored(row.id, row.created_at)
+        self._waiting: list[tuple[MessageRow, Draft]] = []
+        self._size = self._position = self._added = 0
+        self._summaries: list[SummaryRow] = []
+        self._held = Held("The summaries of one conversation")
+        self._id: str | None = None
+        self._begun = self._finished = False
+        # While every message stands here just as it does in the export, the export's summaries are true here too.
+        self._mirrors = True
+
+    def add_message(self, row: MessageRow) -> bool:
+        """False if the message is out of place."""
+        if (
+            self._finished
+            or row.position <= self._position
+            or (row.archive_id and row.archive_id not in self.row.archives)
+        ):
+            return False
+        draft = read_message(row.message, "The message", notes=row.notes, recallable=row.recallable)
+        # The last messages wait for the summaries, so that an interruption cannot come between them.
+        if is_full(len(self._waiting), self._size):
+            self._send(last=False)
+        self._waiting.append((row, replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld)))
+        self._size += len(draft.body)
+        self._position = row.position
+        return True
+
+    def add_summary(self, row: SummaryRow) -> None:
+        self._held.count(row.text)
+        self._summaries.append(row)
+
+    def add_turn(self, turn: Turn) -> None:
+        size = len(check_json(to_json(turn), "The turn", limits.MESSAGE_BYTES))
+        check_id(turn.id)
+        turn = replace(turn, started_at=parse_time(turn.started_at, "started_at"))
+        self.finish()
+        if isinstance(self._batch, Batch):
+            self._batch.add(partial(self._write_turn, turn), 2, size)
+
+    def finish(self) -> None:
+        if not self._finished:
+            self._send(last=True)
+        self._finished = True
+
+    def _write_turn(self, turn: Turn, tx: Transaction) -> None:
+        if (
+            self._id
+            and catalog.find(tx, self._caller, self._id)
+            and not marks.find(tx, self._caller, self._source, [turn.id])
+        ):
+            marks.add(tx, self._caller, self._source, {turn.id: turn.id})
+            with contextlib.suppress(Conflict):
+                records.create(tx, self._caller, replace(turn, conversation_id=self._id))
+
+    def _send(self, *, last: bool) -> None:
+        waiting, size, self._waiting, self._size = self._waiting, self._size, [], 0
+        if isinstance(self._batch, Batch):
+            self._batch.add(partial(self._step, waiting, last, True), len(waiting) + 5, size)
+        else:
+            with self._batch.read() as tx:
+                self._step(waiting, last, False, tx)
+
+    def _step(self, waiting: list[tuple[MessageRow, Draft]], last: bool, write: bool, tx: Transaction) -> None:
+        if not self._begun:
+            self._begun, self._id = True, self._open(tx, write=write)
+        info = catalog.find(tx, self._caller, self._id) if self._id else None
+        if self._id is None or (write and info is None):
+            return
+        end = catalog.last_position(tx, self._caller, self._id) if info else 0
+        new = self._new(tx, self._id, waiting, end)
+        self._tally.messages += len(new)
+        self._added += len(new)
+        if write and info:
+            self._append(tx, info.id, new, end)
+            if new:
+                catalog.change(
+                    tx, self._caller, info.id, updated_at=max(to_micros(info.updated_at), self.row.updated_at)
+                )
+            if last:
+                self._close(tx, info.id)
+
+    def _open(self, tx: Transaction, *, write: bool) -> str | None:
+        row, caller = self.row, self._caller
+        marked = marks.find(tx, caller, self._source, [marks.ITSELF]).get(marks.ITSELF)
+        found = catalog.find(tx, caller, marked or row.id)
+        # An id can be used again after a deletion, or by another store, so the time of creation must agree too.
+        same = found is not None and to_micros(found.created_at) == row.created_at
+        if marked and not same:
+            self._tally.skip(self._where, "It was imported before, and has been deleted since.")
+            return None
+        id = marked or (row.id if same or found is None else new_id("conv"))
+        if not same:
+            self._tally.conversations += 1
+            if found:
+                self._tally.warn(f"Another conversation has the id {row.id!r}, so the imported one gets a new id.")
+        if write and not same:
+            catalog.create(tx, caller, id, self._names.free(tx, row.name), at=row.created_at)
+            options = {"named_by_model": int(row.named_by_model), "memory_enabled": int(row.memory_enabled)}
+            catalog.change(
+                tx, caller, id, **options, model=row.model, metadata=self._metadata, updated_at=row.updated_at
+            )
+            for archive_id, at in row.archives.items():
+                archives.create(tx, caller, id, archive_id, at)
+        if write and not marked:
+            marks.add(tx, caller, self._source, {marks.ITSELF: id})
+        return id
+
+    def _new(
+        self, tx: Transaction, id: str, waiting: list[tuple[MessageRow, Draft]], end: int
+    ) -> list[tuple[MessageRow, Draft]]:
+        if not waiting:
+            return []
+        ids = [row.id for row, _ in waiting]
+        used = {found[0] for found in tx.run(_USED_IDS, caller=self._caller, ids=ids)}
+        marked = marks.find(tx, self._caller, self._source, ids)
+        here = {}
+        if waiting[0][0].position <= end:
+            parts = [reading.LIVE, *(archive.id for archive in archives.listing(tx, self._caller, id))]
+            span = {"first": waiting[0][0].position, "last": waiting[-1][0].position}
+            rows = tx.run(_AT_POSITIONS, caller=self._caller, conversation=id, archives=parts, **span)
+            here = {
+                position: (message_id, part or None, bool(withheld)) for position, message_id, part, withheld in rows
+            }
+        new = []
+        for row, draft in waiting:
+            if row.id in used:
+                self._tally.already_there += 1
+            elif row.id in marked or (row.position <= end and row.position not in here):
+                self._tally.skip(f"{self._where}, message {row.id}", "It has been erased since.")
+            else:
+                used.add(row.id)
+                new.append((row, draft))
+                if row.position > end:
+                    continue
+            self._mirrors &= here.get(row.position) == (row.id, row.archive_id, row.withheld)
+        return new
+
+    def _append(self, tx: Transaction, id: str, new: list[tuple[MessageRow, Draft]], end: int) -> None:
+        """Messages keep their positions, gaps included. Where both stores went on, the export's follow the store's."""
+        runs = groupby(enumerate(new), lambda each: (each[1][0].archive_id, each[1][0].position - each[0]))
+        for (archive_id, _), numbered in runs:
+            run = [pair for _, pair in numbered]
+            if archive_id and archive_id not in (archive.id for archive in archives.listing(tx, self._caller, id)):
+                archives.create(tx, self._caller, id, archive_id, self.row.archives[archive_id])
+            if run[0][0].position <= end:
+                self._mirrors = False
+                marks.add(tx, self._caller, self._source, {row.id: row.id for row, _ in run})
+            elif run[0][0].position > end + 1:
+                end = run[0][0].position - 1
+                catalog.change(tx, self._caller, id, last_position=end)
+            drafts = [draft for _, draft in run]
+            writing.append(tx, self._caller, id, drafts, archive_id=archive_id or reading.LIVE, skip_repeat=False)
+            end += len(run)
+        for row, _ in new:
+            for fact_id in row.fact_ids:
+                traces.link(tx, self._caller, fact_id, [row.id])
+
+    def _close(self, tx: Transaction, id: str) -> None:
+        if catalog.last_position(tx, self._caller, id) < self.row.last_position:
+            catalog.change(tx, self._caller, id, last_position=self.row.last_position)
+        # Without new messages, a summary that is missing here was dropped on purpose.
+        if not (self._mirrors and self._added and self._summaries):
+            return
+        parts = [reading.LIVE, *(archive.id for archive in archives.listing(tx, self._caller, id))]
+        have = {
+            (part, each.through) for part in parts for each in summaries.listing(tx, self._caller, id, archive_id=part)
+        }
+        for row in self._summaries:
+            part = row.archive_id or reading.LIVE
+            if (
+                part in parts
+                and (part, row.through) not in have
+                and not tx.run(_USED_IDS, caller=self._caller, ids=[row.id])
+            ):
+                have.add((part, row.through))
+                summary = Summary(row.id, row.text, row.through, from_micros(row.created_at))
+                summaries.put(tx, self._caller, id, summary, archive_id=part)

@@ -1,0 +1,84 @@
+"""Storing the facts of keepmind's own export: the union of its history with the store's, as in a sync."""
+
+from itertools import groupby, takewhile
+
+from keepmind._util.checks import EVERYONE, OWNER
+from keepmind.facts.items import FactRecord, Item, Revision, Tombstone, records_of, same_text
+from keepmind.facts.ledger import open_ledger
+from keepmind.facts.queries import FactReader
+from keepmind.store import callers
+from keepmind.store.database import Database
+from keepmind.transfer.batches import Held
+from keepmind.transfer.importing.new_facts import refuse_past_limit
+from keepmind.transfer.readers.records import BrokenEntry
+from keepmind.transfer.report import Tally
+
+
+class RestoredFacts:
+    """The exported history of one scope."""
+
+    def __init__(self, database: Database, scope: str, where: str, limit: int, tally: Tally) -> None:
+        self.scope = scope
+        self.forgotten: list[FactRecord] = []
+        """The export's facts that this store has forgotten."""
+        self._database, self._where, self._limit, self._tally = database, where, limit, tally
+        self._items: list[Item] = []
+        self._revisions: set[str] = set()
+        self._held = Held("The facts")
+
+    def add(self, item: Item) -> None:
+        self._held.count(item.text if isinstance(item, Revision) else "")
+        if isinstance(item, Revision):
+            if item.id in self._revisions or not self._revisions.issuperset(item.parents):
+                raise BrokenEntry("it repeats a revision, or follows one that the file does not have")
+            self._revisions.add(item.id)
+        self._items.append(item)
+
+    def rehearse(self, planned: int = 0) -> int:
+        """Count what is new, and refuse it if it has no room beside `planned` facts from other files."""
+        with self._database.read() as tx:
+            return self._sort_out(FactReader(tx, self.scope), planned)
+
+    def save(self, before_wipe: int) -> None:
+        """The first `before_wipe` items outlived a wipe, and are no longer events."""
+        with open_ledger(self._database, self.scope, OWNER if self.scope == EVERYONE else self.scope) as ledger:
+            self._sort_out(ledger, 0)
+            if ledger.position:
+                ledger.absorb(self._items)
+                return
+            # One call would sort the items by kind, and an empty store should get its events in their old order.
+            # Beside other facts that is not safe: a text that a fact had for a while could be joined with theirs.
+            hidden = list(takewhile(lambda item: not isinstance(item, Revision), self._items[:before_wipe]))
+            for part in (hidden, self._items[len(hidden) :]):
+                for _, run in groupby(part, type):
+                    ledger.absorb(run)
+                if part is hidden:
+                    ledger.close_history()
+
+    def _sort_out(self, reader: FactReader, planned: int) -> int:
+        tally = self._tally
+        if self._revisions and not callers.state(reader.tx, self.scope).memory_enabled:
+            tally.skip(self._where, f"Memory is turned off for {self.scope}, so the facts were left out.")
+            self._items = [item for item in self._items if isinstance(item, Tombstone)]
+        graves = {item.fact_id for item in self._items if isinstance(item, Tombstone)}
+        buried = reader.tombstones(item.fact_id for item in self._items).keys()
+        living = reader.all()
+        staying = [record for record in living if not record.ids & graves]
+        ids, texts = {id for record in staying for id in record.ids}, {same_text(each.fact.text) for each in staying}
+        new = 0
+        for record in records_of(self._items):
+            if record.ids & buried:
+                self.forgotten.append(record)
+                tally.skip(f"{self._where}, {record.id}", "It has been forgotten since.")
+            elif record.ids & ids or same_text(record.fact.text) in texts:
+                tally.already_there += 1
+            else:
+                new += 1
+        if len(staying) < len(living):
+            tally.warn(
+                f"Facts that the export records as forgotten are forgotten here too ({len(living) - len(staying)})."
+            )
+        whose = "The shared memory" if self.scope == EVERYONE else f"The memory of {self.scope}"
+        refuse_past_limit(self._limit, len(staying), new + planned if new else 0, whose)
+        tally.facts += new
+        return new

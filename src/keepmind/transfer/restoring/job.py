@@ -1,0 +1,191 @@
+"""Taking in keepmind's own export, record by record."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+from keepmind._util.checks import EVERYONE, OWNER
+from keepmind._util.clock import from_micros
+from keepmind.api.caller import Caller
+from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.facts.items import FactRecord, Item
+from keepmind.forgetting import traces
+from keepmind.store import callers
+from keepmind.store.database import Transaction
+from keepmind.transfer import marks
+from keepmind.transfer.batches import Batch
+from keepmind.transfer.importing.chats import Names
+from keepmind.transfer.readers.records import BrokenEntry, ReadFact, ReadRow
+from keepmind.transfer.report import Tally
+from keepmind.transfer.restoring import schema
+from keepmind.transfer.restoring.chats import RestoredChat
+from keepmind.transfer.restoring.facts import RestoredFacts
+
+Mode = Literal["check", "rehearse", "write"]
+
+
+class Restore:
+    """One pass over the records of any number of exports."""
+
+    def __init__(self, caller: Caller, tally: Tally, mode: Mode, on_fact: Callable[[ReadFact], None]) -> None:
+        self.planned = Counter[str]()
+        """New facts for each scope."""
+        self.callers: set[str] = set()
+        self._caller, self._tally, self._mode, self._on_fact = caller, tally, mode, on_fact
+        self._database = caller.memory.db
+        self._header: schema.Header | None = None
+        self._named: str | None = None
+        self._facts: RestoredFacts | None = None
+        self._chat: RestoredChat | None = None
+        self._forgotten: list[tuple[str, list[FactRecord]]] = []
+        self._messages_before = 0
+        self._before_wipe: dict[str, int] = {}
+        self._begin(caller.name)
+
+    def add(self, record: ReadRow) -> None:
+        try:
+            self._add(schema.read_row(record.row, record.where), record.where)
+        except BrokenEntry as error:
+            self._tally.skip(record.where, f"It is broken: {error}.")
+
+    def end_of_file(self, name: str) -> None:
+        if self._header:
+            raise InvalidInput(f"{name} is truncated: the export's last line is missing. Export or copy it again.")
+
+    def withhold_forgotten(self) -> None:
+        """Messages and summaries that have just come in may tell of facts that were forgotten after the export."""
+        for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
+            with self._database.write(scope) as tx:
+                traces.remove(tx, scope, records, erase_for=None)
+        self._forgotten = []
+
+    def _add(self, row: schema.Row, where: str) -> None:
+        if isinstance(row, schema.Header):
+            self.end_of_file(where)
+            if row.all_callers and self._caller.name != OWNER:
+                raise InvalidInput(f"{where}: this export holds every caller's data, so only the owner can import it.")
+            self._header, self._named, self._messages_before = row, None, self._tally.messages
+        elif self._header is None:
+            raise InvalidInput(f"{where}: a keepmind export must begin with its header line.")
+        elif isinstance(row, schema.End):
+            self._end()
+        elif isinstance(row, schema.LedgerRow):
+            self._add_item(schema.item_of(row.model_dump()), self._target(row, where), where)
+        else:
+            name = self._target(row, where)
+            self._finish_facts()
+            if isinstance(row, schema.FactRow):
+                self._on_fact(
+                    ReadFact("keepmind", where, row.text, row.id, row.topic, row.pinned, from_micros(row.created_at))
+                )
+            elif self._mode != "check":
+                self._add_other(row, name, where)
+
+    @property
+    def _of_all(self) -> bool:
+        return self._header is not None and self._header.all_callers
+
+    def _target(self, row: schema.Owned, where: str) -> str:
+        """One caller's export goes to whoever imports it."""
+        if row.caller == EVERYONE and not isinstance(row, schema.LedgerRow | schema.MarksRow):
+            raise BrokenEntry(f"only facts can belong to {EVERYONE}")
+        if self._of_all:
+            return row.caller
+        if row.caller != EVERYONE:
+            self._named = self._named or row.caller
+            if row.caller != self._named:
+                raise InvalidInput(f"{where}: this export names a second caller, which only an export of all may do.")
+        return self._caller.name
+
+    def _add_item(self, item: Item, scope: str, where: str) -> None:
+        if not self._of_all:
+            scope = self._caller.facts.scope
+            if scope == EVERYONE and self._caller.name != OWNER:
+                self._tally.skip(where, "Facts are shared here, so only the owner can import their history.")
+                return
+        elif (scope == EVERYONE) != (self._caller.facts.scope == EVERYONE):
+            kept = "shared" if scope == EVERYONE else "caller"
+            self._tally.warn(f'Some of the facts show only with the setting facts.scope = "{kept}".')
+        if self._facts is None or self._facts.scope != scope:
+            self._finish_facts()
+            self._finish_chat()
+            self._batch.commit()
+            file = where.rpartition(", entry")[0]
+            self._facts = RestoredFacts(self._database, scope, file, self._caller.facts.limit, self._tally)
+        self._facts.add(item)
+
+    def _add_other(self, row: schema.Owned, name: str, where: str) -> None:
+        if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._of_all:
+            # These are marks of facts, which go where the facts went.
+            name = self._caller.facts.scope
+            if name == EVERYONE and self._caller.name != OWNER:
+                return
+        if name != self._name:
+            self._finish_chat()
+            self._batch.commit()
+            self._begin(name)
+        try:
+            if isinstance(row, schema.InConversation):
+                self._add_to_chat(row)
+                return
+            self._finish_chat()
+            if isinstance(row, schema.ConversationRow):
+                writer = self._batch if self._mode == "write" else self._database
+                self._chat = RestoredChat(row, where, name, self._names, self._tally, writer)
+                self.callers.add(name)
+            elif isinstance(row, schema.MarksRow) and self._mode == "write":
+                self._batch.add(partial(_add_marks, name, row), len(row.items))
+            elif isinstance(row, schema.CallerRow) and self._mode == "write":
+                self._before_wipe[name] = row.before_wipe
+                self._batch.add(partial(_add_caller, name, row, self._tally))
+        except (InvalidInput, LimitExceeded) as error:
+            self._tally.skip(where, error.message)
+
+    def _add_to_chat(self, row: schema.InConversation) -> None:
+        if self._chat is None or self._chat.row.id != row.conversation_id:
+            raise BrokenEntry("its conversation is not above it")
+        if isinstance(row, schema.SummaryRow):
+            self._chat.add_summary(row)
+        elif isinstance(row, schema.TurnRow):
+            self._chat.add_turn(row.turn)
+        elif isinstance(row, schema.MessageRow) and not self._chat.add_message(row):
+            raise BrokenEntry("it is out of order, or names an archive that its conversation does not have")
+
+    def _begin(self, name: str) -> None:
+        self._name, self._names, self._batch = name, Names(name), Batch(self._database, name)
+
+    def _finish_facts(self) -> None:
+        facts, self._facts = self._facts, None
+        if facts and self._mode == "write":
+            facts.save(self._before_wipe.pop(facts.scope, 0))
+            self._forgotten += [(facts.scope, facts.forgotten)] if facts.forgotten else []
+        elif facts:
+            self.planned[facts.scope] += facts.rehearse(self.planned[facts.scope])
+
+    def _finish_chat(self) -> None:
+        chat, self._chat = self._chat, None
+        if chat:
+            chat.finish()
+
+    def _end(self) -> None:
+        self._finish_facts()
+        self._finish_chat()
+        self._batch.commit()
+        self.withhold_forgotten()
+        self._header = None
+
+
+def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:
+    """Turning memory off erases facts, so an import does it only for a caller who is new here."""
+    is_new = not callers.state(tx, name).index_epoch
+    if callers.ensure(tx, name).memory_enabled and not row.memory_enabled:
+        if is_new:
+            callers.change(tx, name, memory_enabled=0)
+        else:
+            tally.warn(f"Memory is off in the export. It stays on for {name} here, as turning it off erases facts.")
+
+
+def _add_marks(name: str, row: schema.MarksRow, tx: Transaction) -> None:
+    known = marks.find(tx, name, row.source, row.items)
+    marks.add(tx, name, row.source, {item: target for item, target in row.items.items() if item not in known})

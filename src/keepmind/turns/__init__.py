@@ -1,0 +1,1 @@
+"""The records of turns, and what a running turn writes."""

@@ -1,0 +1,193 @@
+"""The records of turns. What was said stays in the transcript; a record points to it."""
+
+from __future__ import annotations
+
+import builtins
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import ColumnElement, Select, case, delete, exists, func, insert, select, tuple_, update
+
+from keepmind._util.checks import check_count, check_id, dump_json
+from keepmind._util.clock import parse_time, to_micros
+from keepmind.conversations import reading
+from keepmind.errors import Conflict, NotFound
+from keepmind.forgetting import resolving
+from keepmind.messages.message import Message
+from keepmind.messages.tool_values import ToolCall
+from keepmind.models.values import Usage
+from keepmind.store.database import Transaction
+from keepmind.store.tables import conversations, define
+from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn
+from keepmind.values import Page, to_json
+
+if TYPE_CHECKING:
+    from keepmind.api.caller import Caller
+    from keepmind.api.memory import Memory
+
+Status = str | Sequence[str] | None
+
+_turns = define("turns", "caller id conversation_id status started_at changed_at record")
+_NEWEST_FIRST = (_turns.c.started_at.desc(), _turns.c.id.desc())
+
+
+class Turns:
+    """Reads a caller's turns. Another caller's id is an id that does not exist."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+
+    def get(self, caller: Caller, turn_id: str) -> Turn:
+        with self._memory.db.read() as tx:
+            return _get(tx, caller.name, turn_id)
+
+    def list(
+        self,
+        caller: Caller,
+        conversation: str | None = None,
+        status: Status = None,
+        before: str | None = None,
+        limit: int = 50,
+        *,
+        since: datetime | None = None,
+    ) -> Page[Turn]:
+        """Newest first. `before` is a cursor or a turn's id. `since` goes by a turn's end, or else its start."""
+        limit = check_count(limit, "limit")
+        with self._memory.db.read() as tx:
+            query = _query(tx, caller.name, conversation, status, since)
+            if before is not None:
+                started = to_micros(_get(tx, caller.name, before).started_at)
+                query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
+            found = [_decode(row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
+        return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
+
+    def count(
+        self, caller: Caller, conversation: str | None = None, status: Status = None, *, since: datetime | None = None
+    ) -> int:
+        with self._memory.db.read() as tx:
+            query = _query(tx, caller.name, conversation, status, since).with_only_columns(func.count())
+            return int(tx.execute(query).scalar_one())
+
+    def messages(self, caller: Caller, ids: Iterable[str]) -> builtins.list[Message]:
+        """Those of the messages that still exist, in the order given."""
+        wanted = [check_id(id) for id in ids]
+        with self._memory.db.read() as tx:
+            found = reading.by_id(tx, caller.name, wanted)
+            return resolving.resolve(tx, caller.name, caller.facts.scope, [found[id] for id in wanted if id in found])
+
+    def reply(self, caller: Caller, turn_id: str) -> Reply:
+        """The reply as the transcript has it today. Its changes to memory are in `turn.changes`, as ids."""
+        turn = self.get(caller, turn_id)
+        return reply_of(turn, self.messages(caller, turn.output_ids))
+
+    def delete(self, caller: Caller, turn_id: str) -> None:
+        """Remove the record. Its messages stay."""
+        with self._memory.db.write(caller.name) as tx:
+            _get(tx, caller.name, turn_id)
+            tx.execute(delete(_turns).where(_this(caller.name, turn_id)))
+
+
+def reply_of(turn: Turn, output: Sequence[Message]) -> Reply:
+    results = {message.tool_call_id: message for message in output if message.role == "tool"}
+    calls = tuple(
+        finished(ToolCall(call.id, call.name, call.arguments), results.get(call.id))
+        for message in output
+        for call in message.tool_calls
+    )
+    pending = tuple(call for call in calls if call.result is None) if turn.status == "requires_action" else ()
+    text = "\n\n".join(message.text for message in output if message.role == "assistant" and message.text)
+    return Reply(text, turn.status, turn.usage, turn, tool_calls=calls, pending_calls=pending)
+
+
+def finished(call: ToolCall, result: Message | None) -> ToolCall:
+    if result is None:
+        return call
+    notes = result.notes
+    return replace(
+        call,
+        result=result.text,
+        is_error=notes.get("error", False),
+        live=notes.get("live", False),
+        started_at=_time(notes.get("started_at")),
+        duration=notes.get("duration"),
+    )
+
+
+def latest(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
+    row = tx.execute(_query(tx, caller, conversation_id).order_by(*_NEWEST_FIRST).limit(1)).first()
+    return _decode(row) if row else None
+
+
+def create(tx: Transaction, caller: str, turn: Turn) -> None:
+    if tx.execute(select(_turns.c.id).where(_this(caller, turn.id))).first():
+        raise Conflict(f"There already is a turn with the id {turn.id!r}.", param="id")
+    place = {"caller": caller, "id": turn.id, "conversation_id": turn.conversation_id}
+    tx.execute(insert(_turns).values(**place, started_at=to_micros(turn.started_at), **_encode(turn)))
+
+
+def save(tx: Transaction, caller: str, turn: Turn) -> None:
+    tx.execute(update(_turns).where(_this(caller, turn.id)).values(**_encode(turn)))
+
+
+def _this(caller: str, turn_id: str) -> ColumnElement[bool]:
+    return (_turns.c.caller == caller) & (_turns.c.id == turn_id)
+
+
+def _query(
+    tx: Transaction, caller: str, conversation: str | None = None, status: Status = None, since: datetime | None = None
+) -> Select[Any, Any]:
+    """A turn that says it is running, but holds no lease, died with its process."""
+    held = exists().where(
+        conversations.c.caller == _turns.c.caller,
+        conversations.c.id == _turns.c.conversation_id,
+        conversations.c.turn_id == _turns.c.id,
+        conversations.c.turn_expires > tx.now(),
+    )
+    true_status = case(((_turns.c.status == "running") & ~held, "failed"), else_=_turns.c.status)
+    query = select(true_status, _turns.c.record).select_from(_turns).where(_turns.c.caller == caller)
+    if conversation is not None:
+        query = query.where(_turns.c.conversation_id == check_id(conversation, "conversation"))
+    if since is not None:
+        query = query.where(_turns.c.changed_at >= to_micros(parse_time(since, "since")))
+    if status is not None:
+        names = [status] if isinstance(status, str) else status
+        query = query.where(true_status.in_([check_id(name, "status") for name in names]))
+    return query
+
+
+def _get(tx: Transaction, caller: str, turn_id: str) -> Turn:
+    row = tx.execute(_query(tx, caller).where(_turns.c.id == check_id(turn_id))).first()
+    if row is None:
+        raise NotFound(f"There is no turn with the id {turn_id!r}.", param="turn")
+    return _decode(row)
+
+
+def _encode(turn: Turn) -> dict[str, Any]:
+    changed_at = to_micros(turn.finished_at or turn.started_at)
+    return {"status": turn.status, "changed_at": changed_at, "record": dump_json(to_json(turn))}
+
+
+def _decode(row: Any) -> Turn:
+    status, record = row
+    fields = _with_tuples(json.loads(record))
+    if fields["status"] != status:
+        fields.update(status=status, error="The process that ran this turn ended before the turn did.")
+    fields.update(
+        started_at=_time(fields["started_at"]),
+        finished_at=_time(fields["finished_at"]),
+        usage=Usage(**fields["usage"]),
+        context=ContextRecord(**_with_tuples(fields["context"])),
+        changes=tuple(MemoryMark(**mark) for mark in fields["changes"]),
+    )
+    return Turn(**fields)
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text) if text else None
