@@ -63,7 +63,8 @@ export class ConversationView {
     const [bar, waiting] = [topBar(this.title), h("div.chat-body", loadingState())];
     fill(page, bar, waiting, this.composer.element);
     this.composer.setRunning(Boolean(live));
-    return (this.#opened = this.#load({ bar, waiting, live, messageId }));
+    this.#opened = this.#load({ bar, waiting, live, messageId });
+    return this.#opened;
   }
 
   async #load({ bar, waiting, live, messageId }) {

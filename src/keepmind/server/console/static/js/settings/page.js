@@ -15,7 +15,7 @@ import { exportRow, importRow } from "./transfer.js";
 
 const section = (...content) => h("section.stack", content);
 
-export function settingsPage(route, signal) {
+export function settingsPage(_route, signal) {
   setTitle("Settings");
   const summary = session.fullAccess && overview(signal);
   const storage = session.owner && storageSection(summary.refresh, signal);

@@ -64,7 +64,7 @@ export function showShell(app, signal) {
     const route = currentRoute();
     closeDialogs();
     setDrawer(false);
-    links.forEach((link, index) => markCurrent(link, names[index] === route.path[0]));
+    for (const [index, link] of links.entries()) markCurrent(link, names[index] === route.path[0]);
     conversations.markOpenOne();
     keepingFocus(main, () => fill(main, SECTIONS[route.path[0]].build(route, page.signal)));
     const start = !phone.matches && main.querySelector("[data-start]");

@@ -38,12 +38,16 @@ function blocksOf(text) {
       if (fence?.startsWith(open.fence)) open = null;
       else open.lines.push(line);
     } else if (fence) {
-      blocks.push((open = { kind: "code", fence, lines: [] }));
+      open = { kind: "code", fence, lines: [] };
+      blocks.push(open);
     } else if (!line.trim()) {
       if (open?.kind !== "list") open = null;
     } else {
       const kind = kindOf(line, open);
-      if (kind !== open?.kind || kind === "heading") blocks.push((open = { kind, lines: [] }));
+      if (kind !== open?.kind || kind === "heading") {
+        open = { kind, lines: [] };
+        blocks.push(open);
+      }
       open.lines.push(line);
     }
   }
