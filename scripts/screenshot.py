@@ -6,7 +6,7 @@ Run it from the repository's root: .venv/bin/python -m scripts.screenshot
 import tempfile
 from pathlib import Path
 
-from tests.console.chromium import chromium
+from tests.server.console.chromium import chromium
 from tests.support.providers import StandIn, call
 from tests.support.server import Server
 

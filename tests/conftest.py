@@ -7,7 +7,8 @@ import sys
 import pytest
 from hypothesis import HealthCheck, settings
 
-from keepmind import Memory
+from keepmind import Agent, Memory
+from keepmind.testing import ScriptedModel
 from tests.support.postgres import PostgresServer
 
 settings.register_profile(
@@ -83,6 +84,33 @@ def alice(memory):
 @pytest.fixture
 def bob(memory):
     return memory.caller("bob")
+
+
+@pytest.fixture
+def model():
+    return ScriptedModel()
+
+
+@pytest.fixture
+def agent(memory, model):
+    return Agent(memory, model)
+
+
+@pytest.fixture
+def chat(alice):
+    return alice.conversations.open("first")
+
+
+@pytest.fixture
+def local(tmp_path, open_memory):
+    """Opens one SQLite store with the given settings, for tests whose subject is not storage."""
+    return lambda **sections: open_memory(str(tmp_path / "local.db"), **sections)
+
+
+@pytest.fixture
+def hub(tmp_path):
+    """A remote that is a database file."""
+    return str(tmp_path / "hub.db")
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ def test_a_pages_first_example_runs(name, tmp_path):
 
 
 def test_the_examples_run_one_after_another_in_one_folder_and_again(tmp_path):
-    # Those of protocols.md need a server, and run in tests/protocols.
+    # Those of protocols.md need a server, and run in tests/server.
     examples = [block for page in PAGES if page.name != "protocols.md" for block in blocks(page, "python")]
     printed = run("\n".join(examples * 2), tmp_path)
     assert printed.count("[('created', None), ('updated', 'Lives in Oslo')]\nLives in Oslo\n") == 2

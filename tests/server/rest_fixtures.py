@@ -1,8 +1,12 @@
+"""Fixtures for tests of the REST API, in which `ann` and `ben` are clients. A folder's conftest.py imports them."""
+
 import secrets
 
 import pytest
 
 from tests.support import shared
+
+__all__ = ["_stand_in", "ann", "any_server", "ben", "name", "owner", "provider", "server"]
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from keepmind.settings import Settings
 from tests.support.providers import call
 from tests.support.server import InProcess, Server, new_chat, ok, refusal, texts_in
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 LONG_TALK = ["The spare key is under the heron statue.", *(f"Line {n}: " + "and so on " * 60 for n in range(79))]
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.chromium import chromium
-from tests.console.driver import Console
+from tests.server.console.chromium import chromium
+from tests.server.console.driver import Console
 from tests.support.providers import StandIn
 from tests.support.server import Server
 
@@ -63,7 +63,7 @@ def other_model(_models):
 
 @pytest.fixture(scope="package")
 def _server(browser, tmp_path_factory, _models):
-    sensors = {"command": sys.executable, "args": [str(Path(__file__).parents[1] / "support" / "mcp_server.py")]}
+    sensors = {"command": sys.executable, "args": [str(Path(__file__).parents[2] / "support" / "mcp_server.py")]}
     settings = {
         "model": _models[0].settings | {"retries": 0},
         "models": {"small": _models[1].settings},

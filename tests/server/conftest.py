@@ -1,4 +1,7 @@
-"""One server for each database, shared by all tests here. Each test has callers of its own."""
+"""One server for each database, shared by all tests here. Each test has callers of its own.
+
+The folders that test the REST API replace some of these fixtures with those of tests.server.rest_fixtures.py.
+"""
 
 import contextlib
 import uuid

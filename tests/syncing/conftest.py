@@ -14,12 +14,6 @@ def _without_fsync(monkeypatch):
 
 
 @pytest.fixture
-def hub(tmp_path):
-    """A remote that is a database file."""
-    return str(tmp_path / "hub.db")
-
-
-@pytest.fixture
 def laptop(new_db, open_memory):
     """On both databases. The phone is always a SQLite file."""
     return open_memory(new_db()).caller("alice")

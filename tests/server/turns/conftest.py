@@ -1,0 +1,1 @@
+from tests.server.rest_fixtures import *  # noqa: F403
