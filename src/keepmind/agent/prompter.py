@@ -20,11 +20,11 @@ from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
 from keepmind.messages import references
 from keepmind.messages.content import text_of
+from keepmind.messages.formats import schema_of
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
-from keepmind.tools.functions import schema_of
 from keepmind.turns.values import ContextRecord, TurnOptions
 
 _MOST_CHARS_A_TOKEN = 5

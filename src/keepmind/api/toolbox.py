@@ -14,12 +14,13 @@ from keepmind._util.checks import check_flag, dump_json
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
 from keepmind.errors import InvalidInput, KeepmindError, NotFound, StorageError
+from keepmind.messages.formats import FormatName, schema_of
 from keepmind.messages.references import MARKER
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.settings import ToolSettings
 from keepmind.store.database import DEPLOYMENT
 from keepmind.tools import switches
-from keepmind.tools.functions import Shape, explain_arguments, parse_arguments, schema_of
+from keepmind.tools.functions import explain_arguments, parse_arguments
 from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, CallSite, guidance, remembers
 from keepmind.tools.switches import ToolPolicy, ToolSwitch
 from keepmind.tools.values import ToolResult
@@ -50,7 +51,7 @@ class Toolbox:
             possible.discard("search_history")
         return tuple(spec for spec in MEMORY_TOOLS if spec.name in possible and policy.allows(spec.name, channel))
 
-    def schemas(self, target: Target, channel: str | None = None, shape: Shape = "chat") -> list[dict[str, Any]]:
+    def schemas(self, target: Target, channel: str | None = None, shape: FormatName = "chat") -> list[dict[str, Any]]:
         """The same, as a provider's `tools` parameter."""
         return [schema_of(spec, shape) for spec in self.specs(target, channel)]
 

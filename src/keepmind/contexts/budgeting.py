@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from keepmind.contexts import blocks
-from keepmind.contexts.entries import MESSAGE_TOKENS
-from keepmind.contexts.steps import PromptStep, capped, without_reasoning
+from keepmind.contexts.steps import capped, without_reasoning
+from keepmind.messages.prompt import MESSAGE_TOKENS, PromptStep
 from keepmind.messages.tokens import shorten
 
 # The reply's opening, the system message's frame, and the turns that Anthropic needs around an assistant's.

@@ -7,18 +7,18 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from keepmind._util.clock import from_micros, to_micros
-from keepmind.contexts import blocks, budgeting, shapes
+from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Allotment
-from keepmind.contexts.entries import MESSAGE_TOKENS, PromptMessage
 from keepmind.contexts.hits import Hit
 from keepmind.contexts.material import UNSTORED, Material, gather
 from keepmind.contexts.narrowing import Span, narrowed
-from keepmind.contexts.steps import PromptStep
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.values import Fact
+from keepmind.messages import anthropic, chat_completions, responses
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
+from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep, with_safe_calls
 from keepmind.recall.values import SearchFilter
 from keepmind.settings import Settings
 
@@ -65,7 +65,7 @@ def build(
 
     turn = [demand.request, *share.rounds] if demand.request else []
     shown = [*share.history, *turn]
-    steps = shapes.with_safe_calls([*share.history, *_beside(aside), *turn])
+    steps = with_safe_calls([*share.history, *_beside(aside), *turn])
     estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.total(shown)
     estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
     estimate += _block_tokens(blocks.FACTS, chosen) + _block_tokens(blocks.EXCERPTS, recalled)
@@ -74,9 +74,9 @@ def build(
     ids = _ids([*(message.id for message in material.system_messages if message.position < UNSTORED), *_sources(shown)])
     left_out = material.message_count - len(ids)
     context = Context(
-        messages=shapes.chat(system, steps),
-        responses=shapes.responses(system, steps),
-        anthropic=shapes.anthropic(system, steps),
+        messages=chat_completions.write_prompt(system, steps),
+        responses=responses.write_prompt(system, steps),
+        anthropic=anthropic.write_prompt(system, steps),
         tokens=budget.scaled(estimate),
         max_tokens=budget.max_tokens,
         estimate=estimate,

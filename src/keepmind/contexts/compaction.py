@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from keepmind.contexts import blocks, budgeting
-from keepmind.contexts.entries import MESSAGE_TOKENS, PromptMessage, prompt_messages_of
 from keepmind.contexts.material import gather
-from keepmind.contexts.steps import PromptStep, ResultVisibility, capped, steps_of
-from keepmind.contexts.values import Budget, Json
+from keepmind.contexts.prompt_messages import prompt_messages_of
+from keepmind.contexts.steps import ResultVisibility, capped, steps_of
+from keepmind.contexts.values import Budget
 from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import LimitExceeded, ModelError
+from keepmind.messages.content import Json
+from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep
 from keepmind.messages.tokens import shorten
 from keepmind.store.database import Transaction
 

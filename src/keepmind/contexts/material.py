@@ -11,14 +11,15 @@ from keepmind._util.checks import storable
 from keepmind._util.clock import now_micros
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
-from keepmind.contexts.entries import PromptMessage, prompt_messages_of
-from keepmind.contexts.steps import PromptStep, ResultVisibility, is_request, steps_of
+from keepmind.contexts.prompt_messages import prompt_messages_of
+from keepmind.contexts.steps import ResultVisibility, is_request, steps_of
 from keepmind.conversations import catalog, leases, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Fact
 from keepmind.forgetting import resolving
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message, decode
+from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from keepmind._util.checks import dump_json
 from keepmind.contexts.blocks import passage
-from keepmind.contexts.entries import json_object
-from keepmind.contexts.values import Json
+from keepmind.messages.content import Json, json_object
 from keepmind.messages.references import MARKER
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.recall.terms import terms_of

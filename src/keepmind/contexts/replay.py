@@ -7,14 +7,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from keepmind.contexts import shapes
 from keepmind.contexts.blocks import without_blocks
-from keepmind.contexts.entries import PromptMessage, prompt_messages_of
-from keepmind.contexts.values import ReplayedMessage
+from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.conversations import reading
 from keepmind.messages.content import is_text_part
 from keepmind.messages.drafts import read_message
 from keepmind.messages.message import Message, decode
+from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, ReplayedMessage
 
 if TYPE_CHECKING:
     from keepmind.api.conversation import Conversation
@@ -66,7 +65,7 @@ def _without_blocks(content: Any, *, fillers: bool) -> Any:
         if not is_text_part(part):
             parts.append(part)
         elif (text := without_blocks(part["text"])) or not part["text"]:
-            parts += [] if fillers and text in (shapes.OPENER, shapes.CLOSER) else [{**part, "text": text}]
+            parts += [] if fillers and text in (OPENER, CLOSER) else [{**part, "text": text}]
     return parts
 
 

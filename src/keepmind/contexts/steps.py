@@ -5,28 +5,12 @@ from typing import NamedTuple
 
 from keepmind._util.checks import dump_json
 from keepmind.contexts.blocks import minute
-from keepmind.contexts.entries import PromptMessage, json_object
 from keepmind.contexts.narrowing import best_entries
+from keepmind.messages.content import json_object
 from keepmind.messages.message import MessageToolCall
+from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.messages.references import MARKER, MEMORY_TOOLS
 from keepmind.messages.tokens import estimate_tokens, shorten
-
-
-class PromptStep(NamedTuple):
-    """After `head` come the results of its calls, in the calls' order. `joined` are further messages with calls."""
-
-    head: PromptMessage
-    tokens: int
-    results: tuple[PromptMessage, ...] = ()
-    joined: tuple[str, ...] = ()
-
-    @property
-    def position(self) -> int:
-        return self.head.source.position
-
-    @property
-    def entries(self) -> tuple[PromptMessage, ...]:
-        return (self.head, *self.results)
 
 
 class ResultVisibility(NamedTuple):

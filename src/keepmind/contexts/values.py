@@ -2,9 +2,8 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
 
-Json = dict[str, Any]
+from keepmind.messages.content import Json
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,3 @@ class Context:
     memory_enabled: bool
     needs_compaction: bool
     notices: tuple[ContextNotice, ...]
-
-
-class ReplayedMessage(Json):
-    """A message of a context, other than the new request. By this type `append` knows a context that comes back."""

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from keepmind._util.checks import dump_json
-from keepmind.contexts.entries import json_object
 from keepmind.facts.wording import mask_shared_words, naming_terms, telling_terms
+from keepmind.messages.content import json_object
 from keepmind.messages.references import MARKER
 from keepmind.recall.terms import terms_of
 

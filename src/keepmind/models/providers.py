@@ -17,8 +17,8 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.settings import ModelSettings as AiSettings
 from pydantic_ai.tools import ToolDefinition
 
-from keepmind.contexts.shapes import CLOSER, OPENER
 from keepmind.errors import ModelError
+from keepmind.messages.prompt import CLOSER, OPENER
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Usage

@@ -1,16 +1,15 @@
-"""Tools other than memory's: typed Python functions, and the shapes in which providers take a tool."""
+"""Tools other than memory's: typed Python functions."""
 
 import asyncio
 import contextvars
 import inspect
-import json
 import re
 import threading
 from collections.abc import Awaitable, Callable, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 import pydantic_core
 from pydantic import ValidationError
@@ -19,8 +18,6 @@ from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.tools.values import ToolResult
-
-Shape = Literal["chat", "responses", "anthropic"]
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -83,19 +80,6 @@ def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]
 def explain_arguments(error: ValidationError) -> str:
     problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
     return f"Wrong arguments. {'; '.join(problems)}."
-
-
-def schema_of(spec: ToolSpec, shape: Shape = "chat") -> dict[str, Any]:
-    """A tool in the form that one provider's `tools` parameter takes."""
-    named = {"name": spec.name, "description": spec.description}
-    parameters = json.loads(json.dumps(spec.parameters))
-    if shape == "chat":
-        return {"type": "function", "function": {**named, "parameters": parameters}}
-    if shape == "responses":
-        return {"type": "function", **named, "parameters": parameters, "strict": False}
-    if shape == "anthropic":
-        return {**named, "input_schema": parameters}
-    raise InvalidInput(f"The shape must be chat, responses or anthropic, not {shape!r}.", param="shape")
 
 
 async def _in_own_thread(function: Callable[[], Any]) -> Any:

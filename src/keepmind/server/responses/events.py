@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator
 
-from keepmind.server.responses.items import output_text
+from keepmind.messages.responses import output_text
 from keepmind.server.responses.shapes import CallItem, ItemStatus, Json, MessageItem, OutputItem, ResponseObject
 
 # The protocol has no event for a cancelled response; the status inside tells it apart.

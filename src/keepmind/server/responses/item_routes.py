@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Depends, Request
 from pydantic import Field
 
+from keepmind.messages.drafts import read_items
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body
 from keepmind.server.responses import retries
-from keepmind.server.responses.item_input import read_items
 from keepmind.server.responses.items import Paging, ids_of, items_of, message_of, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING
 from keepmind.server.responses.shapes import Item, ItemList, Json

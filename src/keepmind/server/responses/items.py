@@ -7,19 +7,18 @@ from typing import Annotated, Literal
 
 from fastapi import Query
 
-from keepmind._util.checks import check_id, dump_json
+from keepmind._util.checks import check_id
 from keepmind.api.conversation import Conversation
 from keepmind.errors import NotFound
-from keepmind.messages.content import is_text_part
 from keepmind.messages.message import Message
+from keepmind.messages.responses import whole_item, write_content
 from keepmind.server.auth.concealing import shown_message
 from keepmind.server.auth.identity import Identity
-from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, Json, MessageItem, OtherItem
+from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, MessageItem, OtherItem
 
 # OpenAI refuses a call whose id lacks its prefix, and clients pass these items on to it.
 _CALL_PREFIX = re.compile(r"fc_\d+_|fco_")
 _PROVIDERS_ID = re.compile(r"(?!msg_|fco?_)[\w-]{1,256}", re.ASCII)
-_WHOLE_ITEM = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_(call|output)")
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def message_of(chat: Conversation, item_id: str, param: str = "item_id") -> Mess
     try:
         candidates = [chat.message(item_id[prefix.end() if prefix else 0 :] or item_id)]
     except NotFound:
-        candidates = filter(_whole_item, _newest_first(chat)) if _PROVIDERS_ID.fullmatch(item_id) else ()
+        candidates = filter(whole_item, _newest_first(chat)) if _PROVIDERS_ID.fullmatch(item_id) else ()
     for message in candidates:
         if message.archive_id is None and any(item_id in ids_of(item) for item in _items(message)):
             return message
@@ -87,18 +86,14 @@ def _newest_first(chat: Conversation) -> Iterator[Message]:
         yield from reversed(page)
 
 
-def output_text(text: str) -> Json:
-    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
-
-
 def _items(message: Message) -> Iterator[Item]:
     """Never none, so a page of messages is at least as many items."""
     content = message.content
     if message.role == "tool":
-        output = content if isinstance(content, str) else _parts(message)
+        output = content if isinstance(content, str) else write_content(message)
         yield CallOutputItem(id=f"fco_{message.id}", call_id=message.tool_call_id or "", output=output)
         return
-    if whole := _whole_item(message):
+    if whole := whole_item(message):
         given = whole.get("id")
         usable = isinstance(given, str) and _PROVIDERS_ID.fullmatch(given)
         item = OtherItem.model_validate({**whole, "id": given if usable else message.id})
@@ -107,34 +102,10 @@ def _items(message: Message) -> Iterator[Item]:
     elif content or not message.tool_calls:
         cut = message.notes.get("stopped") or message.notes.get("broken_off")
         yield MessageItem(
-            id=message.id, role=message.role, status="incomplete" if cut else "completed", content=_parts(message)
+            id=message.id,
+            role=message.role,
+            status="incomplete" if cut else "completed",
+            content=write_content(message),
         )
     for number, call in enumerate(message.tool_calls):
         yield CallItem(id=f"fc_{number}_{message.id}", call_id=call.id, name=call.name, arguments=call.arguments)
-
-
-def _whole_item(message: Message) -> Json | None:
-    match message.content:
-        case [{"type": str(kind)} as part] if message.role == "assistant" and _WHOLE_ITEM.fullmatch(kind):
-            return dict(part)
-    return None
-
-
-def _parts(message: Message) -> list[Json]:
-    if message.content is None:
-        refusal = message.extra.get("refusal")
-        return [{"type": "refusal", "refusal": refusal}] if isinstance(refusal, str) else []
-    parts = message.content if isinstance(message.content, list) else [message.content]
-    return [_part(part, message.role) for part in parts]
-
-
-def _part(part: object, role: str) -> Json:
-    if not isinstance(part, dict):
-        part = {"type": "text", "text": part if isinstance(part, str) else dump_json(part)}
-    if is_text_part(part):
-        if role != "assistant":
-            return {"type": "input_text", "text": part["text"]}
-        return {**output_text(part["text"]), "annotations": part.get("annotations") or []}
-    if part.get("type") == "image_url" and isinstance(image := part.get("image_url"), dict):
-        return {"type": "input_image", "image_url": image.get("url"), "detail": image.get("detail") or "auto"}
-    return {"image_url": None, "detail": "auto", **part} if part.get("type") == "input_image" else part

@@ -19,7 +19,8 @@ from keepmind._util.checks import check_json, storable
 from keepmind._util.clock import new_id
 from keepmind.agent import Sampling, ToolSpec, TurnOptions
 from keepmind.errors import InvalidInput
-from keepmind.server.responses.item_input import read_items, refuse_unreadable
+from keepmind.messages.drafts import read_items
+from keepmind.messages.responses import refuse_unreadable
 from keepmind.server.responses.shapes import FunctionTool, Json
 
 # Parameters that keepmind has no means for, and the values of each that ask for nothing.

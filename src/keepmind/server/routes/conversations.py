@@ -8,10 +8,10 @@ from pydantic import Field
 
 from keepmind import limits
 from keepmind.api.conversation import Conversation as Chat
+from keepmind.messages.drafts import read_items
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, TargetOrEveryone, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.responses import retries
-from keepmind.server.responses.item_input import read_items
 from keepmind.values import KEEP
 
 router = api_router("conversations")
