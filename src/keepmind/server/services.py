@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from keepmind.agent import Agent, Usage
 from keepmind.server.auth.identity import Authenticator
-from keepmind.server.auth.quotas import DailyTokens
+from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
 from keepmind.server.auth.wallet import WalletSignIn
 from keepmind.server.http.metrics import Metrics
@@ -28,8 +28,8 @@ class Services:
         self.metrics = Metrics()
         self.tokens = Tokens(memory)
         self.authenticator = Authenticator(self.tokens, self.settings.server)
-        self.daily_tokens = DailyTokens(memory.db, self.settings.server.daily_tokens)
-        self.wallet = WalletSignIn(memory.db, self.tokens, self.settings.server.wallet)
+        self.daily_tokens = DailyTokenCaps(memory)
+        self.wallet = WalletSignIn(memory, self.tokens)
         self.agent = Agent(memory, model, tools, on_usage=self._count)
         self.runner = TurnRunner(self)
         self.imports = Imports()

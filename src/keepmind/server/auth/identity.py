@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from keepmind._util.checks import OWNER
-from keepmind.server.auth.tokens import TokenInfo, Tokens
+from keepmind.access.tokens import TokenInfo
+from keepmind.server.auth.tokens import Tokens
 from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.settings import ServerSettings
 

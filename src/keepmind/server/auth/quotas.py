@@ -1,20 +1,11 @@
-"""The request rate, which each process counts, and daily model tokens, which the database counts."""
+"""Limits on use. Each process counts requests for itself, and the database counts model tokens for all of them."""
 
 import time
 from collections import OrderedDict
 
-from sqlalchemy import delete, insert, select, update
-
+from keepmind.access import daily_tokens
+from keepmind.api.memory import Memory
 from keepmind.server.http.refusals import DailyCapReached, RateLimited
-from keepmind.settings import DailyTokenSettings
-from keepmind.store.database import Database, Transaction
-from keepmind.store.tables import define
-
-_DAY = 86_400
-# No caller can have either name.
-_TOTAL = "*"
-_LOCK = "\ndaily tokens"
-_spent = define("daily_tokens", "day spender tokens")
 
 
 class RateLimiter:
@@ -25,6 +16,7 @@ class RateLimiter:
         self._buckets: OrderedDict[str, tuple[float, float]] = OrderedDict()
 
     def take(self, key: str) -> None:
+        """Count one request. Raises `RateLimited` if the key's bucket is empty. A rate of 0 is no limit."""
         if not self._rate:
             return
         now = time.monotonic()
@@ -38,44 +30,31 @@ class RateLimiter:
             raise RateLimited(f"Too many requests: the limit is {self._limit_name}.", (1 - left) / self._rate)
 
 
-class DailyTokens:
-    """Counted only while a cap is set. Days are UTC. A turn that begins under a cap runs to its end."""
+class DailyTokenCaps:
+    """Enforces `server.daily_tokens`. Days are UTC. A turn that begins below a cap runs to its end."""
 
-    def __init__(self, db: Database, caps: DailyTokenSettings) -> None:
-        self._db = db
-        self._caps = caps
-        self.capped = bool(caps.caller or caps.total)
+    def __init__(self, memory: Memory) -> None:
+        self._db = memory.db
+        self._caps = memory.settings.server.daily_tokens
+        self.enabled = bool(self._caps.caller or self._caps.total)
 
     def check(self, caller: str) -> int | None:
-        """Refuse a caller who is at a cap. Returns what is left of their own, if they have one."""
-        with self._db.read() as tx:
-            (own, total), seconds_left = _used(tx, caller), _DAY - tx.now() / 1e6 % _DAY
-        for whose, key, used in (("Your", "caller", own), ("This server's", "total", total)):
+        """Return the tokens that the caller has left today, or None if callers have no cap of their own.
+
+        Raises:
+            DailyCapReached: The caller's cap or the whole server's is used up.
+        """
+        today = daily_tokens.used_today(self._db, caller)
+        for whose, key, used in (("Your", "caller", today.caller), ("This server's", "total", today.total)):
             if 0 < (cap := getattr(self._caps, key)) <= used:
                 raise DailyCapReached(
                     f"{whose} limit of {cap:,} model tokens a day (server.daily_tokens.{key}) is used up. "
                     "It starts again at midnight UTC.",
-                    seconds_left,
+                    today.seconds_left,
                 )
-        return self._caps.caller - own if self._caps.caller else None
+        return self._caps.caller - today.caller if self._caps.caller else None
 
     def add(self, caller: str, tokens: int) -> None:
-        if not (self.capped and tokens):
-            return
-        with self._db.write(_LOCK) as tx:
-            day = _today(tx)
-            for spender in (caller, _TOTAL):
-                row = (_spent.c.day == day) & (_spent.c.spender == spender)
-                if not tx.execute(update(_spent).where(row).values(tokens=_spent.c.tokens + tokens)).rowcount:
-                    tx.execute(delete(_spent).where(_spent.c.day < day))
-                    tx.execute(insert(_spent).values(day=day, spender=spender, tokens=tokens))
-
-
-def _today(tx: Transaction) -> int:
-    return tx.now() // (_DAY * 10**6)
-
-
-def _used(tx: Transaction, caller: str) -> tuple[int, int]:
-    today = select(_spent.c.spender, _spent.c.tokens).where(_spent.c.day == _today(tx))
-    found = {row.spender: row.tokens for row in tx.execute(today.where(_spent.c.spender.in_([caller, _TOTAL])))}
-    return found.get(caller, 0), found.get(_TOTAL, 0)
+        """Count tokens that a model has used. Nothing is counted while no cap is set."""
+        if self.enabled and tokens:
+            daily_tokens.add(self._db, caller, tokens)

@@ -83,7 +83,7 @@ class TurnRunner:
     async def admit(self, who: Identity) -> None:
         """Refuse work for the model now, if it would be refused. Call it before making a conversation for a turn."""
         daily = self._services.daily_tokens
-        if daily.capped and (left := await asyncio.to_thread(daily.check, who.name)) is not None:
+        if daily.enabled and (left := await asyncio.to_thread(daily.check, who.name)) is not None:
             # Use is known only afterwards. Each running turn counts as a full context, or a burst would pass the cap.
             running = list(self._running.values()).count(who.name)
             if running * self._services.settings.token.max_tokens_per_request >= left:
