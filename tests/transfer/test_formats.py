@@ -62,6 +62,7 @@ SPELLINGS = {
     "byte-order mark": lambda text: text.encode("utf-8-sig"),
     "UTF-16": lambda text: text.encode("utf-16"),
     "UTF-16 without a mark": lambda text: text.encode("utf-16-be"),
+    "UTF-32": lambda text: text.encode("utf-32"),
     "Windows line ends": lambda text: text.replace("\n", "\r\n"),
     "blank lines": lambda text: "\n\n" + text.replace("}\n", "}\n\n") + "\n \n",
     "a title": lambda text: f"My export, March 2024\n\n{text}",

@@ -1,4 +1,4 @@
-"""Text as people's editors save it."""
+"""Turning the bytes of a person's file into text."""
 
 import codecs
 import io
@@ -6,48 +6,43 @@ from collections.abc import Callable
 
 from keepmind.errors import InvalidInput
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_START = 512
-
-
-def detect_encoding(start: bytes) -> str:
-    """The codec for a file that begins with these bytes. It leaves a byte-order mark in the text."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    # UTF-16 without a mark shows as a NUL beside most ASCII characters.
-    even, odd = start[0:_START:2], start[1:_START:2]
-    if odd.count(0) > len(odd) / 4 > even.count(0):
-        return "utf-16-le"
-    if even.count(0) > len(even) / 4 > odd.count(0):
-        return "utf-16-be"
-    return "utf-8"
+# No legacy code page is listed: a wrong guess between those would store garbled text without a word of warning.
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_SAMPLE_BYTES = 512
 
 
 class TextReader:
-    """Decodes a stream, with `\\n` for line ends and no byte-order mark. An error names the place in `source`."""
+    """Reads a stream of bytes as text, with `\\n` for every line end and no byte-order mark.
+
+    Args:
+        read: Returns up to the given number of bytes, and none at the end.
+        source: The file's name, for error messages.
+    """
 
     def __init__(self, read: Callable[[int], bytes], source: str) -> None:
+        import chardet
+
         self._read, self._source = read, source
-        self._waiting = read(_START)
-        self.encoding = detect_encoding(self._waiting)
-        self._decoder = codecs.getincrementaldecoder(self.encoding)()
+        self._sample = read(_SAMPLE_BYTES)
+        encoding = chardet.detect(self._sample, include_encodings=_ENCODINGS, no_match_encoding="utf-8")["encoding"]
+        # These are the two halves of `io.TextIOWrapper`, which cannot tell on which line it failed.
+        self._decoder = codecs.getincrementaldecoder(encoding or "utf-8")()
         self._line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         self._line = self._column = 1
 
     def read(self, size: int) -> str:
-        """About `size` bytes' worth of text. It is empty only at the end."""
+        """Return the text of about `size` more bytes. It is empty only at the end.
+
+        Raises:
+            InvalidInput: A byte is not text. The message gives its line and column.
+        """
         while True:
-            data, self._waiting = self._waiting + self._read(size), b""
+            data, self._sample = self._sample + self._read(size), b""
             try:
-                text = self._advance(self._decoder.decode(data, not data), not data)
+                text = self._advance(self._decoder.decode(data, not data), final=not data)
             except UnicodeDecodeError as error:
-                self._advance(error.object[: error.start].decode(self.encoding, "replace"), True)
+                # Decode what comes before the bad byte, to count its lines.
+                self._advance(self._decoder.decode(data[: error.start - len(error.object)]), final=True)
                 advice = "Save it as UTF-8." if data else "It is truncated, or was not saved as UTF-8."
                 raise InvalidInput(
                     f"{self._source} has a byte that is not text at line {self._line}, column {self._column} "
@@ -56,7 +51,8 @@ class TextReader:
             if text or not data:
                 return text
 
-    def _advance(self, text: str, final: bool) -> str:
+    def _advance(self, text: str, *, final: bool) -> str:
+        """Return `text` with its line ends translated, and move the line and column past it."""
         if self._line == self._column == 1:
             text = text.lstrip("\ufeff")
         text = self._line_ends.decode(text, final)
@@ -67,6 +63,6 @@ class TextReader:
 
 
 def decode_text(data: bytes, source: str) -> str:
-    """Decode a whole file, as `TextReader` does."""
+    """Return a whole file's text, read as by `TextReader`."""
     reader = TextReader(io.BytesIO(data).read, source)
     return "".join(iter(lambda: reader.read(len(data)), ""))
