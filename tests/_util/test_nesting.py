@@ -1,4 +1,11 @@
-from tests.support.stores import output_of, python
+import io
+import json
+
+import pytest
+
+from keepmind import LimitExceeded
+from keepmind.transfer import Upload, import_files
+from tests.support.stores import output_of, python, user
 
 RAISED_LIMIT = """
 import sys, pathlib
@@ -29,3 +36,23 @@ with Memory(folder / "memory.db", {"recall": {"encoder": "none"}}) as memory:
 
 def test_deep_json_is_refused_even_where_a_library_has_raised_the_recursion_limit(tmp_path):
     assert output_of(python(RAISED_LIMIT, tmp_path)).split() == ["4", "True", "1", "limit_exceeded"]
+
+
+def test_brackets_and_quotes_inside_strings_are_not_nesting(local):
+    caller, text = local().caller("alice"), '\\"[{' * 2000 + "\\"
+    import_files(caller, [Upload("chat.json", io.BytesIO(json.dumps([user(text)]).encode()))])
+    assert [message.text for message in caller.conversations.list()[0].messages()] == [text]
+
+
+@pytest.mark.parametrize("separator", [",", "\n"])
+def test_an_import_may_be_exactly_as_deep_as_the_limit(local, separator):
+    def bring(levels):
+        entry = '{"memory": "Likes tea", "more": ' + "[" * (levels - 1) + "]" * (levels - 1) + "}"
+        text = separator.join([entry, entry])
+        file = io.BytesIO((f"[{text}]" if separator == "," else text).encode())
+        return import_files(local().caller("alice"), [Upload("deep.json", file)])
+
+    most = 63 if separator == "," else 64
+    assert bring(most).facts == 1
+    with pytest.raises(LimitExceeded, match="64 levels"):
+        bring(most + 1)

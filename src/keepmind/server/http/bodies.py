@@ -1,20 +1,16 @@
 """Reading a request's body within the limits."""
 
 import asyncio
-import itertools
-import re
 
 from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive
 
 from keepmind import limits
+from keepmind._util.foreign_json import depths
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.server.http.refusals import BodyTooLarge
 
-_STRING = re.compile(rb'"[^"]*(?:"|\Z)')
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-_STEPS = dict.fromkeys(b"[{", 1) | dict.fromkeys(b"]}", -1)
 _QUICK_BYTES = 64 * 1024
 _MOST_CONTAINERS = 500_000
 
@@ -56,9 +52,9 @@ def _check_depth(body: bytes) -> None:
         raise InvalidInput("The body is not valid JSON in UTF-8.")
     if body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:
         return
-    bare = _STRING.sub(b"", body.replace(b"\\\\", b"").replace(b'\\"', b""))
-    brackets = bare.translate(None, _NOT_BRACKETS)
-    if limits.JSON_DEPTH + 1 in itertools.accumulate(map(_STEPS.__getitem__, brackets[: 2 * _MOST_CONTAINERS])):
-        raise LimitExceeded(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
-    if len(brackets) > 2 * _MOST_CONTAINERS:
-        raise LimitExceeded(f"The body has more arrays and objects than the limit of {_MOST_CONTAINERS:,}.")
+    # `depths` leaves out the last closing bracket, so the count starts at 2.
+    for brackets, depth in enumerate(depths(body.decode("latin-1")), 2):
+        if depth > limits.JSON_DEPTH:
+            raise LimitExceeded(f"The body is nested deeper than the limit of {limits.JSON_DEPTH} levels.")
+        if brackets > 2 * _MOST_CONTAINERS:
+            raise LimitExceeded(f"The body has more arrays and objects than the limit of {_MOST_CONTAINERS:,}.")

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from keepmind import limits
-from keepmind._util.foreign_json import Decoder
+from keepmind._util.foreign_json import PARSER_DEPTH, depths, load_json
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.transfer.readers.records import Skipped
 
@@ -20,7 +20,7 @@ _CHUNK = 1024**2
 _LISTS = frozenset({"conversations", "results", "memories", "entities", "relations", "data"})
 # Editors leave marks around JSON, and so does a Markdown fence.
 _SPACE = re.compile(r"[\s\ufeff\x1a`]*")
-_DECODER = Decoder(strict=False)
+_DECODER = json.JSONDecoder(strict=False)
 
 
 class JsonStream:
@@ -52,7 +52,7 @@ class JsonStream:
             self._at = end if end >= 0 else len(self._text)
             text = self._text[start : self._at].rstrip().removesuffix(",")
             try:
-                yield line, self._checked(self._decoded(text, 0, whole=True)[0], 0)
+                yield line, self._decode(text, 0, 0, whole=True)[0]
             except json.JSONDecodeError as error:
                 if _ran_out(error) and not self._peek():
                     raise self._truncated() from None
@@ -90,7 +90,7 @@ class JsonStream:
     def _value(self, depth: int) -> Any:
         while True:
             try:
-                value, end = self._decoded(self._text, self._at)
+                value, end = self._decode(self._text, self._at, depth)
             except json.JSONDecodeError as error:
                 if not _ran_out(error):
                     raise self._invalid(_problem(error), error.pos) from None
@@ -101,31 +101,25 @@ class JsonStream:
             if isinstance(value, int | float) and len(self._text) - end < 3 and self._more():
                 continue
             self._at = end
-            return self._checked(value, depth)
+            return value
 
-    def _decoded(self, text: str, at: int, *, whole: bool = False) -> tuple[Any, int]:
+    def _decode(self, text: str, at: int, depth: int, *, whole: bool = False) -> tuple[Any, int]:
+        """Return the value at `at`, which lies `depth` levels down in its file, and where it ends."""
+        deepest = 0
+        for level in depths(text, at) if text.startswith(("[", "{"), at) else ():
+            if level > deepest and (deepest := level) > PARSER_DEPTH:
+                raise self._too_deep()
         try:
-            return (_DECODER.decode(text), len(text)) if whole else _DECODER.raw_decode(text, at)
+            value, end = (_DECODER.decode(text), len(text)) if whole else _DECODER.raw_decode(text, at)
         except RecursionError:
             raise self._too_deep() from None
         except json.JSONDecodeError:
             raise
         except ValueError:
             raise self._invalid("a number is too long", self._at) from None
-
-    def _checked(self, value: Any, depth: int) -> Any:
-        level = [value] if isinstance(value, dict | list) else []
-        while level:
-            depth += 1
-            if depth > limits.JSON_DEPTH + _headroom(value):
-                raise self._too_deep()
-            level = [
-                child
-                for parent in level
-                for child in (parent.values() if type(parent) is dict else parent)
-                if type(child) is dict or type(child) is list
-            ]
-        return value
+        if depth + deepest > limits.JSON_DEPTH + _headroom(value):
+            raise self._too_deep()
+        return value, end
 
     def _peek(self) -> str:
         while True:
@@ -214,6 +208,6 @@ def _is_json_lines(head: str) -> bool:
 
 def _is_whole(line: str) -> bool:
     try:
-        return isinstance(_DECODER.decode(line.rstrip().removesuffix(",")), dict | list)
+        return isinstance(load_json(line.rstrip().removesuffix(","), strict=False), dict | list)
     except (ValueError, RecursionError):
         return False
