@@ -1,22 +1,20 @@
 """The ASGI application."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from fastapi import APIRouter, FastAPI
 from starlette.middleware.cors import CORSMiddleware
 
 import keepmind
+from keepmind.api.memory import Memory
 from keepmind.server import console
 from keepmind.server.a2a import routes as a2a
+from keepmind.server.gate import Gate
 from keepmind.server.http.errors import add_error_handlers
-from keepmind.server.http.gate import Gate
-from keepmind.server.http.openapi import describe
 from keepmind.server.mcp import routes as mcp
-from keepmind.server.responses import item_routes
+from keepmind.server.openapi import describe
 from keepmind.server.responses import routes as responses
 from keepmind.server.responses.retries import RetryWatch
 from keepmind.server.routes import (
@@ -25,6 +23,7 @@ from keepmind.server.routes import (
     context,
     conversations,
     facts,
+    items,
     memory_switch,
     messages,
     operation,
@@ -34,9 +33,6 @@ from keepmind.server.routes import (
     turns,
 )
 from keepmind.server.services import Services
-
-if TYPE_CHECKING:
-    from keepmind.api.memory import Memory
 
 ROUTERS: tuple[APIRouter, ...] = (
     conversations.router,
@@ -51,7 +47,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     memory_switch.router,
     transfer.router,
     responses.router,
-    item_routes.router,
+    items.router,
     a2a.router,
     a2a.card_router,
     mcp.router,
@@ -61,7 +57,27 @@ ROUTERS: tuple[APIRouter, ...] = (
 
 
 def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) -> FastAPI:
-    """Serve `memory`, with an agent that has `tools`. `model` is as for `Agent`. Closing the memory is yours to do."""
+    """Make the ASGI application: the console, the REST API, the Responses API, A2A and MCP.
+
+    It can be run by any ASGI server, or mounted in an application of your own. A mounted application is not told of
+    start-up and shutdown, so give yours `lifespan=app.router.lifespan_context` to let running turns finish.
+
+    Args:
+        memory: The open store to serve, with its settings. The application does not close it.
+        tools: Functions or `Tool` objects that the agent may call, beside the memory tools.
+        model: The model that answers, as for `Agent`. The default is the one in the settings.
+
+    Returns:
+        A FastAPI application. Its API needs a bearer token, which `Tokens` issues.
+
+    Raises:
+        InvalidInput: A tool cannot be used, or wallet sign-in is on and the `wallet` extra is not installed.
+
+    Example:
+        with Memory("memory.db") as memory:
+            print(Tokens(memory).issue("alice"))
+            uvicorn.run(create_app(memory, tools=[opening_hours]))
+    """
     services = Services(memory, tools, model)
     app = FastAPI(
         title="keepmind",

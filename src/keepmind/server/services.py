@@ -1,52 +1,54 @@
 """What the routes of one application share."""
 
-from __future__ import annotations
-
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keepmind.agent import Agent, Usage
+from keepmind.api.memory import Memory
 from keepmind.server.auth.identity import Authenticator
 from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
 from keepmind.server.auth.wallet import WalletSignIn
 from keepmind.server.http.metrics import Metrics
-from keepmind.server.imports import Imports
-from keepmind.server.turns.running import TurnRunner
+from keepmind.server.import_limits import ImportLimits
+from keepmind.server.turns.runner import TurnRunner
 from keepmind.sync import BackgroundSync
-
-if TYPE_CHECKING:
-    from keepmind.api.memory import Memory
 
 
 class Services:
+    """The store, the agent and the other objects that live as long as the application."""
+
     def __init__(self, memory: Memory, tools: Iterable[Any], model: Any) -> None:
         self.memory = memory
         self.settings = memory.settings
         self.metrics = Metrics()
         self.tokens = Tokens(memory)
         self.authenticator = Authenticator(self.tokens, self.settings.server)
-        self.daily_tokens = DailyTokenCaps(memory)
+        self.daily_caps = DailyTokenCaps(memory)
         self.wallet = WalletSignIn(memory, self.tokens)
-        self.agent = Agent(memory, model, tools, on_usage=self._count)
-        self.runner = TurnRunner(self)
-        self.imports = Imports()
+        self.agent = Agent(memory, model, tools, on_usage=self._count_usage)
+        self.runner = TurnRunner(memory, self.agent, self.daily_caps, self.metrics)
+        self.import_limits = ImportLimits()
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
         self._sync: BackgroundSync | None = None
 
     def keep_syncing(self) -> BackgroundSync:
-        """A mounted application is not told that it starts, so each request calls this. It ends with the memory."""
+        """Start the background sync unless it is running. It stops at shutdown, or when the memory is closed.
+
+        Every request calls this, because a mounted application is not told of start-up.
+        """
         if self._sync is None:
             self._sync = BackgroundSync(self.memory).start()
         return self._sync
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """The application's lifespan. At its end, the running turns finish before anything else is closed."""
         async with contextlib.AsyncExitStack() as stack:
-            self.runner.open()
+            self.runner.accept_turns()
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
             stack.push_async_callback(self._stop_syncing, self.keep_syncing())
@@ -59,7 +61,7 @@ class Services:
         await asyncio.to_thread(sync.close)
         self._sync = None
 
-    def _count(self, caller: str, usage: Usage) -> None:
+    def _count_usage(self, caller: str, usage: Usage) -> None:
         self.metrics.model_tokens.labels("input").inc(usage.input_tokens)
         self.metrics.model_tokens.labels("output").inc(usage.output_tokens)
-        self.daily_tokens.add(caller, usage.total_tokens)
+        self.daily_caps.add(caller, usage.total_tokens)

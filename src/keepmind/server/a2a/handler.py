@@ -24,7 +24,6 @@ from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body
 from keepmind.server.http.errors import status_of as http_status_of
 from keepmind.server.services import Services
-from keepmind.server.turns.control import ended, start_turn, stop_turn
 from keepmind.server.turns.running import RunningTurn
 
 _HTTP_STATUSES = (403, 429, 503)
@@ -98,7 +97,7 @@ class Handler(RequestHandler):
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         with self._as_a2a_errors():
             turn = await asyncio.to_thread(self._tasks.turn, params.id)
-            turn = await stop_turn(self._services, self._caller, turn)
+            turn = await self._services.runner.stop(self._caller, turn)
             if turn.status not in ("stopped", "running"):
                 raise errors.TaskNotCancelableError("The task has ended already.")
             return await asyncio.to_thread(self._tasks.task, turn)
@@ -121,14 +120,14 @@ class Handler(RequestHandler):
         if earlier := await asyncio.to_thread(self._tasks.already_begun, sent):
             return earlier, None
         options = TurnOptions(id=new_id("task"), metadata={"protocol": "a2a", "message_id": sent.message_id})
-        running = await start_turn(self._services, self._who, sent.context_id, sent.text, sent.channel, options)
+        running = await self._services.runner.start(self._who, sent.context_id, sent.text, sent.channel, options)
         return running.turn, running
 
     async def _outcome(self, turn: Turn, running: RunningTurn | None) -> Turn:
         if running is not None:
             with contextlib.suppress(ModelError):  # Its record says so, as a failed task.
                 return (await running.reply()).turn
-        return await ended(self._services, self._caller, turn)
+        return await self._services.runner.wait_for_end(self._caller, turn)
 
     async def _pieces(self, running: RunningTurn) -> AsyncGenerator[Event, None]:
         turn, speaking = running.turn, None

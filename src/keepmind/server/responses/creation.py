@@ -19,7 +19,6 @@ from keepmind.server.responses.request import ResponseRequest
 from keepmind.server.responses.shapes import CallItem, Json, OutputItem
 from keepmind.server.responses.views import find_turn, response_of, stored_output
 from keepmind.server.services import Services
-from keepmind.server.turns.control import ended, start_turn
 from keepmind.server.turns.running import RunningTurn
 
 
@@ -53,7 +52,7 @@ class Creation:
         options = await asyncio.to_thread(body.options, own_conversation=not named, request_bytes=len(sent))
 
         async def start(conversation_id: str | None) -> RunningTurn:
-            return await start_turn(self._services, self._who, conversation_id, items, body.channel, options)
+            return await self._services.runner.start(self._who, conversation_id, items, body.channel, options)
 
         async with retries.one_at_a_time(self._who.name, sent):
             earlier = None
@@ -64,7 +63,7 @@ class Creation:
             if earlier is None:
                 return await start(conversation_id)
         if body.stream or not body.background:
-            earlier = await ended(self._services, self._caller, earlier)
+            earlier = await self._services.runner.wait_for_end(self._caller, earlier)
         # A new turn takes over the stored input of one that failed.
         return await start(earlier.conversation_id) if earlier.status == "failed" else earlier
 

@@ -17,7 +17,6 @@ from keepmind.server.responses.items import Paging, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING, ResponseRequest
 from keepmind.server.responses.shapes import ItemList, ModelObject, ResponseObject
 from keepmind.server.responses.views import find_turn, response_of, stored_output
-from keepmind.server.turns.control import stop_turn
 
 router = api_router("responses", dependencies=[INCLUDES_NOTHING])
 
@@ -54,7 +53,7 @@ def get_response(
 async def cancel_response(response_id: PathId, services: Shared, caller: Target) -> ResponseObject:
     """Stop the turn, on whichever node it runs. A response that has ended stays as it is."""
     turns = services.agent.turns
-    turn = await stop_turn(services, caller, await asyncio.to_thread(find_turn, turns, caller, response_id))
+    turn = await services.runner.stop(caller, await asyncio.to_thread(find_turn, turns, caller, response_id))
     return await asyncio.to_thread(_stored, turns, caller, turn)
 
 

@@ -125,14 +125,16 @@ async def import_file(
 ) -> Imported | Response:
     """Import the file in the body. With `Accept: application/x-ndjson`, lines of progress come before the report."""
     async with AsyncExitStack() as files:
-        take_room = files.enter_context(services.imports.room())
+        take_room = files.enter_context(services.import_limits.upload_room())
         uploads = await _receive(request, check_line(name, "name", limits.ID_CHARS), files, take_room)
         target = caller or services.memory.caller(OWNER)
         work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates)
         if _LINES not in request.headers.get("accept", ""):
-            return Imported.model_validate(await services.imports.run(work))
+            return Imported.model_validate(await services.import_limits.run(work))
         lines = _progress_lines(
-            lambda report: services.imports.run(partial(work, progress=report)), files.pop_all(), for_owner=who.is_owner
+            lambda report: services.import_limits.run(partial(work, progress=report)),
+            files.pop_all(),
+            for_owner=who.is_owner,
         )
         return StreamingResponse(lines, media_type=_LINES, headers={"x-accel-buffering": "no"})
 

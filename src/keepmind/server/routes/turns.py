@@ -22,7 +22,6 @@ from keepmind.server.http.sse import event_stream
 from keepmind.server.routes.facts import Event
 from keepmind.server.routes.messages import Message, shaped
 from keepmind.server.services import Services
-from keepmind.server.turns.control import start_turn
 from keepmind.server.turns.running import RunningTurn
 from keepmind.turns import values
 from keepmind.values import to_json
@@ -97,7 +96,7 @@ async def run_turn(
     options = TurnOptions(instructions=body.instructions, model=body.model)
     if not body.input.strip():
         raise InvalidInput("input is empty.", param="input")
-    running = await start_turn(services, who, conversation_id, body.input, body.channel, options)
+    running = await services.runner.start(who, conversation_id, body.input, body.channel, options)
     if body.stream:
         return event_stream(_events(services, who, caller, running))
     return await asyncio.to_thread(_reply, services, who, caller, await running.reply())

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.openapi.utils import get_openapi
 
-from keepmind.server.http.gate import needs_token
+from keepmind.server.gate import needs_token
 from keepmind.server.http.shapes import ErrorBody
 
 _REF = "#/components/schemas/{model}"
