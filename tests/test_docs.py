@@ -1,4 +1,5 @@
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -11,6 +12,7 @@ from scripts import reference
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TUTORIAL = ROOT / "docs" / "getting-started.md"
 
 
 def blocks(page, language):
@@ -41,6 +43,37 @@ def test_the_examples_run_one_after_another_in_one_folder_and_again(tmp_path):
     printed = run("\n".join(examples * 2), tmp_path)
     assert printed.count("[('created', None), ('updated', 'Lives in Oslo')]\nLives in Oslo\n") == 2
     assert printed.count("updated Uses bun\ncreated Uses vim\n") == 2
+
+
+def shown_with_output(page):
+    """Each example that is followed by "It prints" and a block of text, with that text."""
+    pattern = r"^```python\n((?:(?!```).)*)```\n\nIt prints[^`]*```text\n(.*?)^```"
+    return re.findall(pattern, page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def assert_reads(printed, shown):
+    """An ellipsis stands for what differs in each run, such as an id."""
+    assert re.fullmatch(".+".join(map(re.escape, shown.split("…"))), printed), printed
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page != TUTORIAL and shown_with_output(page)], ids=lambda page: page.stem
+)
+def test_examples_print_what_their_page_shows(page, tmp_path):
+    examples, outputs = zip(*shown_with_output(page), strict=True)
+    assert_reads(run("\n".join(examples), tmp_path), "".join(outputs))
+
+
+def test_getting_started_can_be_followed(tmp_path):
+    steps = shown_with_output(TUTORIAL)
+    assert [code for code, _ in steps] == blocks(TUTORIAL, "python")
+    for code, shown in steps:
+        assert_reads(run(code, tmp_path), shown)
+
+    lines = [shlex.split(line) for block in blocks(TUTORIAL, "sh") for line in block.splitlines()]
+    commands = [[sys.executable, "-m", *line] for line in lines if line[0] == "keepmind" and line[1] != "serve"]
+    _, facts, conversation, hits = (subprocess.check_output(each, cwd=tmp_path, text=True) for each in commands)
+    assert ("Is vegetarian" in facts, "cabin" in conversation, "cabin" in hits) == (True, True, True)
 
 
 def test_settings_in_the_docs_are_valid():

@@ -54,7 +54,7 @@ def taught_names(text):
     """The imports from keepmind, and the dotted names that start with it."""
     for module, names in re.findall(r"from (keepmind[\w.]*) import (\([^)]*\)|[\w, ]+)", text):
         yield from (f"{module}.{name.split()[0]}" for name in names.strip("()").split(",") if name.strip())
-    yield from re.findall(r"(?<![\w./-])keepmind(?:\.\w+)+", text)
+    yield from re.findall(r"(?<![\w./-])(?<!from )keepmind(?:\.\w+)+", text)
 
 
 def test_every_name_that_the_docs_teach_is_pinned():
