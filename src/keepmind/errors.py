@@ -2,7 +2,25 @@
 
 
 class KeepmindError(Exception):
-    """The root of the tree. `code` is stable; `param` names the argument at fault, if there is one."""
+    """The base class of keepmind's errors.
+
+    Args:
+        message: What went wrong.
+        param: The argument or setting at fault, if there is one.
+
+    Attributes:
+        code: A stable name for the kind of error. Branch on this or on the class, not on `message`.
+        message: What went wrong, for people.
+        param: The argument or setting at fault, or `None`.
+
+    Example:
+        ```python
+        try:
+            chat.append({"role": "robot", "content": "Hello"})
+        except KeepmindError as error:
+            assert (error.code, error.param) == ("invalid_input", "messages[0].role")
+        ```
+    """
 
     code = "error"
 
@@ -19,7 +37,7 @@ class NotFound(KeepmindError):
 
 
 class Conflict(KeepmindError):
-    """The change clashes with what is stored: a taken name, a stale revision, memory turned off."""
+    """The change clashes with what is stored: for example, a name is taken, a revision is stale or memory is off."""
 
     code = "conflict"
 
@@ -31,13 +49,13 @@ class InvalidInput(KeepmindError):
 
 
 class LimitExceeded(KeepmindError):
-    """A limit would be passed, so nothing was stored."""
+    """Something is too large, or there would be too many of it: a message, the facts, or a context for its budget."""
 
     code = "limit_exceeded"
 
 
 class Busy(KeepmindError):
-    """A turn is running in the conversation."""
+    """A turn is running in the conversation. Try again when it has ended, or stop it."""
 
     code = "busy"
 

@@ -39,6 +39,8 @@ class _Section(BaseModel):
 
 
 class FactSettings(_Section):
+    """`facts`: how many facts there may be, and who shares them."""
+
     limit: int = Field(default=100, ge=0, description="Active facts in a scope; 0 is no limit.")
     scope: Literal["caller", "shared"] = Field(
         default="caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
@@ -46,12 +48,16 @@ class FactSettings(_Section):
 
 
 class TokenSettings(_Section):
+    """`token`: the size of a context."""
+
     max_tokens_per_request: int = Field(
         default=100_000, gt=0, description="Context budget; a smaller model window lowers it."
     )
 
 
 class ContextSettings(_Section):
+    """`context`: what happens when the window is full, and what is recalled into it."""
+
     overflow: Literal["compact", "drop"] = Field(
         default="compact", description="`drop`: the oldest non-system messages go first, and no summary is made."
     )
@@ -61,6 +67,8 @@ class ContextSettings(_Section):
 
 
 class RecallSettings(_Section):
+    """`recall`: the encoder and the cache that searches use."""
+
     encoder: str = Field(
         default="Xenova/all-MiniLM-L6-v2", min_length=1, description="An ONNX encoder's hub name or folder, or `none`."
     )
@@ -70,6 +78,8 @@ class RecallSettings(_Section):
 
 
 class ModelSettings(_Section):
+    """`model`, and each entry of `models`: a language model and how to reach it."""
+
     name: str | None = Field(
         default=None, description="`openai:…`, `anthropic:…`, `ollama:…` or `openai-compatible:…`."
     )
@@ -83,6 +93,8 @@ class ModelSettings(_Section):
 
 
 class AgentSettings(_Section):
+    """`agent`: the agent's instructions and the limits of a turn."""
+
     instructions: str = Field(default="", description="The agent's own instructions, ahead of the memory guidance.")
     max_tool_rounds: int = Field(default=25, gt=0, description="Tool rounds in a turn.")
     tool_timeout: float = Field(default=120, gt=0, description="Seconds that one tool call may take.")
@@ -90,6 +102,8 @@ class AgentSettings(_Section):
 
 
 class McpServerSettings(_Section):
+    """An entry of `tools.mcp`: one MCP server, with either a `command` or a `url`."""
+
     command: str | None = Field(default=None, description="The program to start, for a server on stdio.")
     args: list[str] = Field(default=[], description="The program's arguments.")
     env: dict[str, SecretStr] = Field(default={}, description="Variables for the program.")
@@ -104,6 +118,8 @@ class McpServerSettings(_Section):
 
 
 class ToolSettings(_Section):
+    """`tools`: which tools a model is offered."""
+
     disabled: list[str] = Field(default=[], description="Tools that are off.")
     channels: dict[str, list[str]] = Field(default={}, description="The allow-list of each channel, such as `voice`.")
     live: list[str] = Field(default=[], description="Tools whose results go stale.")
@@ -113,17 +129,23 @@ class ToolSettings(_Section):
 
 
 class SyncSettings(_Section):
+    """`sync`: syncing in the background."""
+
     interval: float = Field(
         default=15, ge=0.1, le=86_400, description="Seconds between background syncs. A local change is sent sooner."
     )
 
 
 class DailyTokenSettings(_Section):
+    """`server.daily_tokens`: limits on the use of models."""
+
     caller: int = Field(default=0, ge=0, description="Model tokens a day for one caller; 0 is no limit.")
     total: int = Field(default=0, ge=0, description="Model tokens a day for all callers; 0 is no limit.")
 
 
 class WalletSettings(_Section):
+    """`server.wallet`: signing in with an Ethereum wallet."""
+
     enabled: bool = Field(
         default=False, description="Let anyone with an Ethereum wallet sign in. Needs the `wallet` extra."
     )
@@ -132,6 +154,8 @@ class WalletSettings(_Section):
 
 
 class ServerSettings(_Section):
+    """`server`: who may use the HTTP server, and how much."""
+
     rate_limit: int = Field(default=100, ge=0, description="Requests a second for one caller; 0 is no limit.")
     caller_access: Literal["full", "chat"] = Field(
         default="full",
@@ -155,12 +179,27 @@ class ServerSettings(_Section):
 
     @property
     def origins(self) -> list[str]:
-        """`cors_origins` as a browser writes them."""
+        """`cors_origins` as a browser sends them: in lower case, with no slash at the end."""
         return [origin.strip().rstrip("/").lower() for origin in self.cors_origins]
 
 
 class Settings(BaseSettings):
-    """All settings. `Settings(...)` reads arguments and variables; `Settings.load()` reads the file too."""
+    """All settings, in sections. They cannot be changed once they are made.
+
+    `Settings(...)` reads its arguments and `KEEPMIND_SECTION__KEY` variables. `Settings.load()` reads a file too.
+
+    Args:
+        **values: A dict for each section to set. These win over variables.
+
+    Raises:
+        InvalidInput: A key is unknown, or a value is wrong.
+
+    Example:
+        ```python
+        settings = Settings(facts={"limit": 500}, context={"recall": "caller"})
+        assert settings.facts.limit == 500
+        ```
+    """
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
@@ -196,14 +235,34 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, file: str | os.PathLike[str] | None = None, overrides: Mapping[str, Any] | None = None) -> "Settings":
-        """Read `file`, or else `keepmind.toml` in this folder or in the user's configuration folder."""
+        """Read settings from a TOML file and from variables, which win over the file.
+
+        Args:
+            file: The file. By default it is the one that `KEEPMIND_CONFIG` names, or else `keepmind.toml` in the
+                current folder or in the user's configuration folder, if there is one.
+            overrides: A dict for each section to set. These win over both.
+
+        Returns:
+            The settings.
+
+        Raises:
+            InvalidInput: The file cannot be read, a key is unknown, or a value is wrong.
+
+        Example:
+            ```python
+            settings = Settings.load("keepmind.toml", {"facts": {"limit": 500}})
+            ```
+        """
         path = Path(file) if file is not None else find_settings_file()
         values = _read_file(path) if path else {}
         return cls(**_merged(_merged(values, _Variables(cls)()), overrides or {}))
 
 
 class _Variables(PydanticBaseSettingsSource):
-    """Only variables with `__` count, so that `KEEPMIND_TOKEN` is no section and a misspelt section is an error."""
+    """Reads every `KEEPMIND_` variable that has `__` in its name.
+
+    Pydantic's own reader would take `KEEPMIND_TOKEN` for the section `token`, and would ignore a misspelt section.
+    """
 
     def get_field_value(self, field: Any, field_name: str) -> tuple[Any, str, bool]:
         return None, field_name, False
@@ -270,7 +329,10 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def _as_plain_toml(text: str) -> str:
-    """Without what pasting brings along: a title, a Markdown fence, no-break spaces around a key. Lines stay put."""
+    """Remove what comes along when settings are pasted: a title, a Markdown fence, no-break spaces around a key.
+
+    Removed lines are left empty, so that the line numbers in errors stay right.
+    """
     lines = text.rstrip().split("\n")
     for index, line in enumerate(lines):
         # A line that starts with a section's name is a mistyped setting, and must stay an error.

@@ -19,25 +19,60 @@ __all__ = ["Pause", "ScriptedModel", "Step", "call"]
 
 @dataclass(frozen=True)
 class Pause:
-    """Say nothing for a while; by default, until the turn is stopped."""
+    """A step in which the model says nothing for a while.
+
+    Attributes:
+        seconds: How long. By default, until the turn is stopped.
+
+    Example:
+        ```python
+        model = ScriptedModel(["Let me think.", Pause(0.5), " Yes."])
+        ```
+    """
 
     seconds: float = float("inf")
 
 
 Step: TypeAlias = "str | ToolCall | Pause | Exception | Sequence[Step] | Callable[[ModelRequest], Step]"
+"""One answer: text, a `call`, a `Pause`, an error to raise, a list of these, or a function from request to step."""
 
 
 def call(tool: str, /, **arguments: Any) -> ToolCall:
-    """A step in which the model calls a tool."""
+    """Make a step in which the model calls a tool.
+
+    Args:
+        tool: The tool's name.
+        **arguments: Its arguments, as JSON values.
+
+    Returns:
+        The call, with a new id.
+    """
     return ToolCall(f"call_{uuid.uuid4().hex[:24]}", tool, json.dumps(arguments, ensure_ascii=False))
 
 
 class ScriptedModel:
-    """Answers each request of a turn with its next step, and keeps the requests in `requests`.
+    """A model that answers each request of a turn with the next step of its script.
 
     A step is text, a `call`, a `Pause`, an exception to raise, a list of these, or a function from the request to a
-    step. Requests for a name or a summary do not use up the script: `title` and `summary` answer them, and they
-    are kept in `side_requests`.
+    step. A turn that calls a tool makes a second request, so it takes two steps.
+
+    Args:
+        *steps: The script.
+        title: The answer to every request for a conversation's name. It uses up no step.
+        summary: The answer to every request for a summary. It uses up no step.
+        name: The model's name.
+        context_window: The model's window in tokens, if it should have one.
+
+    Attributes:
+        requests: The requests of turns, oldest first.
+        side_requests: The requests for names and summaries.
+
+    Example:
+        ```python
+        model = ScriptedModel(call("remember_fact", text="Uses pnpm", reason="said so"), "Saved.")
+        reply = Agent(memory, model).run(chat, "I use pnpm.")
+        assert reply.text == "Saved."
+        ```
     """
 
     def __init__(
@@ -57,12 +92,28 @@ class ScriptedModel:
         self._steps = deque(steps)
 
     def script(self, *steps: Step) -> None:
-        """Add steps."""
+        """Add to the end of the script.
+
+        Args:
+            *steps: One for each further request.
+        """
         self._steps.extend(steps)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
+        """Answer a request with the next step.
+
+        Args:
+            request: What the agent asks.
+
+        Yields:
+            The step's text, word by word, then a `ModelResponse` with its calls.
+
+        Raises:
+            ModelError: The script has no step left.
+            Exception: The step is, or holds, that exception.
+        """
         calls = []
-        for part in _parts(self._next(request), request):
+        for part in _flattened(self._next(request), request):
             if isinstance(part, Exception):
                 raise part
             if isinstance(part, Pause):
@@ -82,9 +133,9 @@ class ScriptedModel:
         return self._steps.popleft() if self._steps else ModelError("The scripted model has no step left.")
 
 
-def _parts(step: Step, request: ModelRequest) -> list[str | ToolCall | Pause | Exception]:
+def _flattened(step: Step, request: ModelRequest) -> list[str | ToolCall | Pause | Exception]:
     if isinstance(step, str | ToolCall | Pause | Exception):
         return [step]
     if callable(step):
-        return _parts(step(request), request)
-    return [part for inner in step for part in _parts(inner, request)]
+        return _flattened(step(request), request)
+    return [part for inner in step for part in _flattened(inner, request)]

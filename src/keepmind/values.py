@@ -10,7 +10,7 @@ T_co = TypeVar("T_co", covariant=True)
 
 
 class Keep(enum.Enum):
-    """An argument left out, where `None` means "remove it"."""
+    """The type of `KEEP`, the default of an argument for which `None` means "remove the value"."""
 
     KEEP = "keep"
 
@@ -20,13 +20,26 @@ KEEP: Final = Keep.KEEP
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Page(Sequence[T_co], Generic[T_co]):
-    """One page of results. `cursor` fetches the next, and is `None` on the last."""
+    """One page of results. Index it, iterate over it and compare it as you would a list.
+
+    Attributes:
+        items: The results.
+        cursor: Pass this back to the method that returned the page, to get the next. It is `None` on the last page.
+
+    Example:
+        ```python
+        page = chat.messages(limit=20)
+        while page.has_more:
+            page = chat.messages(limit=20, before=page.cursor)
+        ```
+    """
 
     items: tuple[T_co, ...]
     cursor: str | None = None
 
     @property
     def has_more(self) -> bool:
+        """Whether there is another page."""
         return self.cursor is not None
 
     @overload
@@ -47,7 +60,14 @@ class Page(Sequence[T_co], Generic[T_co]):
 
 
 def to_json(value: object) -> Any:
-    """Any result as plain JSON values, with times in ISO 8601."""
+    """Turn a result into values that `json.dumps` takes.
+
+    Args:
+        value: A result such as a `Fact` or a `Page`, or a list or a dict of them.
+
+    Returns:
+        The same data, with dataclasses as dicts, pages and tuples as lists, and times in ISO 8601.
+    """
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, Page | list | tuple):

@@ -1,4 +1,4 @@
-"""When what recall found is too long for its room, the sentences that match the query are the ones to keep."""
+"""Shortening what recall found, by keeping the sentences that match the query."""
 
 import re
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from keepmind.recall.terms import terms_of
 Span = tuple[int, int]
 
 _SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE)
-_LISTS = ("messages", "facts", "similar", "conversations")
-# These serve the transcript's references, and tell a model nothing.
+_ENTRY_LISTS = ("messages", "facts", "similar", "conversations")
+# The transcript's references need these keys, but a model does not.
 _BOOKKEEPING = ("id", "span")
 
 
 def narrowed(text: str, span: Span, query: str, fits: Callable[[Span], bool]) -> Span | None:
-    """The span, or else its best sentence with as many neighbours as fit."""
+    """The span if it fits, or else its best sentence with as many neighbours as fit. `None` if that fails too."""
     if fits(span):
         return span
     wanted = set(terms_of(query))
@@ -35,9 +35,12 @@ def narrowed(text: str, span: Span, query: str, fits: Callable[[Span], bool]) ->
 
 
 def best_entries(result: str, arguments: str, tokens: int) -> str | None:
-    """A memory tool's result with only its first entries, which are its best. `None` for any other result."""
+    """Shorten a memory tool's result to its first entries, which are the best.
+
+    Returns `None` for another tool's result, and when no entry fits.
+    """
     found = (json_object(result) or {}) if MARKER in result else {}
-    key = next((key for key in _LISTS if isinstance(found.get(key), list)), None)
+    key = next((key for key in _ENTRY_LISTS if isinstance(found.get(key), list)), None)
     if MARKER not in found or key is None:
         return None
     kept: list[Json] = []
@@ -48,14 +51,14 @@ def best_entries(result: str, arguments: str, tokens: int) -> str | None:
     room = tokens - estimate_tokens(shown([]))
     query = str((json_object(arguments) or {}).get("query") or "")
     for given in found[key]:
-        entry = _brief(given, query, room) if key == "messages" else given
+        entry = _narrowed_message(given, query, room) if key == "messages" else given
         if not entry or (room := room - _cost(entry)) < 0:
             break
         kept.append(entry)
     return shown(kept) if kept else None
 
 
-def _brief(message: object, query: str, room: int) -> Json | None:
+def _narrowed_message(message: object, query: str, room: int) -> Json | None:
     if not (isinstance(message, dict) and isinstance(text := message.get("text"), str)):
         return None
     labels = {name: value for name, value in message.items() if name not in _BOOKKEEPING}

@@ -1,4 +1,4 @@
-"""Steps: the units that stay in a context or go. One is a message, or a reply's calls with all their results."""
+"""Grouping messages into steps, and shortening a step. Providers refuse a tool call that is parted from its result."""
 
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -12,104 +12,118 @@ from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.messages.references import MARKER, MEMORY_TOOLS
 from keepmind.messages.tokens import estimate_tokens, shorten
 
+_LEAST_SHARE = 30
+
 
 class ResultVisibility(NamedTuple):
-    """What tool results may show. With `only_of`, no memory beyond that conversation's own messages."""
+    """What a model is shown of tool results."""
 
     live_tools: Collection[str] = ()
+    """The tools whose results go stale. These are labelled with their time."""
     only_of: str | None = None
+    """If set, memory tools' results are hidden, except what `search_history` found in the conversation of this id."""
 
 
-def is_request(entry: PromptMessage) -> bool:
-    return entry.role == "user" and bool(entry.images or entry.text.strip())
+class _Group(NamedTuple):
+    """The messages that will make one step, and their results by the number of the call among all their calls."""
+
+    messages: list[PromptMessage]
+    results: dict[int, PromptMessage]
 
 
-def steps_of(entries: Iterable[PromptMessage], view: ResultVisibility, *, this_turn: bool = False) -> list[PromptStep]:
-    """Without what no provider accepts: empty messages, and a call or a result whose other half is missing."""
-    replies: list[tuple[list[PromptMessage], dict[int, PromptMessage]]] = []
-    waiting: dict[str, list[tuple[dict[int, PromptMessage], int]]] = {}
-    may_join = False
-    for entry in entries:
-        if entry.role == "tool":
-            if places := waiting.get(entry.call_id or ""):
-                answers, index = places.pop(0)
-                answers[index] = entry
-        elif entry.role != "system":
-            # The Responses API gives one reply as several items: reasoning, text, then each call.
-            if may_join and entry.role == "assistant" and _continues(replies[-1][0], entry):
-                replies[-1][0].append(entry)
+_Unanswered = dict[str, list[tuple[_Group, int]]]
+"""For each call id, the calls that still lack a result: their group, and their number in it."""
+
+
+def is_request(message: PromptMessage) -> bool:
+    return message.role == "user" and bool(message.images or message.text.strip())
+
+
+def steps_of(messages: Iterable[PromptMessage], view: ResultVisibility, *, this_turn: bool = False) -> list[PromptStep]:
+    """Group messages into steps, leaving out system messages, empty messages, and unpaired calls and results.
+
+    `this_turn` says that the model is still answering them, so its reasoning is kept and live results are current.
+    """
+    groups: list[_Group] = []
+    unanswered: _Unanswered = {}
+    after_assistant = False
+    for message in messages:
+        if message.role == "tool":
+            if calls := unanswered.get(message.call_id or ""):
+                group, number = calls.pop(0)
+                group.results[number] = message
+        elif message.role != "system":
+            if after_assistant and message.role == "assistant" and _is_same_reply(groups[-1], message):
+                groups[-1].messages.append(message)
             else:
-                replies.append(([entry], {}))
-            if entry.calls:
-                _await_results(waiting, *replies[-1])
-        may_join = entry.role == "assistant"
-    steps = (_step(parts, answers, view, this_turn) for parts, answers in replies)
-    return [step for step in steps if step]
+                groups.append(_Group([message], {}))
+            if message.calls:
+                _expect_results(unanswered, groups[-1])
+        after_assistant = message.role == "assistant"
+    return [step for group in groups if (step := _step_of(group, view, this_turn))]
 
 
 def capped(step: PromptStep, tokens: int) -> PromptStep:
-    """The step with its results, and its calls' arguments, shortened to about this many tokens in all."""
+    """The step with its results and its calls' arguments shortened to about this many tokens in all."""
     if not step.results or step.tokens <= tokens:
         return step
     sizes = [estimate_tokens(call.arguments) for call in step.head.calls]
-    each = _fair_share([*sizes, *(result.tokens for result in step.results)], tokens)
+    share = _fair_share([*sizes, *(result.tokens for result in step.results)], tokens)
     head = step.head
-    if max(sizes) > each:
-        calls = tuple(_cut_call(c, each) if size > each else c for c, size in zip(head.calls, sizes, strict=True))
+    if max(sizes) > share:
+        calls = tuple(_cut_call(c, share) if size > share else c for c, size in zip(head.calls, sizes, strict=True))
         head = head.changed(calls=calls, reasoning=(), shortened=True)
-    results = tuple(_cut_result(*pair, each) for pair in zip(step.head.calls, step.results, strict=True))
-    return _costed(head, results, step.joined)
+    results = tuple(_cut_result(call, result, share) for call, result in step.calls_with_results())
+    return _counted_step(head, results, step.joined)
 
 
 def without_reasoning(step: PromptStep) -> PromptStep:
-    return _costed(step.head._replace(reasoning=()), step.results, step.joined)
+    return _counted_step(step.head._replace(reasoning=()), step.results, step.joined)
 
 
-def _continues(parts: list[PromptMessage], entry: PromptMessage) -> bool:
-    return not entry.text.strip() or not any(part.text.strip() for part in parts)
+def _is_same_reply(group: _Group, message: PromptMessage) -> bool:
+    """The Responses API gives one reply as several items: reasoning, text, then each call. Only one has text."""
+    return not message.text.strip() or not any(each.text.strip() for each in group.messages)
 
 
-def _await_results(
-    waiting: dict[str, list[tuple[dict[int, PromptMessage], int]]],
-    parts: list[PromptMessage],
-    answers: dict[int, PromptMessage],
-) -> None:
-    """Some servers reuse ids, so a result belongs to the latest reply that made such a call."""
-    for index, call in enumerate(parts[-1].calls, sum(len(part.calls) for part in parts[:-1])):
-        waiting[call.id] = [*(place for place in waiting.get(call.id, ()) if place[0] is answers), (answers, index)]
+def _expect_results(unanswered: _Unanswered, group: _Group) -> None:
+    """Note the calls of the group's last message. Some servers reuse ids, so they replace an older group's calls."""
+    *earlier, last = group.messages
+    for number, call in enumerate(last.calls, sum(len(each.calls) for each in earlier)):
+        same_group = [place for place in unanswered.get(call.id, ()) if place[0] is group]
+        unanswered[call.id] = [*same_group, (group, number)]
 
 
-def _step(
-    parts: list[PromptMessage], answers: dict[int, PromptMessage], view: ResultVisibility, this_turn: bool
-) -> PromptStep | None:
-    head = parts[0]
-    if len(parts) == 1 and not (head.calls or head.reasoning):
+def _step_of(group: _Group, view: ResultVisibility, this_turn: bool) -> PromptStep | None:
+    """The group as one step, or `None` if it has nothing to show."""
+    messages, head = group.messages, group.messages[0]
+    if len(messages) == 1 and not (head.calls or head.reasoning):
         return PromptStep(head, head.tokens) if head.images or head.text.strip() else None
-    calls = [call for part in parts for call in part.calls]
-    pairs = [
-        (call, result)
-        for index, call in enumerate(calls)
-        if index in answers and (result := _presented(call, answers[index], view, this_turn))
-    ]
-    text = next((part.text for part in parts if part.text.strip()), "")
-    if not (text or pairs):
+    calls, results = [], []
+    for number, call in enumerate(call for each in messages for call in each.calls):
+        if number in group.results and (result := _shown_result(call, group.results[number], view, this_turn)):
+            calls.append(call)
+            results.append(result)
+    text = next((each.text for each in messages if each.text.strip()), "")
+    if not (text or calls):
         return None
-    reasoning = tuple(each for part in parts for each in part.reasoning) if this_turn and pairs else ()
-    head = head.changed(text=text, calls=tuple(call for call, _ in pairs), reasoning=reasoning)
-    return _costed(head, tuple(result for _, result in pairs), tuple(part.source.id for part in parts[1:]))
+    reasoning = tuple(part for each in messages for part in each.reasoning) if this_turn and calls else ()
+    head = head.changed(text=text, calls=tuple(calls), reasoning=reasoning)
+    return _counted_step(head, tuple(results), tuple(each.source.id for each in messages[1:]))
 
 
-def _costed(head: PromptMessage, results: tuple[PromptMessage, ...], joined: tuple[str, ...]) -> PromptStep:
-    thought = estimate_tokens(dump_json(head.reasoning)) if head.reasoning else 0
-    return PromptStep(head, head.tokens + thought + sum(result.tokens for result in results), results, joined)
+def _counted_step(head: PromptMessage, results: tuple[PromptMessage, ...], joined: tuple[str, ...]) -> PromptStep:
+    reasoning = estimate_tokens(dump_json(head.reasoning)) if head.reasoning else 0
+    return PromptStep(head, head.tokens + reasoning + sum(result.tokens for result in results), results, joined)
 
 
-def _presented(
+def _shown_result(
     call: MessageToolCall, result: PromptMessage, view: ResultVisibility, this_turn: bool
 ) -> PromptMessage | None:
+    """The result as the model may see it, or `None` if it is hidden along with its call."""
     if view.only_of is not None and (call.name in MEMORY_TOOLS or f'"{MARKER}"' in result.text):
-        # A refusal has to reach the model that was refused, or it would call again.
-        return result if this_turn and result.failed else _own_history(result, view.only_of)
+        # A model that is not told that its call was refused would make it again.
+        return result if this_turn and result.failed else _found_in(result, view.only_of)
     if result.source.notes.get("live") or call.name in view.live_tools:
         taken = minute(result.at)
         past = f"[Past reading, taken {taken}. It may have changed: call the tool again for the present value.]"
@@ -117,24 +131,26 @@ def _presented(
     return result
 
 
-def _own_history(result: PromptMessage, here: str) -> PromptMessage | None:
+def _found_in(result: PromptMessage, conversation_id: str) -> PromptMessage | None:
+    """A result of `search_history` with only that conversation's messages. `None` for any other result."""
     found = json_object(result.text) or {}
-    if not here or found.get(MARKER) != "search_history" or not isinstance(found.get("messages"), list):
+    if not conversation_id or found.get(MARKER) != "search_history" or not isinstance(found.get("messages"), list):
         return None
-    own = [each for each in found["messages"] if isinstance(each, dict) and each.get("conversation_id") == here]
+    own = [hit for hit in found["messages"] if isinstance(hit, dict) and hit.get("conversation_id") == conversation_id]
     return result.changed(text=dump_json({**found, "messages": own}))
 
 
 def _fair_share(sizes: Sequence[int], tokens: int) -> int:
-    """The most that each may have, when the small ones stay whole."""
+    """The size to cut the large ones to, so that all fit in `tokens` and the small ones stay whole."""
     for index, size in enumerate(sorted(sizes)):
         if size > (share := tokens // (len(sizes) - index)):
-            return max(share, 30)
+            return max(share, _LEAST_SHARE)
         tokens -= size
     return max(sizes)
 
 
 def _cut_call(call: MessageToolCall, tokens: int) -> MessageToolCall:
+    """The arguments must stay a JSON object. A third of the tokens is left for escaping the old ones inside it."""
     return MessageToolCall(call.id, call.name, dump_json({"shortened": shorten(call.arguments, tokens * 2 // 3)}))
 
 

@@ -1,4 +1,4 @@
-"""Reading Chat Completions messages and Responses items into messages that are ready to store."""
+"""Checking messages in any wire format, and making them ready to store."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ _ENVELOPE_BYTES = 256
 
 @dataclass(frozen=True)
 class Draft:
-    """A checked message with its terms, made before the transaction so that the transaction is short."""
+    """A checked message, encoded and split for recall. That work is done first, to keep the transaction short."""
 
     role: Role
     body: str
@@ -33,6 +33,7 @@ class Draft:
 
 
 def read_messages(messages: object) -> list[Draft]:
+    """Check one message or a list of them, as `append` takes them."""
     if isinstance(messages, Mapping | Message):
         messages = [messages]
     if isinstance(messages, str | bytes) or not isinstance(messages, Iterable):
@@ -51,7 +52,18 @@ def read_items(items: Sequence[Json], param: str) -> list[Draft]:
 def read_message(
     item: object, where: str = "message", *, notes: Mapping[str, Any] | None = None, recallable: bool = True
 ) -> Draft:
-    """Check one message. `where` names it in errors; without `recallable` it is kept out of recall."""
+    """Check one message.
+
+    Args:
+        item: A dict in any wire format, an SDK's object or a stored `Message`.
+        where: What errors call the message.
+        notes: The value for `Message.notes`.
+        recallable: If false, recall does not return the message. Forgetting still finds its words.
+
+    Raises:
+        InvalidInput: It is not a valid message.
+        LimitExceeded: It is too large.
+    """
     given = formats.as_chat_message(item, where)
     role, fields = chat_completions.read_message(given, where)
     if notes:
@@ -70,7 +82,7 @@ def read_message(
 
 
 def _other_text(fields: Mapping[str, Any]) -> Iterator[str]:
-    """Text outside the content's own, where a fact could hide from forgetting."""
+    """Every string of a message apart from its text. Forgetting must find a fact there too."""
     for key in ("metadata", "extra"):
         if key in fields:
             yield from _strings(fields[key])

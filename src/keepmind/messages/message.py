@@ -14,21 +14,55 @@ Role = Literal["user", "assistant", "system", "tool"]
 
 @dataclass(frozen=True)
 class MessageToolCall:
+    """A tool call in an assistant's message.
+
+    Attributes:
+        id: The id that the call's result repeats as its `tool_call_id`.
+        name: The tool's name.
+        arguments: The arguments as the model wrote them. They are meant to be JSON, but may not parse.
+    """
+
     id: str
     name: str
     arguments: str
-    """JSON, as the model wrote it."""
 
 
 @dataclass(frozen=True)
 class Message:
+    """One message of a transcript.
+
+    Attributes:
+        id: keepmind's id for it.
+        role: `user`, `assistant`, `system` or `tool`. A `developer` message is stored as `system`.
+        content: Text, or a list of parts in the format that they came in. `None` if the assistant only called tools,
+            refused or answered with audio.
+        timestamp: The time given with the message, or else when it was stored. In UTC.
+        conversation_id: The conversation that holds it.
+        position: Grows with each message of the conversation. Order messages by this, not by `timestamp`.
+        name: The speaker's name, if one was given.
+        metadata: Your own data, as given with the message. It is not sent to a model.
+        tool_calls: The calls that an assistant made. Anthropic's `tool_use` parts stay in `content` instead.
+        tool_call_id: For a tool's result, the call that it answers.
+        turn_id: The agent's turn that stored it, if one did.
+        archive_id: The archive that holds it, if it was cleared from the conversation.
+        withheld: Whether it told of a fact that is now forgotten. You can still read a withheld message, but it is
+            neither recalled nor sent to a model.
+        extra: The keys of the appended message that have no field here.
+        notes: What keepmind itself recorded, such as a tool's duration. `append` cannot set these.
+
+    Example:
+        ```python
+        chat.append({"role": "user", "content": "Hello"})
+        assert chat.messages()[-1].text == "Hello"
+        ```
+    """
+
     id: str
     role: Role
     content: Content
     timestamp: datetime
     conversation_id: str
     position: int
-    """Grows with each message of the conversation; it, not the timestamp, gives the order."""
     name: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
     tool_calls: tuple[MessageToolCall, ...] = ()
@@ -36,11 +70,8 @@ class Message:
     turn_id: str | None = None
     archive_id: str | None = None
     withheld: bool = False
-    """It told of a fact that is now forgotten, so it can be read but is neither recalled nor sent to a model."""
     extra: Mapping[str, Any] = field(default_factory=dict)
-    """Keys of the appended message that keepmind does not use."""
     notes: Mapping[str, Any] = field(default_factory=dict)
-    """What keepmind itself noted, such as a tool's duration. `append` cannot set these."""
 
     @property
     def text(self) -> str:
@@ -49,7 +80,7 @@ class Message:
 
 
 def decode(row: tuple[Any, ...]) -> Message:
-    """The row is as `reading.COLUMNS` lists it."""
+    """The message in a row of the messages table, whose columns are in the order of the first line below."""
     id, role, at, conversation_id, position, turn_id, archive_id, withheld, body = row
     fields = json.loads(body)
     if "tool_calls" in fields:

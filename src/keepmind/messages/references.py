@@ -1,38 +1,43 @@
-"""Calls and results of the memory tools sit in transcripts as references, so they vanish with what they name.
+"""A transcript stores the memory tools' calls and results as references, so that no forgotten text stays in it.
 
-A result is JSON whose `memory_tool` key names its tool. Storing strips the text of facts, messages and names
-from it, and from the calls that change facts. Reading fills in what still exists.
+A result is a JSON object whose `memory_tool` key names its tool. Its entries are the facts, messages or
+conversations that it lists. `strip` removes their text before a message is stored, and the arguments of the calls that
+change facts. `forgetting` fills in the text of what still exists when the message is read.
 """
 
 import dataclasses
 import json
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from keepmind._util.checks import dump_json
 from keepmind._util.foreign_json import load_json
+from keepmind.messages import anthropic
+from keepmind.messages.content import Json as Json
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
+from keepmind.messages.parts import CallPart, ResultPart
 
 WRITING_TOOLS = frozenset(("remember_fact", "update_fact", "forget_fact"))
 FACT_TOOLS = WRITING_TOOLS | {"search_facts"}
 MEMORY_TOOLS = FACT_TOOLS | {"list_conversations", "search_history"}
 MARKER = "memory_tool"
 _FACT_ID = re.compile(r"fact_\w{1,64}", re.ASCII)
-# What a reference keeps of each kind of entry.
-_KEPT = {
+# For each key of a result that holds entries, what a reference keeps of an entry.
+_KEPT_KEYS = {
     "fact": ("id", "revision"),
     "similar": ("id", "revision"),
     "facts": ("id", "revision"),
     "messages": ("id", "conversation_id", "role", "at", "span", "superseded"),
     "conversations": ("id", "current", "created", "updated"),
 }
-Json = dict[str, Any]
+OnCall = Callable[[str, str, Json], Json | None]
+"""Takes a call's id, tool name and arguments. Returns new arguments, or `None` to keep them."""
+OnResult = Callable[[Json], Json]
 
 
 def strip(draft: Draft) -> Draft:
-    """The draft with references in place of copies."""
+    """The draft with references in place of the text that the memory tools copied into it."""
     if MARKER not in draft.body and '_fact"' not in draft.body:
         return draft
     given = json.loads(draft.body)
@@ -59,18 +64,20 @@ def _strip_call(_: str, name: str, arguments: Json) -> Json | None:
 
 
 def _strip_result(result: Json) -> Json:
-    return map_entries(result, lambda key, entry: {name: entry[name] for name in _KEPT[key] if name in entry})
+    return map_entries(result, lambda key, entry: {name: entry[name] for name in _KEPT_KEYS[key] if name in entry})
 
 
 def entries_of(result: Json, key: str) -> list[Json]:
+    """The entries under a key, without those that have no usable id. Anyone may have written the result."""
     value = result.get(key)
     given = value if isinstance(value, list) else [value]
     return [e for e in given if isinstance(e, dict) and isinstance(e.get("id"), str) and e["id"].isprintable()]
 
 
 def map_entries(result: Json, change: Callable[[str, Json], Json | None]) -> Json:
+    """The result with `change(key, entry)` in place of each entry. `change` returns `None` to drop one."""
     changed = dict(result)
-    for key in _KEPT.keys() & result.keys():
+    for key in _KEPT_KEYS.keys() & result.keys():
         entries = [new for entry in entries_of(result, key) if (new := change(key, entry))]
         changed[key] = next(iter(entries), None) if key == "fact" else entries
     return changed
@@ -85,6 +92,7 @@ def _parse(text: object) -> Json:
 
 
 def parse_result(content: object) -> Json | None:
+    """A tool's output as JSON, or `None` if it is not a memory tool's."""
     if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
         content = content[0].get("text")
     if not isinstance(content, str) or MARKER not in content:
@@ -99,55 +107,50 @@ def blocks_of(content: object, kind: str) -> list[Json]:
 
 
 def results_in(role: str, content: object) -> Iterator[Json]:
-    places = [content] if role == "tool" else [block.get("content") for block in blocks_of(content, "tool_result")]
-    return filter(None, map(parse_result, places))
+    """The memory tools' results in a message's content."""
+    outputs = [content] if role == "tool" else [result.content for result in anthropic.results_in(content)]
+    return filter(None, map(parse_result, outputs))
 
 
 def nearest_results(messages: list[Message], wanted: set[str]) -> dict[str, Json]:
+    """The first result for each wanted call id. One that is not a memory tool's is given as `{}`."""
     found: dict[str, Json] = {}
     for message in messages if wanted else ():
-        places = [
-            (block.get("tool_use_id"), block.get("content")) for block in blocks_of(message.content, "tool_result")
-        ]
-        for id, content in [(message.tool_call_id, message.content)] if message.role == "tool" else places:
-            if str(id) in wanted and str(id) not in found:
-                found[str(id)] = parse_result(content) or {}
+        whole = [ResultPart(str(message.tool_call_id), message.content)]
+        for result in whole if message.role == "tool" else anthropic.results_in(message.content):
+            if result.call_id in wanted and result.call_id not in found:
+                found[result.call_id] = parse_result(result.content) or {}
     return found
 
 
 def has_references(message: Message) -> bool:
+    """A quick test that rules out most messages. It can be true of one that has no reference."""
     if message.role == "tool":
         return MARKER in message.text
     if any(call.name in FACT_TOOLS for call in message.tool_calls):
         return True
-    return bool(blocks_of(message.content, "tool_use") or blocks_of(message.content, "tool_result"))
+    return bool(anthropic.calls_in(message.content) or anthropic.results_in(message.content))
 
 
-def rewrite(
-    role: str, fields: Json, on_call: Callable[[str, str, Json], Json | None], on_result: Callable[[Json], Json]
-) -> Json:
-    """A message's fields with each call's arguments and each result changed. `on_call` gives None to keep them."""
+def rewrite(role: str, fields: Json, on_call: OnCall, on_result: OnResult) -> Json:
+    """A message's stored fields, with each call's arguments and each memory tool's result replaced."""
 
-    def call(stored: Json) -> Json:
-        arguments = on_call(stored["id"], stored["name"], _parse(stored["arguments"]))
+    def arguments_of(call: CallPart) -> Json | None:
+        return on_call(call.id, call.name, _parse(call.arguments))
+
+    def rewritten_call(stored: Json) -> Json:
+        arguments = arguments_of(CallPart(**stored))
         return stored if arguments is None else {**stored, "arguments": dump_json(arguments)}
 
-    def result(content: object) -> object:
+    def rewritten_result(content: object) -> object:
         parsed = parse_result(content)
         return content if parsed is None else dump_json(on_result(parsed))
 
-    def part(block: Any) -> Any:
-        if blocks_of([block], "tool_use"):
-            arguments = on_call(str(block.get("id")), str(block.get("name")), _parse(block.get("input")))
-            return block if arguments is None else {**block, "input": arguments}
-        is_result = blocks_of([block], "tool_result") and "content" in block
-        return {**block, "content": result(block["content"])} if is_result else block
-
-    changed = dict(fields)
+    changed, content = dict(fields), fields["content"]
     if role == "tool":
-        changed["content"] = result(fields["content"])
-    elif isinstance(fields["content"], list):
-        changed["content"] = [part(block) for block in fields["content"]]
+        changed["content"] = rewritten_result(content)
+    elif isinstance(content, list):
+        changed["content"] = [anthropic.rewrite_part(part, arguments_of, rewritten_result) for part in content]
     if "tool_calls" in fields:
-        changed["tool_calls"] = [call(stored) for stored in fields["tool_calls"]]
+        changed["tool_calls"] = list(map(rewritten_call, fields["tool_calls"]))
     return changed

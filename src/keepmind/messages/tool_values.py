@@ -8,7 +8,22 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool as a model sees it. `parameters` is a JSON Schema."""
+    """A tool as a model sees it.
+
+    Attributes:
+        name: The name that the model calls it by.
+        description: Tells the model what the tool does and when to use it.
+        parameters: A JSON Schema for its arguments. By default it takes none.
+        read_only: Whether it changes nothing.
+        destructive: Whether it can remove something.
+        live: Whether its results go stale. Later turns see them as past readings, with their time.
+
+    Example:
+        ```python
+        city = {"type": "object", "properties": {"city": {"type": "string"}}}
+        weather = ToolSpec("weather", "The weather in a city now.", city, live=True)
+        ```
+    """
 
     name: str
     description: str = ""
@@ -20,7 +35,18 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """One call. `arguments` is JSON text; `result` is None until it has run; `duration` is in seconds."""
+    """A call that a model asked for, with its outcome once it has run.
+
+    Attributes:
+        id: The id that ties the call to its result.
+        name: The tool's name.
+        arguments: The arguments as JSON text.
+        result: The tool's output, or `None` if it has not run.
+        is_error: Whether the call failed. `result` then says why.
+        live: Whether the tool's results go stale.
+        started_at: When it began to run.
+        duration: How long it ran, in seconds.
+    """
 
     id: str
     name: str

@@ -1,4 +1,4 @@
-"""Which model answers: only ever one that the settings or the developer named."""
+"""Choosing a model. Only one that the settings or the developer named is ever used."""
 
 import threading
 
@@ -28,7 +28,7 @@ class ModelCatalog:
         return list(self._choices)
 
     def get(self, name: str | None) -> Model | None:
-        """The model of that key or full name; None stands for memory-only mode."""
+        """The model with that key in the settings, or that full name. `None` means memory-only mode."""
         key = self._key(name or DEFAULT)
         with self._lock:
             choice = self._choices[key]
@@ -48,6 +48,7 @@ class ModelCatalog:
 
 
 def _default(settings: Settings, model: Model | str | None) -> Model | ModelSettings | None:
+    """The model given to the agent wins over the settings, and may be a key in `settings.models`."""
     if model is not None and not isinstance(model, str):
         return model
     if model in settings.models:
@@ -55,7 +56,7 @@ def _default(settings: Settings, model: Model | str | None) -> Model | ModelSett
     configured = settings.model if settings.model.name or DEFAULT not in settings.models else settings.models[DEFAULT]
     if model in (None, DEFAULT, configured.name):
         return _checked(configured, "model") if configured.name else None
-    # An address and a key belong to one provider, and must never reach another.
+    # Reuse the configured address and key only for the same provider: a key must never reach another.
     if configured.name is None:
         return _checked(configured.model_copy(update={"name": model}), "model")
     if configured.name.partition(":")[0] == str(model).partition(":")[0]:

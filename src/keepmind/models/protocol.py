@@ -13,9 +13,15 @@ Purpose = Literal["turn", "summary", "name"]
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """`messages` are Chat Completions dicts.
+    """One request to a model.
 
-    `scratch` lasts for one turn. A model may keep there what it must send again, such as reasoning blocks.
+    Attributes:
+        messages: The prompt, as Chat Completions dicts.
+        tools: The tools that the model may call.
+        sampling: How it should answer.
+        purpose: `turn` for an answer to the user, `summary` for compaction, or `name` for a conversation's name.
+        scratch: A dict that the requests of one turn share. A model may keep there what it must send again, such as
+            reasoning blocks. It is emptied if a fact is forgotten during the turn.
     """
 
     messages: Sequence[Mapping[str, Any]]
@@ -27,7 +33,13 @@ class ModelRequest:
 
 @dataclass(frozen=True)
 class ModelResponse:
-    """How a response ended. `truncated` says that the output limit or a filter cut it short."""
+    """The last item of `Model.stream`: all of an answer but its text.
+
+    Attributes:
+        tool_calls: The calls that the model asks for.
+        usage: The tokens that the provider counted. If there are none, keepmind estimates them.
+        truncated: Whether the output limit or a content filter cut the answer short.
+    """
 
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage = field(default_factory=Usage)
@@ -35,21 +47,53 @@ class ModelResponse:
 
 
 class Model(Protocol):
-    """Anything that can answer a request. It may be called from several threads and event loops."""
+    """What an `Agent` needs of a language model. It may be called from several threads and event loops at once.
+
+    Example:
+        ```python
+        class Echo:
+            name = "echo"
+            context_window = None
+
+            async def stream(self, request):
+                yield request.messages[-1]["content"]
+                yield ModelResponse()
+
+        agent = Agent(memory, Echo())
+        ```
+    """
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name that turn records and errors use for it."""
 
     @property
-    def context_window(self) -> int | None: ...
+    def context_window(self) -> int | None:
+        """How many tokens a request and its answer may have together, or `None` if that is not known."""
 
     def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
-        """Yield pieces of text, then one `ModelResponse`. Raise `ModelError`, or `ContextOverflow`."""
-        ...
+        """Answer a request.
+
+        Args:
+            request: The prompt, the tools and the sampling options.
+
+        Yields:
+            Pieces of the answer's text, then one `ModelResponse`.
+
+        Raises:
+            ContextOverflow: The request is too long.
+            ModelError: The model failed in any other way.
+        """
 
 
 class ContextOverflow(ModelError):
-    """The provider found the request too long. It may have said how long it was, and how long it may be."""
+    """The provider found the request too long. The agent then tries a shorter one, up to three times.
+
+    Args:
+        message: What went wrong.
+        window: The most tokens that the model takes, if the provider said.
+        tokens: The tokens that the request had, if the provider said.
+    """
 
     def __init__(self, message: str, *, window: int | None = None, tokens: int | None = None) -> None:
         super().__init__(message)

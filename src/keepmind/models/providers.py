@@ -18,6 +18,7 @@ from pydantic_ai.settings import ModelSettings as AiSettings
 from pydantic_ai.tools import ToolDefinition
 
 from keepmind.errors import ModelError
+from keepmind.messages.chat_completions import SYSTEM_ROLES
 from keepmind.messages.prompt import CLOSER, OPENER
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
@@ -30,6 +31,8 @@ _ADDRESSES = {
     "ollama": "http://localhost:11434/v1",
 }
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+# The other providers run open models, whose chat templates can be strict about the order of roles.
+_HOSTED = ("openai", "anthropic")
 _OVERFLOW = re.compile(r"context_length_exceeded|prompt is too long|exceed_context_size_error|maximum context length")
 _WINDOW = re.compile(r"n_ctx\W+(\d+)|maximum context length is (\d+)|> (\d+) maximum")
 _SENT = re.compile(r"n_prompt_tokens\W+(\d+)|too long: (\d+)|resulted in (\d+) tokens")
@@ -47,9 +50,9 @@ class ProviderModel:
             self._address = self._address.rstrip("/") + "/v1"
         self._key = self._find_key()
         self._tls = httpx2.create_ssl_context()
-        known_window = self._build(self._http()).profile.get("context_window")
+        known_window = self._connect(self._http()).profile.get("context_window")
         # A local server's window is whatever it was started with, not what the model could do.
-        self.context_window = settings.context_window or (known_window if self._provider in _KEY_VARIABLES else None)
+        self.context_window = settings.context_window or (known_window if self._provider in _HOSTED else None)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
         tools = [
@@ -62,8 +65,8 @@ class ProviderModel:
             async with (
                 self._http() as http,
                 model_request_stream(
-                    self._build(http),
-                    _translate(request, self._provider),
+                    self._connect(http),
+                    _to_pydantic_ai(request, self._provider),
                     model_settings=self._options(request),
                     model_request_parameters=ModelRequestParameters(function_tools=tools),
                     instrument=False,
@@ -75,12 +78,12 @@ class ProviderModel:
                 response = stream.get()
         except ModelEmptyResponseError:
             raise ModelError(f"The model {self.name} sent an empty answer.") from None
-        except Exception as error:  # Three libraries and any server's bytes lie below; all of it is the model failing.
+        except Exception as error:  # The SDKs can raise anything on a bad answer, and each means the model failed.
             task = asyncio.current_task()
             if task and task.cancelling():
                 raise asyncio.CancelledError from None
             raise self._explain(error) from error
-        if response.finish_reason == "error" or not (response.finish_reason or _reason_given(response)):
+        if response.finish_reason == "error" or not (response.finish_reason or _has_own_finish_reason(response)):
             raise ModelError(f"The answer of the model {self.name} broke off.")
         calls = tuple(ToolCall(c.tool_call_id, c.tool_name, _arguments(c)) for c in response.tool_calls)
         if calls and any(isinstance(part, ai.ThinkingPart) for part in response.parts):
@@ -101,7 +104,7 @@ class ProviderModel:
     def _http(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(verify=self._tls)
 
-    def _build(self, http: httpx2.AsyncClient) -> AiModel:
+    def _connect(self, http: httpx2.AsyncClient) -> AiModel:
         wait = self._settings.timeout
         options: dict[str, Any] = {
             "api_key": self._key,
@@ -127,7 +130,7 @@ class ProviderModel:
         if self._provider == "openai":
             return OpenAIResponsesModel(self._model, provider=OpenAIProvider(openai_client=client))
         client.organization = client.project = None
-        # Many chat templates take one system message, at the start; a stream without a finish reason was cut.
+        # Many chat templates take only one system message. A stream that ends with no finish reason was cut off.
         profile = OpenAIModelProfile(
             openai_chat_supports_multiple_system_messages=False,
             openai_chat_supports_max_completion_tokens=False,
@@ -158,7 +161,7 @@ class ProviderModel:
         said = str(error.body if isinstance(error, ModelHTTPError) else error)
         if isinstance(error, ModelContextWindowExceededError) or _OVERFLOW.search(said):
             message = f"The request is too long for the model {self.name}."
-            return ContextOverflow(message, window=_number(_WINDOW, said), tokens=_number(_SENT, said))
+            return ContextOverflow(message, window=_number_in(_WINDOW, said), tokens=_number_in(_SENT, said))
         if isinstance(error, ModelHTTPError):
             if error.status_code in (401, 403):  # Such answers quote part of the key.
                 return ModelError(f"The provider of {self.name} refused the key ({error.status_code}).")
@@ -172,7 +175,7 @@ class ProviderModel:
         return ModelError(f"The answer of the model {self.name} broke off or cannot be read ({type(error).__name__}).")
 
 
-def _reason_given(response: ai.ModelResponse) -> bool:
+def _has_own_finish_reason(response: ai.ModelResponse) -> bool:
     """A server may end with a reason of its own, for which pydantic-ai has no name."""
     return (response.provider_details or {}).get("finish_reason") not in (None, "in_progress", "queued")
 
@@ -189,7 +192,7 @@ def _message_of(body: object) -> str:
     return str(body)
 
 
-def _number(pattern: re.Pattern[str], text: str) -> int | None:
+def _number_in(pattern: re.Pattern[str], text: str) -> int | None:
     found = pattern.search(text)
     return int(next(group for group in found.groups() if group)) if found else None
 
@@ -210,13 +213,13 @@ def _digest(messages: Sequence[Mapping[str, Any]]) -> str:
     return hashlib.sha256(json.dumps(list(messages), sort_keys=True, default=str).encode()).hexdigest()
 
 
-def _translate(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
+def _to_pydantic_ai(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
     result: list[ai.ModelMessage] = []
     tool_names: dict[str, str] = {}
     numbered = list(enumerate(request.messages))
-    if provider not in _KEY_VARIABLES:
-        numbered.sort(key=lambda entry: entry[1]["role"] not in ("system", "developer"))
-    spoken = [at for at, (_, message) in enumerate(numbered) if message["role"] not in ("system", "developer")]
+    if provider not in _HOSTED:
+        numbered.sort(key=lambda entry: entry[1]["role"] not in SYSTEM_ROLES)
+    spoken = [at for at, (_, message) in enumerate(numbered) if message["role"] not in SYSTEM_ROLES]
     # Anthropic, and strict chat templates, want the user to speak first and last.
     if provider != "openai" and spoken:
         if numbered[spoken[-1]][1]["role"] == "assistant":
@@ -225,16 +228,16 @@ def _translate(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
             numbered.insert(spoken[0], (0, {"role": "user", "content": OPENER}))
     for position, message in numbered:
         if message["role"] == "assistant":
-            # Reasoning is signed over what came before it, so it is replayed only behind the very same messages.
+            # A signature on reasoning covers the messages before it, so replay it only if they are unchanged.
             original = request.scratch.get(_digest(request.messages[:position])) if request.scratch else None
             calls = {call["id"]: call["function"]["name"] for call in message.get("tool_calls") or ()}
             same = original is not None and [call.tool_call_id for call in original.tool_calls] == list(calls)
             tool_names.update(calls)
-            result.append(original if original and same else _assistant(message))
+            result.append(original if original and same else _assistant_message(message))
         elif result and isinstance(result[-1], ai.ModelRequest):
             *earlier, last = result[-1].parts
             part = _request_part(message, tool_names)
-            result[-1].parts = [*earlier, *([last, part] if provider in _KEY_VARIABLES else _joined(last, part))]
+            result[-1].parts = [*earlier, *([last, part] if provider in _HOSTED else _joined(last, part))]
         else:
             result.append(ai.ModelRequest(parts=[_request_part(message, tool_names)]))
     return result
@@ -250,7 +253,7 @@ def _joined(first: ai.ModelRequestPart, second: ai.ModelRequestPart) -> list[ai.
     return [ai.UserPromptPart([piece for pieces in both for piece in pieces])]
 
 
-def _assistant(message: Mapping[str, Any]) -> ai.ModelResponse:
+def _assistant_message(message: Mapping[str, Any]) -> ai.ModelResponse:
     text = _text(message.get("content"))
     parts: list[ai.ModelResponsePart] = [ai.TextPart(text)] if text.strip() else []
     for call in message.get("tool_calls") or ():

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Usage:
-    """Model tokens. `cached_tokens` is the part of the input that the provider read from its cache."""
+    """The tokens that one or more requests to a model used. Add two with `+`.
+
+    Attributes:
+        input_tokens: The tokens sent.
+        output_tokens: The tokens that the model wrote.
+        cached_tokens: The part of `input_tokens` that the provider read from its cache.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -13,6 +19,7 @@ class Usage:
 
     @property
     def total_tokens(self) -> int:
+        """Input and output together."""
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -25,7 +32,20 @@ class Usage:
 
 @dataclass(frozen=True)
 class Sampling:
-    """`tool_choice` is `auto`, `none`, `required` or a tool's name."""
+    """How a model should answer. `None` leaves a value to the provider.
+
+    Attributes:
+        temperature: Higher values make the answer more varied.
+        top_p: Sample only from the likeliest tokens that add up to this probability.
+        max_output_tokens: The longest that one answer may be.
+        tool_choice: `auto`, `none`, `required`, or the name of the tool to call.
+        parallel_tool_calls: Whether one answer may call several tools.
+
+    Example:
+        ```python
+        options = TurnOptions(sampling=Sampling(temperature=0, max_output_tokens=500))
+        ```
+    """
 
     temperature: float | None = None
     top_p: float | None = None

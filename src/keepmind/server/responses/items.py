@@ -16,7 +16,7 @@ from keepmind.server.auth.concealing import shown_message
 from keepmind.server.auth.identity import Identity
 from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, MessageItem, OtherItem
 
-# OpenAI refuses a call whose id lacks its prefix, and clients pass these items on to it.
+# Clients pass these items on to OpenAI, which refuses a call or a result whose id lacks its prefix.
 _CALL_PREFIX = re.compile(r"fc_\d+_|fco_")
 _PROVIDERS_ID = re.compile(r"(?!msg_|fco?_)[\w-]{1,256}", re.ASCII)
 
@@ -30,7 +30,7 @@ class Paging:
     order: Literal["asc", "desc"] = "desc"
 
     def read(self, chat: Conversation) -> list[Message]:
-        """The message of `after`, and enough of those beyond it to fill the page and tell if there is more."""
+        """The message that holds the item `after`, and enough beyond it to fill a page and tell if there is more."""
         start = [] if self.after is None else [message_of(chat, self.after, "after")]
         cursor = start[0] if start else None
         if self.order == "desc":
@@ -38,6 +38,7 @@ class Paging:
         return [*start, *chat.messages(after=cursor, limit=self.limit + 1, from_start=True)]
 
     def page(self, items: list[Item]) -> ItemList:
+        """The page that was asked for, out of items that are oldest first."""
         ordered = items[::-1] if self.order == "desc" else items
         if self.after is not None:
             start = next((at for at, item in enumerate(ordered) if self.after in ids_of(item)), None)
@@ -46,7 +47,7 @@ class Paging:
             ordered = ordered[start + 1 :]
         page = ItemList.of(ordered[: self.limit], has_more=len(ordered) > self.limit)
         if page.data:
-            # Clients page by it, and would go round in circles on a provider's id that was stored twice.
+            # Clients page by `last_id`, so it must be unique. A provider's id may have been stored twice.
             page.last_id = ids_of(page.data[-1])[-1]
         return page
 
@@ -87,7 +88,7 @@ def _newest_first(chat: Conversation) -> Iterator[Message]:
 
 
 def _items(message: Message) -> Iterator[Item]:
-    """Never none, so a page of messages is at least as many items."""
+    """At least one item for every message, which `Paging.read` relies on."""
     content = message.content
     if message.role == "tool":
         output = content if isinstance(content, str) else write_content(message)
