@@ -25,17 +25,17 @@ def prompt_messages_of(message: Message) -> list[PromptMessage]:
         return [_result(message, message.tool_call_id, parts, bool(message.notes.get("error")))]
     results, rest, images, calls, reasoning = [], [], [], list(message.tool_calls), []
     for part in parts:
-        match read_part(part):
-            case ResultPart(call_id, output, failed):
-                results.append(_result(message, call_id, output, failed))
-            case CallPart(id, name, arguments) if role == "assistant":
-                calls.append(MessageToolCall(id, name, dump_json(arguments or {})))
-            case ReasoningPart(can_replay):
-                reasoning += [part] if can_replay and role == "assistant" else []
-            case ImagePart(url) if role == "user":
-                images.append(url)
-            case _:
-                rest.append(part)
+        found = read_part(part)
+        if isinstance(found, ResultPart):
+            results.append(_result(message, found.call_id, found.content, found.failed))
+        elif isinstance(found, CallPart) and role == "assistant":
+            calls.append(MessageToolCall(found.id, found.name, dump_json(found.arguments or {})))
+        elif isinstance(found, ReasoningPart):
+            reasoning += [part] if found.can_replay and role == "assistant" else []
+        elif isinstance(found, ImagePart) and role == "user":
+            images.append(found.url)
+        else:
+            rest.append(part)
     text = text_for_model(rest)
     if (message.notes.get("stopped") or message.notes.get("broken_off")) and text.strip():
         text = f"{text}\n{_STOPPED}"

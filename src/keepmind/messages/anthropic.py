@@ -4,10 +4,10 @@ A message has a role and content, as in Chat Completions, and is checked in the 
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from keepmind.messages.content import Json, has_type, text_parts
+from keepmind.messages.content import Json, text_parts
 from keepmind.messages.message import MessageToolCall
 from keepmind.messages.parts import CallPart, PartReaders, ResultPart, read_image, read_reasoning
 from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, PromptStep, ReplayedMessage
@@ -30,19 +30,24 @@ PART_READERS: PartReaders = {
 }
 
 
-def calls_in(content: object) -> list[CallPart]:
-    return [_read_call(part) for part in content if has_type(part, "tool_use")] if isinstance(content, list) else []
+def has_tool_parts(content: object) -> bool:
+    return bool(_parts_in(content, "tool_use", "tool_result"))
 
 
-def results_in(content: object) -> list[ResultPart]:
-    return [_read_result(p) for p in content if has_type(p, "tool_result")] if isinstance(content, list) else []
+def calls_in(content: object) -> Iterator[CallPart]:
+    return map(_read_call, _parts_in(content, "tool_use"))
+
+
+def results_in(content: object) -> Iterator[ResultPart]:
+    return map(_read_result, _parts_in(content, "tool_result"))
 
 
 def rewrite_part(part: Any, on_call: Callable[[CallPart], Json | None], on_result: Callable[[object], object]) -> Any:
     """The part with a call's arguments or a result's content replaced. `on_call` returns `None` to keep them."""
-    if has_type(part, "tool_use") and (arguments := on_call(_read_call(part))) is not None:
+    kind = part.get("type") if isinstance(part, dict) else None
+    if kind == "tool_use" and (arguments := on_call(_read_call(part))) is not None:
         return {**part, "input": arguments}
-    if has_type(part, "tool_result") and "content" in part:
+    if kind == "tool_result" and "content" in part:
         return {**part, "content": on_result(part["content"])}
     return part
 
@@ -75,6 +80,10 @@ def write_prompt(system: str, steps: Sequence[PromptStep]) -> Json:
 
 def write_tool(name: str, description: str, parameters: Json) -> Json:
     return {"name": name, "description": description, "input_schema": parameters}
+
+
+def _parts_in(content: object, *kinds: str) -> list[Json]:
+    return [p for p in content if isinstance(p, dict) and p.get("type") in kinds] if isinstance(content, list) else []
 
 
 def _write_image(url: str) -> Json:

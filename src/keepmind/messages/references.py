@@ -8,7 +8,7 @@ change facts. `forgetting` fills in the text of what still exists when the messa
 import dataclasses
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from keepmind._util.checks import dump_json
 from keepmind._util.foreign_json import load_json
@@ -116,20 +116,23 @@ def nearest_results(messages: list[Message], wanted: set[str]) -> dict[str, Json
     """The first result for each wanted call id. One that is not a memory tool's is given as `{}`."""
     found: dict[str, Json] = {}
     for message in messages if wanted else ():
-        whole = [ResultPart(str(message.tool_call_id), message.content)]
-        for result in whole if message.role == "tool" else anthropic.results_in(message.content):
+        for result in _results_of(message):
             if result.call_id in wanted and result.call_id not in found:
                 found[result.call_id] = parse_result(result.content) or {}
     return found
+
+
+def _results_of(message: Message) -> Iterable[ResultPart]:
+    if message.role == "tool":
+        return [ResultPart(str(message.tool_call_id), message.content)]
+    return anthropic.results_in(message.content)
 
 
 def has_references(message: Message) -> bool:
     """A quick test that rules out most messages. It can be true of one that has no reference."""
     if message.role == "tool":
         return MARKER in message.text
-    if any(call.name in FACT_TOOLS for call in message.tool_calls):
-        return True
-    return bool(anthropic.calls_in(message.content) or anthropic.results_in(message.content))
+    return any(call.name in FACT_TOOLS for call in message.tool_calls) or anthropic.has_tool_parts(message.content)
 
 
 def rewrite(role: str, fields: Json, on_call: OnCall, on_result: OnResult) -> Json:
