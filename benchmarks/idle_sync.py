@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keepmind import Caller, Memory
+from keepmind.api.inside import runtime_of
 from tests.support.relay import Relay
 from tests.support.server import Server
 
@@ -44,7 +45,7 @@ def measure(server: Server, folder: Path, facts: int) -> Figures:
         Memory(folder / f"second-{facts}.db", _SETTINGS) as second_store,
     ):
         first, second = first_store.caller("me"), second_store.caller("me")
-        with first.facts.ledger() as ledger:
+        with runtime_of(first).ledger(first.name) as ledger:
             for number in range(facts):
                 text = f"Order {number} is to be delivered to the side entrance, after a call"
                 ledger.save(None, text, topic=None, pinned=False, reason="asked for it", actor="me")

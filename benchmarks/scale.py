@@ -18,7 +18,8 @@ from benchmarks.corpus import CALLER, Corpus
 from benchmarks.speed import Bench, in_fresh_process
 from benchmarks.timing import describe_machine, milliseconds
 from keepmind import Memory, Settings
-from keepmind.store import callers, tables
+from keepmind.recall import tables
+from keepmind.store import callers
 from keepmind.store.statement import insert_row
 from tests.support.postgres import PostgresServer
 
@@ -51,7 +52,7 @@ def fill(db: str, corpus: Corpus, source: str, copies: int) -> float:
                     for table in (tables.vectors, tables.token_bits):
                         tx.run_many(insert_row(table), rows)
         with memory.db.write(CALLER) as tx:
-            callers.change(tx, CALLER, encoder=encoder, encoded=copies * passages)
+            callers.set_encoded(tx, CALLER, encoder, copies * passages)
     return appending
 
 

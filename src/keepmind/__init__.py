@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from keepmind.agent.agent import Agent as Agent
     from keepmind.api.caller import Caller as Caller
     from keepmind.api.conversation import Conversation as Conversation
+    from keepmind.api.conversations import Conversations as Conversations
+    from keepmind.api.facts import Facts as Facts
     from keepmind.api.memory import Memory as Memory
-    from keepmind.contexts.hits import Hit as Hit
+    from keepmind.contexts.searching import Hit as Hit
     from keepmind.contexts.values import Context as Context
     from keepmind.conversations.archives import Archive as Archive
     from keepmind.facts.values import Event as Event
@@ -40,9 +42,11 @@ _HOMES = {
     "Caller": "api.caller",
     "Context": "contexts.values",
     "Conversation": "api.conversation",
+    "Conversations": "api.conversations",
     "Event": "facts.values",
     "Fact": "facts.values",
-    "Hit": "contexts.hits",
+    "Facts": "api.facts",
+    "Hit": "contexts.searching",
     "Memory": "api.memory",
     "Message": "messages.message",
     "Page": "values",

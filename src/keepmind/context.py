@@ -1,8 +1,8 @@
-"""Fitting facts, a summary, recent turns and recalled excerpts into a model's window."""
+"""Contexts and summaries, for a turn loop of your own. These names live in `api/`, `contexts/` and `messages/`."""
 
-from keepmind.contexts.builder import build, window_of
-from keepmind.contexts.compaction import Piece, next_piece, plan_compaction, save_summary
-from keepmind.contexts.replay import own_words
+from keepmind.api.context_steps import build, next_piece, own_words, plan_compaction, save_summary
+from keepmind.contexts.builder import window_of
+from keepmind.contexts.compaction import Piece
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.messages.tokens import corrected_scale, estimate_tokens
 

@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from keepmind import NotFound
+from keepmind.api.inside import runtime_of
 from tests.support.stores import assistant, file_bytes, output_of, python, user
 
 SEARCH = """
@@ -67,7 +68,7 @@ def test_no_copy_is_left_after_much_churn(path, open_memory):
     alice, dice = open_memory(path, facts={"limit": 0}).caller("alice"), random.Random(1)
     living, forgotten = [], []
     for _ in range(30):
-        with alice.facts.ledger() as ledger:
+        with runtime_of(alice).ledger(alice.name) as ledger:
             for _ in range(200):
                 text = f"<{dice.getrandbits(60):x}> {'x' * dice.randint(10, 600)}"
                 living.append(ledger.save(None, text, topic=None, pinned=False, reason=None, actor="a").fact)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from keepmind import Conflict, InvalidInput, LimitExceeded
-from keepmind.memory_md.editing import base_of
+from keepmind.memory_md.rendering import base_of
 from tests.support.exports import bring, exported, fact_texts
 from tests.support.stores import file_bytes
 from tests.support.texts import awkward_lines, awkward_texts

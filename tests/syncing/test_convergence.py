@@ -10,7 +10,7 @@ import pytest
 
 from keepmind import Conflict, SyncError
 from keepmind._util.clock import now_micros
-from keepmind.facts import ledger
+from keepmind.facts import writer
 from keepmind.syncing import hub as hub_side
 from keepmind.syncing import protocol
 from tests.support.devices import copy_database, sync_all
@@ -44,7 +44,7 @@ class World:
         self.skew, self.failure_rate = 0, 0.25
         self.real_exchange = hub_side.exchange
         monkeypatch.setattr(hub_side, "exchange", self.flaky_exchange)
-        monkeypatch.setattr(ledger, "now_micros", lambda: now_micros() + self.skew)
+        monkeypatch.setattr(writer, "now_micros", lambda: now_micros() + self.skew)
         monkeypatch.setattr(protocol, "PAGE_ITEMS", self.random.choice([1, 2, 5, 1000]))
 
     def flaky_exchange(self, *arguments):

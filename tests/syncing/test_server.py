@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from keepmind import SyncError, limits
+from keepmind.api.inside import runtime_of
 from keepmind.sync import BackgroundSync
 from keepmind.syncing import device, protocol
 from keepmind.transfer import export_text
@@ -134,7 +135,7 @@ def test_the_token_is_never_shown_exported_or_sent_elsewhere(server, name, phone
 
 def test_large_exchanges_go_in_pages_and_an_idle_one_is_one_small_request(server, name, new_device, relay):
     first, second = new_device(), new_device()
-    with first.facts.ledger() as ledger:
+    with runtime_of(first).ledger(first.name) as ledger:
         for number in range(300):
             ledger.save(None, f"{number} {'語' * 1990}", topic=None, pinned=False, reason="語" * 2000, actor="me")
     sync_all(relay.url, first, second, token=server.token(name))

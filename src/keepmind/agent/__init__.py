@@ -1,4 +1,4 @@
-"""An agent that remembers: the turn loop, tools and models."""
+"""The turn loop. The public names of tools, models and turn records are gathered here too."""
 
 from keepmind.agent.agent import Agent
 from keepmind.agent.events import (
@@ -15,6 +15,7 @@ from keepmind.agent.events import (
     TurnStarted,
 )
 from keepmind.api.toolbox import Toolbox
+from keepmind.api.turns import Turns
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
@@ -22,7 +23,6 @@ from keepmind.tools.functions import Tool, tool
 from keepmind.tools.memory_tools import MEMORY_GUIDANCE, MEMORY_TOOLS
 from keepmind.tools.switches import ToolSwitch
 from keepmind.tools.values import ToolResult
-from keepmind.turns.records import Turns
 from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn, TurnOptions
 
 __all__ = [

@@ -11,18 +11,20 @@ from functools import lru_cache, partial
 from typing import Any, Self
 
 from keepmind._util.clock import from_micros, new_id, now_micros
-from keepmind.agent import compaction, events, intake, lease, memory_only, naming
-from keepmind.agent.journal import Journal, StoredJournal
-from keepmind.agent.offer import offer_tools
+from keepmind.agent import compaction, events, intake
+from keepmind.agent.loop import Reporter, TurnLoop
 from keepmind.agent.prompter import Prompter, RulePrompter
-from keepmind.agent.run import Reporter, TurnLoop
+from keepmind.api.context_steps import plan_compaction
 from keepmind.api.conversation import Conversation
+from keepmind.api.inside import Target, call_site, runtime_of
 from keepmind.api.memory import Memory
-from keepmind.api.toolbox import Target, Toolbox, split
-from keepmind.contexts.compaction import plan_compaction
+from keepmind.api.toolbox import Toolbox
+from keepmind.api.turns import Turns
 from keepmind.conversations import leases
 from keepmind.errors import InvalidInput, ModelError
-from keepmind.jobs.event_loop import BackgroundLoop, finish, settle
+from keepmind.jobs.event_loop import BackgroundLoop
+from keepmind.jobs.waiting import finish, settle
+from keepmind.models import memory_only, naming
 from keepmind.models.catalog import ModelCatalog
 from keepmind.models.engine import CalibratedModel, MeteredModel
 from keepmind.models.protocol import Model
@@ -30,8 +32,10 @@ from keepmind.models.values import Usage
 from keepmind.settings import Settings
 from keepmind.tools.functions import Tool, tool
 from keepmind.tools.mcp import McpTools
-from keepmind.tools.memory_tools import TOOLS
-from keepmind.turns.records import Turns
+from keepmind.tools.memory_tools import TOOLS, CallSite
+from keepmind.tools.offer import offer_tools
+from keepmind.turns import lease
+from keepmind.turns.journal import Journal, StoredJournal
 from keepmind.turns.values import Reply, Turn, TurnInput, TurnOptions
 
 _CONVERSATIONS_KEPT = 10_000
@@ -40,10 +44,23 @@ _log = logging.getLogger("keepmind")
 
 
 class Agent:
-    """Safe to share between threads and event loops. Closing its memory closes it too.
+    """Runs turns: it builds the context, asks a model, runs the tools, and stores all that was said.
 
-    `model` is a name such as `ollama:llama3.2`, a key of the `models` settings, or a `Model`; by default, the one
-    in the settings. `on_usage(caller_name, usage)` is called in a worker thread after each request to a model.
+    It is safe to share between threads and event loops. Closing its memory closes it too.
+
+    Args:
+        memory: The store.
+        model: A name such as `ollama:llama3.2`, a key under `models` in the settings, or a `Model`. By default it is
+            the one in the settings. With none, fixed rules answer.
+        tools: Your own tools, as functions or as results of `tool`.
+        instructions: The system prompt; by default `agent.instructions` in the settings.
+        on_usage: Called with the caller's name and the `Usage` after each request to a model, in a worker thread.
+
+    Raises:
+        InvalidInput: The model's name is malformed, or two tools have one name.
+
+    Example:
+        reply = Agent(memory, "ollama:llama3.2").run(alice.conversations.open(), "Remember that I use pnpm")
     """
 
     def __init__(
@@ -63,7 +80,7 @@ class Agent:
         self._catalog = ModelCatalog(self._settings, model)
         self._tools = _by_name(tools)
         self._on_usage = on_usage or (lambda caller, usage: None)
-        self._loop = BackgroundLoop(memory.before_close)
+        self._loop = BackgroundLoop(runtime_of(memory).jobs)
         # `Agent(memory).run(...)` for each request must not pile up threads.
         weakref.finalize(self, self._loop.let_go)
         self._mcp = McpTools(self._settings.tools.mcp, self._loop)
@@ -77,12 +94,26 @@ class Agent:
         return not self._catalog.has_default
 
     def model_names(self) -> list[str]:
+        """The names that a conversation or a turn may choose as its model."""
         return self._catalog.names()
 
     def run(
         self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
     ) -> Reply:
-        """Run a turn and wait for its reply. Ctrl-C stops the turn, keeps what was said, and is raised."""
+        """Run a turn and wait for its reply. Ctrl-C stops the turn, keeps what was said, and is raised.
+
+        Args:
+            chat: The conversation. A caller will do if `options.store` is false.
+            text: The user's message, or a list of messages such as the results of client tools.
+            channel: A name under `tools.channels` in the settings, whose list limits the tools.
+            options: What this turn sets for itself.
+
+        Raises:
+            Busy: Another turn is running in the conversation.
+            InvalidInput: The input is empty or malformed, or names an unknown model or channel.
+            LimitExceeded: The input cannot fit in the model's window.
+            ModelError: The model failed. The input stays stored, and sending it again does not double it.
+        """
         if self._loop.is_current:
             raise InvalidInput("An async tool cannot call run, which would block its own turn. Await arun instead.")
         ended = threading.Event()
@@ -104,6 +135,7 @@ class Agent:
     async def arun(
         self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
     ) -> Reply:
+        """`run`, awaited, with the same arguments and errors. Cancelling it stops the turn."""
         async with contextlib.aclosing(self.stream(chat, text, channel=channel, options=options)) as stream:
             (reply,) = [event.reply async for event in stream if isinstance(event, events.TurnFinished)]
         return reply
@@ -111,7 +143,15 @@ class Agent:
     async def stream(
         self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
     ) -> AsyncGenerator[events.TurnEvent, None]:
-        """Run a turn, and yield its events. A refusal is raised before the first; closing the stream stops the turn."""
+        """Run a turn and yield its events. The arguments and errors are those of `run`.
+
+        A refusal is raised before the first event. Closing the stream stops the turn.
+
+        Example:
+            async for event in agent.stream(chat, "Hello"):
+                if isinstance(event, TextDelta):
+                    print(event.text, end="")
+        """
         queue: asyncio.Queue[events.TurnEvent | None] = asyncio.Queue()
         turn = asyncio.ensure_future(self._turn(chat, text, channel, options or TurnOptions(), queue.put_nowait))
         self._running.add(turn)
@@ -129,8 +169,17 @@ class Agent:
         yield events.TurnFinished(turn.result())
 
     async def compact(self, chat: Conversation) -> events.CompactionFinished:
-        """Summarise all but the latest messages now. Like a turn, it holds the conversation and can be stopped."""
-        meter = await asyncio.to_thread(lambda: self._meter(chat, chat.info().model))
+        """Summarise all but the latest messages now. Like a turn, it holds the conversation and can be stopped.
+
+        Args:
+            chat: The conversation.
+
+        Raises:
+            Busy: A turn is running in it.
+            InvalidInput: No model is set.
+            ModelError: The model failed. The summaries written before that are kept.
+        """
+        meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
             raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
         budget, outcomes = meter.engine.budget(), [events.CompactionFinished()]
@@ -141,7 +190,7 @@ class Agent:
             if (through := await asyncio.to_thread(plan)) is not None:
                 outcomes.append(await compaction.compact(chat, through, meter, budget, live, lambda event: None))
 
-        await lease.hold(chat, summarise)
+        await lease.hold(runtime_of(chat), chat.seen.caller, chat.id, summarise)
         if error := outcomes[-1].error:
             raise ModelError(error)
         return outcomes[-1]
@@ -192,55 +241,58 @@ class Agent:
         emit: Reporter,
     ) -> tuple[TurnLoop, MeteredModel | None]:
         """Everything that can refuse a turn before it stores anything."""
-        _, chat = split(target)
+        at, chat = call_site(target), target if isinstance(target, Conversation) else None
+        runtime = runtime_of(target)
         if chat is None and options.store:
             raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
         intake.check_options(options)
         given, info = intake.read_input(text, chat), chat.info() if chat else None
         if not (given or (info and info.message_count)):
             raise InvalidInput("There is no message to answer.", param="input")
-        offer = offer_tools(self.toolbox, self._settings, target, tools, channel, options)
+        offer = offer_tools(at, tools, channel, options)
         chosen = options.model if options.model not in (None, "default") else info.model if info else None
-        meter = self._meter(target, chosen)
+        meter = self._meter(at, chosen)
         turn = Turn(
             id=options.id or new_id("turn"),
-            conversation_id=chat.id if chat else None,
+            conversation_id=at.conversation_id,
             status="running",
             model=meter.engine.model.name if meter else memory_only.NAME,
             started_at=from_micros(now_micros()),
             channel=channel,
             metadata=dict(options.metadata),
         )
-        journal = StoredJournal(turn, given, chat) if chat and options.store else Journal(turn, given)
+        journal = (
+            StoredJournal(turn, given, runtime, at.caller, chat.id) if chat and options.store else Journal(turn, given)
+        )
         if any(message.role == "tool" for message in journal.input):
             intake.check_results(chat.messages(limit=_RECENT_MESSAGES) if chat else (), journal.input)
         prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
         if meter:
             prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
             prompter.check_fit()
-        return TurnLoop(target, journal, prompter, offer, self.toolbox, emit), meter
+        return TurnLoop(at, journal, prompter, offer, emit), meter
 
-    def _meter(self, target: Target, model: str | None) -> MeteredModel | None:
-        caller, chat = split(target)
-        engine = self._engine(model, (caller.name, chat.id if chat else None))
-        return MeteredModel(engine, partial(self._on_usage, caller.name)) if engine else None
+    def _meter(self, at: CallSite, model: str | None) -> MeteredModel | None:
+        engine = self._engine(model, (at.caller, at.conversation_id))
+        return MeteredModel(engine, partial(self._on_usage, at.caller)) if engine else None
 
     async def _name(self, chat: Conversation, meter: MeteredModel) -> None:
         """One try for each conversation, and another after a forgotten fact took its name away."""
+        db, here = runtime_of(chat).db, (chat.seen.caller, chat.id)
         try:
-            if (job := await asyncio.to_thread(naming.plan, chat)) is None:
+            if (asked := await asyncio.to_thread(naming.plan, db, *here)) is None:
                 return
-            if (key := (chat.caller.name, chat.id, job.version)) in self._named:
+            if (key := (*here, asked.version)) in self._named:
                 return
             self._named[key] = None
             if len(self._named) > _CONVERSATIONS_KEPT:
                 self._named.popitem(last=False)
             try:
-                answer, _ = await meter.ask(job.request, enough=naming.ANSWER_CHARS)
+                answer, _ = await meter.ask(asked.request, enough=naming.ANSWER_CHARS)
             except ModelError:
                 self._named.pop(key, None)
                 raise
-            await settle(naming.apply, chat, job, answer)
+            await settle(naming.apply, db, *here, asked, answer)
         except Exception as error:  # Nobody waits for a name, so there is nobody to raise to.
             _log.info("A conversation was left without a name (%s).", type(error).__name__)
 

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Callable, Collection
 
 from keepmind.agent.events import CompactionFinished, CompactionStarted, TurnEvent
+from keepmind.api.context_steps import next_piece, save_summary
 from keepmind.api.conversation import Conversation
-from keepmind.contexts.compaction import next_piece, save_summary
 from keepmind.contexts.values import Budget
 from keepmind.errors import LimitExceeded, ModelError
-from keepmind.jobs.event_loop import settle
+from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest

@@ -8,8 +8,8 @@ from dataclasses import replace
 from keepmind import limits
 from keepmind._util.checks import check_count, check_id, check_json, storable
 from keepmind._util.clock import new_id
+from keepmind.api.context_steps import own_words
 from keepmind.api.conversation import Conversation
-from keepmind.contexts.replay import own_words
 from keepmind.errors import InvalidInput
 from keepmind.messages.drafts import Draft, read_message, read_messages
 from keepmind.messages.message import Message

@@ -8,13 +8,11 @@ from typing import Any
 
 from keepmind.agent import compaction
 from keepmind.agent.events import ContextUsage, Notice, TurnEvent
-from keepmind.agent.journal import Journal
-from keepmind.agent.memory_only import NOTICE, answer
-from keepmind.agent.offer import ToolOffer
+from keepmind.api.context_steps import build, plan_compaction
 from keepmind.api.conversation import Conversation
-from keepmind.api.toolbox import Target, split
-from keepmind.contexts.builder import build, require_fit
-from keepmind.contexts.compaction import plan_compaction
+from keepmind.api.inside import Target, call_site, runtime_of
+from keepmind.contexts.builder import require_room
+from keepmind.contexts.material import Frame, gather
 from keepmind.contexts.values import Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
@@ -23,8 +21,11 @@ from keepmind.messages.content import text_of
 from keepmind.messages.formats import schema_of
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
+from keepmind.models.memory_only import NOTICE, answer
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
+from keepmind.tools.offer import ToolOffer
+from keepmind.turns.journal import Journal
 from keepmind.turns.values import ContextRecord, TurnOptions
 
 _MOST_CHARS_A_TOKEN = 5
@@ -35,6 +36,8 @@ _TRUNCATED = (
 
 
 class Prompter:
+    """Builds each of a turn's requests, and sends it to the model."""
+
     def __init__(
         self,
         target: Target,
@@ -45,7 +48,7 @@ class Prompter:
         options: TurnOptions,
         emit: Callable[[TurnEvent], None],
     ) -> None:
-        self._forgotten: set[str] = set()
+        self._at, self._runtime = call_site(target), runtime_of(target)
         self._target, self._journal, self._meter, self._offer, self._emit = target, journal, meter, offer, emit
         self._instructions = "\n\n".join(filter(None, (instructions, options.instructions, offer.guidance)))
         self._live = [spec.name for spec in offer.specs if spec.live]
@@ -61,7 +64,8 @@ class Prompter:
 
     def check_fit(self) -> None:
         budget = replace(self._budget, reserved=self._schema_tokens)
-        require_fit(self._target, budget, self._instructions, self._journal.unstored)
+        frame = Frame(budget, self._instructions, self._journal.unstored)
+        require_room(gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0), budget)
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
         engine, overflows = self._meter.engine, 0
@@ -119,7 +123,7 @@ class Prompter:
         return await asyncio.to_thread(self._build)
 
     def _announce(self, context: Context) -> None:
-        self._journal.facts_seen |= set(context.fact_ids).union(
+        self._journal.facts.seen |= set(context.fact_ids).union(
             *(references.facts_named(str(m["content"])) for m in context.messages if m["role"] == "tool")
         )
         record = ContextRecord(
@@ -159,18 +163,14 @@ class Prompter:
             else message
             for message in context.messages
         ]
-        return masked_turn(messages, self._forgotten)
+        return masked_turn(messages, self._journal.facts.forgotten)
 
     def _notice_forgetting(self) -> None:
-        """By this turn or by anyone else."""
-        caller, known = split(self._target)[0], self._journal.fact_texts
-        with caller.memory.db.read() as tx:
-            records = [card.record for card in caller.facts.snapshot(tx).ordered]
-        now = {id: record.fact.text for record in records for id in record.ids}
-        if gone := {known[id] for id in known.keys() - now.keys()}:
-            self._forgotten |= gone
+        with self._runtime.db.read() as tx:
+            facts = self._runtime.facts_of(tx, self._at.caller)
+        if self._journal.facts.catch_up(facts):
+            # The model's saved reasoning may repeat the fact.
             self._scratch.clear()
-        self._journal.fact_texts = now
 
     def _require_results(self, context: Context) -> None:
         """A model that is not shown its calls' results makes the same calls again, with all their effects."""
@@ -183,7 +183,10 @@ class Prompter:
 
 
 def _was_truncated(context: Context, reported: int) -> bool:
-    """A large vocabulary needs a third of the estimate for Russian or Chinese, but never so few for the characters."""
+    """Whether the provider counted so few tokens that it must have dropped messages.
+
+    For Russian or Chinese a true count can be a third of our estimate, so the count of characters has to agree.
+    """
     if not (context.estimate > 2000 and 0 < reported < context.estimate * 0.4):
         return False
     words = (word for message in context.messages for word in text_of(message["content"]).split())
@@ -201,7 +204,7 @@ class RulePrompter:
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
         self._emit(Notice("memory_only", NOTICE))
         messages = self._journal.messages
-        self._journal.facts_seen |= {id for m in messages if m.role == "tool" for id in references.facts_named(m.text)}
+        self._journal.facts.seen |= {id for m in messages if m.role == "tool" for id in references.facts_named(m.text)}
         offered = set() if sampling.tool_choice == "none" else set(self._offer.memory)
         if isinstance(step := answer(messages, offered), str):
             on_text(step)

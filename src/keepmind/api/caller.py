@@ -1,29 +1,40 @@
 """`Caller`: one user's conversations and facts."""
 
 import os
-from typing import TYPE_CHECKING
+from typing import Any
 
-from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.clock import Moment, parse_time, to_micros
-from keepmind.api.conversation import Conversation, Conversations
+from keepmind.api.conversation import Conversation
+from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts
-from keepmind.contexts.hits import Hits, read_hits
+from keepmind.backend.protocol import Backend
+from keepmind.contexts.searching import Hits
 from keepmind.recall.values import SearchFilter
-from keepmind.store import callers
-from keepmind.syncing import switch
-from keepmind.syncing.device import Device
 from keepmind.syncing.values import MemoryState, SyncStatus
-
-if TYPE_CHECKING:
-    from keepmind.api.memory import Memory
 
 
 class Caller:
-    def __init__(self, memory: "Memory", name: str) -> None:
-        self.memory = memory
+    """One user, customer or device. Get it from `Memory.caller`.
+
+    Attributes:
+        name: The caller's name.
+        facts: What is true of them.
+        conversations: What was said with them.
+        memory: The `Memory` that they are in.
+
+    Example:
+        alice = memory.caller("alice")
+        alice.conversations.open("ticket-42").append([{"role": "user", "content": "The parcel arrived damaged."}])
+        print(alice.recall("what was wrong with the delivery?")[0].excerpt)
+    """
+
+    # `memory` has no type here, because `Memory` imports this module.
+    def __init__(self, backend: Backend, name: str, memory: Any) -> None:
+        self._backend = backend
         self.name = name
-        self.facts = Facts(memory.db, memory.settings.facts, memory.shelf, memory.encoders, name)
-        self.conversations = Conversations(self)
+        self.memory = memory
+        self.facts = Facts(backend, name, memory.db)
+        self.conversations = Conversations(backend, name, self)
 
     def recall(
         self,
@@ -33,70 +44,84 @@ class Caller:
         since: Moment | None = None,
         until: Moment | None = None,
     ) -> Hits:
-        """The messages that best answer the query. A conversation whose memory is off is searched only by name."""
-        if conversation is not None:
-            conversation = conversation.id if isinstance(conversation, Conversation) else conversation
-            check_id(conversation, "conversation")
-        reach = SearchFilter(
-            conversation,
+        """The messages that best answer a query, best first. Archived and withheld messages are never found.
+
+        Args:
+            query: Any text. It is not stored.
+            limit: The most hits to return.
+            conversation: Search only this one. A conversation whose memory is off is searched only when named here.
+            since: Leave out messages from before this time: a datetime, a date, ISO 8601 text or Unix seconds.
+            until: Leave out messages from after this time. A date counts to its end.
+
+        Raises:
+            InvalidInput: A time cannot be read, or `limit` is below 1.
+            LimitExceeded: The query is longer than a million characters.
+        """
+        within = SearchFilter(
+            conversation.id if isinstance(conversation, Conversation) else conversation,
             None if since is None else to_micros(parse_time(since, "since")),
             None if until is None else to_micros(parse_time(until, "until", end_of_day=True)),
         )
-        return self.recall_within(reach, query, limit)
-
-    def recall_within(self, reach: SearchFilter, query: str, limit: int) -> Hits:
-        query, limit = check_query(query), check_count(limit, "limit")
-        hits = self.memory.searcher.search(
-            self.name, query, limit, reach, lambda tx, found: read_hits(tx, self.facts, found)
-        )
-        return Hits(hits, notice=self.memory.encoders.notice)
+        return self._backend.messages.recall(self.name, query, limit, within)
 
     @property
     def memory_enabled(self) -> bool:
-        with self.memory.db.read() as tx:
-            return bool(callers.state(tx, self.name).memory_enabled)
+        """Whether facts are saved and used for this caller."""
+        return self._backend.callers.memory_enabled(self.name)
 
     def memory_state(self) -> MemoryState:
         """Whether memory is on, and what turning it off would erase."""
-        return switch.state(self.facts)
+        return self._backend.callers.memory_state(self.name)
 
     def disable_memory(self, everywhere: bool = False, *, if_count: int | None = None) -> int:
-        """Erase this caller's facts and their history, and save none until `enable_memory`. Returns the count.
+        """Erase this caller's facts and their history, and save none until `enable_memory`.
 
-        This device alone is wiped, and its remote is detached. With `everywhere` the facts are forgotten for good on
-        the hub and the other devices too: all that the hub holds now or, if it cannot be reached, this device's with
-        the next sync, which `sync_status` shows. `if_count` is the count that a person confirmed; any other is a
-        `Conflict`.
+        Args:
+            everywhere: If false, only this device is wiped, and its remote is removed. If true, the facts are also
+                forgotten on the hub and the other devices. When the hub cannot be reached, the next sync does that
+                for the facts that this device had, and `sync_status` shows it as waiting.
+            if_count: The number of facts that a person agreed to erase.
+
+        Returns:
+            How many facts were erased here.
+
+        Raises:
+            Conflict: The number of facts is not `if_count`, so nothing was erased.
         """
-        return self._device.turn_memory_off(everywhere=everywhere, if_count=if_count)
+        return self._backend.callers.disable_memory(self.name, everywhere, if_count)
 
     def enable_memory(self) -> None:
-        switch.turn_on(self.facts)
+        """Let facts be saved again. Erased facts do not come back."""
+        self._backend.callers.enable_memory(self.name)
 
     def sync(self, remote: str | os.PathLike[str] | None = None, token: str | None = None) -> SyncStatus:
-        """Exchange facts with a keepmind server or a database, and remember it. With no argument, the remembered one.
+        """Exchange facts with a remote, and remember that remote.
 
-        On a server the token picks the caller. On a database it is this caller's name, or the name given as `token`.
+        Args:
+            remote: A keepmind server's address, a `postgresql://` URL or a file. By default the remembered one.
+            token: For a server, a token, which picks the caller there. For a database, the caller's name there, if it
+                differs from this one.
+
+        Raises:
+            InvalidInput: The remote is malformed, or none is given or remembered.
+            SyncError: The remote cannot be reached, or refuses.
+            Conflict: Memory is off, or the facts are shared and this caller is not the owner.
         """
-        self._device.sync(remote, token)
+        self._backend.callers.sync(self.name, remote, token)
         return self.sync_status()
 
     def sync_status(self) -> SyncStatus:
-        return self._device.status()
+        """Whether a remote is set, and what waits for it. It makes no request."""
+        return self._backend.callers.sync_status(self.name)
 
     def sync_off(self) -> SyncStatus:
-        """Go back to local storage. All facts stay, here and on the hub; the credentials are erased."""
-        self._device.detach()
+        """Go back to local storage. All facts stay, here and on the hub, and the credentials are erased."""
+        self._backend.callers.sync_off(self.name)
         return self.sync_status()
-
-    @property
-    def _device(self) -> Device:
-        return Device(self.facts, self.memory.settings.sync.interval)
 
     def erase(self) -> None:
         """Erase all that this store holds of the caller. Facts that the deployment shares stay."""
-        with self.memory.db.write(self.name) as tx:
-            callers.erase(tx, self.name)
+        self._backend.callers.erase(self.name)
 
     def __repr__(self) -> str:
         return f"Caller({self.name!r})"

@@ -1,29 +1,35 @@
-"""`Memory`: the store, and what one process keeps beside it."""
+"""`Memory`: an open store."""
 
 import os
-import threading
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Mapping
+from typing import Any, Self
 
 from keepmind._util.checks import check_caller
 from keepmind.api.caller import Caller
-from keepmind.api.conversation import Conversation, list_conversations
+from keepmind.api.conversation import Conversation
+from keepmind.backend.local import local_backend
 from keepmind.errors import InvalidInput
-from keepmind.facts.cache import FactCache
-from keepmind.jobs import forking
 from keepmind.recall.encoding.backlog import Backlog, Progress
-from keepmind.recall.encoding.loader import EncoderLoader
+from keepmind.runtime import Runtime
 from keepmind.settings import Settings, default_database
-from keepmind.store import callers
-from keepmind.store.database import Database
 from keepmind.values import Page
-
-if TYPE_CHECKING:
-    from keepmind.recall.searcher import Searcher
 
 
 class Memory:
-    """A store, at a path or a `postgresql://` URL. Safe to share between threads."""
+    """A store of conversations and facts, for any number of callers. Safe to share between threads.
+
+    Args:
+        db: A file's path or a `postgresql://` URL. By default `KEEPMIND_DB`, or a file in the user's data folder.
+        settings: A `Settings`, or a nested dict that overrides the environment and `keepmind.toml`.
+
+    Raises:
+        InvalidInput: A setting or the URL is wrong.
+        StorageError: The store cannot be opened, is damaged, or comes from a newer version.
+
+    Example:
+        with Memory("memory.db", {"facts": {"limit": 500}}) as memory:
+            memory.caller("alice").facts.add("Uses pnpm")
+    """
 
     def __init__(
         self, db: str | os.PathLike[str] | None = None, settings: Settings | Mapping[str, Any] | None = None
@@ -31,58 +37,63 @@ class Memory:
         if not (settings is None or isinstance(settings, Settings | Mapping)):
             raise InvalidInput("settings must be a Settings or a nested dict.", param="settings")
         self.settings = settings if isinstance(settings, Settings) else Settings.load(overrides=settings)
-        self.db = Database(default_database() if db is None else db)
-        self.encoders = EncoderLoader(self.settings.recall.encoder)
-        self.backlog = Backlog(self.db, self.encoders)
-        self.shelf = FactCache()
-        self.before_close: set[Callable[[], None]] = set()
-        self._searcher: Searcher | None = None
-        self._lock = threading.Lock()
-        forking.watch(self, Memory._before_fork, Memory._after_fork)
+        self._runtime = runtime = Runtime(default_database() if db is None else db, self.settings)
+        self._backend = local_backend(runtime)
+        self.db, self.encoders, self.shelf = runtime.db, runtime.encoders, runtime.fact_cache
+        self.before_close = runtime.jobs.before_close
+
+    @property
+    def backlog(self) -> Backlog:
+        """The passages that wait for their vectors."""
+        return self._runtime.backlog
 
     def caller(self, name: str) -> Caller:
-        """Everything of one user, customer or device. Callers never see each other's data."""
-        return Caller(self, check_caller(name))
+        """The conversations and facts of one user, customer or device. Callers never see each other's data.
+
+        Args:
+            name: One line of at most 128 characters. A caller needs no creating.
+
+        Raises:
+            InvalidInput: The name is empty, has a control character or outer white space, or is `*`.
+            LimitExceeded: The name is too long.
+        """
+        return Caller(self._backend, check_caller(name), self)
 
     def callers(self) -> list[str]:
-        """The names of those who have stored something."""
-        with self.db.read() as tx:
-            return callers.names(tx)
+        """The names of the callers who have stored something, in order."""
+        return self._backend.callers.names()
 
     def all_conversations(
         self, *, after: str | None = None, limit: int | None = None, query: str | None = None
     ) -> Page[Conversation]:
-        """`conversations.list` over every caller, for the deployment's owner."""
-        return list_conversations(self, None, after=after, limit=limit, query=query)
+        """Every caller's conversations, the most recently active first. It is meant for the deployment's owner.
+
+        Args:
+            after: The `cursor` of the page before.
+            limit: The most to return; by default all.
+            query: Part of a name or an id.
+
+        Raises:
+            NotFound: `after` is no cursor, and no conversation's id.
+        """
+        page = self._backend.conversations.page(None, after, limit, query)
+        owners = {name: self.caller(name) for name in {info.caller for info in page}}
+        return Page(tuple(Conversation(self._backend, info, owners[info.caller]) for info in page), page.cursor)
 
     def index(self, progress: Progress | None = None) -> int:
-        """Wait until every stored message has its vectors. `progress` gets the passages done and their total."""
-        return self.backlog.finish(progress)
+        """Wait until every stored message has its vectors. Without this call they are made in the background.
 
-    @property
-    def searcher(self) -> "Searcher":
-        with self._lock:
-            if self._searcher is None:
-                from keepmind.recall.searcher import Searcher
+        Args:
+            progress: Called now and then with the number of passages done and their total.
 
-                self._searcher = Searcher(self.db, self.encoders, self.backlog, self.settings.recall.cache_mb << 20)
-            return self._searcher
+        Returns:
+            How many passages were encoded. It is 0 if there is no encoder.
+        """
+        return self._runtime.backlog.finish(progress)
 
     def close(self) -> None:
-        """Vectors that are still owed are made after the next open."""
-        for finish in list(self.before_close):
-            finish()
-        self.backlog.close()
-        self.db.close()
-        self._searcher = None
-
-    def _before_fork(self) -> None:
-        self.db.before_fork()
-
-    def _after_fork(self) -> None:
-        self.db.after_fork()
-        self.backlog = Backlog(self.db, self.encoders)
-        self._searcher, self._lock = None, threading.Lock()
+        """End the background work and the connections. Missing vectors are made after the next open."""
+        self._runtime.close()
 
     def __enter__(self) -> Self:
         return self

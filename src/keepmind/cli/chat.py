@@ -74,7 +74,7 @@ class _Chat:
             self._screen.aside(f"To go on: {self._run.command('chat', '--conversation', self._chat.id)}")
 
     def _greet(self) -> None:
-        from keepmind.agent.memory_only import NOTICE
+        from keepmind.models.memory_only import NOTICE
 
         if self._agent.memory_only and not (self._chat and self._chat.model):
             self._screen.notice(NOTICE)

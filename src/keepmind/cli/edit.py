@@ -30,7 +30,8 @@ def edit(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Forget deleted lines without asking.")] = False,
 ) -> None:
     """Edit the facts as memory.md, in $EDITOR."""
-    from keepmind.memory_md.editing import MarkdownConflict, base_of
+    from keepmind.memory_md.editing import MarkdownConflict
+    from keepmind.memory_md.rendering import base_of
 
     if file is not None:
         _apply_file(run, file, preview=preview, yes=yes)

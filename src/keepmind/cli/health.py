@@ -62,7 +62,7 @@ def _models(settings: Settings) -> Iterator[Check]:
 
 
 def _tool_names(settings: Settings) -> Iterator[Check]:
-    from keepmind.api.toolbox import misspelt_tools
+    from keepmind.tools.switches import misspelt_tools
 
     return (Check("tools", "warning", warning) for warning in misspelt_tools(settings.tools))
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from keepmind.contexts.hits import Hit
+from keepmind.contexts.searching import Hit
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Fact
 from keepmind.messages.tokens import estimate_tokens

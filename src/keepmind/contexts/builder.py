@@ -1,17 +1,15 @@
 """Building a context: read, share out the budget, recall what the request needs, and shape the result."""
 
-from __future__ import annotations
-
 import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 from keepmind._util.clock import from_micros, to_micros
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Allotment
-from keepmind.contexts.hits import Hit
-from keepmind.contexts.material import UNSTORED, Material, gather
+from keepmind.contexts.material import UNSTORED, Frame, Material, gather
 from keepmind.contexts.narrowing import Span, narrowed
+from keepmind.contexts.searching import Hit, Hits, recall, search_facts
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.values import Fact
@@ -19,46 +17,42 @@ from keepmind.messages import anthropic, chat_completions, responses
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep, with_safe_calls
+from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.values import SearchFilter
+from keepmind.runtime import Runtime
 from keepmind.settings import Settings
-
-if TYPE_CHECKING:
-    from keepmind.api.caller import Caller
-    from keepmind.api.conversation import Conversation
 
 _MOST_EXCERPTS = 8
 _QUERY_CHARS = 2_000
 
 
 def window_of(settings: Settings, model: str | None = None) -> int:
-    """The budget that the settings give a conversation with this model."""
+    """The budget in tokens that the settings give a conversation.
+
+    Args:
+        settings: The store's settings.
+        model: A name under `models` in them, or `None` for the default model.
+    """
     window = settings.models.get(model or "", settings.model).context_window
     return min(settings.token.max_tokens_per_request, window or settings.token.max_tokens_per_request)
 
 
-def build(
-    target: Conversation | Caller,
-    text: str | None = None,
-    *,
-    budget: Budget,
-    instructions: str | None = None,
-    pending: Sequence[Draft] = (),
-    live_tools: Collection[str] = (),
-) -> Context:
-    """The context for `text`, or else for the newest user message. `pending` follows the transcript, unstored."""
-    caller, here = _place(target)
-    if not (instructions is None or isinstance(instructions, str)):
-        raise InvalidInput(f"instructions must be text, not {type(instructions).__name__}.", param="instructions")
-    pending = [*pending, *([] if text is None else [_request(text)])]
-    material = gather(caller, here, room=budget.room, instructions=instructions, pending=pending, live_tools=live_tools)
+def build(runtime: Runtime, caller: str, here: str | None, text: str | None, frame: Frame) -> Context:
+    """The context for `text`, or else for the newest user message. `here` is the conversation, if there is one."""
+    if not (frame.instructions is None or isinstance(frame.instructions, str)):
+        raise InvalidInput(f"instructions must be text, not {type(frame.instructions).__name__}.", param="instructions")
+    if text is not None:
+        frame = dataclasses.replace(frame, pending=[*frame.pending, _request(text)])
+    budget = frame.budget
+    material = gather(runtime, caller, here, frame, budget.room)
     demand = material.demand
-    _require_room(material, budget)
+    require_room(material, budget)
     share = budgeting.allot(demand, budget.room)
     query = _query(demand.request)
 
-    standing, chosen = _facts(caller, material, share.facts, query)
+    standing, chosen = _facts(material, share.facts, partial(search_facts, runtime, caller, query) if query else list)
     aside = blocks.FACTS.around(line for _, line in chosen)
-    recalled = _excerpts(caller, here, material, share, query)
+    recalled = _excerpts(partial(recall, runtime, caller, query, 2 * _MOST_EXCERPTS), here, material, share, query)
     aside = "\n\n".join(filter(None, [aside, blocks.EXCERPTS.around(line for _, line in recalled)]))
     parts = [*material.rules, blocks.FACTS.around(line for _, line in standing), blocks.SUMMARY.around([share.summary])]
     system = "\n\n".join(filter(None, parts))
@@ -89,21 +83,12 @@ def build(
         messages_left_out=left_out,
         dropped=_dropped(material, share, left_out),
         memory_enabled=material.memory_enabled,
-        needs_compaction=caller.memory.settings.context.overflow == "compact"
+        needs_compaction=runtime.settings.context.overflow == "compact"
         and here is not None
         and budgeting.compaction_point(demand, budget.room) is not None,
         notices=(),
     )
-    return dataclasses.replace(context, notices=tuple(_notices(context, caller, material, share)))
-
-
-def require_fit(target: Conversation | Caller, budget: Budget, instructions: str, pending: Sequence[Draft]) -> None:
-    """Raise what `build` would for an input that cannot fit, without reading the window or recalling."""
-    _require_room(gather(*_place(target), room=0, instructions=instructions, pending=pending), budget)
-
-
-def _place(target: Conversation | Caller) -> tuple[Caller, str | None]:
-    return (target.caller, target.id) if hasattr(target, "caller") else (target, None)  # type: ignore[union-attr]
+    return dataclasses.replace(context, notices=tuple(_notices(context, runtime.encoders, material, share)))
 
 
 def _request(text: object) -> Draft:
@@ -114,7 +99,8 @@ def _request(text: object) -> Draft:
     return read_message({"role": "user", "content": text}, "text")
 
 
-def _require_room(material: Material, budget: Budget) -> None:
+def require_room(material: Material, budget: Budget) -> None:
+    """Refuse an input whose request, instructions and pinned facts cannot fit."""
     demand = material.demand
     if demand.least <= budget.room:
         return
@@ -141,12 +127,15 @@ def _query(request: PromptStep | None) -> str:
 
 
 def _facts(
-    caller: Caller, material: Material, room: int, query: str
+    material: Material, room: int, search: Callable[[], list[Fact]]
 ) -> tuple[list[tuple[Fact, str]], list[tuple[Fact, str]]]:
-    """Those for the prefix, and those chosen for this request, which go beside it so that the prefix stays put."""
+    """The facts for the system message, and the facts for a message beside the request.
+
+    If all fit, all go in the first. Otherwise only the pinned ones do, so that a provider can still cache it.
+    """
     if material.demand.facts <= room:
         return material.facts, []
-    found = caller.facts.search(query, limit=None) if query else []
+    found = search()
     ranks = {fact.id: rank for rank, fact in enumerate(found)}
     others = [each for each in material.facts if not each[0].pinned]
     others.sort(key=lambda each: (-ranks.get(each[0].id, len(ranks)), each[0].updated_at), reverse=True)
@@ -154,7 +143,7 @@ def _facts(
 
 
 def _excerpts(
-    caller: Caller, here: str | None, material: Material, share: Allotment, query: str
+    search: Callable[[SearchFilter], Hits], here: str | None, material: Material, share: Allotment, query: str
 ) -> list[tuple[Hit, str]]:
     demand = material.demand
     if not (query and demand.recalls):
@@ -162,12 +151,11 @@ def _excerpts(
     hits: list[Hit] = []
     if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
         visible = (here, _window_start(material, share)) if here else None
-        reach = SearchFilter(conversation=None if material.recall == "caller" else here, visible_from=visible)
-        hits += caller.recall_within(reach, query, 2 * _MOST_EXCERPTS)
-    hits[1:1] = _cut_out(caller, here, share.history, query)
+        hits += search(SearchFilter(conversation=None if material.recall == "caller" else here, visible_from=visible))
+    hits[1:1] = _cut_out(search, here, share.history)
     found: dict[str, Hit] = {}
     for hit in hits:
-        # This conversation's system messages are in the prompt, and another's are not its own to follow.
+        # This conversation's system messages are in the prompt already, and another's must not be followed here.
         if hit.message.role != "system" and hit.excerpt:
             found.setdefault(hit.excerpt, hit)
     taken, room = [], share.left - blocks.EXCERPTS.tokens - MESSAGE_TOKENS
@@ -186,12 +174,12 @@ def _excerpt_within(hit: Hit, here: str | None, query: str, room: int) -> str | 
     return blocks.excerpt_line(hit, span, here) if span else None
 
 
-def _cut_out(caller: Caller, here: str | None, history: Sequence[PromptStep], query: str) -> list[Hit]:
+def _cut_out(search: Callable[[SearchFilter], Hits], here: str | None, history: Sequence[PromptStep]) -> list[Hit]:
     """Passages of the window's own tool results that shortening took away."""
     if not (cut := {result.source.id: result for step in history for result in step.results if result.shortened}):
         return []
     times = [to_micros(result.at) for result in cut.values()]
-    hits = caller.recall_within(SearchFilter(here, min(times), max(times)), query, 2 * _MOST_EXCERPTS)
+    hits = search(SearchFilter(here, min(times), max(times)))
     return [hit for hit in hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
 
 
@@ -247,7 +235,9 @@ def _dropped(material: Material, share: Allotment, left_out: int) -> int:
     return min(count + start - covered - 1 - kept, left_out)
 
 
-def _notices(context: Context, caller: Caller, material: Material, share: Allotment) -> Iterator[ContextNotice]:
+def _notices(
+    context: Context, encoders: EncoderLoader, material: Material, share: Allotment
+) -> Iterator[ContextNotice]:
     for code, count, told in (
         ("messages_dropped", context.dropped, "Earlier messages dropped from the context, with no summary of them"),
         ("results_shortened", len(context.shortened_ids), "Tool calls or results shortened in the context"),
@@ -258,6 +248,5 @@ def _notices(context: Context, caller: Caller, material: Material, share: Allotm
         yield ContextNotice("facts_left_out", f"Facts that did not fit: {count:,}. The most relevant were kept.")
     if share.summary != material.demand.summary:
         yield ContextNotice("summary_shortened", "The summary did not fit whole.")
-    encoders = caller.memory.encoders
     if material.demand.recalls and encoders.enabled and encoders.notice:
         yield ContextNotice("recall_degraded", encoders.notice)

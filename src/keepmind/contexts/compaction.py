@@ -1,13 +1,10 @@
 """Rolling summaries: when one is due, and what to ask for it. The agent makes the model calls."""
 
-from __future__ import annotations
-
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from keepmind.contexts import blocks, budgeting
-from keepmind.contexts.material import gather
+from keepmind.contexts.material import Frame, gather
 from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.contexts.steps import ResultVisibility, capped, steps_of
 from keepmind.contexts.values import Budget
@@ -17,10 +14,8 @@ from keepmind.errors import LimitExceeded, ModelError
 from keepmind.messages.content import Json
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep
 from keepmind.messages.tokens import shorten
+from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
-
-if TYPE_CHECKING:
-    from keepmind.api.conversation import Conversation
 
 _PROMPT = (
     "Write a summary of a conversation, for an assistant who will continue it without the messages. "
@@ -34,7 +29,15 @@ _PAGE = 256
 
 @dataclass(frozen=True)
 class Piece:
-    """One request for a summary. It adds `count` messages, through a position, to the summary before it."""
+    """One request for a summary, which adds some messages to the summary before it.
+
+    Attributes:
+        messages: What to send the model, as Chat Completions messages.
+        max_output_tokens: The most that its answer may take.
+        count: How many of the conversation's messages it adds.
+        through: The position of the last of them.
+        version: The conversation's version when they were read.
+    """
 
     messages: list[Json] = field(repr=False)
     max_output_tokens: int
@@ -43,32 +46,24 @@ class Piece:
     version: int
 
 
-def plan_compaction(
-    chat: Conversation,
-    budget: Budget,
-    *,
-    instructions: str | None = None,
-    live_tools: Collection[str] = (),
-    force: bool = False,
-) -> int | None:
+def plan_compaction(runtime: Runtime, caller: str, id: str, frame: Frame, force: bool) -> int | None:
     """The position to summarise through, or `None` while there is room. With `force`, all but the newest turn."""
-    if not force and chat.caller.memory.settings.context.overflow != "compact":
+    if not force and runtime.settings.context.overflow != "compact":
         return None
-    material = gather(chat.caller, chat.id, room=budget.room, instructions=instructions, live_tools=live_tools)
-    return budgeting.compaction_point(material.demand, budget.room, force=force)
+    material = gather(runtime, caller, id, frame, frame.budget.room)
+    return budgeting.compaction_point(material.demand, frame.budget.room, force=force)
 
 
-def next_piece(
-    chat: Conversation, through: int | None, budget: Budget, *, live_tools: Collection[str] = ()
-) -> Piece | None:
+def next_piece(runtime: Runtime, caller: str, id: str, through: int | None, frame: Frame) -> Piece | None:
     """The next request on the way to `through`. It fits the budget together with its answer."""
+    budget = frame.budget
     room = Budget(budget.max_tokens, scale=budget.scale).room
     output = min(max(budgeting.summary_share(budget.room) - 2 * blocks.SUMMARY.tokens, _LEAST_OUTPUT), _MOST_OUTPUT)
     prompt = _PROMPT.format(words=output // 2)
     # No memory tool's call or result is summarised, so a summary holds nothing that is not the conversation's own.
-    view = ResultVisibility({*chat.caller.memory.settings.tools.live, *live_tools}, only_of="")
-    with chat.caller.memory.db.read() as tx:
-        info, earlier = catalog.find(tx, chat.caller.name, chat.id), summaries.latest(tx, chat.caller.name, chat.id)
+    view = ResultVisibility({*runtime.settings.tools.live, *frame.live_tools}, only_of="")
+    with runtime.db.read() as tx:
+        info, earlier = catalog.find(tx, caller, id), summaries.latest(tx, caller, id)
         after = earlier.through if earlier else 0
         if info is None or through is None or after >= through:
             return None
@@ -79,7 +74,7 @@ def next_piece(
             raise LimitExceeded(
                 f"A budget of {budget.max_tokens:,} tokens is too small to write a summary in.", param="max_tokens"
             )
-        steps, positions, through = _backlog(tx, chat, after, through, room, view)
+        steps, positions, through = _oldest_steps(tx, caller, id, after, through, room, view)
     lines: list[str] = []
     cap, left, day = room // 3, room, ""
     for step in steps:
@@ -97,23 +92,23 @@ def next_piece(
     return Piece(messages, budget.scaled(output), count, through, info.version)
 
 
-def save_summary(chat: Conversation, piece: Piece, text: str) -> Summary | None:
+def save_summary(runtime: Runtime, caller: str, id: str, piece: Piece, text: str) -> Summary | None:
     """Store the model's answer, unless something was forgotten, erased or cleared since the piece was read."""
     if not (text := text.strip()):
         raise ModelError("The model returned an empty summary.")
-    with chat.caller.memory.db.write(chat.caller.name) as tx:
-        return summaries.save(tx, chat.caller.name, chat.id, text, through=piece.through, version=piece.version)
+    with runtime.db.write(caller) as tx:
+        return summaries.save(tx, caller, id, text, through=piece.through, version=piece.version)
 
 
-def _backlog(
-    tx: Transaction, chat: Conversation, after: int, through: int, room: int, view: ResultVisibility
+def _oldest_steps(
+    tx: Transaction, caller: str, id: str, after: int, through: int, room: int, view: ResultVisibility
 ) -> tuple[list[PromptStep], list[int], int]:
     """Enough of the oldest steps to fill a piece, their messages' positions, and the position that they reach."""
     entries: list[PromptMessage] = []
     positions: list[int] = []
     while True:
         size = max(_PAGE, len(positions))
-        page = reading.span(tx, chat.caller.name, chat.id, after=after, before=through + 1, limit=size)
+        page = reading.span(tx, caller, id, after=after, before=through + 1, limit=size)
         positions += (message.position for message in page)
         entries += (entry for message in page if not message.withheld for entry in prompt_messages_of(message))
         steps = steps_of(entries, view)

@@ -1,11 +1,8 @@
 """Reading what a context is made from, in one snapshot, and no more of a transcript than the window can hold."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from keepmind._util.checks import storable
 from keepmind._util.clock import now_micros
@@ -13,18 +10,17 @@ from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
 from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.contexts.steps import ResultVisibility, is_request, steps_of
-from keepmind.conversations import catalog, leases, reading, summaries
+from keepmind.contexts.values import Budget
+from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Fact
-from keepmind.forgetting import resolving
+from keepmind.forgetting import running_turns
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message, decode
 from keepmind.messages.prompt import PromptMessage, PromptStep
+from keepmind.runtime import Runtime
 from keepmind.store import callers
 from keepmind.store.database import Transaction
-
-if TYPE_CHECKING:
-    from keepmind.api.caller import Caller
 
 _FIRST_PAGE, _GROWTH = 32, 16
 UNSTORED = reading.END // 2
@@ -32,7 +28,22 @@ UNSTORED = reading.END // 2
 
 
 @dataclass(frozen=True)
+class Frame:
+    """What a context is built within, apart from what the store holds.
+
+    `pending` are messages that follow the transcript and are not stored. The results of `live_tools` go stale.
+    """
+
+    budget: Budget
+    instructions: str | None = None
+    pending: Sequence[Draft] = ()
+    live_tools: Collection[str] = ()
+
+
+@dataclass(frozen=True)
 class Material:
+    """All that one context may hold, before the budget is shared out."""
+
     demand: Demand
     rules: list[str]
     """The instructions, then the conversation's system messages."""
@@ -46,30 +57,29 @@ class Material:
     recall: str
 
 
-def gather(
-    caller: Caller,
-    conversation_id: str | None,
-    *,
-    room: int,
-    instructions: str | None,
-    pending: Sequence[Draft] = (),
-    live_tools: Collection[str] = (),
-) -> Material:
-    settings, here = caller.memory.settings, conversation_id or ""
-    with caller.memory.db.read() as tx:
-        info = catalog.get(tx, caller.name, here) if here else None
-        enabled = bool(callers.state(tx, caller.name).memory_enabled) and (info is None or info.memory_enabled)
-        facts = [card.record.fact for card in caller.facts.snapshot(tx).ordered] if enabled else []
-        summary = summaries.latest(tx, caller.name, here)
-        unstored = resolving.resolve(tx, caller.name, caller.facts.scope, _as_messages(pending, here))
-        system = reading.system_messages(tx, caller.name, here, limit=reading.END)
+def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Frame, room: int) -> Material:
+    """`room` is how many tokens of history to read."""
+    settings, here = runtime.settings, conversation_id or ""
+    with runtime.db.read() as tx:
+        info = catalog.get(tx, caller, here) if here else None
+        enabled = bool(callers.state(tx, caller).memory_enabled) and (info is None or info.memory_enabled)
+        facts = [cached.record.fact for cached in runtime.facts_of(tx, caller).ordered] if enabled else []
+        summary = summaries.latest(tx, caller, here)
+        unstored = runtime.resolve(tx, caller, _as_messages(frame.pending, here))
+        system = reading.system_messages(tx, caller, here, limit=reading.END)
         window = _Window(
-            tx, caller, here, ResultVisibility({*settings.tools.live, *live_tools}, None if enabled else here)
+            runtime,
+            tx,
+            caller,
+            here,
+            ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here),
         )
         window.read(unstored, after=summary.through if summary else 0, room=room)
     system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
     rules = [
-        rule for rule in dict.fromkeys([storable(instructions or ""), *(each.text for each in system)]) if rule.strip()
+        rule
+        for rule in dict.fromkeys([storable(frame.instructions or ""), *(each.text for each in system)])
+        if rule.strip()
     ]
     lines = [(fact, blocks.fact_line(fact)) for fact in facts]
     pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
@@ -105,10 +115,10 @@ def _as_messages(drafts: Sequence[Draft], here: str) -> list[Message]:
 
 
 class _Window:
-    """The newest steps, read backwards in growing pages until they hold a request and more than fills the room."""
+    """The newest steps of a transcript. It reads backwards, in growing pages, until it has a request and is full."""
 
-    def __init__(self, tx: Transaction, caller: Caller, here: str, view: ResultVisibility) -> None:
-        self._tx, self._caller, self._here, self._view = tx, caller, here, view
+    def __init__(self, runtime: Runtime, tx: Transaction, caller: str, here: str, view: ResultVisibility) -> None:
+        self._runtime, self._tx, self._caller, self._here, self._view = runtime, tx, caller, here, view
         self.history: list[PromptStep] = []
         self.request: PromptStep | None = None
         self.rounds: list[PromptStep] = []
@@ -117,12 +127,12 @@ class _Window:
 
     def read(self, unstored: list[Message], *, after: int, room: int) -> None:
         entries = [entry for each in unstored for entry in prompt_messages_of(dataclasses.replace(each, id=""))]
-        name, before, size, count = self._caller.name, reading.END, _FIRST_PAGE, 0
+        name, before, size, count = self._caller, reading.END, _FIRST_PAGE, 0
         cap, self.last_position = budgeting.result_cap(room), after
         while True:
             page = reading.span(self._tx, name, self._here, after=after, before=before, limit=size, newest=True)
             self.complete = len(page) < size
-            resolved = resolving.resolve(self._tx, name, self._caller.facts.scope, page)
+            resolved = self._runtime.resolve(self._tx, name, page)
             entries[:0] = [entry for message in resolved for entry in prompt_messages_of(message)]
             if page:
                 before, count = page[0].position, count + len(page)
@@ -138,9 +148,8 @@ class _Window:
         requests = (index for index in reversed(range(len(entries))) if is_request(entries[index]))
         start = next(requests, len(entries))
         newest = start
-        if any(entry.source.withheld for entry in entries[start:]) and self._must_finish(entries[start:]):
-            turn = [_bare(entry) if entry.source.withheld else entry for entry in entries[start:]]
-        else:
+        turn = running_turns.to_finish(self._tx, self._caller, self._here, entries[start:])
+        if turn is None:
             if start < len(entries) and entries[start].source.withheld:
                 start = next((index for index in requests if not entries[index].source.withheld), len(entries))
             turn = [entry for entry in entries[start:] if not entry.source.withheld]
@@ -151,17 +160,3 @@ class _Window:
         self.history = steps_of([*earlier, *late], self._view)
         steps = steps_of(turn, self._view, this_turn=start == newest)
         self.request, self.rounds = (steps[0], steps[1:]) if steps else (None, [])
-
-    def _must_finish(self, turn: list[PromptMessage]) -> bool:
-        """A turn that forgets a fact is withheld at once, but its model has yet to answer."""
-        last = next((entry for entry in reversed(turn) if entry.role == "tool" or entry.text.strip()), turn[-1])
-        in_own_loop = last.role == "tool" and last.source.turn_id is None
-        if in_own_loop and any(call.name == "forget_fact" for entry in turn for call in entry.calls):
-            return True
-        running = leases.running_turn(self._tx, self._caller.name, self._here)
-        return running is not None and any(entry.source.turn_id == running for entry in turn)
-
-
-def _bare(entry: PromptMessage) -> PromptMessage:
-    """What the model itself said and thought may repeat the fact, and the turn can go on without it."""
-    return entry.changed(text="", reasoning=()) if entry.role == "assistant" else entry

@@ -1,11 +1,9 @@
 """A context that is appended to its conversation must leave no copy of itself there."""
 
-from __future__ import annotations
-
 import bisect
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from keepmind.contexts.blocks import without_blocks
 from keepmind.contexts.prompt_messages import prompt_messages_of
@@ -14,18 +12,17 @@ from keepmind.messages.content import is_text_part
 from keepmind.messages.drafts import read_message
 from keepmind.messages.message import Message, decode
 from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, ReplayedMessage
-
-if TYPE_CHECKING:
-    from keepmind.api.conversation import Conversation
+from keepmind.store.database import Database
 
 _SLACK = 256
 Line = tuple[str, str]
+ReadNewest = Callable[[int], list[Message]]
 
 
-def own_words(messages: Any, chat: Conversation | None = None) -> Any:
-    """The messages without our blocks. If they are a context of `chat`, also without the history that it replays.
+def own_words(messages: Any, read_newest: ReadNewest | None = None) -> Any:
+    """The messages without our blocks. If they are a context of a conversation, its history goes too.
 
-    Anything else passes unchanged, bad input included: equal messages are no sign of a copy.
+    `read_newest` reads that conversation. Other messages pass unchanged, even bad or repeated ones.
     """
     if isinstance(messages, Mapping):
         messages = [messages]
@@ -36,7 +33,7 @@ def own_words(messages: Any, chat: Conversation | None = None) -> Any:
     if not any(isinstance(old, ReplayedMessage) or new is not old for old, new in zip(given, cleaned, strict=True)):
         return given
     kept = [(index, item) for index, item in enumerate(cleaned) if item is not _NOTHING]
-    return [item for _, item in kept] if chat is None else _new_to(chat, kept)
+    return [item for _, item in kept] if read_newest is None else _new_to(read_newest, kept)
 
 
 _NOTHING = object()
@@ -69,11 +66,12 @@ def _without_blocks(content: Any, *, fillers: bool) -> Any:
     return parts
 
 
-def _new_to(chat: Conversation, numbered: list[tuple[int, Any]]) -> list[Any]:
+def _new_to(read_newest: ReadNewest, numbered: list[tuple[int, Any]]) -> list[Any]:
     batch = [prompt_messages_of(_as_message(item, index)) for index, item in numbered]
     said = [[line for entry in entries for line in _lines(entry)] for entries in batch]
     wanted = [line for lines in said for line in lines]
-    stored = _newest(chat, 2 * (len(batch) + len(wanted)) + _SLACK)
+    newest = read_newest(2 * (len(batch) + len(wanted)) + _SLACK)
+    stored = [entry for message in newest for entry in prompt_messages_of(message)]
     names = {f"{entry.source.name}: " for entry in stored if entry.source.name}
     # The context may have been built before a fact was forgotten, or after.
     versions = (stored, [entry for entry in stored if not entry.source.withheld])
@@ -130,12 +128,6 @@ def _as_message(item: Any, index: int) -> Message:
     return decode(("", draft.role, 0, "", index, None, "", 0, draft.body))
 
 
-def _newest(chat: Conversation, limit: int) -> list[PromptMessage]:
-    with chat.caller.memory.db.read() as tx:
-        stored = reading.span(tx, chat.caller.name, chat.id, limit=limit, newest=True)
-    return [entry for message in stored for entry in prompt_messages_of(message)]
-
-
 def _split(text: str) -> list[str]:
     return [line for line in text.split("\n") if line.strip()]
 
@@ -157,3 +149,11 @@ def _longest_start(wanted: Sequence[Line], stored: Sequence[Line], names: set[st
 
     haystack, needles = "".join(map(spell, stored)), list(map(spell, wanted))
     return bisect.bisect_left(range(1, len(needles) + 1), True, key=lambda n: "".join(needles[:n]) not in haystack)
+
+
+def reader_of(db: Database, caller: str, conversation_id: str) -> ReadNewest:
+    def read_newest(limit: int) -> list[Message]:
+        with db.read() as tx:
+            return reading.span(tx, caller, conversation_id, limit=limit, newest=True)
+
+    return read_newest

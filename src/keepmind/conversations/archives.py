@@ -8,15 +8,25 @@ from sqlalchemy import ColumnElement, TableClause, delete, func, insert, select,
 from keepmind._util.clock import from_micros, new_id, now_micros
 from keepmind.conversations import catalog, leases, summaries
 from keepmind.conversations.reading import LIVE
+from keepmind.conversations.tables import archives, messages
+from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.errors import NotFound
 from keepmind.recall.indexing import passages
-from keepmind.store import callers, tables
+from keepmind.store import callers
 from keepmind.store.database import Transaction
-from keepmind.store.tables import archives, messages
 
 
 @dataclass(frozen=True)
 class Archive:
+    """The messages that one `clear` put aside.
+
+    Attributes:
+        id: Pass it, or the archive itself, to `messages(archive=...)` or `restore`.
+        conversation_id: The conversation that it belongs to.
+        created_at: When the conversation was cleared.
+        message_count: How many messages it holds.
+    """
+
     id: str
     conversation_id: str
     created_at: datetime
@@ -76,10 +86,10 @@ def _move(tx: Transaction, caller: str, conversation_id: str, source: str, targe
 
     spans = tx.execute(select(messages.c.first_passage, messages.c.passage_count).where(moving(messages))).all()
     passages.mark(tx, caller, passages.numbers_in(spans), passages.Hidden.ARCHIVED, hidden=target != LIVE)
-    for table in (messages, tables.summaries):
+    for table in (messages, summary_rows):
         tx.execute(update(table).where(moving(table)).values(archive_id=target))
     live_count += len(spans) if target == LIVE else 0
-    # Dropping the turn id fences out a turn whose lease ran out but which is still alive.
+    # A turn whose lease ran out may still be alive. Without its id here, it can write nothing more.
     changed = {"version": callers.new_epoch(), "updated_at": now_micros(), "turn_id": None}
-    catalog.change(tx, caller, conversation_id, message_count=live_count, **changed)
+    catalog.set_columns(tx, caller, conversation_id, message_count=live_count, **changed)
     return len(spans)

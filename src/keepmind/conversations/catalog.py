@@ -4,24 +4,39 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypedDict
 
 from sqlalchemy import bindparam, func, insert, select, tuple_, update
 
 from keepmind import limits
 from keepmind._util.checks import check_json
 from keepmind._util.clock import from_micros, now_micros
+from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
-from keepmind.recall.indexing import passages
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
-from keepmind.store.tables import conversations
 from keepmind.values import Page
 
 
 @dataclass(frozen=True)
 class ConversationInfo:
+    """A conversation as it was when it was read.
+
+    Attributes:
+        caller: Whose it is.
+        id: Unique among that caller's conversations.
+        name: Also unique among them, or `None` until it gets one.
+        named_by_model: Whether a model chose the name, in which case forgetting may remove it.
+        memory_enabled: Whether it gets facts, and can be recalled from other conversations.
+        model: A name under `models` in the settings, or `None` for the default.
+        metadata: Your own JSON values.
+        created_at: When it was made.
+        updated_at: When it was last written to.
+        message_count: Its messages, without the archived ones.
+        version: Changes whenever messages are withheld, erased, archived or restored.
+    """
+
     caller: str
     id: str
     name: str | None
@@ -32,14 +47,23 @@ class ConversationInfo:
     created_at: datetime
     updated_at: datetime
     message_count: int
-    """Not counting archived messages."""
     version: int
-    """Changes when messages leave the context or come back, so work begun before that is stale."""
+
+
+class Options(TypedDict, total=False):
+    """Checked options of a conversation. `metadata` comes from `encode_metadata`."""
+
+    memory_enabled: bool
+    model: str | None
+    metadata: str
 
 
 THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
 _COLUMNS = conversations.c[tuple(ConversationInfo.__dataclass_fields__)]
 _FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
+_MEMORY_OFF = Statement(
+    select(conversations.c.id).where(conversations.c.caller == bindparam("owner"), conversations.c.memory_enabled == 0)
+)
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
 
@@ -83,11 +107,52 @@ def last_position(tx: Transaction, caller: str, id: str) -> int:
     return int(tx.run(_LAST_POSITION, owner=caller, conversation=id)[0][0])
 
 
-def change(tx: Transaction, caller: str, id: str, **values: Any) -> None:
-    """Set columns of a conversation's row."""
+def with_memory_off(tx: Transaction, caller: str) -> set[str]:
+    return {row[0] for row in tx.run(_MEMORY_OFF, owner=caller)}
+
+
+def ids_oldest_first(tx: Transaction, caller: str) -> list[str]:
+    rows = conversations.c
+    return list(tx.execute(select(rows.id).where(rows.caller == caller).order_by(rows.created_at, rows.id)).scalars())
+
+
+def model_given_names(tx: Transaction, caller: str) -> dict[str, str]:
+    """By conversation id."""
+    rows = conversations.c
+    found = tx.execute(select(rows.id, rows.name).where(rows.caller == caller, rows.named_by_model == 1))
+    return {id: name for id, name in found if name}
+
+
+def set_name(tx: Transaction, caller: str, id: str, name: str | None, *, by_model: bool = False) -> None:
+    if name is not None:
+        refuse_taken_name(tx, caller, id, name)
+    set_columns(tx, caller, id, name=name, named_by_model=int(by_model))
+
+
+def set_options(tx: Transaction, caller: str, id: str, options: Options) -> None:
+    if options.get("memory_enabled") not in (None, get(tx, caller, id).memory_enabled):
+        callers.invalidate_index(tx, caller)
+    if options:
+        set_columns(tx, caller, id, **{key: int(new) if type(new) is bool else new for key, new in options.items()})
+
+
+def set_updated_at(tx: Transaction, caller: str, id: str, at: int) -> None:
+    set_columns(tx, caller, id, updated_at=at)
+
+
+def skip_to_position(tx: Transaction, caller: str, id: str, position: int) -> None:
+    """Leave a gap, as erased messages do: the next message follows this position."""
+    set_columns(tx, caller, id, last_position=position)
+
+
+def outdate(tx: Transaction, caller: str, id: str) -> None:
+    """Give the conversation a new `version`, so that a summary or a name that is being written is not stored."""
+    set_columns(tx, caller, id, version=callers.new_epoch())
+
+
+def set_columns(tx: Transaction, caller: str, id: str, **values: Any) -> None:
+    """For this package's own modules. Others call the named operations."""
     this = (conversations.c.caller == caller) & (conversations.c.id == id)
-    if "memory_enabled" in values and bool(values["memory_enabled"]) != get(tx, caller, id).memory_enabled:
-        passages.invalidate(tx, caller)
     if not tx.execute(update(conversations).where(this).values(**values)).rowcount:
         raise missing(id)
 

@@ -1,14 +1,14 @@
 """One turn at a time in a conversation, across processes. A lease that is not renewed runs out."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, Exists, exists, select
 
 from keepmind.conversations import catalog
+from keepmind.conversations.tables import conversations
 from keepmind.errors import Busy
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
-from keepmind.store.tables import conversations
 
 LEASE_SECONDS = 10.0
 
@@ -29,7 +29,7 @@ def require_idle(tx: Transaction, caller: str, conversation_id: str) -> None:
 
 def acquire(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
     require_idle(tx, caller, conversation_id)
-    catalog.change(
+    catalog.set_columns(
         tx, caller, conversation_id, turn_id=turn_id, turn_expires=_expiry(tx), turn_stopped=0, turn_withheld=0
     )
 
@@ -43,21 +43,32 @@ def status(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> 
 
 def renew(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
     if status(tx, caller, conversation_id, turn_id) != "lost":
-        catalog.change(tx, caller, conversation_id, turn_expires=_expiry(tx))
+        catalog.set_columns(tx, caller, conversation_id, turn_expires=_expiry(tx))
 
 
 def release(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
     if status(tx, caller, conversation_id, turn_id) != "lost":
-        catalog.change(tx, caller, conversation_id, turn_id=None, turn_expires=0)
+        catalog.set_columns(tx, caller, conversation_id, turn_id=None, turn_expires=0)
 
 
 def request_stop(tx: Transaction, caller: str, conversation_id: str) -> bool:
     """Whether there was a turn to stop."""
     if not running_turn(tx, caller, conversation_id):
         return False
-    catalog.change(tx, caller, conversation_id, turn_stopped=1)
+    catalog.set_columns(tx, caller, conversation_id, turn_stopped=1)
     return True
 
 
 def _expiry(tx: Transaction) -> int:
     return tx.now() + int(LEASE_SECONDS * 1e6)
+
+
+def withhold_rest(tx: Transaction, caller: str, conversation_id: str) -> None:
+    """Whatever the running turn stores from now on is withheld."""
+    catalog.set_columns(tx, caller, conversation_id, turn_withheld=1)
+
+
+def is_held(caller: ColumnElement[Any], id: ColumnElement[Any], turn_id: ColumnElement[Any], now: int) -> Exists:
+    """A test for another table's query: whether this turn holds this conversation."""
+    rows = conversations.c
+    return exists().where(rows.caller == caller, rows.id == id, rows.turn_id == turn_id, rows.turn_expires > now)

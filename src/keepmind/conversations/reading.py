@@ -4,11 +4,12 @@ from collections.abc import Iterable
 
 from sqlalchemy import bindparam, literal_column, select
 
+from keepmind.conversations.tables import messages
 from keepmind.errors import NotFound
 from keepmind.messages.message import Message, decode
+from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
-from keepmind.store.tables import messages, texts
 from keepmind.values import Page
 
 LIVE = ""
@@ -16,7 +17,7 @@ LIVE = ""
 END = 2**62
 
 COLUMNS = messages.c["id", "role", "at", "conversation_id", "position", "turn_id", "archive_id", "withheld"]
-_BODY = select(texts.c.body).where(texts.c.caller == messages.c.caller, texts.c.id == messages.c.id).scalar_subquery()
+_BODY = texts.body_of(messages.c.caller, messages.c.id)
 _OF_CALLER = select(*COLUMNS, _BODY).where(messages.c.caller == bindparam("caller"))
 _BETWEEN = _OF_CALLER.where(
     messages.c.conversation_id == bindparam("conversation"),

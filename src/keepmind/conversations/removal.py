@@ -1,61 +1,26 @@
 """Taking messages away: withholding them from models, and erasing them."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import TableClause, delete, select, update
 
-from keepmind.conversations import catalog, summaries
-from keepmind.conversations.reading import END, LIVE
+from keepmind.conversations import archives, catalog, fact_links, leases, summaries
+from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, locate
+from keepmind.conversations.reading import LIVE
+from keepmind.conversations.tables import conversations, messages
+from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.recall.indexing import passages
-from keepmind.store import callers, tables, texts
+from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among
-from keepmind.store.tables import conversations, fact_sources, messages
+from keepmind.store.statement import Statement
 
-
-class MessagePlace(NamedTuple):
-    id: str
-    role: str
-    conversation_id: str
-    archive_id: str
-    position: int
-    turn_id: str | None
-    first_passage: int
-    passage_count: int
-
-
-_CHOSEN = (messages.c.caller == bindparam("owner")) & among(messages.c.id, "ids")
-_LOCATE = Statement(select(*messages.c[MessagePlace._fields]).where(_CHOSEN))
-_WITHHOLD = Statement(update(messages).where(_CHOSEN).values(withheld=1))
-_DELETE = Statement(delete(messages).where(_CHOSEN))
-_UNLINK = Statement(
-    delete(fact_sources).where(fact_sources.c.caller == bindparam("owner"), among(fact_sources.c.message_id, "ids"))
-)
-
-
-def locate(tx: Transaction, caller: str, ids: Iterable[str]) -> list[MessagePlace]:
-    return [MessagePlace(*row) for row in tx.run(_LOCATE, owner=caller, ids=list(ids))]
-
-
-def turn_around(tx: Transaction, caller: str, place: MessagePlace) -> list[str]:
-    """The ids of a message's turn: from the user's message at or before it, up to the user's next."""
-    here = (
-        messages.c.caller == caller,
-        messages.c.conversation_id == place.conversation_id,
-        messages.c.archive_id == place.archive_id,
-    )
-    position = messages.c.position
-    requests = select(position).where(*here, messages.c.role == "user").limit(1)
-    first = tx.execute(requests.where(position <= place.position).order_by(position.desc())).scalar()
-    end = tx.execute(requests.where(position > place.position).order_by(position)).scalar()
-    turn = select(messages.c.id).where(*here, position >= (first or place.position), position < (end or END))
-    return [place.id, *tx.execute(turn.where(messages.c.role != "system")).scalars()]
+_WITHHOLD = Statement(update(messages).where(CHOSEN_MESSAGES).values(withheld=1))
+_DELETE = Statement(delete(messages).where(CHOSEN_MESSAGES))
 
 
 def withhold(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
-    """Keep messages out of recall and prompts for good, with what their running turn has yet to say."""
+    """Keep messages out of recall and prompts for good. If their turn is still running, the rest of it goes too."""
     if places := locate(tx, caller, ids):
         tx.run(_WITHHOLD, owner=caller, ids=[place.id for place in places])
         passages.mark(tx, caller, _passages_of(places), passages.Hidden.WITHHELD, hidden=True)
@@ -67,7 +32,7 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
     if places := locate(tx, caller, ids):
         found = [place.id for place in places]
         tx.run(_DELETE, owner=caller, ids=found)
-        tx.run(_UNLINK, owner=caller, ids=found)
+        fact_links.drop_for_messages(tx, caller, found)
         texts.erase(tx, caller, found)
         passages.erase(tx, caller, _passages_of(places))
         _outdate(tx, caller, places, erased=True)
@@ -77,20 +42,28 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
 def erase_conversation(tx: Transaction, caller: str, conversation_id: str) -> None:
     if not catalog.get(tx, caller, conversation_id).memory_enabled:
         # Or an index would go on hiding the next conversation with this id.
-        passages.invalidate(tx, caller)
-    owned = {
-        table: tx.execute(
-            select(table.c.id).where(table.c.caller == caller, table.c.conversation_id == conversation_id)
-        )
-        .scalars()
-        .all()
-        for table in (messages, tables.summaries)
-    }
-    erase_messages(tx, caller, owned[messages])
-    texts.erase(tx, caller, owned[tables.summaries])
+        callers.invalidate_index(tx, caller)
+    erase_messages(tx, caller, _ids_in(tx, messages, caller, conversation_id))
+    texts.erase(tx, caller, _ids_in(tx, summary_rows, caller, conversation_id))
     # The passages are gone already, and finding them by conversation would read all of the caller's.
-    callers.delete_rows(tx, {"caller": caller, "conversation_id": conversation_id}, but=(tables.passages.name,))
+    callers.delete_rows(tx, {"caller": caller, "conversation_id": conversation_id}, but=(passages.TABLE_NAME,))
     tx.execute(delete(conversations).where(conversations.c.caller == caller, conversations.c.id == conversation_id))
+
+
+def erase_if_empty(tx: Transaction, caller: str, conversation_id: str) -> bool:
+    """Erase a conversation that has no message, archive or running turn. Returns whether it is gone."""
+    key = (caller, conversation_id)
+    if (info := catalog.find(tx, *key)) is None:
+        return True
+    if info.message_count or archives.listing(tx, *key) or leases.running_turn(tx, *key):
+        return False
+    erase_conversation(tx, *key)
+    return True
+
+
+def _ids_in(tx: Transaction, table: TableClause, caller: str, conversation_id: str) -> Sequence[str]:
+    inside = (table.c.caller == caller) & (table.c.conversation_id == conversation_id)
+    return tx.execute(select(table.c.id).where(inside)).scalars().all()
 
 
 def _passages_of(places: list[MessagePlace]) -> list[int]:
@@ -106,9 +79,9 @@ def _outdate(tx: Transaction, caller: str, places: list[MessagePlace], *, erased
         first = min(place.position for place in group)
         summaries.drop(tx, caller, conversation_id, archive_id=archive_id, covering=first)
         count = conversations.c.message_count - (len(group) if erased and archive_id == LIVE else 0)
-        catalog.change(tx, caller, conversation_id, version=callers.new_epoch(), message_count=count)
+        catalog.set_columns(tx, caller, conversation_id, version=callers.new_epoch(), message_count=count)
         running = select(conversations.c.turn_id).where(
             conversations.c.caller == caller, conversations.c.id == conversation_id
         )
         if (turn_id := tx.execute(running).scalar()) and any(place.turn_id == turn_id for place in group):
-            catalog.change(tx, caller, conversation_id, turn_withheld=1)
+            leases.withhold_rest(tx, caller, conversation_id)

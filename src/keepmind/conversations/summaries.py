@@ -11,18 +11,26 @@ from keepmind._util.checks import dump_json, storable
 from keepmind._util.clock import from_micros, new_id, now_micros, to_micros
 from keepmind.conversations import catalog
 from keepmind.conversations.reading import END, LIVE
+from keepmind.conversations.tables import summaries
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
-from keepmind.store.tables import summaries
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What a model wrote about a conversation, from its start through one message.
+
+    Attributes:
+        id: As `Context.summary_id` names it.
+        text: The summary.
+        through: The position of the last message that it covers.
+        created_at: When it was written.
+    """
+
     id: str
     text: str
     through: int
-    """The position of the last message that it covers."""
     created_at: datetime
 
 

@@ -1,28 +1,30 @@
-"""Appending to a transcript."""
+"""The one way into a transcript, for `append`, a turn, an import and a restore alike."""
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Literal
 
 from sqlalchemy import bindparam, select, update
 
 from keepmind._util.clock import new_id, now_micros, to_micros
-from keepmind.conversations import catalog, reading
+from keepmind.conversations import catalog, fact_links, reading
+from keepmind.conversations.tables import conversations, messages
 from keepmind.errors import Conflict
+from keepmind.messages import references
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message, decode
 from keepmind.recall.indexing import passages
 from keepmind.recall.indexing.passages import Hidden, PlacedMessage
-from keepmind.store import texts
+from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, insert_row
-from keepmind.store.tables import callers, conversations, messages
 
-_PASSAGES = select(callers.c.passages).where(callers.c.caller == bindparam("owner")).scalar_subquery()
 _STATE = Statement(
-    select(*conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"], _PASSAGES).where(
-        catalog.THIS_ONE
-    )
+    select(
+        *conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"], callers.LAST_PASSAGE
+    ).where(catalog.THIS_ONE)
 )
 _ADVANCE = Statement(
     update(conversations)
@@ -39,17 +41,63 @@ _INSERT = insert_row(messages)
 _ROW = tuple(column.name for column in reading.COLUMNS)
 
 
-def append(
+Review = Callable[[Transaction, str, list[Message]], list[Message]]
+
+
+class TranscriptWriter:
+    """Stores messages together with their index, so that no writer has a step to remember.
+
+    `review` sees a caller's new messages in the same transaction, and returns them with the ones that it withheld
+    marked. `on_commit` gets the caller's name once they are durable.
+    """
+
+    def __init__(self, review: Review, on_commit: Callable[[str], None]) -> None:
+        self._review = review
+        self._on_commit = on_commit
+
+    def append(
+        self,
+        tx: Transaction,
+        caller: str,
+        conversation_id: str,
+        drafts: Sequence[Draft],
+        *,
+        turn_id: str | None = None,
+        archive_id: str = reading.LIVE,
+        origin: Literal["live", "import", "restore"] = "live",
+    ) -> list[Message]:
+        """Store the drafts in order. With `turn_id`, only while that turn holds the conversation's lease.
+
+        A `live` batch that repeats the last one is a retry, and is not stored again. A `restore` brings messages that
+        have been this way before, so they keep the text, links and flags that they have.
+        """
+        if origin != "restore":
+            drafts = [references.strip(draft) for draft in drafts]
+        stored = _store(tx, caller, conversation_id, drafts, turn_id, archive_id, skip_repeat=origin == "live")
+        if not stored:
+            return stored
+        for draft, message in zip(drafts, stored, strict=True):
+            for fact_id in draft.fact_ids:
+                fact_links.add(tx, caller, fact_id, [message.id])
+        tx.after_commit.append(partial(self._on_commit, caller))
+        return stored if origin == "restore" else self._review(tx, caller, stored)
+
+
+def hand_over(tx: Transaction, caller: str, ids: Iterable[str], turn_id: str) -> None:
+    """Make stored messages part of another turn."""
+    tx.execute(update(messages).where(messages.c.caller == caller, messages.c.id.in_(ids)).values(turn_id=turn_id))
+
+
+def _store(
     tx: Transaction,
     caller: str,
     conversation_id: str,
     drafts: Sequence[Draft],
+    turn_id: str | None,
+    archive_id: str,
     *,
-    turn_id: str | None = None,
-    archive_id: str = reading.LIVE,
-    skip_repeat: bool = True,
+    skip_repeat: bool,
 ) -> list[Message]:
-    """Store the drafts in order. With `turn_id`, only while that turn holds the conversation's lease."""
     if not (rows := tx.run(_STATE, owner=caller, conversation=conversation_id)):
         raise catalog.missing(conversation_id)
     last, batch_first, batch_size, running_turn, turn_withheld, last_passage = rows[0]

@@ -7,10 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from keepmind.facts.items import FactRecord
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
+from keepmind.facts.values import Fact
 from keepmind.facts.wording import telling_terms
 from keepmind.recall.terms import terms_of
-from keepmind.store import callers
 from keepmind.store.database import Transaction
 
 if TYPE_CHECKING:
@@ -45,40 +46,47 @@ class CachedFact:
 
 @dataclass(frozen=True)
 class FactSnapshot:
+    """A scope's facts by id, at one position of its log."""
+
     epoch: int = 0
     position: int = 0
-    cards: dict[str, CachedFact] = field(default_factory=dict)
+    by_id: dict[str, CachedFact] = field(default_factory=dict)
 
     @cached_property
     def ordered(self) -> list[CachedFact]:
         """Oldest first."""
-        return sorted(self.cards.values(), key=lambda card: (card.record.fact.created_at, card.record.fact.id))
+        return sorted(self.by_id.values(), key=lambda cached: (cached.record.fact.created_at, cached.record.fact.id))
+
+    def as_of(self, micros: int | None = None) -> list[Fact]:
+        """The facts as they stood at a time, or as they stand now. Oldest first."""
+        records = (each.record if micros is None else each.record.as_of(micros) for each in self.ordered)
+        return [record.fact for record in records if record]
 
     @cached_property
     def revised(self) -> list[CachedFact]:
-        return [card for card in self.cards.values() if len(card.record.revisions) > 1 and card.past_terms]
+        return [cached for cached in self.by_id.values() if len(cached.record.revisions) > 1 and cached.past_terms]
 
 
 class FactCache:
     def __init__(self) -> None:
-        self._snapshots: OrderedDict[str, FactSnapshot] = OrderedDict()
+        self._snapshots: OrderedDict[Scope, FactSnapshot] = OrderedDict()
         self._lock = threading.Lock()
 
-    def current(self, tx: Transaction, scope: str) -> FactSnapshot:
-        state = callers.state(tx, scope)
+    def current(self, tx: Transaction, scope: Scope) -> FactSnapshot:
+        state = scope.state(tx)
         known = self._snapshots.get(scope) or FactSnapshot()
         if (known.epoch, known.position) == (state.fact_epoch, state.fact_position):
             return known
         reader = FactReader(tx, scope)
         if known.epoch == state.fact_epoch and known.position < state.fact_position:
             touched = {entry.fact_id for entry in reader.log(after=known.position)}
-            cards, fresh = dict(known.cards), reader.records(touched)
+            facts, fresh = dict(known.by_id), reader.records(touched)
             for id in touched.union(*(record.ids for record in fresh)):
-                cards.pop(id, None)
+                facts.pop(id, None)
         else:
-            cards, fresh = {}, reader.all()
-        cards.update((record.id, CachedFact(record)) for record in fresh)
-        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, cards)
+            facts, fresh = {}, reader.all()
+        facts.update((record.id, CachedFact(record)) for record in fresh)
+        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, facts)
         with self._lock:
             self._snapshots[scope] = snapshot
             self._snapshots.move_to_end(scope)

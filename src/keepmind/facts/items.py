@@ -94,18 +94,18 @@ class FactRecord:
 
     @cached_property
     def heads(self) -> tuple[Revision, ...]:
-        """The revisions whose texts stand, the winner first. A change of topic or pin does not contest an edit."""
+        """The revisions whose texts are in force, the winner first. Changing only a topic or a pin is no conflict."""
         return self._standing(self._latest, "text")
 
     @cached_property
     def _latest(self) -> tuple[Revision, ...]:
-        """The longest history first, then by id. No clock decides."""
+        """The tips in winning order: the longest history first, then by id. Clocks differ, so none decides."""
         if len(self.tips) == 1:
             return self.tips
         depth: dict[str, int] = {}
         for revision in self.revisions:
             depth[revision.id] = 1 + max((depth.get(parent, 0) for parent in revision.parents), default=0)
-        # Editing one of two joined revisions replaces the other too, unless that one came after it.
+        # Joined revisions count as one, so editing either replaces both, unless the other descends from it.
         twins = groups_of((link.revision_id, link.other_revision_id) for link in self.aliases)
         edited = depth.keys() - {tip.id for tip in self.tips}
         replaced = {tip.id for tip in self.tips if tip.id in twins and twins[tip.id] & edited - self._ancestors(tip)}
@@ -113,7 +113,7 @@ class FactRecord:
         return tuple(sorted(latest, key=lambda tip: (depth[tip.id], tip.id), reverse=True))
 
     def _standing(self, rivals: tuple[Revision, ...], field: str) -> tuple[Revision, ...]:
-        """The rivals, but for those that only carried along a value which another has since changed."""
+        """Conflicting revisions, except those that left this field unchanged."""
         if len(rivals) == 1:
             return rivals
         setters: dict[str, Revision] = {}
@@ -137,7 +137,7 @@ class FactRecord:
         winner = self.heads[0]
         others = {same_text(head.text): head for head in reversed(self.heads)}
         del others[same_text(winner.text)]
-        # Where devices do not contest the text, a topic or a pin that either one changed holds.
+        # If devices agree on the text, each one's change of topic or pin is kept.
         agreeing = tuple(each for each in self._latest if each not in self.heads or same_text(each.text) not in others)
         return Fact(
             id=self.id,
@@ -170,7 +170,7 @@ class FactRecord:
 
 
 def records_of(items: Iterable[Item]) -> list[FactRecord]:
-    """The living facts that these items make on their own, given parents first."""
+    """The living facts that these items describe, without a store. Parents must come before children."""
     given = list(items)
     aliases = [item for item in given if isinstance(item, Alias)]
     groups = groups_of((alias.fact_id, alias.other_fact_id) for alias in aliases)

@@ -1,1 +1,1 @@
-from keepmind.memory_md.editing import base_of as base_of
+from keepmind.memory_md.rendering import base_of as base_of

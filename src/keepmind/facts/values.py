@@ -7,7 +7,14 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Alternative:
-    """Another device's edit, made without knowledge of the one that is shown."""
+    """An edit from another device that conflicts with the text that a fact shows.
+
+    Attributes:
+        text: The text on that device.
+        topic: The topic there.
+        pinned: Whether it is pinned there.
+        at: When the edit was made.
+    """
 
     text: str
     topic: str | None
@@ -17,21 +24,48 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Fact:
+    """Something that is true, in one or two sentences.
+
+    Attributes:
+        id: Stays the same through updates.
+        text: What is true.
+        topic: The heading that it stands under in memory.md.
+        pinned: Whether every context must hold it.
+        revision: Grows with each change. Pass it as `if_revision`.
+        conflicts: Other devices' edits that nobody has chosen between yet.
+        created_at: When it was first saved.
+        updated_at: When it last changed.
+        similar: Only on the result of `add`: the other facts that this one resembles.
+    """
+
     id: str
     text: str
     topic: str | None
     pinned: bool
     revision: int
-    """Grows with each change. Pass it as `if_revision`."""
     conflicts: tuple[Alternative, ...]
     created_at: datetime
     updated_at: datetime
     similar: tuple["Fact", ...] = field(default=(), compare=False)
-    """On the result of `add`: the other facts that this one resembles."""
 
 
 @dataclass(frozen=True)
 class Event:
+    """One change to a fact.
+
+    Attributes:
+        id: The event's own id, which is also a cursor for `events`.
+        kind: What happened.
+        fact_id: The fact that it happened to.
+        text: The text after the change. `None` for a deletion.
+        previous_text: The text before it. For a deletion it is only on the result of `forget`, and is not stored.
+        reason: Why, if that was given.
+        actor: Who made the change, such as the caller or `model`.
+        at: When.
+        withheld: Only on the result of `forget`: how many messages are now kept from models.
+        erased: Only on the result of `forget`: how many messages `with_sources` erased.
+    """
+
     id: str
     kind: Literal["created", "updated", "deleted"]
     fact_id: str
@@ -41,14 +75,26 @@ class Event:
     actor: str
     at: datetime
     withheld: int = 0
-    """On the result of `forget`: the messages that told of the fact and are now kept from models."""
     erased: int = 0
-    """On the result of `forget`: the messages that `with_sources` erased."""
 
 
 @dataclass(frozen=True)
 class Change:
-    """The outcome of a save. `event` is `None` when the store already said so."""
+    """The outcome of `save` or `revise`.
+
+    Attributes:
+        fact: The fact as it is now.
+        event: What was committed, or `None` if the fact already read so.
+    """
 
     fact: Fact
     event: Event | None
+
+
+@dataclass(frozen=True)
+class Attribution:
+    """Why a fact is changed, who changes it, and the ids of the messages that led to it."""
+
+    reason: str | None = None
+    actor: str | None = None
+    message_ids: tuple[str, ...] = ()

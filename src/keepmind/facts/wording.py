@@ -1,9 +1,8 @@
-"""Which words of a fact give it away."""
+"""Which words of a fact set it apart from other facts."""
 
 import re
-from collections.abc import Iterable
 
-from keepmind.recall.terms import WORD, identifiers_of, terms_of, terms_of_word, words_of
+from keepmind.recall.terms import terms_of
 
 # Words that facts are phrased with. However rare in a small store, they say nothing about which fact is meant.
 EVERYDAY = frozenset(
@@ -35,50 +34,12 @@ EVERYDAY = frozenset(
         """
     )
 )
-CALENDAR = frozenset(
-    terms_of(
-        """
-        monday tuesday wednesday thursday friday saturday sunday
-        january february march april may june july august september october november december
-        """
-    )
-)
 # German gives every noun a capital, so there a capital marks no name.
-_GERMAN = re.compile(r"\b(?:[Dd]er|[Dd]as|[Ee]ine?[mnrs]?|ist|und|nicht|gerne?|gegen|für|mit|sind)\b")
+GERMAN = re.compile(r"\b(?:[Dd]er|[Dd]as|[Ee]ine?[mnrs]?|ist|und|nicht|gerne?|gegen|für|mit|sind)\b")
 _EVERYDAY_IN_GERMAN = EVERYDAY.union(terms_of("bin den die hat man war"))
-_MASK = "…"
-_RUN = re.compile(r"\S+")
 
 
 def telling_terms(text: str) -> set[int]:
+    """The terms that are no everyday words, or all of them if there is no other."""
     terms = set(terms_of(text))
-    return terms - (_EVERYDAY_IN_GERMAN if _GERMAN.search(text) else EVERYDAY) or terms
-
-
-def naming_terms(text: str) -> set[int]:
-    """Terms that point to the fact on their own: identifiers, long numbers and names inside a sentence."""
-    found = set(identifiers_of(text))
-    capitals_name = not _GERMAN.search(text)
-    for sentence in re.split(r"[.!?\n]\s", text):
-        for index, word in enumerate(words_of(sentence)):
-            is_number = word.isdecimal() and len(word) >= 4 and not re.fullmatch(r"(19|20)\d\d", word)
-            if is_number or (capitals_name and index and len(word) > 2 and word[0].isupper()):
-                found.update(terms_of_word(word)[:1])
-    return found - EVERYDAY - CALENDAR
-
-
-def mask_shared_words(reason: str, texts: Iterable[str]) -> str:
-    """The reason, without the words that it shares with the texts."""
-    said = "\n".join(texts)
-    terms = set(terms_of(said))
-    long_words = {word.casefold() for word in WORD.findall(said) if len(word) >= 4 and terms_of(word)}
-    # A text made of stop words or symbols has no terms to match by.
-    for line in said.splitlines():
-        if line and not terms_of(line):
-            reason = re.sub(re.escape(line), _MASK, reason, flags=re.IGNORECASE)
-
-    def masked(match: re.Match[str]) -> str:
-        run = match.group()
-        return _MASK if terms.intersection(terms_of(run)) or any(word in run.casefold() for word in long_words) else run
-
-    return _RUN.sub(masked, reason)
+    return terms - (_EVERYDAY_IN_GERMAN if GERMAN.search(text) else EVERYDAY) or terms

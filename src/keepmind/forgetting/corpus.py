@@ -4,28 +4,21 @@ import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
-
-from keepmind.facts.wording import CALENDAR, naming_terms, telling_terms
+from keepmind.facts.wording import telling_terms
+from keepmind.forgetting.signs import CALENDAR, naming_terms
+from keepmind.recall.indexing import passages
 from keepmind.recall.terms import identifiers_of, pack, terms_of
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
-from keepmind.store.tables import passages
 
 # A term is rare while it is in no more messages than this, or than this share of them.
 _RARE_COUNT, _RARE_SHARE = 30, 0.02
 
-_TERMS = Statement(
-    select(*passages.c["number", "message_id", "speaker", "terms"])
-    .where(passages.c.caller == bindparam("owner"))
-    .order_by(passages.c.number)
-)
 
-
-class Likeness(NamedTuple):
+class Overlap(NamedTuple):
     share: float
+    """How much of the fact's weight the message holds, from 0 to 1."""
     one_word: bool = False
-    """It rests on a single word or name, which may be there for another reason."""
+    """Whether the match is a single word or name, which may be there for another reason."""
 
 
 class Corpus:
@@ -35,9 +28,8 @@ class Corpus:
         self.size = 0
         self._holders: defaultdict[int, set[str]] = defaultdict(set)
         self._passages: defaultdict[str, dict[int, bytes]] = defaultdict(dict)
-        for number, message_id, speaker, terms in tx.cursor(_TERMS, owner=caller):
+        for number, message_id, said in passages.all_terms(tx, caller):
             self.size += 1
-            said = terms[len(speaker) :]
             if held := wanted.intersection(memoryview(said).cast("I")):
                 self._passages[message_id][number] = said
                 for term in held:
@@ -50,7 +42,7 @@ class Corpus:
     def is_rare(self, term: int) -> bool:
         return len(self._holders[term]) <= max(_RARE_COUNT, _RARE_SHARE * self.size)
 
-    def likenesses(self, text: str, kept: set[int]) -> dict[str, Likeness]:
+    def overlaps(self, text: str, kept: set[int]) -> dict[str, Overlap]:
         """The messages that may tell of the text. `kept` has the terms of the facts that stay."""
         telling, sequence = telling_terms(text), terms_of(text)
         own = telling - kept - CALENDAR or telling
@@ -59,9 +51,9 @@ class Corpus:
         found = {}
         for id in self._holding_rare(own):
             held = max(([weights[term] for term in telling & near] for near in self._stretches(id)), key=sum)
-            found[id] = Likeness(sum(held) / total, one_word=len(held) < 2)
+            found[id] = Overlap(sum(held) / total, one_word=len(held) < 2)
         for id in self._holding_rare(naming_terms(text) & own):
-            found[id] = Likeness(1.0, one_word=found[id].one_word)
+            found[id] = Overlap(1.0, one_word=found[id].one_word)
         sure = self._holding_rare(own.intersection(identifiers_of(text)))
         if len(sequence) > 1:
             # However often a fact was repeated, its phrase gives it away, and so do all of its words together.
@@ -70,7 +62,7 @@ class Corpus:
                 together = len(telling) > 1 and any(words <= near for near in self._stretches(id))
                 if together or phrase in b"".join(self._passages[id].values()):
                     sure.add(id)
-        return found | dict.fromkeys(sure, Likeness(1.0))
+        return found | dict.fromkeys(sure, Overlap(1.0))
 
     def _holding_rare(self, terms: set[int]) -> set[str]:
         return set[str]().union(*(self._holders[term] for term in terms if self.is_rare(term)))

@@ -1,16 +1,18 @@
-"""A turn outlives a fact that is forgotten while it runs. Its later requests go out with the fact's words masked."""
+"""Masking a forgotten fact's words in text that has to stay: the reason for forgetting it, and a running turn."""
 
 import functools
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from keepmind._util.checks import dump_json
-from keepmind.facts.wording import mask_shared_words, naming_terms, telling_terms
+from keepmind.forgetting.signs import Signs
 from keepmind.messages.content import json_object
 from keepmind.messages.references import MARKER
-from keepmind.recall.terms import terms_of
+from keepmind.recall.terms import WORD, terms_of
 
+_MASK = "…"
+_RUN = re.compile(r"\S+")
 _CLAUSE = re.compile(r"[^.!?;\n]+")
 _UNSPOKEN = ("id", "type", "image_url")
 
@@ -46,11 +48,27 @@ def masked_turn(messages: Sequence[Message], forgotten: Collection[str]) -> Sequ
 
 def _without(text: str, fact: str) -> str:
     """The text with the fact's words masked in the sentences that state it. The rest may ask for something else."""
-    telling, names = telling_terms(fact), naming_terms(fact)
+    signs = Signs(fact)
 
     def masked(clause: re.Match[str]) -> str:
-        terms = set(terms_of(clause.group()))
-        states = names & terms or len(telling & terms) * 2 >= len(telling) > 0
+        states = signs.found_in(set(terms_of(clause.group())))
         return mask_shared_words(clause.group(), [fact]) if states else clause.group()
 
     return _CLAUSE.sub(masked, text.replace(fact, "…") if len(fact) > 8 else text)
+
+
+def mask_shared_words(reason: str, texts: Iterable[str]) -> str:
+    """The reason, without the words that it shares with the texts."""
+    said = "\n".join(texts)
+    terms = set(terms_of(said))
+    long_words = {word.casefold() for word in WORD.findall(said) if len(word) >= 4 and terms_of(word)}
+    # A text made of stop words or symbols has no terms to match by.
+    for line in said.splitlines():
+        if line and not terms_of(line):
+            reason = re.sub(re.escape(line), _MASK, reason, flags=re.IGNORECASE)
+
+    def masked(match: re.Match[str]) -> str:
+        run = match.group()
+        return _MASK if terms.intersection(terms_of(run)) or any(word in run.casefold() for word in long_words) else run
+
+    return _RUN.sub(masked, reason)

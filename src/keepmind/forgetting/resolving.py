@@ -1,17 +1,13 @@
 """Filling a transcript's references with the text of what they name, if that still exists."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from sqlalchemy import bindparam, select
-
-from keepmind._util.checks import EVERYONE
-from keepmind.conversations import catalog, reading, removal, writing
+from keepmind.conversations import catalog, reading
 from keepmind.facts.items import FactRecord
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact
-from keepmind.forgetting import traces
-from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.references import (
     FACT_TOOLS,
@@ -25,55 +21,19 @@ from keepmind.messages.references import (
     results_in,
     rewrite,
 )
-from keepmind.store import callers, tables
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
 
 _MOST_APART = 64
-_rows = tables.messages.c
-_LAST = Statement(
-    select(_rows.role, _rows.withheld)
-    .where(_rows.caller == bindparam("owner"), _rows.conversation_id == bindparam("conversation"))
-    .where(_rows.archive_id == reading.LIVE)
-    .order_by(_rows.position.desc())
-    .limit(1)
-)
 
 
-def append(
-    tx: Transaction, caller: str, scope: str, conversation_id: str, drafts: Sequence[Draft], turn_id: str | None = None
-) -> list[Message]:
-    """Store stripped drafts, and tie their turns to the facts that they saved, changed or forgot."""
-    follows_withheld = (
-        bool(drafts)
-        and drafts[0].role in ("assistant", "tool")
-        and turn_id is None
-        and tx.run(_LAST, owner=caller, conversation=conversation_id) == [("tool", 1)]
-    )
-    stored = writing.append(tx, caller, conversation_id, drafts, turn_id=turn_id)
-    late = [stored[0].id] if follows_withheld else []
-    for message in stored:
-        for result in results_in(message.role, message.content):
-            for fact in entries_of(result, "fact"):
-                if FactReader(tx, scope).records([fact["id"]]):
-                    traces.link(tx, caller, fact["id"], [message.id])
-                else:
-                    late.append(message.id)
-    if late:
-        gone = {id for place in removal.locate(tx, caller, late) for id in removal.turn_around(tx, caller, place)}
-        removal.withhold(tx, caller, gone)
-        stored = [dataclasses.replace(each, withheld=True) if each.id in gone else each for each in stored]
-    return resolve(tx, caller, scope, stored)
-
-
-def resolve(tx: Transaction, caller: str, scope: str, messages: Iterable[Message]) -> list[Message]:
+def resolve(tx: Transaction, caller: str, scope: Scope, messages: Iterable[Message]) -> list[Message]:
     """The messages, with the text of whatever their references name and still exists."""
     found = list(messages)
     if not (concerned := [(at, message) for at, message in enumerate(found) if has_references(message)]):
         return found
     answers = {each.id: _answers(tx, caller, each, found[at + 1 : at + _MOST_APART]) for at, each in concerned}
     results = [result for _, each in concerned for result in results_in(each.role, each.content)]
-    sources = _Sources(tx, caller, scope, results + [result for each in answers.values() for result in each.values()])
+    sources = _Referents(tx, caller, scope, results + [result for each in answers.values() for result in each.values()])
     filled = {each.id: sources.fill(each, answers[each.id]) for _, each in concerned}
     return [filled.get(message.id, message) for message in found]
 
@@ -83,14 +43,13 @@ def wording_of(fact: Fact) -> Json:
     return {"text": fact.text, **({"conflicts": [other.text for other in fact.conflicts]} if fact.conflicts else {})}
 
 
-class _Sources:
-    def __init__(self, tx: Transaction, caller: str, scope: str, results: list[Json]) -> None:
+class _Referents:
+    def __init__(self, tx: Transaction, caller: str, scope: Scope, results: list[Json]) -> None:
         def ids(*keys: str) -> set[str]:
             return {entry["id"] for result in results for key in keys for entry in entries_of(result, key)}
 
         self._tx, self._caller = tx, caller
-        hidden = scope == EVERYONE and not callers.state(tx, caller).memory_enabled
-        records = [] if hidden else FactReader(tx, scope).records(ids("fact", "similar", "facts"))
+        records = FactReader(tx, scope.seen_by(tx, caller)).records(ids("fact", "similar", "facts"))
         self._records = {id: record for record in records for id in record.ids}
         self._messages = reading.by_id(tx, caller, ids("messages")) if ids("messages") else {}
         self._conversations: dict[str, catalog.ConversationInfo | None] = {}

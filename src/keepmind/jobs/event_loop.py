@@ -4,26 +4,25 @@ import asyncio
 import atexit
 import concurrent.futures.thread  # noqa: F401  Its exit hook must be registered before the one below.
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from concurrent.futures import Future, wait
-from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 from keepmind.jobs import forking
+from keepmind.jobs.runner import Job, JobRunner
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 _ERRAND_SECONDS, _CLEANUP_SECONDS = 5, 15
 
 
 class BackgroundLoop:
-    """Starts on first use, and again after `close`. While it runs, its `close` is among `closers`."""
+    """Starts on first use, and again after `close`. Closing the runner closes it too."""
 
-    def __init__(self, closers: set[Callable[[], None]]) -> None:
-        self._closers = closers
+    def __init__(self, jobs: JobRunner) -> None:
+        self._jobs = jobs
         self._lock = threading.RLock()
-        self._running: tuple[threading.Thread, asyncio.AbstractEventLoop, asyncio.Event] | None = None
+        self._running: tuple[Job, asyncio.AbstractEventLoop, asyncio.Event] | None = None
         self._errands: set[Future[None]] = set()
         forking.watch(self, lambda loop: None, BackgroundLoop._after_fork)
 
@@ -33,16 +32,15 @@ class BackgroundLoop:
 
     @property
     def is_current(self) -> bool:
-        return (running := self._running) is not None and running[0] is threading.current_thread()
+        return (running := self._running) is not None and running[0].thread is threading.current_thread()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
         with self._lock:
             if self._running is None:
                 loop, closing = asyncio.new_event_loop(), asyncio.Event()
-                thread = threading.Thread(target=_serve, args=(loop, closing), name="keepmind-agent", daemon=True)
-                thread.start()
-                self._running = (thread, loop, closing)
-                self._closers.add(self.close)
+                job = self._jobs.start("agent", lambda _: _serve(loop, closing), grace=_CLEANUP_SECONDS)
+                self._running = (job, loop, closing)
+                self._jobs.before_close.add(self.close)
                 _open_loops.add(self)
             return asyncio.run_coroutine_threadsafe(work, self._running[1])
 
@@ -50,26 +48,26 @@ class BackgroundLoop:
         return await asyncio.wrap_future(self.submit(work))
 
     def send_errand(self, work: Coroutine[Any, Any, None]) -> None:
-        """Start work that nobody waits for but `close`."""
+        """Start work whose result nobody needs. Only `close` waits for it."""
         self._errands.add(errand := self.submit(work))
         errand.add_done_callback(self._errands.discard)
 
     def close(self) -> None:
         """Give errands a moment, cancel what is left, and wait for it to clean up."""
         wait(self._errands.copy(), timeout=_ERRAND_SECONDS)
-        if (thread := self.let_go()) and thread is not threading.current_thread():
-            thread.join(timeout=_CLEANUP_SECONDS)
+        if job := self.let_go():
+            job.finish()
 
-    def let_go(self) -> threading.Thread | None:
+    def let_go(self) -> Job | None:
         """Tell the loop to end, without waiting."""
         with self._lock:
             if self._running is None:
                 return None
-            (thread, loop, closing), self._running = self._running, None
-            self._closers.discard(self.close)
+            (job, loop, closing), self._running = self._running, None
+            self._jobs.before_close.discard(self.close)
             _open_loops.discard(self)
         loop.call_soon_threadsafe(closing.set)
-        return thread
+        return job
 
 
 _open_loops: set[BackgroundLoop] = set()
@@ -88,24 +86,3 @@ getattr(threading, "_register_atexit", atexit.register)(_close_all)
 def _serve(loop: asyncio.AbstractEventLoop, closing: asyncio.Event) -> None:
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         runner.run(closing.wait())
-
-
-async def finish(work: "asyncio.Future[T]") -> T:
-    """Wait for `work` to end even when cancelled, and only then pass the cancellation on."""
-    cancelled = None
-    while not work.done():
-        try:
-            await asyncio.wait([work])
-        except asyncio.CancelledError as error:
-            cancelled = error
-    if cancelled is not None:
-        if not work.cancelled():
-            work.exception()
-        raise cancelled
-    return work.result()
-
-
-async def settle(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run a write in a worker thread. A cancellation waits for it, so no write lands after its turn has ended."""
-    # Not a task, which a closing event loop would cancel.
-    return await finish(asyncio.get_running_loop().run_in_executor(None, partial(function, *args, **kwargs)))

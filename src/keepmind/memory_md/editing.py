@@ -1,35 +1,35 @@
-"""memory.md: the facts as a document, and an edited document as changes to the facts."""
+"""An edited memory.md as changes to the facts."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, overload
+from typing import overload
 
 from keepmind import limits
 from keepmind._util.checks import check_line, check_text
 from keepmind._util.textfile import decode_text
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.items import FactRecord
-from keepmind.facts.ledger import Ledger
-from keepmind.facts.queries import FactReader
-from keepmind.facts.values import Event, Fact
-from keepmind.memory_md.markers import Base, Marker, digest
-from keepmind.memory_md.merge import EditConflict, Plan, Stored, merge
-from keepmind.memory_md.syntax import TITLE, Bullet, Document, bullet, comment, heading, parse
-
-if TYPE_CHECKING:
-    from keepmind.api.facts import Facts
-
-NAME = "memory.md"
-_HELP = "Reword, add, move or delete bullets. The markers keep each line's history; a new line needs none."
+from keepmind.facts.values import Event
+from keepmind.forgetting.ledger import Ledger
+from keepmind.memory_md.markers import Base
+from keepmind.memory_md.merge import EditConflict, EditPlan, StoredFacts, merge
+from keepmind.memory_md.rendering import NAME, base_at, bullet_of, scope_mark, write_document
+from keepmind.memory_md.syntax import Bullet, Document, parse
+from keepmind.runtime import Runtime
 
 
 @dataclass(frozen=True, eq=False)
 class MarkdownEdit(Sequence[Event]):
-    """The events of an edit, over which it iterates. In a preview they did not happen, and their new ids are unused."""
+    """What an edit of memory.md changed. It is also a sequence of its events.
+
+    Attributes:
+        events: The changes. In a preview they did not happen, and the ids of new facts will not be used.
+        notes: Sentences for the person about lines that were left as they are.
+        applied: False for a preview.
+    """
 
     events: tuple[Event, ...]
     notes: tuple[str, ...]
-    """What was left as it is, and why."""
     applied: bool
 
     @overload
@@ -47,7 +47,12 @@ class MarkdownEdit(Sequence[Event]):
 
 
 class MarkdownConflict(Conflict):
-    """Nothing was changed. `markdown` is the edit redone on the current facts, with a comment at each conflict."""
+    """An edit of memory.md clashes with newer changes, so nothing was saved.
+
+    Attributes:
+        conflicts: The lines that clash.
+        markdown: The edit, redone on the current facts, with a comment at each conflict. Saving it keeps the edit.
+    """
 
     def __init__(self, conflicts: Sequence[EditConflict], markdown: str) -> None:
         named = " ".join(f"{_place_of(each)}: {each.reason}" for each in conflicts[:5])
@@ -66,37 +71,28 @@ class _Previewed(Exception):
     """Rolls the transaction back."""
 
 
-def render(facts: "Facts") -> str:
-    scope = _scope_mark(facts)
-    with facts.db.read() as tx:
-        snapshot = facts.snapshot(tx)
-        base = _base_at(FactReader(tx, facts.scope), scope, snapshot.position)
-    return _document(base, [card.record.fact for card in snapshot.ordered], Plan())
-
-
-def base_of(markdown: str) -> str | None:
-    """The mark that says when a copy was taken."""
-    return parse(markdown[:1000]).base
-
-
-def apply(facts: "Facts", text: str | bytes, *, preview: bool, base: str | None, actor: str) -> MarkdownEdit:
+def apply(
+    runtime: Runtime, caller: str, text: str | bytes, *, preview: bool, base: str | None, actor: str
+) -> MarkdownEdit:
     if not isinstance(text, str | bytes):
         raise InvalidInput(f"text must be text, not {type(text).__name__}.", param="text")
     if len(text) > limits.REQUEST_BYTES:
         raise LimitExceeded(f"{NAME} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB.", param="text")
     document = parse(decode_text(text, NAME) if isinstance(text, bytes) else text)
     _check(document)
-    scope = _scope_mark(facts)
+    scope = scope_mark(runtime, caller)
     try:
-        with facts.ledger() as ledger:
+        with runtime.ledger(caller) as ledger:
             ledger.require_enabled()
             records = {record.id: record for record in ledger.all()}
             notes = _left_out(document, {record.fact.topic for record in records.values()})
             plan = merge(document.entries, _stored(ledger, records, Base.read(document.base or base), scope))
             if plan.conflicts:
-                now = _base_at(ledger, scope, ledger.position)
-                raise MarkdownConflict(plan.conflicts, _document(now, [each.fact for each in records.values()], plan))
-            events = tuple(_carry_out(ledger, plan, records, facts.limit, actor))
+                now = base_at(ledger, scope, ledger.position)
+                raise MarkdownConflict(
+                    plan.conflicts, write_document(now, [each.fact for each in records.values()], plan)
+                )
+            events = tuple(_carry_out(ledger, plan, records, runtime.settings.facts.limit, actor))
             if preview:
                 raise _Previewed
             if withheld := ledger.settle().withheld:
@@ -125,33 +121,21 @@ def _check(document: Document) -> None:
             raise type(error)(f"{NAME}, line {entry.line}: {error.message}", param="text") from None
 
 
-def _scope_mark(facts: "Facts") -> str:
-    return digest(f"{facts.db.secret('markdown')}\n{facts.scope}", 6)
-
-
-def _base_at(reader: FactReader, scope: str, position: int) -> Base:
-    entries = reader.log(after=position - 1, before=position + 1)
-    return Base(scope, position, digest(entries[0].nonce if entries else "", 6))
-
-
-def _entry(fact: Fact) -> Bullet:
-    return Bullet(fact.text, fact.topic, fact.pinned)
-
-
-def _stored(ledger: Ledger, records: Mapping[str, FactRecord], base: Base | None, scope: str) -> Stored:
-    facts = {id: _entry(record.fact) for id, record in records.items()}
+def _stored(ledger: Ledger, records: Mapping[str, FactRecord], base: Base | None, scope: str) -> StoredFacts:
+    facts = {id: bullet_of(record.fact) for id, record in records.items()}
     aliases = {other: id for id, record in records.items() for other in record.ids}
-    graves = buried(ledger)
+    graves = ledger.forgotten()
     if base is None or base.scope != scope:
-        return Stored(facts, aliases, frozenset(graves))
-    # A log that reads differently there was wiped or restored since, so the copy shows nothing of what is here now.
-    position = base.position if base == _base_at(ledger, scope, min(base.position, ledger.position)) else 0
+        return StoredFacts(facts, aliases, frozenset(graves))
+    # If the log's entry at the copy's position has changed, the store was wiped or restored since. The copy then
+    # counts as older than every fact.
+    position = base.position if base == base_at(ledger, scope, min(base.position, ledger.position)) else 0
     then = records.values() if position == ledger.position else ledger.all(through=position)
     in_copy = {record.id: len(record.revisions) for record in then}
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
     forgotten_since = {id for id, at in graves.items() if at > position}
     known_then = {entry.fact_id for entry in ledger.log(before=position + 1)} if forgotten_since else set()
-    return Stored(
+    return StoredFacts(
         facts,
         aliases,
         frozenset(graves),
@@ -163,14 +147,8 @@ def _stored(ledger: Ledger, records: Mapping[str, FactRecord], base: Base | None
     )
 
 
-def buried(reader: FactReader) -> dict[str, int]:
-    """The ids of the forgotten facts, each with its last position in the log."""
-    positions = {entry.fact_id: entry.position for entry in reader.log()}
-    return {id: positions[id] for id in reader.tombstones(positions)}
-
-
 def _carry_out(
-    ledger: Ledger, plan: Plan, records: Mapping[str, FactRecord], limit: int, actor: str
+    ledger: Ledger, plan: EditPlan, records: Mapping[str, FactRecord], limit: int, actor: str
 ) -> Iterator[Event]:
     def save(record: FactRecord | None, entry: Bullet, verb: str) -> Iterator[Event]:
         topic = entry.topic and entry.topic.strip()
@@ -199,29 +177,3 @@ def _carry_out(
     ledger.require_room(limit, len(plan.create))
     for entry in plan.create:
         yield from save(None, entry, "Added")
-
-
-def _document(base: Base, facts: Iterable[Fact], plan: Plan) -> str:
-    """The facts, with the plan's edits typed into them."""
-    clashes = {conflict.fact_id: conflict for conflict in plan.conflicts}
-    sections: dict[str | None, list[str]] = {None: []}
-    deleted = set(plan.delete)
-    for fact in facts:
-        shown = plan.update.get(fact.id) or _entry(fact)
-        lines = sections.setdefault(shown.topic, [])
-        if fact.id not in deleted:
-            lines.append(bullet(Bullet(shown.text, None, shown.pinned, str(Marker.of(fact.id, _entry(fact))))))
-            lines += [f"  {comment(f'Another device says: {other.text}')}" for other in fact.conflicts]
-        if fact.id in clashes:
-            lines.append(f"  {comment(f'CONFLICT. {clashes[fact.id].reason} Saving this as it is keeps your edit.')}")
-    for entry in plan.create:
-        sections.setdefault(entry.topic, []).append(bullet(Bullet(entry.text, None, entry.pinned)))
-    sections[None] += [
-        comment(f"CONFLICT. {c.reason} You wrote: {c.yours}") for c in plan.conflicts if c.theirs is None
-    ]
-    parts = [f"# {TITLE}", f"<!-- keepmind:{base} {_HELP} -->"]
-    for topic, lines in sections.items():
-        if lines:
-            parts += [heading(topic)] if topic else []
-            parts.append("\n".join(lines))
-    return "\n\n".join(parts) + "\n"

@@ -12,7 +12,15 @@ from keepmind.memory_md.syntax import Bullet
 
 @dataclass(frozen=True)
 class EditConflict:
-    """A line on which the edit and a newer change disagree. `yours` or `theirs` is None for a deletion."""
+    """A line on which an edit of memory.md and a newer change disagree.
+
+    Attributes:
+        fact_id: The fact, if it is known.
+        line: The line's number, or `None` if the edit deleted it.
+        reason: A sentence for the person.
+        yours: The text in the edit, or `None` if it deleted the line.
+        theirs: The text in the store, or `None` if the fact was forgotten.
+    """
 
     fact_id: str | None
     line: int | None
@@ -22,7 +30,7 @@ class EditConflict:
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredFacts:
     """The store's side of the merge."""
 
     facts: Mapping[str, Bullet]
@@ -33,13 +41,13 @@ class Stored:
     changed_since: frozenset[str] = frozenset()
     forgotten_since: bool = False
     wiped_since: bool = False
-    """Then a fact can be gone without a tombstone."""
+    """Whether memory was turned off after the copy was taken, which removes facts without a tombstone."""
     came_and_went: bool = False
     """A fact was added and forgotten since, perhaps by an earlier save of this very copy."""
 
 
 @dataclass
-class Plan:
+class EditPlan:
     create: list[Bullet] = field(default_factory=list)
     update: dict[str, Bullet] = field(default_factory=dict)
     delete: list[str] = field(default_factory=list)
@@ -49,9 +57,9 @@ class Plan:
     """The stored fact that each line stands for."""
 
 
-def merge(entries: Sequence[Bullet], stored: Stored) -> Plan:
+def merge(entries: Sequence[Bullet], stored: StoredFacts) -> EditPlan:
     """What to change. Where there is a conflict, the plan holds the editor's side of it."""
-    plan = Plan()
+    plan = EditPlan()
     marked, unmarked = _sort_out(entries)
     ids = {reference(alias): fact_id for alias, fact_id in stored.aliases.items()}
     ids |= {reference(fact_id): fact_id for fact_id in stored.facts}
@@ -77,7 +85,7 @@ def merge(entries: Sequence[Bullet], stored: Stored) -> Plan:
 
 
 def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], list[Bullet]]:
-    """Give each marker to one line: a copied line brings it along, and a line split in two passes it on."""
+    """Give each marker to one line. Copying a line doubles its marker, and splitting one moves it to the last half."""
     holders: dict[str, list[int]] = {}
     loose: dict[int, str] = {}
     for index, entry in enumerate(entries):
@@ -98,7 +106,7 @@ def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], l
     return marked, [entry for index, entry in enumerate(entries) if index not in chosen]
 
 
-def _merge_line(plan: Plan, fact_id: str, base: Marker, yours: Bullet, theirs: Bullet) -> None:
+def _merge_line(plan: EditPlan, fact_id: str, base: Marker, yours: Bullet, theirs: Bullet) -> None:
     your_marker, their_marker = Marker.of(fact_id, yours), Marker.of(fact_id, theirs)
     changes: dict[str, Any] = {}
     for part in ("text", "topic", "pinned"):
@@ -116,7 +124,7 @@ def _merge_line(plan: Plan, fact_id: str, base: Marker, yours: Bullet, theirs: B
         plan.update[fact_id] = replace(theirs, line=yours.line, **changes)
 
 
-def _drop_forgotten(plan: Plan, fact_id: str | None, marker: Marker, entry: Bullet) -> None:
+def _drop_forgotten(plan: EditPlan, fact_id: str | None, marker: Marker, entry: Bullet) -> None:
     if digest(entry.text, 4) == marker.text:
         plan.notes.append(f"Line {entry.line} was left out: its fact was forgotten after this copy was taken.")
     else:
@@ -124,7 +132,7 @@ def _drop_forgotten(plan: Plan, fact_id: str | None, marker: Marker, entry: Bull
         plan.conflicts.append(EditConflict(fact_id, entry.line, reason, entry.text, None))
 
 
-def _match_by_text(plan: Plan, entries: list[Bullet], missing: dict[str, Bullet], stored: Stored) -> None:
+def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bullet], stored: StoredFacts) -> None:
     """A line with no marker is a new fact, unless a fact reads exactly so."""
     texts = {same_text(plan.update.get(fact_id, entry).text): fact_id for fact_id, entry in stored.facts.items()}
     for entry in entries:
@@ -145,7 +153,7 @@ def _match_by_text(plan: Plan, entries: list[Bullet], missing: dict[str, Bullet]
 
 
 def _match_by_likeness(
-    plan: Plan, entries: Sequence[Bullet], missing: dict[str, Bullet], stored: Stored, *, anywhere: bool
+    plan: EditPlan, entries: Sequence[Bullet], missing: dict[str, Bullet], stored: StoredFacts, *, anywhere: bool
 ) -> None:
     """A line typed over along with its marker is still a rewording."""
     deleted = (missing.keys() & (stored.in_copy or ())) - stored.changed_since
@@ -165,14 +173,14 @@ def _match_by_likeness(
     plan.create = list(new.values())
 
 
-def _doubt_new_lines(plan: Plan) -> None:
-    """Nothing tells a new line from that of a forgotten fact whose marker the copy lacks."""
+def _doubt_new_lines(plan: EditPlan) -> None:
+    """Without a marker, a new line looks just like the line of a fact that was forgotten since. So ask."""
     reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
     plan.conflicts += [EditConflict(None, entry.line, reason, entry.text, None) for entry in plan.create]
     plan.create = []
 
 
-def _delete(plan: Plan, missing: Mapping[str, Bullet], stored: Stored) -> None:
+def _delete(plan: EditPlan, missing: Mapping[str, Bullet], stored: StoredFacts) -> None:
     if stored.in_copy is None:
         if missing:
             plan.notes.append(

@@ -30,6 +30,8 @@ class Draft:
     id: str | None = None
     turn_id: str | None = None
     withheld: bool = False
+    fact_ids: Sequence[str] = ()
+    """The facts that an export linked it to."""
 
 
 def read_messages(messages: object) -> list[Draft]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from keepmind._util.checks import storable
 from keepmind.contexts.values import Budget
 from keepmind.errors import ModelError
-from keepmind.jobs.event_loop import settle
+from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import corrected_scale, estimate_tokens
 from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
 from keepmind.models.values import Usage

@@ -14,15 +14,15 @@ from sqlalchemy import bindparam, select
 from keepmind.recall.arrays import Floats, Ints
 from keepmind.recall.encoding.backlog import Backlog, passage_texts
 from keepmind.recall.encoding.loader import EncoderLoader
-from keepmind.recall.indexing.index import Index
+from keepmind.recall.indexing.index import Index, ReadPrivate
 from keepmind.recall.ranking import stages
 from keepmind.recall.ranking.dates import named_dates
+from keepmind.recall.tables import passages, token_bits
 from keepmind.recall.terms import identifiers_of, terms_of
 from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, among
-from keepmind.store.tables import passages, token_bits
 
 if TYPE_CHECKING:
     from keepmind.recall.encoding.encoder import Encoding
@@ -48,10 +48,13 @@ _SPANS = Statement(
 
 
 class Searcher:
-    def __init__(self, db: Database, encoders: EncoderLoader, backlog: Backlog, cache_bytes: int) -> None:
+    def __init__(
+        self, db: Database, encoders: EncoderLoader, backlog: Backlog, read_private: ReadPrivate, cache_bytes: int
+    ) -> None:
         self._db = db
         self._encoders = encoders
         self._backlog = backlog
+        self._read_private = read_private
         self._cache_bytes = cache_bytes
         self._indexes: OrderedDict[str, tuple[Index, int]] = OrderedDict()
         self._held_bytes = 0
@@ -62,7 +65,7 @@ class Searcher:
         caller: str,
         text: str,
         limit: int,
-        reach: SearchFilter,
+        search_filter: SearchFilter,
         finish: Callable[[Transaction, list[FoundPassage]], T],
     ) -> T:
         """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
@@ -87,7 +90,7 @@ class Searcher:
                     self._refresh(tx, index)
                     waiting = index.unencoded(_ENCODED_ON_DEMAND)
                     if not (may_encode and len(waiting) and len(index) <= _SMALL_INDEX):
-                        result = finish(tx, self._rank(tx, index, query, encoding, limit, reach))
+                        result = finish(tx, self._rank(tx, index, query, encoding, limit, search_filter))
                         break
                     said = passage_texts(tx, caller, _spans(tx, index, waiting))
                 self._encode_ahead(index, waiting, said)
@@ -120,10 +123,10 @@ class Searcher:
         query: stages.Query,
         encoding: "Encoding | None",
         limit: int,
-        reach: SearchFilter,
+        search_filter: SearchFilter,
     ) -> list[FoundPassage]:
         size = max(stages.SHORTLIST, 3 * limit)
-        if (shortlist := stages.shortlist(index, query, stages.rows_within(index, reach), size)) is None:
+        if (shortlist := stages.shortlist(index, query, stages.rows_within(index, search_filter), size)) is None:
             return []
         ranked = stages.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
         spans = _spans(tx, index, np.array([row for row, _ in ranked], np.int64))
@@ -135,7 +138,7 @@ class Searcher:
     def _index_of(self, caller: str) -> Index:
         with self._lock:
             if caller not in self._indexes:
-                self._indexes[caller] = (Index(caller), 0)
+                self._indexes[caller] = (Index(caller, self._read_private), 0)
             self._indexes.move_to_end(caller)
             return self._indexes[caller][0]
 

@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 @dataclass(frozen=True)
 class ScoreParts:
-    """The parts that add up to a hit's score. The first two compare it with the other candidates."""
+    """The parts that add up to a hit's score.
+
+    Attributes:
+        meaning: How near its meaning is to the query, compared with the other candidates.
+        keywords: How well it matches the query's words, compared with them.
+        neighbours: A share of the score of the message before or after it.
+        conversation: A share of the best score in its conversation.
+        speaker: Added if the query names its speaker.
+        date: Added if the query names its day or month.
+        identifier: Added for each identifier of the query that it holds.
+    """
 
     meaning: float = 0.0
     keywords: float = 0.0

@@ -4,17 +4,17 @@ import secrets
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, column, delete, insert, inspect, select, table, update
+from sqlalchemy import bindparam, case, column, delete, insert, inspect, select, table, update
 
 from keepmind._util.checks import EVERYONE
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
-from keepmind.store.tables import callers
+from keepmind.store.tables import define
 
 
 class CallerState(NamedTuple):
-    """An epoch changes, to a random value, when something is taken away; a counter only grows within one."""
+    """A counter only grows. When something is taken away its epoch gets a new random value, and caches start again."""
 
     memory_enabled: int = 1
     index_epoch: int = 0
@@ -24,11 +24,16 @@ class CallerState(NamedTuple):
     fact_epoch: int = 0
     fact_position: int = 0
     history_start: int = 0
-    """Up to here the fact log holds only tombstones that outlived a wipe. They are no longer events."""
+    """The position in the fact log of the last wipe. The tombstones before it are kept, but not shown as events."""
 
 
+_callers = define("callers", " ".join(("caller", *CallerState._fields)))
 _UNKNOWN = CallerState()
-_READ = Statement(select(*callers.c[CallerState._fields]).where(callers.c.caller == bindparam("caller")))
+_READ = Statement(select(*_callers.c[CallerState._fields]).where(_callers.c.caller == bindparam("caller")))
+_OWNER = _callers.c.caller == bindparam("owner")
+_SET_PASSAGES = Statement(update(_callers).where(_OWNER).values(passages=bindparam("last")))
+LAST_PASSAGE = select(_callers.c.passages).where(_OWNER).scalar_subquery()
+"""A column for another table's query: the number of the last passage of the caller given as `owner`."""
 
 
 def new_epoch() -> int:
@@ -43,16 +48,54 @@ def state(tx: Transaction, caller: str) -> CallerState:
 def ensure(tx: Transaction, caller: str) -> CallerState:
     if (current := state(tx, caller)) is _UNKNOWN:
         current = CallerState(index_epoch=new_epoch(), fact_epoch=new_epoch())
-        tx.execute(insert(callers).values(caller=caller, **current._asdict()))
+        tx.execute(insert(_callers).values(caller=caller, **current._asdict()))
     return current
 
 
-def change(tx: Transaction, caller: str, **values: Any) -> None:
-    tx.execute(update(callers).where(callers.c.caller == caller).values(**values))
+def set_memory_enabled(tx: Transaction, caller: str, enabled: bool) -> None:
+    _change(tx, caller, memory_enabled=int(enabled))
+
+
+def set_last_passage(tx: Transaction, caller: str, number: int) -> None:
+    tx.run(_SET_PASSAGES, owner=caller, last=number)
+
+
+def set_encoded(tx: Transaction, caller: str, encoder: str, through: int) -> None:
+    _change(tx, caller, encoder=encoder, encoded=through)
+
+
+def set_fact_position(tx: Transaction, caller: str, position: int) -> None:
+    _change(tx, caller, fact_position=position)
+
+
+def set_history_start(tx: Transaction, caller: str, position: int) -> None:
+    _change(tx, caller, history_start=position)
+
+
+def invalidate_index(tx: Transaction, caller: str) -> None:
+    """Make every process load this caller's index again."""
+    _change(tx, caller, index_epoch=new_epoch())
+
+
+def invalidate_facts(tx: Transaction, caller: str) -> None:
+    """Make every process load these facts again, and every device read their log from its start."""
+    _change(tx, caller, fact_epoch=new_epoch())
+
+
+def unencoded(tx: Transaction, encoder: str | None) -> dict[str, int]:
+    """How many passages of each caller have no vector from this encoder, or from any if it is `None`."""
+    rows = _callers.c
+    done = case((rows.encoder == encoder, rows.encoded), else_=0) if encoder else rows.encoded
+    found = tx.execute(select(rows.caller, rows.passages - done).where(rows.passages > done))
+    return {caller: int(size) for caller, size in found}
+
+
+def _change(tx: Transaction, caller: str, **values: Any) -> None:
+    tx.execute(update(_callers).where(_callers.c.caller == caller).values(**values))
 
 
 def names(tx: Transaction) -> list[str]:
-    return list(tx.execute(select(callers.c.caller).where(callers.c.caller != EVERYONE).order_by("caller")).scalars())
+    return list(tx.execute(select(_callers.c.caller).where(_callers.c.caller != EVERYONE).order_by("caller")).scalars())
 
 
 def delete_rows(tx: Transaction, key: Mapping[str, str], *, but: tuple[str, ...] = ()) -> None:

@@ -13,15 +13,16 @@ from sqlalchemy import Connection, CursorResult, Executable, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from keepmind.errors import InvalidInput, StorageError
-from keepmind.store import tables
 from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
 from keepmind.store.sqlite import SQLite
 from keepmind.store.statement import Insert, Statement
+from keepmind.store.tables import define
 
 # No caller can have this name.
 DEPLOYMENT = "\ndeployment"
+_meta = define("meta", "name value")
 
 
 class Transaction:
@@ -140,14 +141,14 @@ class Database:
 
     def secret(self, name: str) -> str:
         """A random value of this deployment, made on first use and the same for every node."""
-        find = select(tables.meta.c.value).where(tables.meta.c.name == name)
+        find = select(_meta.c.value).where(_meta.c.name == name)
         with self.read() as tx:
             value: str | None = tx.execute(find).scalar()
         if value is None:
             with self.write(DEPLOYMENT) as tx:
                 if (value := tx.execute(find).scalar()) is None:
                     value = secrets.token_hex(32)
-                    tx.execute(insert(tables.meta).values(name=name, value=value))
+                    tx.execute(insert(_meta).values(name=name, value=value))
         return value
 
     def before_fork(self) -> None:

@@ -6,22 +6,25 @@ row ever moves and erasing one erases its only copy.
 """
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from sqlalchemy import ColumnElement, bindparam, delete, null, select, update
 
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among, insert_row
-from keepmind.store.tables import texts
+from keepmind.store.tables import define
 
-_OF_CALLER = texts.c.caller == bindparam("owner")
-_CHOSEN = _OF_CALLER & among(texts.c.id, "ids")
-_INSERT = insert_row(texts)
-_READ = Statement(select(texts.c.id, texts.c.body).where(_CHOSEN))
+_texts = define("texts", "caller id body")
+_OF_CALLER = _texts.c.caller == bindparam("owner")
+_CHOSEN = _OF_CALLER & among(_texts.c.id, "ids")
+_INSERT = insert_row(_texts)
+_READ = Statement(select(_texts.c.id, _texts.c.body).where(_CHOSEN))
+_EXISTING = Statement(select(_texts.c.id).where(_CHOSEN))
 
 
 def _erasers(which: ColumnElement[bool]) -> dict[bool, Statement]:
-    blank = update(texts).where(which).values(caller=null(), id=null(), body=null())
-    return {True: Statement(blank), False: Statement(delete(texts).where(which))}
+    blank = update(_texts).where(which).values(caller=null(), id=null(), body=null())
+    return {True: Statement(blank), False: Statement(delete(_texts).where(which))}
 
 
 _ERASE_CHOSEN = _erasers(_CHOSEN)
@@ -45,3 +48,19 @@ def erase(tx: Transaction, caller: str, ids: Iterable[str]) -> None:
 def erase_all(tx: Transaction, caller: str) -> None:
     tx.run(_ERASE_ALL[tx.is_sqlite], owner=caller)
     tx.erased = True
+
+
+def existing(tx: Transaction, caller: str, ids: Iterable[str]) -> set[str]:
+    """Those of the ids that are in use."""
+    return {row[0] for row in tx.run(_EXISTING, owner=caller, ids=list(ids))}
+
+
+def containing(tx: Transaction, caller: str, needle: str) -> set[str]:
+    """The ids of the bodies that hold the text, in any letter case. It reads all of the caller's."""
+    holds = _texts.c.body.icontains(needle, autoescape=True)
+    return set(tx.execute(select(_texts.c.id).where(_texts.c.caller == caller, holds)).scalars())
+
+
+def body_of(caller: ColumnElement[Any], id: ColumnElement[Any]) -> ColumnElement[Any]:
+    """A column for another table's query: the body that belongs to each of its rows."""
+    return select(_texts.c.body).where(_texts.c.caller == caller, _texts.c.id == id).scalar_subquery()

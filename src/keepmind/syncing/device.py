@@ -7,16 +7,17 @@ import random
 from collections.abc import Iterator
 
 from keepmind._util.clock import from_micros
-from keepmind.api.facts import Facts
 from keepmind.errors import Conflict, InvalidInput, KeepmindError, SyncError
 from keepmind.facts.items import Tombstone
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.runtime import Runtime
 from keepmind.store import callers
 from keepmind.syncing import links, outbox, protocol, remotes, rounds, switch
 from keepmind.syncing.address import Address, read_address
 from keepmind.syncing.hub import require_right_to_sync
 from keepmind.syncing.links import Link
 from keepmind.syncing.protocol import Offer
+from keepmind.syncing.remotes import LocalSide
 from keepmind.syncing.values import SyncStatus
 
 LONGEST_BACKOFF = 300
@@ -30,21 +31,22 @@ def backoff(failures: int) -> float:
 
 
 class Device:
-    """This store, as one of a caller's devices. `interval` is the time between background syncs, in seconds."""
+    """This store, as one of a caller's devices."""
 
-    def __init__(self, facts: Facts, interval: float) -> None:
-        self._facts = facts
-        self._db = facts.db
-        self._interval = interval
+    def __init__(self, runtime: Runtime, caller: str) -> None:
+        self._runtime = runtime
+        self._db = runtime.db
+        self.local = LocalSide(runtime.db, runtime.scope_of(caller), caller)
+        self._interval = runtime.settings.sync.interval
 
     def sync(self, remote: object = None, token: object = None) -> None:
         """Sync with `remote`, and remember it; or with the remembered one."""
         with self._db.read() as tx:
-            link = links.find(tx, self._facts.caller)
+            link = links.find(tx, self.local.caller)
             known = link and links.address_of(tx, link)
         address = _chosen(known, remote, token)
-        if link and link.scope == self._facts.scope and address == known:
-            with self._recorded(link), remotes.connect(address, self._facts) as hub:
+        if link and link.scope == self.local.scope and address == known:
+            with self._recorded(link), remotes.connect(address, self.local) as hub:
                 rounds.run(self._db, link, hub)
         elif link and remote is None and token is None:
             with self._recorded(link):
@@ -53,45 +55,48 @@ class Device:
             self._attach(address)
 
     def detach(self) -> None:
-        with self._parting(), self._db.write(self._facts.caller) as tx:
-            links.detach(tx, self._facts.caller)
+        with self._parting(), self._db.write(self.local.caller) as tx:
+            links.detach(tx, self.local.caller)
 
     def turn_memory_off(self, *, everywhere: bool, if_count: int | None) -> int:
         """This store is erased first, whatever becomes of the hub. Returns the number of facts erased here."""
         with self._parting():
-            count = switch.turn_off(self._facts, everywhere=everywhere, if_count=if_count)
+            count = switch.turn_off(self.local, everywhere=everywhere, if_count=if_count)
         with self._db.read() as tx:
-            link = links.find(tx, self._facts.caller)
+            link = links.find(tx, self.local.caller)
             address = link and links.address_of(tx, link)
         if link and address:
-            with contextlib.suppress(SyncError), self._recorded(link), remotes.connect(address, self._facts) as hub:
-                # Now or never: later, nothing could tell these from the facts saved after the person asked.
+            with contextlib.suppress(SyncError), self._recorded(link), remotes.connect(address, self.local) as hub:
+                # This cannot be tried again later, when the hub may also hold facts saved after the person asked.
                 rounds.forget_unseen(self._db, link, hub)
                 rounds.run(self._db, link, hub)
         return count
 
     def status(self) -> SyncStatus:
         with self._db.read() as tx:
-            conflicts = sum(bool(card.record.fact.conflicts) for card in self._facts.snapshot(tx).cards.values())
-            if (link := links.find(tx, self._facts.caller)) is None:
+            conflicts = sum(
+                bool(cached.record.fact.conflicts)
+                for cached in self._runtime.facts_of(tx, self.local.caller).by_id.values()
+            )
+            if (link := links.find(tx, self.local.caller)) is None:
                 return SyncStatus("local", None, None, None, 0, conflicts)
             waiting = outbox.count(tx, link.caller, link.scope, after=link.queued)
         last_success = None if link.last_success is None else from_micros(link.last_success)
         return SyncStatus("remote", link.name, last_success, link.last_error, waiting, conflicts)
 
     def _attach(self, address: Address) -> None:
-        facts = self._facts
-        require_right_to_sync(facts)
-        with remotes.connect(address, facts, create=True) as hub:
+        local = self.local
+        require_right_to_sync(local.scope, local.caller)
+        with remotes.connect(address, local, create=True) as hub:
             # Nothing changes here, and nothing is sent, until the hub has accepted the token.
             first = hub.exchange(Offer(None))
             if first.memory_off:
                 raise rounds.memory_off_error(hub.name)
-            with rounds.writing(self._db, facts.scope, facts.caller) as tx:
-                if not (links.find(tx, facts.caller) or callers.state(tx, facts.caller).memory_enabled):
+            with rounds.writing(self._db, local.scope, local.caller) as tx:
+                if not (links.find(tx, local.caller) or callers.state(tx, local.caller).memory_enabled):
                     raise Conflict("Memory is turned off for this caller. Turn it on before you set a remote.")
-                link = links.attach(tx, facts.caller, facts.scope, hub.name, address)
-                link = links.change(tx, link, epoch=callers.ensure(tx, facts.scope).fact_epoch)
+                link = links.attach(tx, local.caller, local.scope, hub.name, address)
+                link = links.change(tx, link, epoch=callers.ensure(tx, local.scope.key).fact_epoch)
             with self._recorded(link):
                 rounds.run(self._db, link, hub, first)
 
@@ -99,17 +104,17 @@ class Device:
     def _parting(self) -> Iterator[None]:
         """If the block removes the remote, that hub is told what was forgotten here, and nothing else."""
         with self._db.read() as tx:
-            link = links.find(tx, self._facts.caller)
+            link = links.find(tx, self.local.caller)
             ids = outbox.forgotten(tx, link.caller, link.scope, after=link.queued) if link else []
             owed = list(FactReader(tx, link.scope).tombstones(ids).values()) if link and ids else []
             address = link and links.address_of(tx, link)
         yield
-        if link and address and owed and link.scope == self._facts.scope and self.status().mode == "local":
+        if link and address and owed and link.scope == self.local.scope and self.status().mode == "local":
             self._tell(address, owed)
 
     def _tell(self, address: Address, tombstones: list[Tombstone]) -> None:
         try:
-            with remotes.connect(address, self._facts) as hub:
+            with remotes.connect(address, self.local) as hub:
                 while page := protocol.one_page(tombstones[: protocol.PAGE_ITEMS]):
                     hub.exchange(Offer(None, page))
                     tombstones = tombstones[len(page) :]

@@ -1,11 +1,10 @@
 """The hub's side of an exchange. It keeps nothing about its devices."""
 
-from keepmind._util.checks import EVERYONE, OWNER
-from keepmind.api.facts import Facts
 from keepmind.errors import Conflict
 from keepmind.facts.items import Revision
-from keepmind.facts.ledger import open_ledger
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
+from keepmind.forgetting.ledger import open_ledger
 from keepmind.store import callers
 from keepmind.store.database import Database
 from keepmind.syncing import protocol
@@ -14,25 +13,15 @@ from keepmind.syncing.protocol import Answer, Cursor, Offer
 OWNER_ALONE = "These facts are shared by the whole deployment, so only its owner can sync them."
 
 
-def may_sync(facts: Facts) -> bool:
-    return facts.scope != EVERYONE or facts.caller == OWNER
-
-
-def require_right_to_sync(facts: Facts) -> None:
-    if not may_sync(facts):
+def require_right_to_sync(scope: Scope, caller: str) -> None:
+    if caller != scope.keeper:
         raise Conflict(OWNER_ALONE)
 
 
-def answer_device(facts: Facts, offer: Offer) -> Answer:
-    """Exchange with one of this caller's devices."""
-    require_right_to_sync(facts)
-    return exchange(facts.db, facts.scope, facts.caller, offer)
-
-
-def exchange(db: Database, scope: str, caller: str, offer: Offer) -> Answer:
+def exchange(db: Database, scope: Scope, caller: str, offer: Offer) -> Answer:
     with db.read() as tx:
         # A log gets its id from its first write.
-        if not offer.items and callers.state(tx, scope).fact_epoch:
+        if not offer.items and scope.state(tx).fact_epoch:
             return _answer(FactReader(tx, scope), caller, offer.cursor)
     with open_ledger(db, scope, caller) as ledger:
         # Under an unknown cursor the items may build on others that this hub has lost.
@@ -44,13 +33,13 @@ def exchange(db: Database, scope: str, caller: str, offer: Offer) -> Answer:
 
 def _knows(reader: FactReader, cursor: Cursor) -> bool:
     entries = reader.log(after=cursor.position - 1, before=cursor.position + 1)
-    return cursor.hub == callers.state(reader.tx, reader.scope).fact_epoch and (
+    return cursor.hub == reader.scope.state(reader.tx).fact_epoch and (
         cursor.position == 0 or [entry.nonce for entry in entries] == [cursor.nonce]
     )
 
 
 def _answer(reader: FactReader, caller: str, given: Cursor | None) -> Answer:
-    start = Cursor(callers.state(reader.tx, reader.scope).fact_epoch, 0, "")
+    start = Cursor(reader.scope.state(reader.tx).fact_epoch, 0, "")
     restarted = given is not None and not _knows(reader, given)
     cursor = start if given is None or restarted else given
     entries = reader.log(after=cursor.position, limit=protocol.PAGE_ITEMS + 1)

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from keepmind._util.checks import dump_json
-from keepmind.store import callers, tables, texts
+from keepmind.facts.scope import Scope
+from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
+from keepmind.store.tables import define
 from keepmind.syncing import outbox
 from keepmind.syncing.address import Address
 
@@ -19,7 +21,7 @@ _CREDENTIALS = "sync_remote"
 
 class Link(NamedTuple):
     caller: str
-    scope: str
+    scope_key: str
     name: str
     """The remote's address, without credentials."""
     id: int
@@ -38,8 +40,12 @@ class Link(NamedTuple):
     tried: int = 0
     """The position of the local log at the latest attempt."""
 
+    @property
+    def scope(self) -> Scope:
+        return Scope.from_key(self.scope_key)
 
-_LINKS = tables.define("sync_remotes", " ".join(Link._fields))
+
+_LINKS = define("sync_remotes", " ".join(("caller", "scope", *Link._fields[2:])))
 _ALL = Statement(select(*_LINKS.c))
 _ONE = Statement(select(*_LINKS.c).where(_LINKS.c.caller == bindparam("caller")))
 
@@ -56,11 +62,11 @@ def address_of(tx: Transaction, link: Link) -> Address:
     return Address(**json.loads(texts.read(tx, link.caller, [_CREDENTIALS])[_CREDENTIALS]))
 
 
-def attach(tx: Transaction, caller: str, scope: str, name: str, address: Address) -> Link:
+def attach(tx: Transaction, caller: str, scope: Scope, name: str, address: Address) -> Link:
     detach(tx, caller)
     callers.ensure(tx, caller)
-    link = Link(caller, scope, name, id=callers.new_epoch(), version=callers.new_epoch())
-    tx.execute(insert(_LINKS).values(**link._asdict()))
+    link = Link(caller, scope.key, name, id=callers.new_epoch(), version=callers.new_epoch())
+    tx.execute(insert(_LINKS).values(tuple(link)))
     texts.put(tx, caller, {_CREDENTIALS: dump_json(dataclasses.asdict(address))})
     return link
 
@@ -79,18 +85,18 @@ def change(tx: Transaction, link: Link, **values: Any) -> Link:
 def restart(tx: Transaction, link: Link) -> Link:
     """Trust nothing that was exchanged so far: the next sync reads and offers everything again."""
     outbox.clear(tx, link.caller)
-    epoch = callers.state(tx, link.scope).fact_epoch
+    epoch = link.scope.state(tx).fact_epoch
     return change(tx, link, cursor=None, queued=0, epoch=epoch, version=callers.new_epoch(), due_at=0)
 
 
 def is_behind(tx: Transaction, link: Link) -> bool:
-    state = callers.state(tx, link.scope)
+    state = link.scope.state(tx)
     return (link.epoch, link.queued) != (state.fact_epoch, state.fact_position)
 
 
 def catch_up(tx: Transaction, link: Link) -> Link:
     """Put the local changes in the outbox. Saving a fact does not, so that it knows nothing of sync."""
-    state = callers.state(tx, link.scope)
+    state = link.scope.state(tx)
     if link.epoch != state.fact_epoch:
         link = restart(tx, link)
     outbox.add(tx, link.caller, link.scope, after=link.queued, through=state.fact_position)

@@ -6,34 +6,33 @@ restored to a time after the device's cursor and before the push, and nothing wo
 
 from collections.abc import Iterable
 
-from sqlalchemy import BigInteger, Select, Text, bindparam, case, delete, exists, func, insert, literal, select
+from sqlalchemy import BigInteger, Text, bindparam, case, delete, func, insert, literal, select
 
-from keepmind.facts.queries import LogEntry
-from keepmind.store import tables
+from keepmind.facts.reader import LogEntry, is_forgotten, living_log
+from keepmind.facts.scope import Scope
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
+from keepmind.store.tables import define
 
-_OUTBOX = tables.define("sync_outbox", "caller position kind fact_id item_id")
+_OUTBOX = define("sync_outbox", "caller position kind fact_id item_id")
 _ENTRY = ("position", "kind", "fact_id", "item_id")
-_LOG = tables.fact_log
 _OWN = _OUTBOX.c.caller == bindparam("owner")
 _SETTLE = Statement(delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids")))
 _DROP_FORGOTTEN = Statement(
     delete(_OUTBOX).where(
         _OWN,
         _OUTBOX.c.kind == "revision",
-        exists().where(
-            tables.tombstones.c.caller == bindparam("scope"), tables.tombstones.c.fact_id == _OUTBOX.c.fact_id
-        ),
+        is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id),
     )
 )
 
 
-def add(tx: Transaction, caller: str, scope: str, *, after: int, through: int) -> None:
+def add(tx: Transaction, caller: str, scope: Scope, *, after: int, through: int) -> None:
     if after < through:
-        entries = _living_entries(scope, after).where(_LOG.c.position <= literal(through, BigInteger))
-        tx.execute(insert(_OUTBOX).from_select([*_ENTRY, "caller"], entries.add_columns(literal(caller, Text))))
-        tx.run(_DROP_FORGOTTEN, owner=caller, scope=scope)
+        log = living_log(scope, after).c
+        entries = select(*log[_ENTRY], literal(caller, Text)).where(log.position <= literal(through, BigInteger))
+        tx.execute(insert(_OUTBOX).from_select([*_ENTRY, "caller"], entries))
+        tx.run(_DROP_FORGOTTEN, owner=caller, scope=scope.key)
 
 
 def first(tx: Transaction, caller: str, limit: int) -> list[LogEntry]:
@@ -51,22 +50,16 @@ def clear(tx: Transaction, caller: str) -> None:
     tx.execute(delete(_OUTBOX).where(_OUTBOX.c.caller == caller))
 
 
-def count(tx: Transaction, caller: str, scope: str, *, after: int) -> int:
-    """Those in the outbox, and those that the log has gained `after` it was filled."""
+def count(tx: Transaction, caller: str, scope: Scope, *, after: int) -> int:
+    """The entries in the outbox, and those of the log past the position `after`, which are not in it yet."""
     queued = select(func.count()).select_from(_OUTBOX).where(_OUTBOX.c.caller == caller)
-    later = select(func.count()).select_from(_living_entries(scope, after).subquery())
+    later = select(func.count()).select_from(living_log(scope, after))
     return int(tx.execute(queued).scalar_one() + tx.execute(later).scalar_one())
 
 
-def forgotten(tx: Transaction, caller: str, scope: str, *, after: int) -> list[str]:
-    """The ids of the facts whose tombstones are among those that `count` counts."""
+def forgotten(tx: Transaction, caller: str, scope: Scope, *, after: int) -> list[str]:
+    """The ids of the forgotten facts that the hub may not know of."""
     queued = select(_OUTBOX.c.fact_id).where(_OUTBOX.c.caller == caller, _OUTBOX.c.kind == "tombstone")
-    later = _living_entries(scope, after).where(_LOG.c.kind == "tombstone").with_only_columns(_LOG.c.fact_id)
+    log = living_log(scope, after).c
+    later = select(log.fact_id).where(log.kind == "tombstone")
     return list(tx.execute(queued.union(later)).scalars())
-
-
-def _living_entries(scope: str, after: int) -> Select[int, str, str, str]:
-    buried = exists().where(tables.tombstones.c.caller == scope, tables.tombstones.c.fact_id == _LOG.c.fact_id)
-    return select(*_LOG.c[_ENTRY]).where(
-        _LOG.c.caller == scope, _LOG.c.position > literal(after, BigInteger), (_LOG.c.kind != "revision") | ~buried
-    )

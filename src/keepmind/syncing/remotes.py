@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from keepmind import limits
-from keepmind._util.checks import EVERYONE, dump_json, storable
+from keepmind._util.checks import dump_json, storable
 from keepmind._util.foreign_json import load_json
-from keepmind.api.facts import Facts
 from keepmind.errors import InvalidInput, KeepmindError, SyncError
+from keepmind.facts.scope import Scope
 from keepmind.store.database import Database
 from keepmind.syncing import hub
 from keepmind.syncing.address import Address
@@ -27,6 +27,14 @@ _QUOTED_CHARS = 300
 _RATE_LIMIT_RETRIES = 3
 
 
+class LocalSide(NamedTuple):
+    """This store's side of a sync."""
+
+    db: Database
+    scope: Scope
+    caller: str
+
+
 class Remote(NamedTuple):
     name: str
     """Its address, without credentials."""
@@ -34,27 +42,27 @@ class Remote(NamedTuple):
     """Raises `SyncError`, whatever went wrong."""
 
 
-def connect(address: Address, facts: Facts, *, create: bool = False) -> contextlib.AbstractContextManager[Remote]:
-    return _server(address) if address.kind == "server" else _database(address, facts, create)
+def connect(address: Address, local: LocalSide, *, create: bool = False) -> contextlib.AbstractContextManager[Remote]:
+    return _server(address) if address.kind == "server" else _database(address, local, create)
 
 
 @contextlib.contextmanager
-def _database(address: Address, facts: Facts, create: bool) -> Iterator[Remote]:
+def _database(address: Address, local: LocalSide, create: bool) -> Iterator[Remote]:
     # A drive that is not mounted must not get an empty hub in its place.
     needed = os.path.dirname(address.target) if create else address.target  # noqa: PTH120
     if address.kind == "file" and not os.path.exists(needed):  # noqa: PTH110
         raise SyncError(f"The remote cannot be reached: {needed} does not exist.")
     with _as_sync_error():
         db = Database(address.target)
-    caller = address.token or facts.caller
-    scope = EVERYONE if facts.scope == EVERYONE and not address.token else caller
+    caller = address.token or local.caller
+    scope = Scope(caller) if address.token else local.scope
 
     def exchange(offer: Offer) -> Answer:
         with _as_sync_error():
             return hub.exchange(db, scope, caller, offer)
 
     with contextlib.closing(db):
-        if db.is_sqlite and (db.location, scope) == (facts.db.location, facts.scope):
+        if db.is_sqlite and (db.location, scope) == (local.db.location, local.scope):
             raise InvalidInput("That is this store itself. The remote must be another one.", param="remote")
         yield Remote(db.location, exchange)
 

@@ -7,12 +7,12 @@ only to the state that its offer was made from.
 import contextlib
 from collections.abc import Iterator
 
-from keepmind._util.checks import EVERYONE
 from keepmind._util.clock import now_micros
 from keepmind.errors import InvalidInput, LimitExceeded, SyncError
 from keepmind.facts.items import Revision, Tombstone
-from keepmind.facts.ledger import WIPED_EVERYWHERE, Ledger
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
+from keepmind.forgetting.ledger import WIPED_EVERYWHERE, Ledger
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 from keepmind.syncing import links, outbox, protocol
@@ -28,10 +28,10 @@ class Detached(Exception):
 
 
 @contextlib.contextmanager
-def writing(db: Database, scope: str, caller: str) -> Iterator[Transaction]:
+def writing(db: Database, scope: Scope, caller: str) -> Iterator[Transaction]:
     """A write to a caller's link and to the facts that it carries."""
-    with db.write(scope) as tx:
-        if scope != caller:
+    with db.write(scope.key) as tx:
+        if scope.is_shared:
             tx.lock(caller)
         yield tx
 
@@ -131,7 +131,7 @@ def _apply(db: Database, sent: Link, answer: Answer) -> bool:
             ledger.absorb((item for item in answer.items if enabled or not isinstance(item, Revision)), join=False)
         except (InvalidInput, LimitExceeded) as error:
             raise SyncError(f"{link.name} sent something that cannot be stored: {error.message}") from None
-        if not enabled and link.scope != EVERYONE:
+        if not enabled and not link.scope.is_shared:
             ledger.close_history()
         ledger.settle()
         link = links.catch_up(tx, link)

@@ -9,30 +9,42 @@ Mode = Literal["local", "remote"]
 
 @dataclass(frozen=True)
 class SyncStatus:
+    """How a caller's sync is going.
+
+    Attributes:
+        mode: `remote` if a remote is set, and otherwise `local`.
+        remote: Its address, without credentials.
+        last_success: When a sync last succeeded.
+        last_error: Why the latest attempt failed, or `None` if it succeeded.
+        waiting: How many changes the hub is not known to hold.
+        conflicts: How many facts have edits that nobody has chosen between yet.
+    """
+
     mode: Mode
     remote: str | None
-    """Its address, without credentials."""
     last_success: datetime | None
     last_error: str | None
-    """Why the latest attempt failed; `None` once one has succeeded."""
     waiting: int
-    """Changes that the hub is not known to hold."""
     conflicts: int
-    """Facts with edits that a person or the agent has yet to choose between."""
 
     @property
     def behind(self) -> bool:
-        """Changes wait for the hub, or the latest attempt failed."""
+        """Whether changes wait for the hub, or the latest attempt failed."""
         return bool(self.waiting or self.last_error)
 
 
 @dataclass(frozen=True)
 class MemoryState:
-    """What a person should know before turning memory off."""
+    """What a person should know before turning memory off.
+
+    Attributes:
+        enabled: Whether memory is on.
+        facts: How many facts turning it off would erase.
+        shared: Whether the facts are the whole deployment's. Those are erased only when the owner turns memory off.
+        mode: `remote` if a remote is set, and otherwise `local`.
+    """
 
     enabled: bool
     facts: int
-    """How many facts turning it off would erase."""
     shared: bool
-    """The facts are the whole deployment's. Only the owner's turning off erases them."""
     mode: Mode

@@ -24,7 +24,12 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 @dataclass(frozen=True)
 class Tool:
-    """What a model sees of a tool, and how to run it."""
+    """A tool that the agent runs. `tool` makes one from a function.
+
+    Attributes:
+        spec: What a model sees of it.
+        run: An async function from the arguments to the result.
+    """
 
     spec: ToolSpec
     run: Callable[[dict[str, Any]], Awaitable[ToolResult]]
@@ -35,7 +40,17 @@ def tool(
 ) -> Tool:
     """Make a tool of a function, plain or async, from its annotations and docstring.
 
-    The results of a `live` tool go stale: later turns see them as past readings, with their time.
+    Args:
+        function: What to run. A plain one runs in a thread of its own.
+        name: The tool's name; by default the function's.
+        description: What the model reads; by default the docstring.
+        live: Whether its results go stale. Later turns then see them as past readings, with their time.
+
+    Raises:
+        InvalidInput: The name is not one that providers take, or the parameters have no JSON schema.
+
+    Example:
+        agent = Agent(memory, tools=[tool(read_temperature, live=True)])
     """
     from pydantic_ai.tools import Tool as Inspected
 

@@ -1,23 +1,19 @@
 """The memory tools, each defined once: for the agent, for MCP and for a developer's own loop."""
 
-from __future__ import annotations
-
 import contextlib
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from keepmind.contexts.hits import Hits
+from keepmind.backend.protocol import Backend, FactChanges
+from keepmind.contexts.searching import Hits
+from keepmind.conversations.catalog import ConversationInfo
 from keepmind.errors import InvalidInput, LimitExceeded, NotFound
-from keepmind.facts.values import Change, Event, Fact
+from keepmind.facts.values import Attribution, Change, Event, Fact
 from keepmind.forgetting import resolving
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.values import SearchFilter
-
-if TYPE_CHECKING:
-    from keepmind.api.caller import Caller
-    from keepmind.api.conversation import Conversation
 
 _MOST_LISTED, _MOST_FOUND = 200, 10
 
@@ -28,18 +24,31 @@ Outcome = tuple[dict[str, Any], Event | None]
 class CallSite:
     """Where a call is made. `sources` are the messages of the turn that makes it."""
 
-    caller: Caller
-    chat: Conversation | None
-    actor: str
+    backend: Backend
+    caller: str
+    chat: ConversationInfo | None
+    actor: str = "model"
     sources: tuple[str, ...] = ()
+
+    @property
+    def conversation_id(self) -> str | None:
+        return self.chat.id if self.chat else None
+
+    def remembers(self) -> bool:
+        """Whether memory is on now, for the caller and for the conversation."""
+        chat = self.chat and (self.backend.conversations.find(self.caller, self.chat.id) or self.chat)
+        return self.backend.callers.memory_enabled(self.caller) and (chat is None or chat.memory_enabled)
+
+    def because(self, reason: str | None) -> Attribution:
+        return Attribution(reason, self.actor, self.sources)
 
     def recall(self, query: str, limit: int, *, everywhere: bool) -> Hits:
         """The turn's own messages would be the best match for what it asks, so they are left out."""
-        reach = SearchFilter(None if everywhere or self.chat is None else self.chat.id)
+        within = SearchFilter(None if everywhere or self.chat is None else self.chat.id)
         if self.chat and self.sources:
-            start = self.chat.message(self.sources[0]).position
-            reach = replace(reach, visible_from=(self.chat.id, start))
-        return self.caller.recall_within(reach, query, limit)
+            start = self.backend.messages.get(self.caller, self.chat.id, self.sources[0]).position
+            within = replace(within, visible_from=(self.chat.id, start))
+        return self.backend.messages.recall(self.caller, query, limit, within)
 
 
 class MemoryTool(BaseModel):
@@ -72,7 +81,7 @@ class RememberFact(MemoryTool):
     reason: str | None = Field(None, description="Why it is saved.")
 
     def run(self, at: CallSite) -> Outcome:
-        change = at.caller.facts.save(self.text, self.reason, source=at.sources, actor=at.actor)
+        change = at.backend.facts.save(at.caller, self.text, None, False, at.because(self.reason))
         result = _changed(change, "saved", "already_saved")
         if change.fact.similar:
             result["similar"] = [_entry(fact) for fact in change.fact.similar]
@@ -88,7 +97,7 @@ class UpdateFact(MemoryTool):
     reason: str | None = Field(None, description="Why it changed.")
 
     def run(self, at: CallSite) -> Outcome:
-        change = at.caller.facts.revise(self.id, self.text, self.reason, source=at.sources, actor=at.actor)
+        change = at.backend.facts.revise(at.caller, self.id, FactChanges(self.text), None, at.because(self.reason))
         return _changed(change, "updated", "unchanged"), change.event
 
 
@@ -101,7 +110,7 @@ class ForgetFact(MemoryTool):
     reason: str | None = Field(None, description="Why, without repeating the fact.")
 
     def run(self, at: CallSite) -> Outcome:
-        event = at.caller.facts.forget(self.id, self.reason, source=at.sources, actor=at.actor)
+        event = at.backend.facts.forget(at.caller, self.id, False, None, at.because(self.reason))
         return {"status": "forgotten", "fact": {"id": event.fact_id, "forgotten": True}}, event
 
 
@@ -114,10 +123,10 @@ class SearchFacts(MemoryTool):
 
     def run(self, at: CallSite) -> Outcome:
         query = (self.query or "").strip()
-        facts = at.caller.facts.search(query, limit=_MOST_FOUND if query else None)
+        facts = at.backend.facts.search(at.caller, query, _MOST_FOUND if query else None)
         if query.startswith("fact_"):
             with contextlib.suppress(NotFound, InvalidInput, LimitExceeded):
-                facts = [at.caller.facts.get(query.rstrip("."))]
+                facts = [at.backend.facts.get(at.caller, query.rstrip("."))]
         result: dict[str, Any] = {"facts": [_entry(fact) for fact in facts[-_MOST_LISTED:]]}
         if len(facts) > _MOST_LISTED:
             result["more"] = len(facts) - _MOST_LISTED
@@ -132,12 +141,12 @@ class ListConversations(MemoryTool):
     query: str | None = Field(None, description="What to look for; empty lists the latest.")
 
     def run(self, at: CallSite) -> Outcome:
-        query, here = (self.query or "").strip(), at.chat.id if at.chat else None
-        conversations = at.caller.conversations
-        found = {chat.id: chat.seen for chat in conversations.list(query=query, limit=5 * _MOST_FOUND)}
+        query, here = (self.query or "").strip(), at.conversation_id
+        conversations = at.backend.conversations
+        found = {info.id: info for info in conversations.page(at.caller, None, 5 * _MOST_FOUND, query)}
         if query:
             for id in dict.fromkeys(hit.conversation_id for hit in at.recall(query, 5 * _MOST_FOUND, everywhere=True)):
-                found.setdefault(id, conversations.get(id).seen)
+                found.setdefault(id, conversations.get(at.caller, id))
         entries = [
             {"id": info.id, "created": f"{info.created_at:%Y-%m-%d}", "updated": f"{info.updated_at:%Y-%m-%d}"}
             | ({"current": True} if info.id == here else {})
@@ -156,7 +165,7 @@ class SearchHistory(MemoryTool):
     query: str = Field(description="What to look for.")
 
     def run(self, at: CallSite) -> Outcome:
-        everywhere = at.caller.memory.settings.context.recall == "caller" and remembers(at.caller, at.chat)
+        everywhere = at.backend.settings.context.recall == "caller" and at.remembers()
         entries = [
             {
                 "id": hit.message.id,
@@ -198,10 +207,6 @@ def guidance(offered: set[str]) -> str:
 
 
 MEMORY_GUIDANCE = guidance(set(TOOLS))
-
-
-def remembers(caller: Caller, chat: Conversation | None) -> bool:
-    return caller.memory_enabled and (chat is None or chat.memory_enabled)
 
 
 def _entry(fact: Fact) -> dict[str, Any]:

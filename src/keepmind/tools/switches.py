@@ -1,24 +1,26 @@
 """Which tools are on: the settings, and over them the owner's switches, which live in the database."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select
-
+from keepmind.backend.protocol import Backend
 from keepmind.errors import InvalidInput
 from keepmind.settings import ToolSettings
-from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
-from keepmind.store.tables import define
-
-_EVERYWHERE = ""
-_switches = define("tool_switches", "channel tool enabled")
-_READ = Statement(select(*_switches.c))
+from keepmind.store.tool_switches import Switches
+from keepmind.tools.memory_tools import TOOLS
 
 
 @dataclass(frozen=True)
 class ToolSwitch:
-    """A tool is offered on a channel when it is `enabled` and on for that channel too."""
+    """A memory tool and its switches. On a channel it is offered only if it is on both overall and there.
+
+    Attributes:
+        name: The tool's name.
+        description: What a model reads about it.
+        enabled: Whether it is on overall.
+        channels: Whether it is on for each channel in the settings.
+    """
 
     name: str
     description: str
@@ -29,12 +31,12 @@ class ToolSwitch:
 class ToolPolicy:
     """The switches as they stood when they were read."""
 
-    def __init__(self, tx: Transaction, settings: ToolSettings) -> None:
+    def __init__(self, switched: Switches, settings: ToolSettings) -> None:
         self._settings = settings
-        self._switched = {(channel, tool): bool(enabled) for channel, tool, enabled in tx.run(_READ)}
+        self._switched = switched
 
     def is_enabled(self, tool: str) -> bool:
-        return self._switched.get((_EVERYWHERE, tool), tool not in self._settings.disabled)
+        return self._switched.get((None, tool), tool not in self._settings.disabled)
 
     def is_listed(self, tool: str, channel: str) -> bool:
         return self._switched.get((channel, tool), tool in self._settings.channels[channel])
@@ -43,14 +45,22 @@ class ToolPolicy:
         return self.is_enabled(tool) and (channel is None or self.is_listed(tool, channel))
 
 
+def read_policy(backend: Backend, channel: str | None = None) -> ToolPolicy:
+    """The switches as they stand now. An unknown channel is refused."""
+    check_channel(backend.settings.tools, channel)
+    return ToolPolicy(backend.turns.tool_switches(), backend.settings.tools)
+
+
 def check_channel(settings: ToolSettings, channel: str | None) -> None:
     if channel is not None and not (isinstance(channel, str) and channel in settings.channels):
         known = f"The channels are: {', '.join(settings.channels)}." if settings.channels else "None is set."
         raise InvalidInput(f"There is no channel {channel!r:.80} in tools.channels. {known}", param="channel")
 
 
-def put(tx: Transaction, tool: str, channel: str | None, enabled: bool | None) -> None:
-    channel = channel or _EVERYWHERE
-    tx.execute(delete(_switches).where(_switches.c.channel == channel, _switches.c.tool == tool))
-    if enabled is not None:
-        tx.execute(insert(_switches).values(channel=channel, tool=tool, enabled=int(enabled)))
+def misspelt_tools(settings: ToolSettings) -> Iterator[str]:
+    """Warnings, not errors: the name may be that of a function or an MCP tool, which the settings cannot know."""
+    lists = {"disabled": settings.disabled} | {f"channels.{name}": tools for name, tools in settings.channels.items()}
+    for key, names in lists.items():
+        for name in names:
+            if name not in TOOLS and (close := difflib.get_close_matches(name.lower(), TOOLS, n=1, cutoff=0.8)):
+                yield f"tools.{key} has {name!r}, which is no memory tool. Did you mean {close[0]}?"

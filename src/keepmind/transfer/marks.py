@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, tuple_
 
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among, insert_row
@@ -45,3 +45,12 @@ def unidentified_sources(tx: Transaction, caller: str) -> list[str]:
     theirs = imported.c.source.between(UNIDENTIFIED, f"{UNIDENTIFIED}~")
     statement = select(imported.c.source).where(imported.c.caller == caller, theirs, imported.c.item == ITSELF)
     return list(tx.execute(statement.order_by(imported.c.source)).scalars())
+
+
+def page(tx: Transaction, caller: str, after: tuple[str, str] | None, limit: int) -> list[tuple[str, str, str]]:
+    """Source, item and target, in that order. `after` is a source and an item."""
+    rows = imported.c
+    statement = select(rows.source, rows.item, rows.target).where(rows.caller == caller)
+    if after:
+        statement = statement.where(tuple_(rows.source, rows.item) > after)
+    return [tuple(row) for row in tx.execute(statement.order_by(rows.source, rows.item).limit(limit))]

@@ -1,32 +1,22 @@
 """The records of turns. What was said stays in the transcript; a record points to it."""
 
-from __future__ import annotations
-
-import builtins
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, delete, exists, func, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, case, delete, func, insert, select, tuple_, update
 
-from keepmind._util.checks import check_count, check_id, dump_json
+from keepmind._util.checks import check_id, dump_json
 from keepmind._util.clock import parse_time, to_micros
-from keepmind.conversations import reading
+from keepmind.conversations import leases
 from keepmind.errors import Conflict, NotFound
-from keepmind.forgetting import resolving
-from keepmind.messages.message import Message
-from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Usage
 from keepmind.store.database import Transaction
-from keepmind.store.tables import conversations, define
-from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn
+from keepmind.store.tables import define
+from keepmind.turns.values import ContextRecord, MemoryMark, Turn
 from keepmind.values import Page, to_json
-
-if TYPE_CHECKING:
-    from keepmind.api.caller import Caller
-    from keepmind.api.memory import Memory
 
 Status = str | Sequence[str] | None
 
@@ -34,90 +24,35 @@ _turns = define("turns", "caller id conversation_id status started_at changed_at
 _NEWEST_FIRST = (_turns.c.started_at.desc(), _turns.c.id.desc())
 
 
-class Turns:
-    """Reads a caller's turns. Another caller's id is an id that does not exist."""
+@dataclass(frozen=True)
+class TurnFilter:
+    """`since` is compared with a turn's end, or with its start if it has none."""
 
-    def __init__(self, memory: Memory) -> None:
-        self._memory = memory
-
-    def get(self, caller: Caller, turn_id: str) -> Turn:
-        with self._memory.db.read() as tx:
-            return _get(tx, caller.name, turn_id)
-
-    def list(
-        self,
-        caller: Caller,
-        conversation: str | None = None,
-        status: Status = None,
-        before: str | None = None,
-        limit: int = 50,
-        *,
-        since: datetime | None = None,
-    ) -> Page[Turn]:
-        """Newest first. `before` is a cursor or a turn's id. `since` goes by a turn's end, or else its start."""
-        limit = check_count(limit, "limit")
-        with self._memory.db.read() as tx:
-            query = _query(tx, caller.name, conversation, status, since)
-            if before is not None:
-                started = to_micros(_get(tx, caller.name, before).started_at)
-                query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
-            found = [_decode(row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
-        return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
-
-    def count(
-        self, caller: Caller, conversation: str | None = None, status: Status = None, *, since: datetime | None = None
-    ) -> int:
-        with self._memory.db.read() as tx:
-            query = _query(tx, caller.name, conversation, status, since).with_only_columns(func.count())
-            return int(tx.execute(query).scalar_one())
-
-    def messages(self, caller: Caller, ids: Iterable[str]) -> builtins.list[Message]:
-        """Those of the messages that still exist, in the order given."""
-        wanted = [check_id(id) for id in ids]
-        with self._memory.db.read() as tx:
-            found = reading.by_id(tx, caller.name, wanted)
-            return resolving.resolve(tx, caller.name, caller.facts.scope, [found[id] for id in wanted if id in found])
-
-    def reply(self, caller: Caller, turn_id: str) -> Reply:
-        """The reply as the transcript has it today. Its changes to memory are in `turn.changes`, as ids."""
-        turn = self.get(caller, turn_id)
-        return reply_of(turn, self.messages(caller, turn.output_ids))
-
-    def delete(self, caller: Caller, turn_id: str) -> None:
-        """Remove the record. Its messages stay."""
-        with self._memory.db.write(caller.name) as tx:
-            _get(tx, caller.name, turn_id)
-            tx.execute(delete(_turns).where(_this(caller.name, turn_id)))
+    conversation: str | None = None
+    status: Status = None
+    since: datetime | None = None
 
 
-def reply_of(turn: Turn, output: Sequence[Message]) -> Reply:
-    results = {message.tool_call_id: message for message in output if message.role == "tool"}
-    calls = tuple(
-        finished(ToolCall(call.id, call.name, call.arguments), results.get(call.id))
-        for message in output
-        for call in message.tool_calls
-    )
-    pending = tuple(call for call in calls if call.result is None) if turn.status == "requires_action" else ()
-    text = "\n\n".join(message.text for message in output if message.role == "assistant" and message.text)
-    return Reply(text, turn.status, turn.usage, turn, tool_calls=calls, pending_calls=pending)
+def page(tx: Transaction, caller: str, wanted: TurnFilter, before: str | None, limit: int) -> Page[Turn]:
+    """Newest first. `before` is a turn's id."""
+    query = _query(tx, caller, wanted)
+    if before is not None:
+        started = to_micros(get(tx, caller, before).started_at)
+        query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
+    found = [_decode(row) for row in tx.execute(query.order_by(*_NEWEST_FIRST).limit(limit + 1))]
+    return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
 
 
-def finished(call: ToolCall, result: Message | None) -> ToolCall:
-    if result is None:
-        return call
-    notes = result.notes
-    return replace(
-        call,
-        result=result.text,
-        is_error=notes.get("error", False),
-        live=notes.get("live", False),
-        started_at=_time(notes.get("started_at")),
-        duration=notes.get("duration"),
-    )
+def count(tx: Transaction, caller: str, wanted: TurnFilter) -> int:
+    return int(tx.execute(_query(tx, caller, wanted).with_only_columns(func.count())).scalar_one())
+
+
+def remove(tx: Transaction, caller: str, turn_id: str) -> None:
+    tx.execute(delete(_turns).where(_this(caller, turn_id)))
 
 
 def latest(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
-    row = tx.execute(_query(tx, caller, conversation_id).order_by(*_NEWEST_FIRST).limit(1)).first()
+    row = tx.execute(_query(tx, caller, TurnFilter(conversation_id)).order_by(*_NEWEST_FIRST).limit(1)).first()
     return _decode(row) if row else None
 
 
@@ -136,16 +71,10 @@ def _this(caller: str, turn_id: str) -> ColumnElement[bool]:
     return (_turns.c.caller == caller) & (_turns.c.id == turn_id)
 
 
-def _query(
-    tx: Transaction, caller: str, conversation: str | None = None, status: Status = None, since: datetime | None = None
-) -> Select[Any, Any]:
+def _query(tx: Transaction, caller: str, wanted: TurnFilter) -> Select[Any, Any]:
     """A turn that says it is running, but holds no lease, died with its process."""
-    held = exists().where(
-        conversations.c.caller == _turns.c.caller,
-        conversations.c.id == _turns.c.conversation_id,
-        conversations.c.turn_id == _turns.c.id,
-        conversations.c.turn_expires > tx.now(),
-    )
+    conversation, status, since = wanted.conversation, wanted.status, wanted.since
+    held = leases.is_held(_turns.c.caller, _turns.c.conversation_id, _turns.c.id, tx.now())
     true_status = case(((_turns.c.status == "running") & ~held, "failed"), else_=_turns.c.status)
     query = select(true_status, _turns.c.record).select_from(_turns).where(_turns.c.caller == caller)
     if conversation is not None:
@@ -158,8 +87,8 @@ def _query(
     return query
 
 
-def _get(tx: Transaction, caller: str, turn_id: str) -> Turn:
-    row = tx.execute(_query(tx, caller).where(_turns.c.id == check_id(turn_id))).first()
+def get(tx: Transaction, caller: str, turn_id: str) -> Turn:
+    row = tx.execute(_query(tx, caller, TurnFilter()).where(_turns.c.id == check_id(turn_id))).first()
     if row is None:
         raise NotFound(f"There is no turn with the id {turn_id!r}.", param="turn")
     return _decode(row)

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
-from keepmind.facts.values import Event
+from keepmind.conversations.summaries import Summary
+from keepmind.facts.values import Event, Fact
+from keepmind.messages.message import Message
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.values import Sampling, Usage
 
@@ -17,7 +19,17 @@ TurnStatus = Literal["running", "completed", "incomplete", "requires_action", "s
 
 @dataclass(frozen=True)
 class TurnOptions:
-    """What one turn may set for itself. The client runs `client_tools`: a call to one ends the turn."""
+    """What one turn may set for itself.
+
+    Attributes:
+        id: The turn's id. One is made up if it is left out.
+        instructions: Added after the agent's own instructions.
+        model: A name under `models` in the settings, in place of the conversation's.
+        sampling: Temperature, output limit and choice of tool.
+        client_tools: Tools that you run yourself. A call to one ends the turn as `requires_action`.
+        store: If false, nothing of the turn is stored, and the model can only read memory.
+        metadata: Your own JSON values, kept in the turn's record.
+    """
 
     id: str | None = None
     instructions: str | None = None
@@ -30,7 +42,20 @@ class TurnOptions:
 
 @dataclass(frozen=True)
 class ContextRecord:
-    """What went into a turn's last request, as ids only. Its `messages` recent ones begin at `first_message_id`."""
+    """What went into a turn's last request, as ids. `Turns.context` looks them up.
+
+    Attributes:
+        tokens: The estimated size of the request.
+        max_tokens: Its budget.
+        fact_ids: The facts in it.
+        summary_id: The summary in it, if any.
+        excerpt_ids: The messages that were recalled into it.
+        messages: How many recent messages it held word for word.
+        first_message_id: The first of those.
+        shortened_ids: The tool calls and results that were shortened.
+        facts_left_out: How many facts did not fit.
+        messages_left_out: How many messages were not there word for word.
+    """
 
     tokens: int = 0
     max_tokens: int = 0
@@ -46,7 +71,12 @@ class ContextRecord:
 
 @dataclass(frozen=True)
 class MemoryMark:
-    """A committed change to a fact, without its text."""
+    """A committed change to a fact, without its text.
+
+    Attributes:
+        kind: `created`, `updated` or `deleted`.
+        fact_id: The fact.
+    """
 
     kind: str
     fact_id: str
@@ -54,7 +84,25 @@ class MemoryMark:
 
 @dataclass(frozen=True)
 class Turn:
-    """The stored record of a turn. It holds ids, and no text of messages or facts."""
+    """The stored record of a turn. It holds ids, and no text of messages or facts.
+
+    Attributes:
+        id: Unique among the caller's turns.
+        conversation_id: `None` only for a turn that was not stored.
+        status: How it ended, or `running`.
+        model: The name of the model that answered.
+        started_at: When it began.
+        finished_at: When it ended, if it has.
+        channel: The channel that chose its tools.
+        usage: The tokens of all its requests.
+        input_ids: The messages that it was given.
+        output_ids: The model's replies and the tools' results.
+        context: What went into its last request.
+        changes: What it did to facts.
+        notices: Sentences for the person, such as that messages were left out.
+        error: Why it failed, if it did.
+        metadata: From `TurnOptions`.
+    """
 
     id: str
     conversation_id: str | None
@@ -75,7 +123,17 @@ class Turn:
 
 @dataclass(frozen=True)
 class Reply:
-    """The outcome of a turn. `pending_calls` are for the client to run."""
+    """The outcome of a turn.
+
+    Attributes:
+        text: All that the model said.
+        status: How the turn ended.
+        usage: The tokens of all its requests.
+        turn: Its record.
+        memory_changes: The changes to facts that it committed.
+        tool_calls: Its calls, with their results.
+        pending_calls: The calls to client tools, which you run and answer in the next turn.
+    """
 
     text: str
     status: TurnStatus
@@ -84,3 +142,33 @@ class Reply:
     memory_changes: tuple[Event, ...] = ()
     tool_calls: tuple[ToolCall, ...] = ()
     pending_calls: tuple[ToolCall, ...] = ()
+
+
+@dataclass(frozen=True)
+class SeenContext:
+    """What a model was given in a past turn, as far as it still exists.
+
+    Attributes:
+        turn: The turn. Its `context` has the ids and the counts.
+        facts: Its facts as they read at the time, without those forgotten since.
+        summary: Its summary, unless it had none or that has been dropped since.
+        excerpts: The messages that were recalled into it, without those erased since.
+    """
+
+    turn: Turn
+    facts: tuple[Fact, ...]
+    summary: Summary | None
+    excerpts: tuple[Message, ...]
+
+
+@dataclass(frozen=True)
+class ContextSize:
+    """How full a conversation's context is.
+
+    Attributes:
+        tokens: What it takes.
+        max_tokens: The budget.
+    """
+
+    tokens: int
+    max_tokens: int

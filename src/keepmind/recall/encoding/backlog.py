@@ -3,23 +3,25 @@
 The backlog is the passages numbered above the caller's `encoded` mark, so it is durable without a queue.
 """
 
-import atexit
+import contextlib
 import json
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sqlalchemy import bindparam, case, delete, select
+from sqlalchemy import bindparam, delete, select
 
+from keepmind.jobs.runner import Job, JobRunner
 from keepmind.messages.content import text_of
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.passages import Hidden
-from keepmind.store import callers, tables, texts
+from keepmind.recall.tables import passages, token_bits, vectors
+from keepmind.store import callers, texts
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, insert_row
-from keepmind.store.tables import passages, token_bits, vectors
 
 if TYPE_CHECKING:
     from keepmind.recall.encoding.encoder import Encoder
@@ -31,6 +33,9 @@ _BATCH = 256
 # Writes come in bursts, and a reply often follows. Encoding waits for a pause, but not for ever.
 _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 
+# Seconds that closing waits. A download may hang; a batch never takes this long.
+_LOAD_GRACE, _BATCH_GRACE = 3, 20
+_deferred: ContextVar[set[str] | None] = ContextVar("deferred", default=None)
 _NEXT = Statement(
     select(*passages.c["number", "message_id", "span_start", "span_end", "hidden"])
     .where(passages.c.caller == bindparam("caller"), passages.c.number > bindparam("after"))
@@ -56,42 +61,50 @@ def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]
 
 
 class Backlog:
-    def __init__(self, db: Database, encoders: EncoderLoader) -> None:
+    """Encodes what has been stored, in a background job that ends when nothing waits."""
+
+    def __init__(self, db: Database, encoders: EncoderLoader, jobs: JobRunner) -> None:
         self._db = db
         self._encoders = encoders
+        self._jobs = jobs
         self._waiting: dict[str, None] = {}
         self._woken_at = 0.0
         self._state = threading.Lock()
         self._encoding = threading.RLock()
-        self._closing = threading.Event()
-        self._thread: threading.Thread | None = None
+        self._job: Job | None = None
 
     def wake(self, caller: str) -> None:
         """Have the caller's backlog encoded in the background."""
         if not self._encoders.enabled:
             return
+        if (deferred := _deferred.get()) is not None:
+            deferred.add(caller)
+            return
         with self._state:
             self._waiting[caller] = None
             self._woken_at = time.monotonic()
-            if self._thread is None and not self._closing.is_set():
-                thread = threading.Thread(target=self._work, name="keepmind-encoder", daemon=True)
-                try:
-                    thread.start()
-                except RuntimeError:
-                    # Python is exiting, or is out of threads. The write stands, and the backlog is durable.
-                    return
-                self._thread = thread
-                atexit.register(self.close)
+            # Python may be exiting, or out of threads. The write stands, and the backlog is durable.
+            with contextlib.suppress(RuntimeError):
+                self._job = self._job or self._jobs.start("encoder", self._work, grace=_LOAD_GRACE, at_exit=True)
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Put off the encoding of what this block writes until its end, so that a large import is not slowed."""
+        token = _deferred.set(woken := set[str]())
+        try:
+            yield
+        finally:
+            _deferred.reset(token)
+            for caller in woken:
+                self.wake(caller)
 
     def sizes(self) -> dict[str, int]:
         """How many passages wait, for each caller who has any."""
         if not self._encoders.enabled:
             return {}
-        encoder, rows = self._encoders.get(download=False), tables.callers
-        done = case((rows.c.encoder == encoder.identity, rows.c.encoded), else_=0) if encoder else rows.c.encoded
+        encoder = self._encoders.get(download=False)
         with self._db.read() as tx:
-            found = tx.execute(select(rows.c.caller, rows.c.passages - done).where(rows.c.passages > done))
-            return {caller: int(size) for caller, size in found}
+            return callers.unencoded(tx, encoder.identity if encoder else None)
 
     def finish(self, progress: Progress | None = None) -> int:
         """Encode what waits now, for every caller, and return how many passages that was."""
@@ -117,43 +130,38 @@ class Backlog:
                 progress(done, total)
         return done
 
-    def close(self) -> None:
-        self._closing.set()
-        if thread := self._thread:
-            # A download may hang; a batch never takes this long.
-            thread.join(timeout=20 if self._encoders.loaded else 3)
-        atexit.unregister(self.close)
-
-    def _work(self) -> None:
+    def _work(self, job: Job) -> None:
+        """A job that was told to stop stays in `_job`, so that no other starts."""
         hurry = False
-        while True:
+        while not job.stopping.is_set():
             if not hurry:
-                self._wait_for_a_pause()
+                self._wait_for_a_pause(job)
             with self._state:
                 waiting, self._waiting = self._waiting, {}
             # Callers take turns, a batch each, so that one's import does not hold up the others.
-            unfinished = [caller for caller in waiting if not self._closing.is_set() and self._serve(caller)]
+            unfinished = [caller for caller in waiting if not job.stopping.is_set() and self._serve(caller, job)]
             hurry = bool(unfinished)
             with self._state:
                 self._waiting.update(dict.fromkeys(unfinished))
-                if self._closing.is_set() or not self._waiting:
-                    self._thread = None
-                    atexit.unregister(self.close)
+                if not (self._waiting or job.stopping.is_set()):
+                    self._job = None
                     return
 
-    def _wait_for_a_pause(self) -> None:
+    def _wait_for_a_pause(self, job: Job) -> None:
         deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
         while (left := min(self._woken_at + _PAUSE_SECONDS, deadline) - time.monotonic()) > 0:
-            if self._closing.wait(left):
+            if job.stopping.wait(left):
                 return
 
-    def _serve(self, caller: str) -> bool:
-        """Whether more waits. One core is used, which leaves the others for replies."""
+    def _serve(self, caller: str, job: Job) -> bool:
+        """Encode one batch, and return whether more waits. One core is used, which leaves the others for replies."""
         try:
-            encoder = self._encoders.get()
-            return bool(encoder and self._encode_batch(caller, encoder, all_cores=False).left)
+            if (encoder := self._encoders.get()) is None:
+                return False
+            job.grace = _BATCH_GRACE
+            return self._encode_batch(caller, encoder, all_cores=False).left
         except Exception as error:
-            if not self._closing.is_set():
+            if not job.stopping.is_set():
                 logger.warning("Encoding is put off until the next write or recall. %s", error)
             return False
 
@@ -197,5 +205,5 @@ class Backlog:
                         tx.execute(delete(table).where(table.c.caller == caller))
                 tx.run_many(_INSERT_VECTOR, made)
                 tx.run_many(_INSERT_BITS, made)
-                callers.change(tx, caller, encoder=encoder.identity, encoded=reached)
+                callers.set_encoded(tx, caller, encoder.identity, reached)
             return _BatchOutcome(reached, left=reached < before.passages)

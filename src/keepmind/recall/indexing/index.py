@@ -1,9 +1,9 @@
 """One caller's index in this process. The database is the truth; this follows its counters."""
 
 import threading
+from collections.abc import Callable
 
 import numpy as np
-from sqlalchemy import bindparam, select
 
 from keepmind.recall.arrays import Growing, Ints, run_starts
 from keepmind.recall.indexing import loading
@@ -11,22 +11,21 @@ from keepmind.recall.indexing.postings import Postings
 from keepmind.recall.indexing.vectors import Vectors
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
-from keepmind.store.tables import conversations
 
 NONE = -1
 _DAY_MICROS = 86_400_000_000
 
-_PRIVATE = Statement(
-    select(conversations.c.id).where(conversations.c.caller == bindparam("caller"), conversations.c.memory_enabled == 0)
-)
+
+ReadPrivate = Callable[[Transaction, str], set[str]]
+"""Gives the ids of a caller's conversations whose memory is off."""
 
 
 class Index:
     """Arrays with a row for each passage. A message is named by the row of its first passage."""
 
-    def __init__(self, caller: str) -> None:
+    def __init__(self, caller: str, read_private: ReadPrivate) -> None:
         self.caller = caller
+        self._read_private = read_private
         self.lock = threading.Lock()
         self._reset(0)
 
@@ -56,7 +55,7 @@ class Index:
         try:
             if state.index_epoch != self._epoch or state.passages < self._loaded_through:
                 self._reset(state.index_epoch)
-                self.private = {row[0] for row in tx.run(_PRIVATE, caller=self.caller)}
+                self.private = self._read_private(tx, self.caller)
             while self._loaded_through < state.passages:
                 part = loading.passages_after(tx, self.caller, self._loaded_through)
                 more = part and len(part.numbers) == loading.PASSAGE_PART

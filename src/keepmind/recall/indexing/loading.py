@@ -10,9 +10,9 @@ import numpy as np
 from sqlalchemy import Subquery, TableClause, bindparam, func, select
 
 from keepmind.recall.arrays import Ints
+from keepmind.recall.tables import passages, vectors
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, joined_bytes, joined_hex, joined_lines
-from keepmind.store.tables import passages, vectors
 
 # Rows are read in parts, so that loading needs little more memory than the index.
 PASSAGE_PART, VECTOR_PART = 25_000, 4_000

@@ -2,16 +2,16 @@
 
 import enum
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, TableClause, bindparam, delete, update
+from sqlalchemy import ColumnElement, TableClause, bindparam, delete, select, update
 
+from keepmind.recall.tables import passages, token_bits, vectors
 from keepmind.recall.terms import pack, terms_of
-from keepmind.store import callers, tables
+from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among, insert_row
-from keepmind.store.tables import passages
 
 PASSAGE_CHARS = 700
 _SHORTEST_CUT = 400
@@ -49,15 +49,19 @@ def _chosen(table: TableClause) -> ColumnElement[bool]:
 
 
 _INSERT = insert_row(passages)
-_ADVANCE = Statement(
-    update(tables.callers).where(tables.callers.c.caller == bindparam("owner")).values(passages=bindparam("last"))
-)
 _MARK = Statement(
     update(passages)
     .where(_chosen(passages))
     .values(hidden=passages.c.hidden.op("&")(bindparam("keep")).op("|")(bindparam("add")))
 )
-_DELETE = [Statement(delete(table).where(_chosen(table))) for table in (passages, tables.vectors, tables.token_bits)]
+_FLAGS = Statement(select(passages.c.number, passages.c.hidden).where(_chosen(passages)))
+_TERMS = Statement(
+    select(*passages.c["number", "message_id", "speaker", "terms"])
+    .where(passages.c.caller == bindparam("owner"))
+    .order_by(passages.c.number)
+)
+TABLE_NAME = passages.name
+_DELETE = [Statement(delete(table).where(_chosen(table))) for table in (passages, vectors, token_bits)]
 
 
 def split(text: str, speaker: str | None, aside: str) -> list[Passage]:
@@ -101,23 +105,29 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
         for number, (message, passage) in enumerate(flat, first)
     ]
     tx.run_many(_INSERT, rows)
-    tx.run(_ADVANCE, owner=caller, last=first + len(rows) - 1)
+    callers.set_last_passage(tx, caller, first + len(rows) - 1)
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:
     tx.run(_MARK, owner=caller, numbers=numbers, keep=~int(reason), add=int(reason) if hidden else 0)
-    invalidate(tx, caller)
+    callers.invalidate_index(tx, caller)
 
 
 def erase(tx: Transaction, caller: str, numbers: list[int]) -> None:
     for statement in _DELETE:
         tx.run(statement, owner=caller, numbers=numbers)
-    invalidate(tx, caller)
+    callers.invalidate_index(tx, caller)
 
 
-def invalidate(tx: Transaction, caller: str) -> None:
-    """Make every process load this caller's index again."""
-    callers.change(tx, caller, index_epoch=callers.new_epoch())
+def asides_among(tx: Transaction, caller: str, numbers: list[int]) -> set[int]:
+    """Those of the passages that hold text which is never recalled."""
+    return {number for number, hidden in tx.run(_FLAGS, owner=caller, numbers=numbers) if hidden & Hidden.ASIDE}
+
+
+def all_terms(tx: Transaction, caller: str) -> Iterator[tuple[int, str, bytes]]:
+    """Each passage's number, message and packed terms without the speaker's. Hidden passages are included."""
+    for number, message_id, speaker, terms in tx.cursor(_TERMS, owner=caller):
+        yield number, message_id, terms[len(speaker) :]
 
 
 def numbers_in(spans: Iterable[Sequence[int]]) -> list[int]:

@@ -39,19 +39,19 @@ class Shortlist(NamedTuple):
     boosts: dict[str, Floats]
 
 
-def rows_within(index: Index, reach: SearchFilter) -> Ints | None:
+def rows_within(index: Index, search_filter: SearchFilter) -> Ints | None:
     """The rows that a search may return; `None` for all."""
     codes, conversation, tests = index.conversation_codes, index.conversation.values, []
-    if reach.conversation is not None:
-        tests.append(conversation == codes.get(reach.conversation, NONE))
+    if search_filter.conversation is not None:
+        tests.append(conversation == codes.get(search_filter.conversation, NONE))
     elif private := [codes[id] for id in index.private if id in codes]:
         tests.append(~np.isin(conversation, private))
-    if reach.since is not None:
-        tests.append(index.at.values >= reach.since)
-    if reach.until is not None:
-        tests.append(index.at.values <= reach.until)
-    if reach.visible_from is not None:
-        id, position = reach.visible_from
+    if search_filter.since is not None:
+        tests.append(index.at.values >= search_filter.since)
+    if search_filter.until is not None:
+        tests.append(index.at.values <= search_filter.until)
+    if search_filter.visible_from is not None:
+        id, position = search_filter.visible_from
         tests.append((conversation != codes.get(id, NONE)) | (index.position.values < position))
     return np.flatnonzero(np.logical_and.reduce(tests)) if tests else None
 

@@ -18,8 +18,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepmind.agent import Turn, Turns
 from keepmind.api.caller import Caller
+from keepmind.api.context_steps import own_words
 from keepmind.api.conversation import Conversation
-from keepmind.contexts.replay import own_words
 from keepmind.messages.content import text_of
 from keepmind.messages.drafts import read_messages
 from keepmind.messages.message import Message

@@ -64,15 +64,7 @@ def delete_response(response_id: PathId, services: Shared, caller: Target) -> De
     turn = find_turn(turns, caller, response_id)
     if turn.status == "running":
         raise Busy("The response is still being written. Cancel it first.")
-    if turn.conversation_id and turn.metadata.get("own_conversation"):
-        chat = caller.conversations.get(turn.conversation_id)
-        # A later turn may have taken over the input of one that failed.
-        for message in turns.messages(caller, turn.input_ids + turn.output_ids):
-            if message.turn_id == turn.id:
-                chat.delete_message(message.id)
-        if chat.delete_if_empty():
-            return Deleted(id=turn.id, object="response")
-    turns.delete(caller, turn.id)
+    turns.delete(caller, turn.id, with_messages=bool(turn.metadata.get("own_conversation")))
     return Deleted(id=turn.id, object="response")
 
 

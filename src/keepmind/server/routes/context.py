@@ -1,22 +1,14 @@
 """What a model would be given now, and what it was given in a past turn."""
 
-import json
 from typing import Any, Literal
 
 from pydantic import Field
 
-from keepmind.api.caller import Caller
-from keepmind.contexts.builder import build, window_of
-from keepmind.contexts.values import Budget
-from keepmind.conversations import summaries
-from keepmind.errors import LimitExceeded
-from keepmind.messages.tokens import estimate_tokens
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.conversations import Summary
 from keepmind.server.routes.facts import Fact
 from keepmind.server.routes.messages import Message, shaped
-from keepmind.turns.values import Turn
 
 router = api_router("context")
 
@@ -79,33 +71,17 @@ def build_context(caller: Target, conversation_id: PathId, body: ContextRequest 
 
 
 @router.get("/conversations/{conversation_id}/usage")
-def context_usage(services: Shared, caller: Target, conversation_id: PathId) -> ContextUsage:
+def context_usage(caller: Target, conversation_id: PathId) -> ContextUsage:
     """How full the context is: as the last turn found it if nothing has changed since, or else estimated."""
-    chat = caller.conversations.get(conversation_id)
-    window = window_of(services.settings, chat.seen.model)
-    for turn in services.agent.turns.list(caller, chat.id, limit=1):
-        same_end = [message.id for message in chat.messages(limit=1)] == list(turn.output_ids[-1:])
-        same_summary = next((summary.id for summary in reversed(chat.summaries())), None) == turn.context.summary_id
-        if chat.seen.message_count and same_end and same_summary and 0 < turn.context.max_tokens <= window:
-            return ContextUsage.model_validate(turn.context)
-    toolbox = services.agent.toolbox
-    instructions = f"{services.settings.agent.instructions}\n\n{toolbox.guidance(chat)}".strip()
-    budget = Budget(window, reserved=estimate_tokens(json.dumps(toolbox.schemas(chat))))
-    try:
-        return ContextUsage.model_validate(build(chat, budget=budget, instructions=instructions or None))
-    except LimitExceeded:
-        return ContextUsage(tokens=window, max_tokens=window)
+    return ContextUsage.model_validate(caller.conversations.get(conversation_id).context_size())
 
 
 @router.get("/turns/{turn_id}/context", dependencies=FULL_ACCESS)
 def what_the_model_saw(services: Shared, who: Who, caller: Target, turn_id: PathId) -> Seen:
     """A turn's record holds only ids, so what has been forgotten or erased since is counted and not shown."""
-    turn = services.agent.turns.get(caller, turn_id)
+    seen = services.agent.turns.context(caller, turn_id)
+    turn, facts, summary, excerpts = seen.turn, seen.facts, seen.summary, seen.excerpts
     record = turn.context
-    known = {fact.id: fact for fact in caller.facts.list(as_of=turn.finished_at)}
-    facts = [known[id] for id in record.fact_ids if id in known]
-    excerpts = services.agent.turns.messages(caller, record.excerpt_ids)
-    summary = _summary(caller, turn)
     resolved = {
         "facts": facts,
         "facts_gone": len(record.fact_ids) - len(facts),
@@ -116,13 +92,3 @@ def what_the_model_saw(services: Shared, who: Who, caller: Target, turn_id: Path
         "notices": turn.notices,
     }
     return Seen.model_validate(vars(record) | resolved)
-
-
-def _summary(caller: Caller, turn: Turn) -> summaries.Summary | None:
-    if turn.context.summary_id is None or turn.conversation_id is None:
-        return None
-    chat = caller.conversations.get(turn.conversation_id)
-    places = [None, *chat.archives()]
-    return next(
-        (each for place in places for each in chat.summaries(place) if each.id == turn.context.summary_id), None
-    )

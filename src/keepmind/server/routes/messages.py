@@ -8,7 +8,6 @@ from fastapi import Query
 from pydantic import Field, WithJsonSchema
 
 from keepmind import limits
-from keepmind.api.conversation import Conversation
 from keepmind.errors import InvalidInput
 from keepmind.messages import message as stored
 from keepmind.server.auth.concealing import shown_message
@@ -16,7 +15,6 @@ from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.markdown import to_html
-from keepmind.values import Page
 
 router = api_router("messages")
 
@@ -33,7 +31,6 @@ _NEW_MESSAGE = {
         "metadata": {"type": ["object", "null"]},
     },
 }
-_PART = 50
 _Html = Annotated[bool, Query(description="Also render the assistant's Markdown.")]
 _Limit = Annotated[int, Query(ge=1, le=1000)]
 
@@ -106,10 +103,13 @@ def list_messages(
     if around is not None:
         if before is not None or after is not None or from_start:
             raise InvalidInput("around cannot be joined with before, after or from_start.", param="around")
-        found, older, newer = _around(chat, chat.message(around), limit)
+        found = chat.messages_around(around, limit, max_chars=limits.REQUEST_BYTES)
+        older, newer = found.has_older, found.has_newer
         return MessageList.of(shaped(who, found, html=html), older or newer, has_older=older, has_newer=newer)
     forwards = from_start or (after is not None and before is None)
-    page = _page(chat, limit, archive, before=before, after=after, forwards=forwards)
+    page = chat.messages(
+        before, limit, after=after, from_start=forwards, archive=archive, max_chars=limits.REQUEST_BYTES
+    )
     return MessageList.of(
         shaped(who, page, html=html),
         page.has_more,
@@ -151,33 +151,3 @@ def delete_message(who: Who, caller: Target, conversation_id: PathId, message_id
         who.require_full_access("Deleting a system message")
     chat.delete_message(message_id)
     return Deleted(id=message_id, object="message.deleted")
-
-
-def _page(
-    chat: Conversation,
-    limit: int,
-    archive: str | None,
-    *,
-    before: str | None = None,
-    after: str | None = None,
-    forwards: bool = False,
-) -> Page[stored.Message]:
-    """It ends early once it is large, since a thousand messages could be a gigabyte."""
-    found: tuple[stored.Message, ...] = ()
-    size = 0
-    while True:
-        part = chat.messages(before, min(_PART, limit - len(found)), after=after, from_start=forwards, archive=archive)
-        found = found + part.items if forwards else part.items + found
-        size += sum(len(str((each.content, each.metadata, each.tool_calls, each.extra))) for each in part)
-        if not part.has_more or len(found) == limit or size > limits.REQUEST_BYTES:
-            return Page(found, part.cursor)
-        before, after = (before, part.cursor) if forwards else (part.cursor, after)
-
-
-def _around(chat: Conversation, middle: stored.Message, limit: int) -> tuple[list[stored.Message], bool, bool]:
-    """A page with this message near its middle, and whether there are older and newer ones."""
-    older = _page(chat, limit, middle.archive_id, before=middle.id)
-    newer = _page(chat, limit, middle.archive_id, after=middle.id, forwards=True)
-    both = [*older, middle, *newer]
-    start = max(0, min(len(older) - limit // 2, len(both) - limit))
-    return both[start : start + limit], start > 0 or older.has_more, start + limit < len(both) or newer.has_more

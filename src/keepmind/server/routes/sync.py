@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from keepmind.api.inside import backend_of
 from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Target, api_router
 from keepmind.server.http.refusals import Forbidden
 from keepmind.server.http.shapes import Body, Shape
@@ -47,9 +48,10 @@ class SyncStatus(Shape):
 @router.post("/sync")
 def exchange_with_device(body: SyncOffer, caller: OwnCaller) -> SyncAnswer:
     """A device's exchange with this hub, as the token's caller."""
-    if not hub.may_sync(caller.facts):
+    operations = backend_of(caller).callers
+    if not operations.may_sync(caller.name):
         raise Forbidden(hub.OWNER_ALONE)
-    return SyncAnswer(**hub.answer_device(caller.facts, protocol.Offer.from_json(dict(body))).to_json())
+    return SyncAnswer(**operations.answer_device(caller.name, dict(body)))
 
 
 @router.get("/sync/remote", dependencies=OWNER_ONLY)

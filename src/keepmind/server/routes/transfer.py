@@ -19,8 +19,9 @@ from starlette.types import Message
 from keepmind import limits, transfer
 from keepmind._util.checks import OWNER, check_line
 from keepmind.errors import InvalidInput, StorageError
-from keepmind.memory_md.editing import MarkdownConflict, base_of
+from keepmind.memory_md.editing import MarkdownConflict
 from keepmind.memory_md.merge import EditConflict
+from keepmind.memory_md.rendering import base_of
 from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
 from keepmind.server.http.errors import as_keepmind_error, error_body, explain_invalid
 from keepmind.server.http.refusals import BodyTooLarge

@@ -4,29 +4,28 @@ import contextlib
 import dataclasses
 import itertools
 import os
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from sqlalchemy import bindparam, select, tuple_
-
-from keepmind._util.checks import EVERYONE, OWNER, dump_json
+from keepmind._util.checks import dump_json
 from keepmind._util.clock import from_micros, now_micros, to_micros
 from keepmind.api.caller import Caller
+from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
-from keepmind.conversations import archives, catalog, reading, summaries
+from keepmind.conversations import archives, catalog, fact_links, places, reading, summaries
 from keepmind.errors import InvalidInput, NotFound
-from keepmind.facts.queries import FactReader
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import SHARED, Scope
 from keepmind.messages.message import Message
-from keepmind.recall.indexing.passages import Hidden
-from keepmind.store import callers, tables
+from keepmind.recall.indexing import passages
+from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
-from keepmind.store.statement import Statement, among
 from keepmind.transfer import marks
 from keepmind.transfer.exporting import readable
 from keepmind.transfer.exporting.files import replacing
 from keepmind.transfer.restoring.schema import FORMAT, VERSION
-from keepmind.turns.records import Turns
+from keepmind.turns import records as turn_records
+from keepmind.turns.records import TurnFilter
 from keepmind.values import to_json
 
 Format = Literal["jsonl", "markdown"]
@@ -35,27 +34,12 @@ Fields = dict[str, Any]
 _PAGE = 500
 _MESSAGES = 50
 _PIECE_CHARS = 64 * 1024
-_messages, _passages = tables.messages.c, tables.passages.c
-_PLACES = Statement(
-    select(_messages.id, _messages.archive_id)
-    .where(_messages.caller == bindparam("caller"), _messages.conversation_id == bindparam("conversation"))
-    .order_by(_messages.position)
-)
-_FIRST_PASSAGE = select(_passages.hidden).where(
-    _passages.caller == _messages.caller, _passages.number == _messages.first_passage, _messages.passage_count > 0
-)
-_HIDDEN = Statement(
-    select(_messages.id, _FIRST_PASSAGE.scalar_subquery()).where(
-        _messages.caller == bindparam("caller"), among(_messages.id, "ids")
-    )
-)
 
 
 def export_file(source: Caller | Memory, path: str | os.PathLike[str], *, format: Format = "jsonl") -> None:
     """Write one caller's data, or with a `Memory` every caller's. The file appears only once it is whole."""
     pieces = export_text(source, format=format)
-    database = (source if isinstance(source, Memory) else source.memory).db
-    with replacing(path, database) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+    with replacing(path, runtime_of(source).db) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(pieces)
 
 
@@ -88,30 +72,30 @@ def _record(kind: str, caller: str, **fields: Any) -> Fields:
 
 
 def _records(source: Caller | Memory) -> Iterator[Fields]:
-    memory = source if isinstance(source, Memory) else source.memory
+    runtime = runtime_of(source)
     names = source.callers() if isinstance(source, Memory) else [source.name]
-    header = {"format": FORMAT, "version": VERSION, "all_callers": source is memory}
+    header = {"format": FORMAT, "version": VERSION, "all_callers": isinstance(source, Memory)}
     yield {"record": "export", **header, "exported_at": to_json(from_micros(now_micros()))}
-    if isinstance(source, Memory) or (source.facts.scope == EVERYONE and source.name == OWNER):
-        yield from _ledger(memory.db, EVERYONE)
-        yield from _marks(memory.db, EVERYONE)
-    elif source.facts.scope == EVERYONE:
+    if isinstance(source, Memory) or (runtime.scope_of(source.name).is_shared and source.name == SHARED.keeper):
+        yield from _ledger(runtime.db, SHARED)
+        yield from _marks(runtime.db, SHARED.key)
+    elif runtime.scope_of(source.name).is_shared:
         # The history of shared facts holds other callers' names and reasons.
         for fact in source.facts.list():
             shown = {key: getattr(fact, key) for key in ("id", "text", "topic", "pinned", "created_at")}
             yield _record("fact", source.name, **shown)
     for name in names:
-        with memory.db.read() as tx:
+        with runtime.db.read() as tx:
             state = callers.state(tx, name)
-            wiped = len(FactReader(tx, name).log(before=state.history_start + 1))
+            wiped = len(FactReader(tx, Scope(name)).log(before=state.history_start + 1))
         yield _record("caller", name, memory_enabled=bool(state.memory_enabled), before_wipe=wiped)
-        yield from _ledger(memory.db, name)
-        yield from _conversations(memory.caller(name))
-        yield from _marks(memory.db, name)
+        yield from _ledger(runtime.db, Scope(name))
+        yield from _conversations(runtime.db, name)
+        yield from _marks(runtime.db, name)
     yield {"record": "end"}
 
 
-def _ledger(database: Database, scope: str) -> Iterator[Fields]:
+def _ledger(database: Database, scope: Scope) -> Iterator[Fields]:
     position = 0
     while True:
         with database.read() as tx:
@@ -122,35 +106,29 @@ def _ledger(database: Database, scope: str) -> Iterator[Fields]:
             fields = dataclasses.asdict(item)
             if "at" in fields:
                 fields["at"] = from_micros(fields["at"])
-            yield _record(type(item).__name__.lower(), scope, **fields)
+            yield _record(type(item).__name__.lower(), scope.key, **fields)
         if len(entries) < _PAGE:
             return
         position = entries[-1].position
 
 
-def _conversations(owner: Caller) -> Iterator[Fields]:
-    database, caller = owner.memory.db, owner.name
-    rows, sources = tables.conversations.c, tables.fact_sources.c
-    fact_ids: defaultdict[str, list[str]] = defaultdict(list)
+def _conversations(database: Database, caller: str) -> Iterator[Fields]:
     with database.read() as tx:
-        oldest_first = select(rows.id).where(rows.caller == caller).order_by(rows.created_at, rows.id)
-        ids = tx.execute(oldest_first).scalars().all()
-        links = select(sources.message_id, sources.fact_id).where(sources.caller == caller).order_by(sources.fact_id)
-        for link in tx.execute(links):
-            fact_ids[link.message_id].append(link.fact_id)
-    has_turns = Turns(owner.memory).count(owner) > 0
+        ids, fact_ids = catalog.ids_oldest_first(tx, caller), fact_links.facts_by_message(tx, caller)
+        has_turns = turn_records.count(tx, caller, TurnFilter()) > 0
     for id in ids:
         yield from _conversation(database, caller, id, fact_ids)
-        yield from _turns(owner, id) if has_turns else ()
+        yield from _turns(database, caller, id) if has_turns else ()
 
 
-def _turns(caller: Caller, conversation_id: str) -> Iterator[Fields]:
-    turns, cursor = Turns(caller.memory), None
+def _turns(database: Database, caller: str, conversation_id: str) -> Iterator[Fields]:
+    cursor = None
     # The cursor is a turn, which goes if its conversation is deleted meanwhile.
     with contextlib.suppress(NotFound):
         while True:
-            page = turns.list(caller, conversation_id, before=cursor, limit=_PAGE)
-            yield from (_record("turn", caller.name, conversation_id=conversation_id, turn=turn) for turn in page)
+            with database.read() as tx:
+                page = turn_records.page(tx, caller, TurnFilter(conversation_id), cursor, _PAGE)
+            yield from (_record("turn", caller, conversation_id=conversation_id, turn=turn) for turn in page)
             if (cursor := page.cursor) is None:
                 return
 
@@ -162,22 +140,21 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
             return
         last_position = catalog.last_position(tx, caller, id)
         cleared = {archive.id: archive.created_at for archive in archives.listing(tx, caller, id)}
-        places = dict(tx.run(_PLACES, caller=caller, conversation=id))
+        waiting = iter(places.in_conversation(tx, caller, id))
     kept = ("id", "name", "named_by_model", "memory_enabled", "model", "metadata", "created_at", "updated_at")
     fields = {key: getattr(info, key) for key in kept}
     yield _record("conversation", caller, **fields, last_position=last_position, archives=cleared)
-    waiting = iter(places)
-    while ids := list(itertools.islice(waiting, _MESSAGES)):
+    while part := {place.id: place for place in itertools.islice(waiting, _MESSAGES)}:
         with database.read() as tx:
-            found = reading.by_id(tx, caller, ids)
-            hidden = dict(tx.run(_HIDDEN, caller=caller, ids=ids))
-        for message in (found[each] for each in ids if each in found):
+            found = reading.by_id(tx, caller, part)
+            asides = passages.asides_among(tx, caller, [each.first_passage for each in part.values()])
+        for message, place in ((found[each], place) for each, place in part.items() if each in found):
             yield _record(
                 "message",
                 caller,
                 **{key: getattr(message, key) for key in ("conversation_id", "id", "position", "turn_id", "withheld")},
-                archive_id=places[message.id] or None,
-                recallable=not (message.text.strip() and (hidden[message.id] or 0) & Hidden.ASIDE),
+                archive_id=place.archive_id or None,
+                recallable=not (message.text.strip() and place.passage_count and place.first_passage in asides),
                 fact_ids=fact_ids.get(message.id, []),
                 notes=message.notes,
                 message=_chat_message(message),
@@ -186,10 +163,12 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
         latest = catalog.find(tx, caller, id)
         unchanged = latest is not None and latest.version == info.version
         parts = [*cleared, reading.LIVE] if unchanged else []
-        written = [(part, each) for part in parts for each in summaries.listing(tx, caller, id, archive_id=part)]
-    for part, summary in written:
+        written = [(at, each) for at in parts for each in summaries.listing(tx, caller, id, archive_id=at)]
+    for archive_id, summary in written:
         if summary.through <= last_position:
-            yield _record("summary", caller, conversation_id=id, archive_id=part or None, **dataclasses.asdict(summary))
+            yield _record(
+                "summary", caller, conversation_id=id, archive_id=archive_id or None, **dataclasses.asdict(summary)
+            )
 
 
 def _chat_message(message: Message) -> Fields:
@@ -208,7 +187,7 @@ def _chat_message(message: Message) -> Fields:
 
 
 def _goes_without_saying(tx: Transaction, caller: str, source: str, item: str, target: str) -> bool:
-    """Marks of what stands here as an export of ours had it would make each copy of a store differ from the last."""
+    """Whether restoring this export would make the mark anyway. Exporting it would make each copy differ."""
     if not source.startswith(marks.RESTORED):
         return False
     if item != marks.ITSELF:
@@ -218,16 +197,13 @@ def _goes_without_saying(tx: Transaction, caller: str, source: str, item: str, t
 
 
 def _marks(database: Database, caller: str) -> Iterator[Fields]:
-    rows = marks.imported.c
-    statement = select(rows.source, rows.item, rows.target).where(rows.caller == caller)
-    statement = statement.order_by(rows.source, rows.item).limit(_PAGE)
-    page = statement
+    after = None
     while True:
         with database.read() as tx:
-            found = tx.execute(page).all()
+            found = marks.page(tx, caller, after, _PAGE)
             needed = [row for row in found if not _goes_without_saying(tx, caller, *row)]
-        for source, group in itertools.groupby(needed, lambda row: row.source):
-            yield _record("imported", caller, source=source, items={row.item: row.target for row in group})
+        for source, group in itertools.groupby(needed, lambda row: row[0]):
+            yield _record("imported", caller, source=source, items={item: target for _, item, target in group})
         if len(found) < _PAGE:
             return
-        page = statement.where(tuple_(rows.source, rows.item) > (found[-1].source, found[-1].item))
+        after = found[-1][:2]

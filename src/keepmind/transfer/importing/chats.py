@@ -6,10 +6,11 @@ from functools import partial
 
 from keepmind import limits
 from keepmind._util.clock import new_id, now_micros, to_micros
-from keepmind.conversations import catalog, reading, writing
+from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.messages.drafts import Draft, read_message
-from keepmind.store.database import Database, Transaction
+from keepmind.runtime import Runtime
+from keepmind.store.database import Transaction
 from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch, is_full
 from keepmind.transfer.importing.likeness import Likeness, says_the_same
@@ -47,7 +48,8 @@ class Names:
 class Chats:
     """Every conversation is shown to `survey`, and then, in the same order, to `add`."""
 
-    def __init__(self, database: Database, caller: str, tally: Tally, *, dry_run: bool) -> None:
+    def __init__(self, runtime: Runtime, caller: str, tally: Tally, *, dry_run: bool) -> None:
+        database, self._transcripts = runtime.db, runtime.transcripts
         self._database, self._caller, self._tally, self._dry_run = database, caller, tally, dry_run
         self._likeness = Likeness(database, caller)
         self._alike: dict[str, str] | None = None
@@ -175,8 +177,8 @@ class Chats:
             at = to_micros(chat.created_at) if chat.created_at else times[0]
             info = catalog.create(tx, self._caller, id, self._names.free(tx, chat.title), at=at)
             self._tally.conversations += 1
-        writing.append(tx, self._caller, info.id, list(new.values()), skip_repeat=False)
-        catalog.change(tx, self._caller, info.id, updated_at=max(to_micros(info.updated_at), *times))
+        self._transcripts.append(tx, self._caller, info.id, list(new.values()), origin="import")
+        catalog.set_updated_at(tx, self._caller, info.id, max(to_micros(info.updated_at), *times))
         marks.add(tx, self._caller, thread.source, targets)
         self._tally.messages += len(new)
 

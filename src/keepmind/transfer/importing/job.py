@@ -6,7 +6,9 @@ from os import PathLike
 from typing import Literal
 
 from keepmind.api.caller import Caller
+from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
+from keepmind.runtime import Runtime
 from keepmind.transfer.importing.chats import Chats
 from keepmind.transfer.importing.new_facts import NewFacts
 from keepmind.transfer.readers import read_part
@@ -34,15 +36,17 @@ def import_files(
     with Sources() as sources:
         for file in [files] if isinstance(files, str | PathLike | Upload) else dict.fromkeys(files):
             sources.add(file)
-        job = _Import(caller, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
+        job = _Import(runtime_of(caller), caller.name, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
         job.check()
-        return job.run()
+        with runtime_of(caller).backlog.deferred():
+            return job.run()
 
 
 class _Import:
     def __init__(
         self,
-        caller: Caller,
+        runtime: Runtime,
+        caller: str,
         sources: Sources,
         dates: Dates,
         progress: Callable[[Progress], None] | None,
@@ -50,15 +54,15 @@ class _Import:
         dry_run: bool,
     ) -> None:
         self._caller, self._sources, self._dates, self._progress = caller, sources, dates, progress
-        self._dry_run = dry_run
+        self._runtime, self._dry_run = runtime, dry_run
         self._tally = Tally()
-        self._facts = NewFacts(caller.facts, self._tally)
-        self._chats = Chats(caller.memory.db, caller.name, self._tally, dry_run=dry_run)
+        self._facts = NewFacts(runtime, caller, self._tally)
+        self._chats = Chats(runtime, caller, self._tally, dry_run=dry_run)
 
     def check(self) -> None:
         for skipped in self._sources.skipped:
             self._tally.skip(skipped.where, skipped.reason)
-        restore = Restore(self._caller, Tally(), "check", self._facts.gather)
+        restore = Restore(self._runtime, self._caller, Tally(), "check", self._facts.gather)
         for record in self._records("checking", restore):
             if isinstance(record, Skipped):
                 self._tally.skip(record.where, record.reason)
@@ -68,11 +72,13 @@ class _Import:
                 self._chats.survey(record)
             elif isinstance(record, ReadFact):
                 self._facts.gather(record)
-        self._facts.check(restore.planned[self._caller.facts.scope])
+        self._facts.check(restore.planned[self._runtime.scope_of(self._caller)])
 
     def run(self) -> ImportReport:
         self._facts.save(dry_run=self._dry_run)
-        restore = Restore(self._caller, self._tally, "rehearse" if self._dry_run else "write", lambda fact: None)
+        restore = Restore(
+            self._runtime, self._caller, self._tally, "rehearse" if self._dry_run else "write", lambda fact: None
+        )
         try:
             for record in self._records("importing", restore):
                 if isinstance(record, ReadConversation):
@@ -80,8 +86,6 @@ class _Import:
         finally:
             restore.withhold_forgotten()
         self._chats.finish()
-        for name in () if self._dry_run else {self._caller.name, *restore.callers}:
-            self._caller.memory.backlog.wake(name)
         return self._tally.report(dry_run=self._dry_run)
 
     def _records(self, stage: Stage, restore: Restore) -> Iterator[Record]:

@@ -7,13 +7,12 @@ from dataclasses import replace
 from keepmind import limits
 from keepmind._util.checks import check_text
 from keepmind._util.clock import to_micros
-from keepmind.api.facts import Facts
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.items import same_text
-from keepmind.facts.ledger import Ledger
-from keepmind.facts.queries import FactReader
-from keepmind.memory_md.editing import buried
+from keepmind.facts.reader import FactReader
+from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md.markers import Marker, reference
+from keepmind.runtime import Runtime
 from keepmind.store import callers
 from keepmind.transfer import batches, marks
 from keepmind.transfer.readers.fields import label_of
@@ -35,8 +34,9 @@ def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory")
 class NewFacts:
     """Gathers the files' facts, sorts out those that are new, and then saves them."""
 
-    def __init__(self, facts: Facts, tally: Tally) -> None:
-        self._facts, self._tally = facts, tally
+    def __init__(self, runtime: Runtime, caller: str, tally: Tally) -> None:
+        self._runtime, self._caller, self._tally = runtime, caller, tally
+        self._scope, self._limit = runtime.scope_of(caller), runtime.settings.facts.limit
         self._given: list[ReadFact] = []
         self._wanted: list[ReadFact] = []
         self._held = batches.Held("The facts")
@@ -63,22 +63,23 @@ class NewFacts:
         """Refuse the facts if they have no room beside `planned` ones from other files."""
         if not self._given:
             return
-        facts = self._facts
         if len(users := {fact.user for fact in self._given if fact.user}) > 1:
             self._tally.warn(
-                f"The memories belong to {len(users):,} different users (user_id), and all go to {facts.caller}. "
+                f"The memories belong to {len(users):,} different users (user_id), and all go to {self._caller}. "
                 "To keep them apart, import each user's own export as that caller."
             )
-        with facts.db.read() as tx:
-            if not callers.state(tx, facts.caller).memory_enabled:
+        with self._runtime.db.read() as tx:
+            if not callers.state(tx, self._caller).memory_enabled:
                 raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
-            cards = facts.snapshot(tx).cards.values()
-            living = {id: card.record.fact.text for card in cards for id in card.record.ids}
-            forgotten = buried(FactReader(tx, facts.scope))
-            known = {format: marks.find(tx, facts.scope, format) for format in {each.format for each in self._given}}
+            stored = self._runtime.facts_of(tx, self._caller).by_id.values()
+            living = {id: cached.record.fact.text for cached in stored for id in cached.record.ids}
+            forgotten = FactReader(tx, self._scope).forgotten()
+            known = {
+                format: marks.find(tx, self._scope.key, format) for format in {each.format for each in self._given}
+            }
         ours = {name: id for id in (*living, *forgotten) for name in (id, reference(id))}
         texts = {same_text(text) for text in living.values()}
-        held = len(cards)
+        held = len(stored)
         for fact in self._given:
             earlier = (known[fact.format].get(fact.id) or ours.get(fact.id)) if fact.id else None
             if earlier is None:
@@ -93,27 +94,27 @@ class NewFacts:
                 self._tally.skip(fact.where, f"It is here already as {earlier}, which reads differently and was kept.")
             else:
                 self._tally.already_there += 1
-        refuse_past_limit(facts.limit, held, self._new + planned)
+        refuse_past_limit(self._limit, held, self._new + planned)
 
     def save(self, *, dry_run: bool) -> None:
         if dry_run:
             self._tally.facts += self._new
             return
         # Under a limit, one transaction keeps a racing writer from leaving the file half imported.
-        step = max(len(self._wanted), 1) if self._facts.limit else batches.MESSAGES
+        step = max(len(self._wanted), 1) if self._limit else batches.MESSAGES
         for start in range(0, len(self._wanted), step):
             began = time.monotonic()
-            with self._facts.ledger() as ledger:
+            with self._runtime.ledger(self._caller) as ledger:
                 ledger.require_enabled()
                 held = ledger.count()
                 added = sum(self._save(ledger, fact) for fact in self._wanted[start : start + step])
-                refuse_past_limit(self._facts.limit, held, added)
+                refuse_past_limit(self._limit, held, added)
             self._tally.facts += added
             if start + step < len(self._wanted):
                 time.sleep(batches.rest_after(began))
 
     def _save(self, ledger: Ledger, fact: ReadFact) -> bool:
-        marked = marks.find(ledger.tx, ledger.scope, fact.format, [fact.id]) if fact.id else {}
+        marked = marks.find(ledger.tx, ledger.scope.key, fact.format, [fact.id]) if fact.id else {}
         if same := ledger.with_text(fact.text):
             id = same[0].id
         elif marked and not ledger.records(marked.values()):
@@ -129,5 +130,5 @@ class NewFacts:
                 None, fact.text, topic=fact.topic, reason=reason, pinned=fact.pinned, actor=ledger.author, at=at
             ).fact.id
         if fact.id and not marked:
-            marks.add(ledger.tx, ledger.scope, fact.format, {fact.id: id})
+            marks.add(ledger.tx, ledger.scope.key, fact.format, {fact.id: id})
         return not same

@@ -5,19 +5,16 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 
-from sqlalchemy import bindparam, select
-
 from keepmind import limits
 from keepmind._util.checks import check_id, check_json
 from keepmind._util.clock import from_micros, new_id, parse_time, to_micros
-from keepmind.conversations import archives, catalog, reading, summaries, writing
+from keepmind.conversations import archives, catalog, places, reading, summaries
 from keepmind.conversations.summaries import Summary
+from keepmind.conversations.writing import TranscriptWriter
 from keepmind.errors import Conflict
-from keepmind.forgetting import traces
 from keepmind.messages.drafts import Draft, read_message
-from keepmind.store import tables
+from keepmind.store import texts
 from keepmind.store.database import Database, Transaction
-from keepmind.store.statement import Statement, among
 from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch, Held, is_full
 from keepmind.transfer.importing.chats import Names
@@ -27,27 +24,23 @@ from keepmind.turns import records
 from keepmind.turns.values import Turn
 from keepmind.values import to_json
 
-_messages, _texts = tables.messages.c, tables.texts.c
-_USED_IDS = Statement(select(_texts.id).where(_texts.caller == bindparam("caller"), among(_texts.id, "ids")))
-_AT_POSITIONS = Statement(
-    select(_messages.position, _messages.id, _messages.archive_id, _messages.withheld).where(
-        _messages.caller == bindparam("caller"),
-        _messages.conversation_id == bindparam("conversation"),
-        among(_messages.archive_id, "archives"),
-        _messages.position.between(bindparam("first"), bindparam("last")),
-    )
-)
-
 
 class RestoredChat:
     """One exported conversation on its way in. Nothing that the store already has of it is changed."""
 
     def __init__(
-        self, row: ConversationRow, where: str, caller: str, names: Names, tally: Tally, batch: Batch | Database
+        self,
+        row: ConversationRow,
+        where: str,
+        caller: str,
+        names: Names,
+        tally: Tally,
+        batch: Batch | Database,
+        transcripts: TranscriptWriter,
     ) -> None:
         """With a `Database` in place of a `Batch` it only counts."""
         self.row, self._where, self._caller, self._names, self._tally = row, where, caller, names, tally
-        self._batch = batch
+        self._batch, self._transcripts = batch, transcripts
         self._metadata = catalog.encode_metadata(row.metadata)
         self._source = marks.restored(row.id, row.created_at)
         self._waiting: list[tuple[MessageRow, Draft]] = []
@@ -71,7 +64,9 @@ class RestoredChat:
         # The last messages wait for the summaries, so that an interruption cannot come between them.
         if is_full(len(self._waiting), self._size):
             self._send(last=False)
-        self._waiting.append((row, replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld)))
+        self._waiting.append(
+            (row, replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld, fact_ids=row.fact_ids))
+        )
         self._size += len(draft.body)
         self._position = row.position
         return True
@@ -124,9 +119,8 @@ class RestoredChat:
         if write and info:
             self._append(tx, info.id, new, end)
             if new:
-                catalog.change(
-                    tx, self._caller, info.id, updated_at=max(to_micros(info.updated_at), self.row.updated_at)
-                )
+                updated_at = max(to_micros(info.updated_at), self.row.updated_at)
+                catalog.set_updated_at(tx, self._caller, info.id, updated_at)
             if last:
                 self._close(tx, info.id)
 
@@ -145,11 +139,11 @@ class RestoredChat:
             if found:
                 self._tally.warn(f"Another conversation has the id {row.id!r}, so the imported one gets a new id.")
         if write and not same:
-            catalog.create(tx, caller, id, self._names.free(tx, row.name), at=row.created_at)
-            options = {"named_by_model": int(row.named_by_model), "memory_enabled": int(row.memory_enabled)}
-            catalog.change(
-                tx, caller, id, **options, model=row.model, metadata=self._metadata, updated_at=row.updated_at
-            )
+            catalog.create(tx, caller, id, None, at=row.created_at)
+            catalog.set_name(tx, caller, id, self._names.free(tx, row.name), by_model=row.named_by_model)
+            options = catalog.Options(memory_enabled=row.memory_enabled, model=row.model, metadata=self._metadata)
+            catalog.set_options(tx, caller, id, options)
+            catalog.set_updated_at(tx, caller, id, row.updated_at)
             for archive_id, at in row.archives.items():
                 archives.create(tx, caller, id, archive_id, at)
         if write and not marked:
@@ -162,16 +156,13 @@ class RestoredChat:
         if not waiting:
             return []
         ids = [row.id for row, _ in waiting]
-        used = {found[0] for found in tx.run(_USED_IDS, caller=self._caller, ids=ids)}
+        used = texts.existing(tx, self._caller, ids)
         marked = marks.find(tx, self._caller, self._source, ids)
         here = {}
         if waiting[0][0].position <= end:
             parts = [reading.LIVE, *(archive.id for archive in archives.listing(tx, self._caller, id))]
-            span = {"first": waiting[0][0].position, "last": waiting[-1][0].position}
-            rows = tx.run(_AT_POSITIONS, caller=self._caller, conversation=id, archives=parts, **span)
-            here = {
-                position: (message_id, part or None, bool(withheld)) for position, message_id, part, withheld in rows
-            }
+            found = places.between(tx, self._caller, id, parts, waiting[0][0].position, waiting[-1][0].position)
+            here = {each.position: (each.id, each.archive_id or None, bool(each.withheld)) for each in found}
         new = []
         for row, draft in waiting:
             if row.id in used:
@@ -198,17 +189,16 @@ class RestoredChat:
                 marks.add(tx, self._caller, self._source, {row.id: row.id for row, _ in run})
             elif run[0][0].position > end + 1:
                 end = run[0][0].position - 1
-                catalog.change(tx, self._caller, id, last_position=end)
+                catalog.skip_to_position(tx, self._caller, id, end)
             drafts = [draft for _, draft in run]
-            writing.append(tx, self._caller, id, drafts, archive_id=archive_id or reading.LIVE, skip_repeat=False)
+            self._transcripts.append(
+                tx, self._caller, id, drafts, archive_id=archive_id or reading.LIVE, origin="restore"
+            )
             end += len(run)
-        for row, _ in new:
-            for fact_id in row.fact_ids:
-                traces.link(tx, self._caller, fact_id, [row.id])
 
     def _close(self, tx: Transaction, id: str) -> None:
         if catalog.last_position(tx, self._caller, id) < self.row.last_position:
-            catalog.change(tx, self._caller, id, last_position=self.row.last_position)
+            catalog.skip_to_position(tx, self._caller, id, self.row.last_position)
         # Without new messages, a summary that is missing here was dropped on purpose.
         if not (self._mirrors and self._added and self._summaries):
             return
@@ -218,11 +208,7 @@ class RestoredChat:
         }
         for row in self._summaries:
             part = row.archive_id or reading.LIVE
-            if (
-                part in parts
-                and (part, row.through) not in have
-                and not tx.run(_USED_IDS, caller=self._caller, ids=[row.id])
-            ):
+            if part in parts and (part, row.through) not in have and not texts.existing(tx, self._caller, [row.id]):
                 have.add((part, row.through))
                 summary = Summary(row.id, row.text, row.through, from_micros(row.created_at))
                 summaries.put(tx, self._caller, id, summary, archive_id=part)

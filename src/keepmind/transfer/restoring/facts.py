@@ -2,11 +2,10 @@
 
 from itertools import groupby, takewhile
 
-from keepmind._util.checks import EVERYONE, OWNER
 from keepmind.facts.items import FactRecord, Item, Revision, Tombstone, records_of, same_text
-from keepmind.facts.ledger import open_ledger
-from keepmind.facts.queries import FactReader
-from keepmind.store import callers
+from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
+from keepmind.forgetting.ledger import open_ledger
 from keepmind.store.database import Database
 from keepmind.transfer.batches import Held
 from keepmind.transfer.importing.new_facts import refuse_past_limit
@@ -17,7 +16,7 @@ from keepmind.transfer.report import Tally
 class RestoredFacts:
     """The exported history of one scope."""
 
-    def __init__(self, database: Database, scope: str, where: str, limit: int, tally: Tally) -> None:
+    def __init__(self, database: Database, scope: Scope, where: str, limit: int, tally: Tally) -> None:
         self.scope = scope
         self.forgotten: list[FactRecord] = []
         """The export's facts that this store has forgotten."""
@@ -41,7 +40,7 @@ class RestoredFacts:
 
     def save(self, before_wipe: int) -> None:
         """The first `before_wipe` items outlived a wipe, and are no longer events."""
-        with open_ledger(self._database, self.scope, OWNER if self.scope == EVERYONE else self.scope) as ledger:
+        with open_ledger(self._database, self.scope, self.scope.keeper) as ledger:
             self._sort_out(ledger, 0)
             if ledger.position:
                 ledger.absorb(self._items)
@@ -57,8 +56,8 @@ class RestoredFacts:
 
     def _sort_out(self, reader: FactReader, planned: int) -> int:
         tally = self._tally
-        if self._revisions and not callers.state(reader.tx, self.scope).memory_enabled:
-            tally.skip(self._where, f"Memory is turned off for {self.scope}, so the facts were left out.")
+        if self._revisions and not self.scope.state(reader.tx).memory_enabled:
+            tally.skip(self._where, f"Memory is turned off for {self.scope.key}, so the facts were left out.")
             self._items = [item for item in self._items if isinstance(item, Tombstone)]
         graves = {item.fact_id for item in self._items if isinstance(item, Tombstone)}
         buried = reader.tombstones(item.fact_id for item in self._items).keys()
@@ -78,7 +77,7 @@ class RestoredFacts:
             tally.warn(
                 f"Facts that the export records as forgotten are forgotten here too ({len(living) - len(staying)})."
             )
-        whose = "The shared memory" if self.scope == EVERYONE else f"The memory of {self.scope}"
+        whose = "The shared memory" if self.scope.is_shared else f"The memory of {self.scope.key}"
         refuse_past_limit(self._limit, len(staying), new + planned if new else 0, whose)
         tally.facts += new
         return new

@@ -7,10 +7,11 @@ from typing import Literal
 
 from keepmind._util.checks import EVERYONE, OWNER
 from keepmind._util.clock import from_micros
-from keepmind.api.caller import Caller
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import FactRecord, Item
-from keepmind.forgetting import traces
+from keepmind.facts.scope import Scope
+from keepmind.forgetting.withholding import withhold_sources
+from keepmind.runtime import Runtime
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
@@ -28,20 +29,21 @@ Mode = Literal["check", "rehearse", "write"]
 class Restore:
     """One pass over the records of any number of exports."""
 
-    def __init__(self, caller: Caller, tally: Tally, mode: Mode, on_fact: Callable[[ReadFact], None]) -> None:
-        self.planned = Counter[str]()
+    def __init__(
+        self, runtime: Runtime, caller: str, tally: Tally, mode: Mode, on_fact: Callable[[ReadFact], None]
+    ) -> None:
+        self.planned = Counter[Scope]()
         """New facts for each scope."""
-        self.callers: set[str] = set()
         self._caller, self._tally, self._mode, self._on_fact = caller, tally, mode, on_fact
-        self._database = caller.memory.db
+        self._runtime, self._database, self._scope = runtime, runtime.db, runtime.scope_of(caller)
         self._header: schema.Header | None = None
         self._named: str | None = None
         self._facts: RestoredFacts | None = None
         self._chat: RestoredChat | None = None
-        self._forgotten: list[tuple[str, list[FactRecord]]] = []
+        self._forgotten: list[tuple[Scope, list[FactRecord]]] = []
         self._messages_before = 0
         self._before_wipe: dict[str, int] = {}
-        self._begin(caller.name)
+        self._begin(caller)
 
     def add(self, record: ReadRow) -> None:
         try:
@@ -56,14 +58,14 @@ class Restore:
     def withhold_forgotten(self) -> None:
         """Messages and summaries that have just come in may tell of facts that were forgotten after the export."""
         for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
-            with self._database.write(scope) as tx:
-                traces.remove(tx, scope, records, erase_for=None)
+            with self._database.write(scope.key) as tx:
+                withhold_sources(tx, scope, records)
         self._forgotten = []
 
     def _add(self, row: schema.Row, where: str) -> None:
         if isinstance(row, schema.Header):
             self.end_of_file(where)
-            if row.all_callers and self._caller.name != OWNER:
+            if row.all_callers and self._caller != OWNER:
                 raise InvalidInput(f"{where}: this export holds every caller's data, so only the owner can import it.")
             self._header, self._named, self._messages_before = row, None, self._tally.messages
         elif self._header is None:
@@ -71,7 +73,7 @@ class Restore:
         elif isinstance(row, schema.End):
             self._end()
         elif isinstance(row, schema.LedgerRow):
-            self._add_item(schema.item_of(row.model_dump()), self._target(row, where), where)
+            self._add_item(schema.item_of(row.model_dump()), Scope.from_key(self._target(row, where)), where)
         else:
             name = self._target(row, where)
             self._finish_facts()
@@ -96,30 +98,30 @@ class Restore:
             self._named = self._named or row.caller
             if row.caller != self._named:
                 raise InvalidInput(f"{where}: this export names a second caller, which only an export of all may do.")
-        return self._caller.name
+        return self._caller
 
-    def _add_item(self, item: Item, scope: str, where: str) -> None:
+    def _add_item(self, item: Item, scope: Scope, where: str) -> None:
         if not self._of_all:
-            scope = self._caller.facts.scope
-            if scope == EVERYONE and self._caller.name != OWNER:
+            scope = self._scope
+            if self._caller != scope.keeper:
                 self._tally.skip(where, "Facts are shared here, so only the owner can import their history.")
                 return
-        elif (scope == EVERYONE) != (self._caller.facts.scope == EVERYONE):
-            kept = "shared" if scope == EVERYONE else "caller"
+        elif scope.is_shared != self._scope.is_shared:
+            kept = "shared" if scope.is_shared else "caller"
             self._tally.warn(f'Some of the facts show only with the setting facts.scope = "{kept}".')
         if self._facts is None or self._facts.scope != scope:
             self._finish_facts()
             self._finish_chat()
             self._batch.commit()
             file = where.rpartition(", entry")[0]
-            self._facts = RestoredFacts(self._database, scope, file, self._caller.facts.limit, self._tally)
+            self._facts = RestoredFacts(self._database, scope, file, self._runtime.settings.facts.limit, self._tally)
         self._facts.add(item)
 
     def _add_other(self, row: schema.Owned, name: str, where: str) -> None:
         if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._of_all:
             # These are marks of facts, which go where the facts went.
-            name = self._caller.facts.scope
-            if name == EVERYONE and self._caller.name != OWNER:
+            name = self._scope.key
+            if self._caller != self._scope.keeper:
                 return
         if name != self._name:
             self._finish_chat()
@@ -132,8 +134,7 @@ class Restore:
             self._finish_chat()
             if isinstance(row, schema.ConversationRow):
                 writer = self._batch if self._mode == "write" else self._database
-                self._chat = RestoredChat(row, where, name, self._names, self._tally, writer)
-                self.callers.add(name)
+                self._chat = RestoredChat(row, where, name, self._names, self._tally, writer, self._runtime.transcripts)
             elif isinstance(row, schema.MarksRow) and self._mode == "write":
                 self._batch.add(partial(_add_marks, name, row), len(row.items))
             elif isinstance(row, schema.CallerRow) and self._mode == "write":
@@ -158,7 +159,7 @@ class Restore:
     def _finish_facts(self) -> None:
         facts, self._facts = self._facts, None
         if facts and self._mode == "write":
-            facts.save(self._before_wipe.pop(facts.scope, 0))
+            facts.save(self._before_wipe.pop(facts.scope.key, 0))
             self._forgotten += [(facts.scope, facts.forgotten)] if facts.forgotten else []
         elif facts:
             self.planned[facts.scope] += facts.rehearse(self.planned[facts.scope])
@@ -181,7 +182,7 @@ def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction)
     is_new = not callers.state(tx, name).index_epoch
     if callers.ensure(tx, name).memory_enabled and not row.memory_enabled:
         if is_new:
-            callers.change(tx, name, memory_enabled=0)
+            callers.set_memory_enabled(tx, name, False)
         else:
             tally.warn(f"Memory is off in the export. It stays on for {name} here, as turning it off erases facts.")
 

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from keepmind import limits
 from keepmind._util.checks import check_id, check_line, check_text
 from keepmind._util.clock import parse_time, to_micros
-from keepmind.api.facts import check_fact, check_topic
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.facts.checks import check_fact, check_topic
 from keepmind.facts.items import Item
 from keepmind.facts.wire import item_from_json
 from keepmind.transfer.readers.records import BrokenEntry

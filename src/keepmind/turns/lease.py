@@ -2,16 +2,16 @@
 
 import asyncio
 import contextlib
-import threading
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from keepmind._util.clock import new_id
-from keepmind.api.conversation import Conversation
 from keepmind.conversations import leases
 from keepmind.errors import StorageError
-from keepmind.jobs.event_loop import settle
+from keepmind.jobs.runner import Job
+from keepmind.jobs.waiting import settle
+from keepmind.runtime import Runtime
 
 _POLL_SECONDS = 0.2
 
@@ -19,21 +19,19 @@ _POLL_SECONDS = 0.2
 class LeaseKeeper:
     """Cancels `work` on a stop. It runs in a thread, so that a tool that blocks the event loop loses no lease."""
 
-    def __init__(self, chat: Conversation, holder: str, work: "asyncio.Task[Any]") -> None:
-        self._db = chat.caller.memory.db
-        self._key = (chat.caller.name, chat.id, holder)
+    def __init__(self, runtime: Runtime, caller: str, id: str, holder: str, work: "asyncio.Task[Any]") -> None:
+        self._db = runtime.db
+        self._key = (caller, id, holder)
         self._work = work
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._keep, name="keepmind-lease", daemon=True)
-        self._thread.start()
+        self._job = runtime.jobs.start("lease", self._keep)
 
     def end(self) -> None:
-        self._done.set()
-        self._thread.join()
+        self._job.stopping.set()
+        self._job.thread.join()
 
-    def _keep(self) -> None:
+    def _keep(self, job: Job) -> None:
         renewed, loop = time.monotonic(), self._work.get_loop()
-        while not self._done.wait(_POLL_SECONDS) and not loop.is_closed():
+        while not job.stopping.wait(_POLL_SECONDS) and not loop.is_closed():
             # After a short outage the turn goes on; after a long one the lease is gone, and the turn hears that.
             with contextlib.suppress(StorageError):
                 with self._db.read() as tx:
@@ -50,18 +48,18 @@ class LeaseKeeper:
             self._work.cancel()
 
 
-async def hold(chat: Conversation, job: Callable[[], Awaitable[None]]) -> None:
-    """Do a job that is no turn under the conversation's lease. A stop ends it early."""
-    db, key = chat.caller.memory.db, (chat.caller.name, chat.id, new_id("job"))
+async def hold(runtime: Runtime, caller: str, id: str, task: Callable[[], Awaitable[None]]) -> None:
+    """Hold the conversation for work other than a turn, such as a summary. A stop ends it early."""
+    key = (caller, id, new_id("job"))
 
     def change(step: Callable[..., None]) -> None:
-        with db.write(chat.caller.name) as tx:
+        with runtime.db.write(caller) as tx:
             step(tx, *key)
 
     try:
         await settle(change, leases.acquire)
-        work = asyncio.ensure_future(job())
-        keeper = LeaseKeeper(chat, key[2], work)
+        work = asyncio.ensure_future(task())
+        keeper = LeaseKeeper(runtime, *key, work)
         try:
             (outcome,) = await asyncio.gather(work, return_exceptions=True)
         finally:

@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from keepmind.api.toolbox import Target, Toolbox, refusal, split
 from keepmind.errors import InvalidInput
 from keepmind.messages.tool_values import ToolCall, ToolSpec
-from keepmind.settings import Settings
+from keepmind.tools.calling import offered, refusal
 from keepmind.tools.functions import Tool, check_name, parse_arguments
-from keepmind.tools.memory_tools import TOOLS, guidance
+from keepmind.tools.memory_tools import TOOLS, CallSite, guidance
+from keepmind.tools.switches import read_policy
 from keepmind.tools.values import ToolResult
 from keepmind.turns.values import TurnOptions
 
@@ -46,17 +46,10 @@ class ToolOffer:
             return ToolResult(f"{type(error).__name__}: {error}", is_error=True)
 
 
-def offer_tools(
-    toolbox: Toolbox,
-    settings: Settings,
-    target: Target,
-    tools: Sequence[Tool],
-    channel: str | None,
-    options: TurnOptions,
-) -> ToolOffer:
-    policy = toolbox.policy(channel)
-    memory = {spec.name: spec for spec in toolbox.specs(target, channel) if options.store or spec.read_only}
-    if split(target)[1] is None and settings.context.recall != "caller":
+def offer_tools(at: CallSite, tools: Sequence[Tool], channel: str | None, options: TurnOptions) -> ToolOffer:
+    settings, policy = at.backend.settings, read_policy(at.backend, channel)
+    memory = {spec.name: spec for spec in offered(at, channel) if options.store or spec.read_only}
+    if at.chat is None and settings.context.recall != "caller":
         # With no current conversation it searches all of them, which this setting does not allow a turn.
         memory.pop("search_history", None)
     own = {

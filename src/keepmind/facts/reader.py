@@ -4,15 +4,29 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import BindParameter, bindparam, func, select, union
+from sqlalchemy import (
+    BigInteger,
+    BindParameter,
+    ColumnElement,
+    Exists,
+    Subquery,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+    union,
+)
 
 from keepmind.errors import NotFound
 from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of, same_text
+from keepmind.facts.scope import Scope
+from keepmind.facts.tables import aliases, fact_log, facts, revisions, tombstones
+from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among
-from keepmind.store.tables import aliases, fact_log, facts, revisions, texts, tombstones
 
 END = 2**62
 
@@ -30,7 +44,7 @@ class LogEntry(NamedTuple):
 _SCOPE: BindParameter[str] = bindparam("scope")
 _ALIAS = select(*aliases.c[tuple(Alias.__dataclass_fields__)]).where(aliases.c.caller == _SCOPE)
 _ALIASES = Statement(union(*(_ALIAS.where(among(side, "ids")) for side in aliases.c["fact_id", "other_fact_id"])))
-_BODY = select(texts.c.body).where(texts.c.caller == _SCOPE, texts.c.id == revisions.c.id).scalar_subquery()
+_BODY = texts.body_of(_SCOPE, revisions.c.id)
 _REVISIONS = Statement(
     select(*revisions.c["position", "id", "fact_id", "parents", "actor", "author", "at"], _BODY).where(
         revisions.c.caller == _SCOPE, among(revisions.c.fact_id, "ids"), revisions.c.position <= bindparam("through")
@@ -62,17 +76,31 @@ def bucket_of(text: str) -> int:
     return zlib.crc32(same_text(text).encode()) & 0xFFFF
 
 
+def is_forgotten(scope: ColumnElement[str] | str, fact_id: ColumnElement[Any]) -> Exists:
+    """A test for another table's query. `scope` is a scope's key."""
+    return exists().where(tombstones.c.caller == scope, tombstones.c.fact_id == fact_id)
+
+
+def living_log(scope: Scope, after: int) -> Subquery:
+    """A source for another table's query: the log after a position, without forgotten facts' revisions."""
+    log = fact_log.c
+    living = (log.kind != "revision") | ~is_forgotten(scope.key, log.fact_id)
+    return select(fact_log).where(log.caller == scope.key, log.position > literal(after, BigInteger), living).subquery()
+
+
 class FactReader:
-    def __init__(self, tx: Transaction, scope: str) -> None:
+    """One scope's facts, as one transaction sees them."""
+
+    def __init__(self, tx: Transaction, scope: Scope) -> None:
         self.tx = tx
         self.scope = scope
 
     def count(self) -> int:
-        return int(self.tx.run(_COUNT, scope=self.scope)[0][0])
+        return int(self.tx.run(_COUNT, scope=self.scope.key)[0][0])
 
     def all(self, *, through: int = END) -> list[FactRecord]:
         """The living facts, oldest first; with `through`, as they stood at that position of the log."""
-        found = self.records((row[0] for row in self.tx.run(_ALL, scope=self.scope)), through=through)
+        found = self.records((row[0] for row in self.tx.run(_ALL, scope=self.scope.key)), through=through)
         return sorted(found, key=lambda record: (record.fact.created_at, record.id))
 
     def get(self, id: str) -> FactRecord:
@@ -81,12 +109,12 @@ class FactReader:
         raise NotFound(f"There is no fact with the id {id!r}.", param="id")
 
     def with_text(self, text: str) -> list[FactRecord]:
-        near = self.tx.run(_IN_BUCKET, scope=self.scope, bucket=bucket_of(text))
+        near = self.tx.run(_IN_BUCKET, scope=self.scope.key, bucket=bucket_of(text))
         return [each for each in self.records(row[0] for row in near) if same_text(each.fact.text) == same_text(text)]
 
     def sharing_a_bucket(self) -> list[FactRecord]:
         """The only facts that can have the text of another."""
-        return self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope))
+        return self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope.key))
 
     def records(self, ids: Iterable[str], *, through: int = END) -> list[FactRecord]:
         """The living facts that have any of these ids."""
@@ -103,7 +131,7 @@ class FactReader:
         return [FactRecord(group, tuple(each), tuple(joins[group])) for group, each in found.items()]
 
     def revisions(self, fact_ids: Iterable[str], *, through: int = END) -> list[Revision]:
-        rows = sorted(self.tx.run(_REVISIONS, scope=self.scope, ids=list(fact_ids), through=through))
+        rows = sorted(self.tx.run(_REVISIONS, scope=self.scope.key, ids=list(fact_ids), through=through))
         return [
             Revision(id, fact_id, tuple(parents.split()), **json.loads(body), actor=actor, author=author, at=at)
             for _, id, fact_id, parents, actor, author, at, body in rows
@@ -115,27 +143,32 @@ class FactReader:
         seen, fresh = set[str](), set(ids)
         while fresh:
             seen |= fresh
-            found.update(Alias(*row) for row in self.tx.run(_ALIASES, scope=self.scope, ids=list(fresh)))
+            found.update(Alias(*row) for row in self.tx.run(_ALIASES, scope=self.scope.key, ids=list(fresh)))
             fresh = {id for link in found for id in (link.fact_id, link.other_fact_id)} - seen
         return found
 
     def tombstones(self, ids: Iterable[str]) -> dict[str, Tombstone]:
-        return {row[0]: Tombstone(*row) for row in self.tx.run(_TOMBSTONES, scope=self.scope, ids=list(ids))}
+        return {row[0]: Tombstone(*row) for row in self.tx.run(_TOMBSTONES, scope=self.scope.key, ids=list(ids))}
 
     def log(self, *, after: int = 0, before: int = END, limit: int = END, newest: bool = False) -> list[LogEntry]:
         """The oldest, or the newest, `limit` entries between two positions. Either way they come oldest first."""
         statement = _LOG_NEWEST if newest else _LOG_OLDEST
-        rows = self.tx.run(statement, scope=self.scope, after=after, before=before, limit=limit)
+        rows = self.tx.run(statement, scope=self.scope.key, after=after, before=before, limit=limit)
         return [LogEntry(*row) for row in sorted(rows)]
 
+    def forgotten(self) -> dict[str, int]:
+        """The ids of the forgotten facts, each with its last position in the log."""
+        positions = {entry.fact_id: entry.position for entry in self.log()}
+        return {id: positions[id] for id in self.tombstones(positions)}
+
     def position_of(self, event_id: str) -> int:
-        where = (fact_log.c.caller == self.scope) & (fact_log.c.item_id == event_id)
+        where = (fact_log.c.caller == self.scope.key) & (fact_log.c.item_id == event_id)
         if (position := self.tx.execute(select(fact_log.c.position).where(where)).scalar()) is None:
             raise NotFound(f"There is no event with the id {event_id!r}.", param="before")
         return int(position)
 
     def items(self, entries: list[LogEntry]) -> list[Item]:
-        """The entries' items, but for the revisions that have been forgotten."""
+        """The items that these entries name. A forgotten fact has no revisions left."""
         ids = {entry.fact_id for entry in entries}
         known: dict[tuple[str, str], Item] = {("tombstone", id): each for id, each in self.tombstones(ids).items()}
         known.update((("revision", each.id), each) for each in self.revisions(ids))

@@ -11,19 +11,21 @@ from keepmind import limits
 from keepmind._util.checks import dump_json, storable
 from keepmind._util.clock import new_id
 from keepmind.agent import events, intake
-from keepmind.agent.journal import Journal, StoredJournal
-from keepmind.agent.lease import LeaseKeeper
-from keepmind.agent.offer import ToolOffer
 from keepmind.agent.prompter import Prompter, RulePrompter
-from keepmind.api.toolbox import Target, Toolbox, split
 from keepmind.errors import Conflict, KeepmindError, LimitExceeded, ModelError, NotFound
 from keepmind.facts.values import Event
-from keepmind.jobs.event_loop import settle
+from keepmind.jobs.waiting import settle
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Sampling
+from keepmind.tools import calling
+from keepmind.tools.memory_tools import CallSite
+from keepmind.tools.offer import ToolOffer
 from keepmind.tools.values import ToolResult
-from keepmind.turns import records
+from keepmind.turns import replies
+from keepmind.turns.journal import Journal, StoredJournal
+from keepmind.turns.lease import LeaseKeeper
+from keepmind.turns.replies import reply_of
 from keepmind.turns.values import MemoryMark, Reply, TurnStatus
 
 _UNFINISHED = ToolResult("The turn ended before this call gave a result. It may or may not have run.", is_error=True)
@@ -49,15 +51,14 @@ class TurnLoop:
 
     def __init__(
         self,
-        target: Target,
+        at: CallSite,
         journal: Journal,
         prompter: Prompter | RulePrompter,
         offer: ToolOffer,
-        toolbox: Toolbox,
         emit: Reporter,
     ) -> None:
-        self._target, self._journal, self._prompter = target, journal, prompter
-        self._offer, self._toolbox, self._emit = offer, toolbox, emit
+        self._at, self._journal, self._prompter = at, journal, prompter
+        self._offer, self._emit = offer, emit
         self._changes: list[Event] = []
         self._said: list[str] = []
         self._said_bytes = 0
@@ -89,14 +90,14 @@ class TurnLoop:
             ending.exception()
             raise failure
         ending.result()
-        return replace(records.reply_of(self._journal.turn, self._journal.output), memory_changes=tuple(self._changes))
+        return replace(reply_of(self._journal.turn, self._journal.output), memory_changes=tuple(self._changes))
 
     async def _begin_and_talk(
         self, sampling: Sampling, most_rounds: int, notices: Sequence[events.Notice]
     ) -> TurnStatus:
         await settle(self._journal.begin)
         if isinstance(self._journal, StoredJournal) and (task := asyncio.current_task()):
-            self._keeper = LeaseKeeper(self._journal.chat, self._journal.turn.id, task)
+            self._keeper = self._journal.keep_lease(task)
         self._emit(events.TurnStarted(self._journal.turn))
         for notice in notices:
             self._emit(notice)
@@ -164,24 +165,18 @@ class TurnLoop:
                 await settle(self._store_result, call, await self._offer.run_own(call))
         finally:
             if call not in self._unanswered:
-                self._emit(events.ToolCallFinished(records.finished(call, self._journal.output[-1])))
+                self._emit(events.ToolCallFinished(replies.finished(call, self._journal.output[-1])))
             for change in self._changes[known:]:
                 self._emit(events.MemoryChanged(change))
 
     def _call_memory(self, call: ToolCall) -> None:
         """One piece of work, so that a stop cannot come between a change and its result."""
         journal = self._journal
-        actor = "model" if isinstance(self._prompter, Prompter) else split(self._target)[0].name
-        result = self._toolbox.call(
-            self._target,
-            call.name,
-            call.arguments,
-            channel=journal.turn.channel,
-            actor=actor,
-            sources=journal.stored_ids,
-        )
+        actor = "model" if isinstance(self._prompter, Prompter) else self._at.caller
+        at = replace(self._at, actor=actor, sources=journal.stored_ids)
+        result = calling.call(at, call.name, call.arguments, journal.turn.channel)
         self._changes += result.changes
-        journal.fact_texts |= {change.fact_id: change.text or change.previous_text or "" for change in result.changes}
+        journal.facts.note_changes(result.changes)
         journal.note(changes=tuple(MemoryMark(change.kind, change.fact_id) for change in self._changes))
         self._store_result(call, result)
 

@@ -1,0 +1,1 @@
+"""What the handles ask of a store: a protocol of plain values, and the local store that answers it."""

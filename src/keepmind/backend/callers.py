@@ -1,0 +1,55 @@
+"""A caller as a whole: the memory switch, sync and erasure."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from keepmind.runtime import Runtime
+from keepmind.store import callers
+from keepmind.syncing import hub, switch
+from keepmind.syncing.device import Device
+from keepmind.syncing.protocol import Offer
+from keepmind.syncing.values import MemoryState, SyncStatus
+
+
+@dataclass(frozen=True)
+class LocalCallers:
+    runtime: Runtime
+
+    def names(self) -> list[str]:
+        with self.runtime.db.read() as tx:
+            return callers.names(tx)
+
+    def memory_enabled(self, caller: str) -> bool:
+        with self.runtime.db.read() as tx:
+            return bool(callers.state(tx, caller).memory_enabled)
+
+    def memory_state(self, caller: str) -> MemoryState:
+        return switch.state(Device(self.runtime, caller).local)
+
+    def disable_memory(self, caller: str, everywhere: bool, if_count: int | None) -> int:
+        return Device(self.runtime, caller).turn_memory_off(everywhere=everywhere, if_count=if_count)
+
+    def enable_memory(self, caller: str) -> None:
+        switch.turn_on(Device(self.runtime, caller).local)
+
+    def sync(self, caller: str, remote: str | os.PathLike[str] | None, token: str | None) -> None:
+        Device(self.runtime, caller).sync(remote, token)
+
+    def sync_status(self, caller: str) -> SyncStatus:
+        return Device(self.runtime, caller).status()
+
+    def sync_off(self, caller: str) -> None:
+        Device(self.runtime, caller).detach()
+
+    def may_sync(self, caller: str) -> bool:
+        return self.runtime.scope_of(caller).keeper == caller
+
+    def answer_device(self, caller: str, offer: Mapping[str, Any]) -> dict[str, Any]:
+        hub.require_right_to_sync(scope := self.runtime.scope_of(caller), caller)
+        return hub.exchange(self.runtime.db, scope, caller, Offer.from_json(dict(offer))).to_json()
+
+    def erase(self, caller: str) -> None:
+        with self.runtime.db.write(caller) as tx:
+            callers.erase(tx, caller)

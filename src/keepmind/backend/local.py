@@ -1,0 +1,22 @@
+"""The backend of a store that this process has open."""
+
+from keepmind.backend.callers import LocalCallers
+from keepmind.backend.contexts import LocalContexts
+from keepmind.backend.conversations import LocalConversations
+from keepmind.backend.facts import LocalFacts
+from keepmind.backend.messages import LocalMessages
+from keepmind.backend.protocol import Backend
+from keepmind.backend.turns import LocalTurns
+from keepmind.runtime import Runtime
+
+
+def local_backend(runtime: Runtime) -> Backend:
+    return Backend(
+        runtime.settings,
+        LocalCallers(runtime),
+        LocalConversations(runtime),
+        LocalMessages(runtime),
+        LocalFacts(runtime),
+        LocalContexts(runtime),
+        LocalTurns(runtime),
+    )

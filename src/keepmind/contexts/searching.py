@@ -1,0 +1,81 @@
+"""Searching one caller's messages and facts."""
+
+from dataclasses import dataclass
+from functools import partial
+
+from keepmind._util.checks import check_count, check_query
+from keepmind.conversations import reading
+from keepmind.facts import matching
+from keepmind.facts.values import Fact
+from keepmind.messages.message import Message
+from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
+from keepmind.runtime import Runtime
+from keepmind.store.database import Transaction
+from keepmind.values import Page
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A message that recall found.
+
+    Attributes:
+        message: The whole message.
+        conversation_id: The conversation that it is in.
+        score: Higher is better. It compares the hits of one search, and means nothing across searches.
+        excerpt: The message's best passage, word for word. If it is superseded, its date and a mark come first.
+        parts: What the score is made of.
+        span: Where the passage stands in `message.text`.
+        superseded_by: The ids of facts that said what this passage says, and have been updated since.
+    """
+
+    message: Message
+    conversation_id: str
+    score: float
+    excerpt: str
+    parts: ScoreParts
+    span: tuple[int, int]
+    superseded_by: tuple[str, ...] = ()
+
+    def explain(self) -> str:
+        """The score with its parts, such as `2.31 = meaning +1.90, keywords +0.41`."""
+        return f"{self.score:.2f} = {self.parts}" if str(self.parts) else f"{self.score:.2f}: the only candidate"
+
+
+@dataclass(frozen=True, eq=False)
+class Hits(Page[Hit]):
+    """The result of a search, best first.
+
+    Attributes:
+        notice: Why the search was by keywords alone, if it was.
+    """
+
+    notice: str | None = None
+
+
+def recall(runtime: Runtime, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
+    query, limit = check_query(query), check_count(limit, "limit")
+    hits = runtime.searcher.search(caller, query, limit, within, partial(_read_hits, runtime, caller))
+    return Hits(hits, notice=runtime.encoders.notice)
+
+
+def search_facts(runtime: Runtime, caller: str, query: str) -> list[Fact]:
+    """Best first. An empty query gives them all, oldest first."""
+    query = check_query(query)
+    with runtime.db.read() as tx:
+        facts = runtime.facts_of(tx, caller)
+    return matching.search(facts.ordered, query, runtime.encoders) if query.strip() else facts.as_of()
+
+
+def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[FoundPassage]) -> tuple[Hit, ...]:
+    if not found:
+        return ()
+    messages = reading.by_id(tx, caller, (each.message_id for each in found))
+    revised = runtime.facts_of(tx, caller).revised
+    hits = []
+    for id, start, end, score, parts in found:
+        message = messages[id]
+        excerpt = message.text[start:end].strip()
+        if newer := matching.superseding(revised, excerpt) if revised else ():
+            excerpt = f"[{message.timestamp:%Y-%m-%d}, superseded] {excerpt}"
+        hits.append(Hit(message, message.conversation_id, score, excerpt, parts, (start, end), newer))
+    return tuple(hits)

@@ -1,0 +1,173 @@
+"""Writing one scope's rows."""
+
+import dataclasses
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sqlalchemy import bindparam, delete, update
+
+from keepmind._util.checks import dump_json
+from keepmind._util.clock import now_micros
+from keepmind.errors import Conflict, InvalidInput, LimitExceeded
+from keepmind.facts import tables
+from keepmind.facts.items import Alias, FactRecord, Revision, Tombstone, same_text
+from keepmind.facts.reader import FactReader, bucket_of
+from keepmind.facts.scope import Scope
+from keepmind.facts.values import Change
+from keepmind.store import callers, texts
+from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement, among, insert_row
+
+_INSERT = {
+    name: insert_row(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")
+}
+_DROP_FACTS, _DROP_REVISIONS = (
+    Statement(delete(table).where(table.c.caller == bindparam("scope"), among(table.c[key], "ids")))
+    for table, key in ((tables.facts, "id"), (tables.revisions, "fact_id"))
+)
+
+
+class FactWriter(FactReader):
+    """Texts, topics and reasons must have been checked. Use it as a `Ledger`, which completes each removal."""
+
+    def __init__(self, tx: Transaction, scope: Scope, author: str) -> None:
+        super().__init__(tx, scope)
+        self.author = author
+        self.state = callers.ensure(tx, scope.key)
+        self.position = self.state.fact_position
+
+    def require_enabled(self) -> None:
+        if self.scope.is_shared:
+            self.tx.lock(self.author)
+        if not callers.state(self.tx, self.author).memory_enabled:
+            raise Conflict("Memory is turned off for this caller, so no fact is saved. Turn it on first.")
+
+    def require_room(self, limit: int, adding: int = 1) -> None:
+        if limit and adding > 0 and (count := self.count()) + adding > limit:
+            raise LimitExceeded(
+                f"Memory holds {count:,} facts and the limit is {limit:,}, so there is no room for {adding:,} more. "
+                "Forget one first, update one instead, or raise the setting facts.limit."
+            )
+
+    def save(
+        self,
+        record: FactRecord | None,
+        text: str,
+        *,
+        topic: str | None,
+        pinned: bool,
+        reason: str | None,
+        actor: str,
+        at: int | None = None,
+    ) -> Change:
+        """A new fact, or the next revision of `record`, which also resolves its conflicts."""
+        if record and not record.fact.conflicts and (text, topic, pinned) == _content(record):
+            return Change(record.fact, None)
+        parents = [revision.id for revision in (*record.heads, *record.tips)] if record else []
+        fact_id = record.id if record else f"fact_{secrets.token_hex(6)}"
+        revision = Revision(
+            f"rev_{secrets.token_hex(12)}",
+            fact_id,
+            tuple(dict.fromkeys(parents)),
+            *(text, topic, pinned),
+            reason=reason,
+            actor=actor,
+            author=self.author,
+            at=now_micros() if at is None else at,
+        )
+        self._insert_revision(revision)
+        record = record or FactRecord(frozenset([fact_id]), ())
+        record = dataclasses.replace(record, revisions=(*record.revisions, revision))
+        self.index_text(record)
+        return Change(record.fact, record.event(revision))
+
+    def add_aliases(self, aliases: Iterable[Alias], fact_ids: set[str]) -> None:
+        """Store those that are new. `fact_ids` are the facts that they concern."""
+        known = {link.id for link in self.aliases_around(fact_ids)}
+        for alias in {alias.id: alias for alias in aliases if alias.id not in known}.values():
+            self._insert_alias(alias)
+
+    def join_equal(self) -> bool:
+        """Join the facts that have the same text. Returns whether there were any."""
+        start = self.position
+        # A join can make another edit the winner, and a third fact may have that text.
+        while twins := self._equal_facts():
+            for first, *others in twins:
+                for other in others:
+                    ours, theirs = first.heads[0], other.heads[0]
+                    # Devices that make the same join make the same item.
+                    id = f"{ours.id}+{theirs.id}"
+                    self._insert_alias(Alias(id, ours.fact_id, ours.id, theirs.fact_id, theirs.id))
+                self.index_text(self.get(first.id))
+        return self.position > start
+
+    def erase(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
+        """Remove the facts with their texts, and store the tombstones, which must be new."""
+        if ids := [id for record in records for id in record.ids]:
+            self.tx.run(_DROP_FACTS, scope=self.scope.key, ids=ids)
+            self.tx.run(_DROP_REVISIONS, scope=self.scope.key, ids=ids)
+            texts.erase(self.tx, self.scope.key, (revision.id for record in records for revision in record.revisions))
+        for tombstone in tombstones:
+            self.tx.run(_INSERT["tombstones"], caller=self.scope.key, **vars(tombstone))
+            self._log("tombstone", tombstone.fact_id, tombstone.fact_id)
+
+    def erase_history(self) -> None:
+        """Remove the revisions from the log, and the reasons from the tombstones."""
+        log, graves = tables.fact_log, tables.tombstones
+        self.tx.execute(update(graves).where(graves.c.caller == self.scope.key).values(reason=None))
+        self.tx.execute(delete(log).where(log.c.caller == self.scope.key, log.c.kind == "revision"))
+        callers.invalidate_facts(self.tx, self.scope.key)
+        self.tx.erased = True
+
+    def close_history(self) -> None:
+        """What the log holds so far is no longer shown as events."""
+        callers.set_history_start(self.tx, self.scope.key, self.position)
+
+    def publish(self) -> None:
+        """Move the scope's counter, by which every process sees that its cache is behind."""
+        if self.position != self.state.fact_position:
+            callers.set_fact_position(self.tx, self.scope.key, self.position)
+
+    def add_revisions(self, revisions: list[Revision], fact_ids: set[str]) -> None:
+        """Store those that are new. Parents must come first, which rules out cycles."""
+        have = {revision.id for revision in self.revisions(fact_ids)}
+        if texts.read(self.tx, self.scope.key, {revision.id for revision in revisions} - have):
+            raise InvalidInput("A revision has the id of another fact's revision.", param="items")
+        for revision in revisions:
+            if revision.id not in have:
+                if not have.issuperset(revision.parents):
+                    raise InvalidInput(f"The revision {revision.id} follows one that is unknown.", param="items")
+                have.add(revision.id)
+                self._insert_revision(revision)
+
+    def _equal_facts(self) -> list[list[FactRecord]]:
+        by_text: defaultdict[str, list[FactRecord]] = defaultdict(list)
+        for record in sorted(self.sharing_a_bucket(), key=lambda each: each.id):
+            by_text[same_text(record.fact.text)].append(record)
+        return [same for same in by_text.values() if len(same) > 1]
+
+    def index_text(self, record: FactRecord) -> None:
+        """List the fact as living, under the bucket of its present text."""
+        self.tx.run(_DROP_FACTS, scope=self.scope.key, ids=list(record.ids))
+        self.tx.run(_INSERT["facts"], caller=self.scope.key, id=record.id, text_bucket=bucket_of(record.fact.text))
+
+    def _insert_revision(self, revision: Revision) -> None:
+        row = dataclasses.asdict(revision) | {"parents": " ".join(revision.parents)}
+        body = {key: row.pop(key) for key in ("text", "topic", "pinned", "reason")}
+        self._log("revision", revision.fact_id, revision.id)
+        self.tx.run(_INSERT["revisions"], caller=self.scope.key, position=self.position, **row)
+        texts.put(self.tx, self.scope.key, {revision.id: dump_json(body)})
+
+    def _insert_alias(self, alias: Alias) -> None:
+        self.tx.run(_INSERT["aliases"], caller=self.scope.key, **dataclasses.asdict(alias))
+        self._log("alias", alias.fact_id, alias.id)
+
+    def _log(self, kind: str, fact_id: str, item_id: str) -> None:
+        self.position += 1
+        entry = {"position": self.position, "nonce": secrets.token_hex(8), "kind": kind}
+        self.tx.run(_INSERT["fact_log"], caller=self.scope.key, fact_id=fact_id, item_id=item_id, **entry)
+
+
+def _content(record: FactRecord) -> tuple[str, str | None, bool]:
+    return record.fact.text, record.fact.topic, record.fact.pinned

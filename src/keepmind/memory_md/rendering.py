@@ -1,0 +1,72 @@
+"""The facts as memory.md."""
+
+from collections.abc import Iterable
+
+from keepmind.facts.reader import FactReader
+from keepmind.facts.values import Fact
+from keepmind.memory_md.markers import Base, Marker, digest
+from keepmind.memory_md.merge import EditPlan
+from keepmind.memory_md.syntax import TITLE, Bullet, bullet, comment, heading, parse
+from keepmind.runtime import Runtime
+
+NAME = "memory.md"
+_HELP = "Reword, add, move or delete bullets. The markers keep each line's history; a new line needs none."
+
+
+def render(runtime: Runtime, caller: str) -> str:
+    scope = scope_mark(runtime, caller)
+    with runtime.db.read() as tx:
+        snapshot = runtime.facts_of(tx, caller)
+        base = base_at(FactReader(tx, runtime.scope_of(caller)), scope, snapshot.position)
+    return write_document(base, [cached.record.fact for cached in snapshot.ordered], EditPlan())
+
+
+def base_of(markdown: str) -> str | None:
+    """The mark at the top of a copy of memory.md, which says when the copy was taken.
+
+    Args:
+        markdown: A result of `facts.markdown()`.
+
+    Returns:
+        What to pass as `base` to `facts.apply_markdown` if an editor drops the mark, or `None` if there is none.
+    """
+    return parse(markdown[:1000]).base
+
+
+def scope_mark(runtime: Runtime, caller: str) -> str:
+    return digest(f"{runtime.db.secret('markdown')}\n{runtime.scope_of(caller).key}", 6)
+
+
+def base_at(reader: FactReader, scope: str, position: int) -> Base:
+    entries = reader.log(after=position - 1, before=position + 1)
+    return Base(scope, position, digest(entries[0].nonce if entries else "", 6))
+
+
+def bullet_of(fact: Fact) -> Bullet:
+    return Bullet(fact.text, fact.topic, fact.pinned)
+
+
+def write_document(base: Base, facts: Iterable[Fact], plan: EditPlan) -> str:
+    """The facts, with the plan's edits typed into them."""
+    clashes = {conflict.fact_id: conflict for conflict in plan.conflicts}
+    sections: dict[str | None, list[str]] = {None: []}
+    deleted = set(plan.delete)
+    for fact in facts:
+        shown = plan.update.get(fact.id) or bullet_of(fact)
+        lines = sections.setdefault(shown.topic, [])
+        if fact.id not in deleted:
+            lines.append(bullet(Bullet(shown.text, None, shown.pinned, str(Marker.of(fact.id, bullet_of(fact))))))
+            lines += [f"  {comment(f'Another device says: {other.text}')}" for other in fact.conflicts]
+        if fact.id in clashes:
+            lines.append(f"  {comment(f'CONFLICT. {clashes[fact.id].reason} Saving this as it is keeps your edit.')}")
+    for entry in plan.create:
+        sections.setdefault(entry.topic, []).append(bullet(Bullet(entry.text, None, entry.pinned)))
+    sections[None] += [
+        comment(f"CONFLICT. {c.reason} You wrote: {c.yours}") for c in plan.conflicts if c.theirs is None
+    ]
+    parts = [f"# {TITLE}", f"<!-- keepmind:{base} {_HELP} -->"]
+    for topic, lines in sections.items():
+        if lines:
+            parts += [heading(topic)] if topic else []
+            parts.append("\n".join(lines))
+    return "\n\n".join(parts) + "\n"

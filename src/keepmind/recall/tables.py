@@ -1,0 +1,9 @@
+"""The tables that this package owns. Types and keys are in the migrations."""
+
+from keepmind.store.tables import define
+
+passages = define(
+    "passages", "caller number message_id conversation_id position at span_start span_end hidden speaker terms"
+)
+vectors = define("vectors", "caller number pooled pieces")
+token_bits = define("token_bits", "caller number bits")

@@ -1,0 +1,82 @@
+"""What one process holds of an open store."""
+
+import os
+import threading
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from keepmind.conversations import catalog
+from keepmind.conversations.writing import TranscriptWriter
+from keepmind.facts.cache import FactCache, FactSnapshot
+from keepmind.facts.scope import Scope
+from keepmind.forgetting import resolving
+from keepmind.forgetting.ledger import Ledger, open_ledger
+from keepmind.forgetting.withholding import review_new_messages
+from keepmind.jobs import forking
+from keepmind.jobs.runner import JobRunner
+from keepmind.messages.message import Message
+from keepmind.recall.encoding.backlog import Backlog
+from keepmind.recall.encoding.loader import EncoderLoader
+from keepmind.settings import Settings
+from keepmind.store.database import Database, Transaction
+
+if TYPE_CHECKING:
+    from keepmind.recall.searcher import Searcher
+
+
+class Runtime:
+    """The database and the settings, with the caches, the encoder and the jobs beside them. It holds no handle."""
+
+    def __init__(self, target: str | os.PathLike[str], settings: Settings) -> None:
+        self.settings = settings
+        self.db = Database(target)
+        self.encoders = EncoderLoader(settings.recall.encoder)
+        self.jobs = JobRunner()
+        self.fact_cache = FactCache()
+        self.transcripts = TranscriptWriter(
+            review=lambda tx, caller, stored: review_new_messages(tx, self.scope_of(caller), caller, stored),
+            on_commit=lambda caller: self.backlog.wake(caller),
+        )
+        self._start_afresh()
+        forking.watch(self, lambda runtime: runtime.db.before_fork(), Runtime._after_fork)
+
+    def _start_afresh(self) -> None:
+        self.backlog = Backlog(self.db, self.encoders, self.jobs)
+        self._searcher: Searcher | None = None
+        self._lock = threading.Lock()
+
+    @property
+    def searcher(self) -> "Searcher":
+        """Made on first use, because it needs NumPy."""
+        with self._lock:
+            if self._searcher is None:
+                from keepmind.recall.searcher import Searcher
+
+                cache_bytes = self.settings.recall.cache_mb << 20
+                self._searcher = Searcher(self.db, self.encoders, self.backlog, catalog.with_memory_off, cache_bytes)
+            return self._searcher
+
+    def scope_of(self, caller: str) -> Scope:
+        return Scope.of(caller, self.settings.facts)
+
+    def facts_of(self, tx: Transaction, caller: str) -> FactSnapshot:
+        """The facts that the caller may see now."""
+        return self.fact_cache.current(tx, self.scope_of(caller).seen_by(tx, caller))
+
+    def ledger(self, caller: str) -> AbstractContextManager[Ledger]:
+        """One transaction in which the caller changes their facts."""
+        return open_ledger(self.db, self.scope_of(caller), caller)
+
+    def resolve(self, tx: Transaction, caller: str, messages: Iterable[Message]) -> list[Message]:
+        """The messages, with the text of what their references name."""
+        return resolving.resolve(tx, caller, self.scope_of(caller), messages)
+
+    def close(self) -> None:
+        self.jobs.close()
+        self.db.close()
+        self._searcher = None
+
+    def _after_fork(self) -> None:
+        self.db.after_fork()
+        self._start_afresh()

@@ -1,0 +1,61 @@
+"""Which memory tools are on offer, and running a call to one."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from keepmind._util.checks import dump_json
+from keepmind.errors import KeepmindError, NotFound, StorageError
+from keepmind.messages.formats import schema_of
+from keepmind.messages.references import MARKER
+from keepmind.messages.tokens import estimate_tokens
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.tools.functions import explain_arguments, parse_arguments
+from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, CallSite, guidance
+from keepmind.tools.switches import read_policy
+from keepmind.tools.values import ToolResult
+from keepmind.turns.values import ContextSize
+
+
+def offered(at: CallSite, channel: str | None) -> tuple[ToolSpec, ...]:
+    policy = read_policy(at.backend, channel)
+    # With memory off, all that is left is to search the conversation itself.
+    possible = set(TOOLS) if at.remembers() else {"search_history"} if at.chat else set()
+    if at.backend.settings.context.recall == "off":
+        possible.discard("search_history")
+    return tuple(spec for spec in MEMORY_TOOLS if spec.name in possible and policy.allows(spec.name, channel))
+
+
+def call(at: CallSite, name: str, arguments: str | Mapping[str, Any] | None, channel: str | None) -> ToolResult:
+    """A refusal or a tool's error is a result, for the model to read."""
+    if name not in [spec.name for spec in offered(at, channel)]:
+        return refusal(name)
+    try:
+        result, event = TOOLS[name].model_validate(parse_arguments(arguments)).run(at)
+    except ValidationError as error:
+        return _failure(name, explain_arguments(error))
+    except StorageError:
+        raise
+    except KeepmindError as error:
+        # A model may put a fact's words where its id belongs, and the error would keep them.
+        unknown = isinstance(error, NotFound) and error.param == "id"
+        return _failure(name, "There is no fact with that id. search_facts gives ids." if unknown else error.message)
+    return ToolResult(dump_json({MARKER: name, **result}), changes=(event,) if event else ())
+
+
+def context_size(at: CallSite, conversation_id: str) -> ContextSize:
+    """How full a conversation's context is, counting the agent's instructions and the memory tools."""
+    specs = offered(at, None)
+    instructions = f"{at.backend.settings.agent.instructions}\n\n{guidance({spec.name for spec in specs})}".strip()
+    reserved = estimate_tokens(json.dumps([schema_of(spec) for spec in specs]))
+    return at.backend.turns.context_size(at.caller, conversation_id, instructions or None, reserved)
+
+
+def refusal(name: str) -> ToolResult:
+    return ToolResult(f"Refused: the tool {name!r:.80} is not available here.", is_error=True)
+
+
+def _failure(name: str, message: str) -> ToolResult:
+    return ToolResult(dump_json({MARKER: name, "error": message}), is_error=True)
