@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
-from keepmind.conversations import catalog
+from keepmind.conversations import catalog, reading
 from keepmind.conversations.writing import TranscriptWriter
 from keepmind.facts.cache import FactCache, FactSnapshot
 from keepmind.facts.scope import Scope
@@ -42,7 +42,7 @@ class Runtime:
         forking.watch(self, lambda runtime: runtime.db.before_fork(), Runtime._after_fork)
 
     def _start_afresh(self) -> None:
-        self.backlog = Backlog(self.db, self.encoders, self.jobs)
+        self.backlog = Backlog(self.db, self.encoders, self.jobs, reading.passage_texts)
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
 

@@ -1,11 +1,13 @@
 """Reading transcripts. The cost of a page does not depend on the transcript's length."""
 
+import json
 from collections.abc import Iterable
 
 from sqlalchemy import bindparam, literal_column, select
 
 from keepmind.conversations.tables import messages
 from keepmind.errors import NotFound
+from keepmind.messages.content import text_of
 from keepmind.messages.message import Message, decode
 from keepmind.store import texts
 from keepmind.store.database import Transaction
@@ -90,3 +92,11 @@ def page(
     if len(found) <= limit:
         return Page(tuple(found))
     return Page(tuple(found[:-1]), found[-2].id) if forwards else Page(tuple(found[1:]), found[1].id)
+
+
+def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:
+    """What the encoder reads for each (message id, start, end)."""
+    bodies = {id: json.loads(body) for id, body in texts.read(tx, caller, {span[0] for span in spans}).items()}
+    speakers = {id: f"{body['name']}: " if "name" in body else "" for id, body in bodies.items()}
+    said = {id: text_of(body["content"]) for id, body in bodies.items()}
+    return [speakers[id] + said[id][start:end] for id, start, end in spans]

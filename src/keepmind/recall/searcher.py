@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import bindparam, select
 
 from keepmind.recall.arrays import Floats, Ints
-from keepmind.recall.encoding.backlog import Backlog, passage_texts
+from keepmind.recall.encoding.backlog import Backlog
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.index import Index, ReadPrivate
 from keepmind.recall.ranking import stages
@@ -92,7 +92,7 @@ class Searcher:
                     if not (may_encode and len(waiting) and len(index) <= _SMALL_INDEX):
                         result = finish(tx, self._rank(tx, index, query, encoding, limit, search_filter))
                         break
-                    said = passage_texts(tx, caller, _spans(tx, index, waiting))
+                    said = self._backlog.read_passages(tx, caller, _spans(tx, index, waiting))
                 self._encode_ahead(index, waiting, said)
             self._account(index)
         return result

@@ -2,7 +2,7 @@
 
 from keepmind.transfer.exporting.backups import backup
 from keepmind.transfer.exporting.records import export_file, export_text
-from keepmind.transfer.importing.job import import_files
+from keepmind.transfer.imports import import_files
 from keepmind.transfer.readers.records import Skipped
 from keepmind.transfer.readers.sources import Upload
 from keepmind.transfer.report import ImportReport, Progress

@@ -4,7 +4,6 @@ The backlog is the passages numbered above the caller's `encoded` mark, so it is
 """
 
 import contextlib
-import json
 import logging
 import threading
 import time
@@ -15,11 +14,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from sqlalchemy import bindparam, delete, select
 
 from keepmind.jobs.runner import Job, JobRunner
-from keepmind.messages.content import text_of
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.passages import Hidden
 from keepmind.recall.tables import passages, token_bits, vectors
-from keepmind.store import callers, texts
+from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 from keepmind.store.statement import Statement, insert_row
 
@@ -28,6 +26,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("keepmind")
 Progress = Callable[[int, int], None]
+ReadPassages = Callable[[Transaction, str, list[tuple[str, int, int]]], list[str]]
+"""Gives the text of a caller's passages, each named by a message's id, a start and an end."""
 
 _BATCH = 256
 # Writes come in bursts, and a reply often follows. Encoding waits for a pause, but not for ever.
@@ -52,18 +52,11 @@ class _BatchOutcome(NamedTuple):
     left: bool
 
 
-def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:
-    """What the encoder reads for each (message id, start, end)."""
-    bodies = {id: json.loads(body) for id, body in texts.read(tx, caller, {span[0] for span in spans}).items()}
-    speakers = {id: f"{body['name']}: " if "name" in body else "" for id, body in bodies.items()}
-    said = {id: text_of(body["content"]) for id, body in bodies.items()}
-    return [speakers[id] + said[id][start:end] for id, start, end in spans]
-
-
 class Backlog:
     """Encodes what has been stored, in a background job that ends when nothing waits."""
 
-    def __init__(self, db: Database, encoders: EncoderLoader, jobs: JobRunner) -> None:
+    def __init__(self, db: Database, encoders: EncoderLoader, jobs: JobRunner, read_passages: ReadPassages) -> None:
+        self.read_passages = read_passages
         self._db = db
         self._encoders = encoders
         self._jobs = jobs
@@ -191,7 +184,7 @@ class Backlog:
                     return _BatchOutcome(start, left=False)
                 rows = tx.run(_NEXT, caller=caller, after=start)
                 wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
-                said = passage_texts(tx, caller, [row[1:4] for row in wanted])
+                said = self.read_passages(tx, caller, [row[1:4] for row in wanted])
             if (made := self._vector_rows(caller, [row[0] for row in wanted], said, all_cores=all_cores)) is None:
                 return _BatchOutcome(start, left=False)
             reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
