@@ -1,6 +1,7 @@
-"""What every request passes first: the token, the rate limit and the body's limits; and last, the log and metrics.
+"""The middleware that every request passes through.
 
-Everything under `/api` is closed unless it is listed here, so a new route cannot be left open by mistake.
+It checks the token, the rate limit and the body's limits, and afterwards logs and measures the request. Every path
+under `/api` needs a token unless it is listed here, so a new route cannot be left open by mistake.
 """
 
 import logging
@@ -13,29 +14,31 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keepmind import limits
 from keepmind.server.auth.quotas import RateLimiter
-from keepmind.server.http.bodies import read_within_limits
+from keepmind.server.http.bodies import with_checked_body, with_size_limit
 from keepmind.server.http.errors import as_keepmind_error, error_response
 from keepmind.server.services import Services
 
 HEALTH = "/api/health"
 SIGN_IN = ("/api/auth/methods", "/api/auth/challenge", "/api/auth/verify")
 CLOSED_OUTSIDE_API = ("/metrics", "/openapi.json")
-STREAMED_BODIES = ("/api/import",)
-"""These routes read `request.stream()` themselves, under a limit of their own."""
-TEXT_BODIES = ("/api/memory.md",)
+IMPORT = "/api/import"
+MEMORY_MD = "/api/memory.md"
 
 _SIGN_IN_BYTES = 16 * 1024
-_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
-_PRIVATE = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
+_KNOWN_METHODS = frozenset(("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"))
+_API_HEADERS = {b"cache-control": b"no-store", b"x-content-type-options": b"nosniff"}
 
 log = logging.getLogger("keepmind.requests")
 
 
 def needs_token(path: str) -> bool:
+    """Whether a path, given without the prefix that the application is mounted at, is closed without a token."""
     return path in CLOSED_OUTSIDE_API or (f"{path}/".startswith("/api/") and path not in (HEALTH, *SIGN_IN))
 
 
 class Gate:
+    """Refuses a request, or passes it on with the services and the caller's identity in its scope."""
+
     def __init__(self, app: ASGIApp, services: Services) -> None:
         self._app = app
         self._services = services
@@ -58,26 +61,28 @@ class Gate:
                 if path.startswith("/api/"):
                     given = list(message.get("headers", ()))
                     named = {name.lower() for name, _ in given}
-                    message["headers"] = given + [pair for pair in _PRIVATE.items() if pair[0] not in named]
+                    message["headers"] = given + [pair for pair in _API_HEADERS.items() if pair[0] not in named]
             await send(message)
 
         try:
-            body, admitted = await self._admit(scope, path, receive), True
-            await self._app(scope, body, answer)
+            await self._admit(scope, path)
+            admitted = True
+            await self._with_body_limits(scope["method"], path)(scope, receive, answer)
         except ClientDisconnect:
             status = status or 499
         except Exception as failure:
             error = as_keepmind_error(failure)
             if status:
-                # Too late for an answer. Returning without its end breaks the connection, which the client sees.
+                # The response has begun. Leaving it unfinished breaks the connection, so the client sees the failure.
                 return None
             await error_response(error, untouched=not admitted)(scope, receive, answer)
         finally:
             self._record(scope, status, time.perf_counter() - began)
 
-    async def _admit(self, scope: Scope, path: str, receive: Receive) -> Receive:
-        headers = Headers(scope=scope)
+    async def _admit(self, scope: Scope, path: str) -> None:
+        """Check the token and the rate limit. Sign-in has no token, so its limit is for each client address."""
         if needs_token(path):
+            headers = Headers(scope=scope)
             channel = headers.get("x-keepmind-channel")
             if not channel and b"channel=" in scope["query_string"]:
                 channel = QueryParams(scope["query_string"]).get("channel")
@@ -86,16 +91,19 @@ class Gate:
             self._limiter.take(who.name)
         elif path in SIGN_IN:
             self._limiter.take(f"\n{(scope.get('client') or ('',))[0]}")
-        else:
-            return receive
-        if path in STREAMED_BODIES or scope["method"] in ("GET", "HEAD"):
-            return receive
-        most = _SIGN_IN_BYTES if path in SIGN_IN else limits.REQUEST_BYTES
-        return await read_within_limits(headers, receive, most, is_json=path not in TEXT_BODIES)
+
+    def _with_body_limits(self, method: str, path: str) -> ASGIApp:
+        if method in ("GET", "HEAD") or not (needs_token(path) or path in SIGN_IN):
+            return self._app
+        if path == IMPORT:  # Too large to hold in memory, so the route reads it piece by piece.
+            message = f"The file is past the import limit of {limits.IMPORT_BYTES >> 30} GB. Import it in parts."
+            return with_size_limit(self._app, limits.IMPORT_BYTES, message)
+        most_bytes = _SIGN_IN_BYTES if path in SIGN_IN else limits.REQUEST_BYTES
+        return with_checked_body(self._app, most_bytes, is_json=path != MEMORY_MD)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
-        """The route's pattern stands in for the path and the query, which hold ids and searches."""
-        method = scope["method"] if scope["method"] in _METHODS else "other"
+        """Log and measure a request by its route's pattern. Its path and query would reveal ids and searches."""
+        method = scope["method"] if scope["method"] in _KNOWN_METHODS else "other"
         route = getattr(scope.get("route"), "path_format", None) or "-"
         self._services.metrics.requests.labels(method, route, status).inc()
         self._services.metrics.seconds.labels(route).observe(seconds)

@@ -1,13 +1,23 @@
+import http.client
 import json
 import socket
 
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
+from keepmind import limits
+from keepmind.server import Tokens, create_app
 from tests.support.server import new_chat, ok, refusal, texts_in
 
 JSON = {"Content-Type": "application/json"}
 MESSAGE = {"role": "user", "content": "x", "timestamp": "2026-03-02T08:00:00Z"}
 MEGABYTE = 2**20
+
+
+def too_large(message):
+    error = {"message": message, "type": "invalid_request_error", "param": None, "code": "limit_exceeded"}
+    return json.dumps({"error": error}, separators=(",", ":")).encode()
 
 
 @pytest.fixture
@@ -25,7 +35,37 @@ def test_a_body_is_refused_at_the_limit_before_it_ends(any_server, name, path, d
         connection.sendall(head.encode())
         for _ in range(0 if declared else 17):
             connection.sendall(b"100000\r\n" + b" " * MEGABYTE + b"\r\n")
-        assert connection.recv(12) == b"HTTP/1.1 413"
+        assert connection.recv(12, socket.MSG_PEEK) == b"HTTP/1.1 413"
+        with http.client.HTTPResponse(connection) as answer:
+            answer.begin()
+            size = "16 KB" if path == "/api/auth/verify" else "16 MB"
+            assert answer.read() == too_large(f"The request's body is larger than the limit of {size}.")
+            assert (answer.headers["content-type"], answer.headers["x-should-retry"]) == ("application/json", "false")
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize("kind", ["text/markdown", "multipart/form-data; boundary=x"])
+def test_an_import_has_its_own_limit(open_memory, tmp_path, monkeypatch, kind, declared):
+    monkeypatch.setattr(limits, "IMPORT_BYTES", 100)
+    memory, body = open_memory(tmp_path / "m.db"), b" " * 101
+    headers = {"Authorization": f"Bearer {Tokens(memory).issue('ann')}", "Content-Type": kind}
+    with TestClient(create_app(memory), headers=headers) as client:
+        answer = client.post("/api/import", content=body if declared else iter([body]))
+        refusal(client.post("/api/import?caller=ben", content=body), 403)
+    assert answer.status_code == 413
+    assert answer.content == too_large("The file is past the import limit of 0 GB. Import it in parts.")
+
+
+def test_a_missing_token_is_reported_before_a_large_body(any_server):
+    refusal(any_server.client(None).post("/api/facts", content=b" " * (16 * MEGABYTE + 1)), 401)
+
+
+def test_the_lower_limit_of_an_application_that_mounts_ours_holds(open_memory, tmp_path):
+    memory, site = open_memory(tmp_path / "m.db"), FastAPI(max_body_size=100)
+    site.mount("/memory", create_app(memory))
+    with TestClient(site, headers={"Authorization": f"Bearer {Tokens(memory).issue('ann')}"}) as client:
+        assert client.post("/memory/api/facts", json={"text": "x" * 100}).status_code == 413
+    assert memory.caller("ann").facts.list() == []
 
 
 def test_an_ordinary_client_can_read_the_refusal(client):

@@ -1,53 +1,70 @@
-"""Reading a request's body within the limits."""
+"""The limits on a request's body: its size, and how deeply its JSON is nested."""
 
 import asyncio
 
-from starlette.datastructures import Headers
-from starlette.requests import ClientDisconnect
-from starlette.types import Message, Receive
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keepmind import limits
 from keepmind._util.foreign_json import depths
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.server.http.refusals import BodyTooLarge
 
+# Checking a larger body would hold up the event loop.
 _QUICK_BYTES = 64 * 1024
 _MOST_CONTAINERS = 500_000
 
 
-async def read_within_limits(headers: Headers, receive: Receive, most: int, *, is_json: bool) -> Receive:
-    """Take the whole body, but no byte past the limit. The result gives it out again."""
-    declared = headers.get("content-length", "")
-    _check_size(int(declared[:20]) if declared.isdecimal() else 0, most)
-    chunks, size, more = [], 0, True
-    while more:
-        message = await receive()
-        if message["type"] != "http.request":
-            raise ClientDisconnect
-        chunks.append(message.get("body", b""))
-        size += len(chunks[-1])
-        _check_size(size, most)
-        more = message.get("more_body", False)
-    waiting = [b"".join(chunks)]
-    if is_json and size > _QUICK_BYTES:
-        await asyncio.to_thread(_check_depth, waiting[0])
-    elif is_json:
-        _check_depth(waiting[0])
+def with_size_limit(app: ASGIApp, most_bytes: int, message: str) -> ASGIApp:
+    """Wrap `app` so that reading a body of more than `most_bytes` raises `BodyTooLarge(message)`."""
 
-    async def again() -> Message:
-        return {"type": "http.request", "body": waiting.pop()} if waiting else await receive()
+    async def limited_app(scope: Scope, receive: Receive, send: Send) -> None:
+        # Only Starlette's `receive` is used. Its `send` would replace our JSON errors with a 413 in plain text.
+        async def call_app(_scope: Scope, limited_receive: Receive, _send: Send) -> None:
+            async def receive_or_refuse() -> Message:
+                try:
+                    return await limited_receive()
+                except HTTPException:
+                    raise BodyTooLarge(message) from None
 
-    return again
+            await app(scope, receive_or_refuse, send)
+
+        # With the real scope, this limit would replace that of an application that mounts ours.
+        own_scope = {"type": "http", "headers": scope["headers"]}
+        await RequestBodyLimitMiddleware(call_app, most_bytes)(own_scope, receive, send)
+
+    return limited_app
 
 
-def _check_size(size: int, most: int) -> None:
-    if size > most:
-        named = f"{most >> 20} MB" if most >> 20 else f"{most >> 10} KB"
-        raise BodyTooLarge(f"The request's body is larger than the limit of {named}.")
+def with_checked_body(app: ASGIApp, most_bytes: int, *, is_json: bool = True) -> ASGIApp:
+    """Wrap `app` so that it is called only once the whole body has arrived, and is within the limits."""
+
+    async def checked_app(scope: Scope, receive: Receive, send: Send) -> None:
+        body = await Request(scope, receive).body()
+        if is_json and len(body) > _QUICK_BYTES:
+            await asyncio.to_thread(_check_depth, body)
+        elif is_json:
+            _check_depth(body)
+        await app(scope, replay_body(body, receive), send)
+
+    size = f"{most_bytes >> 20} MB" if most_bytes >> 20 else f"{most_bytes >> 10} KB"
+    return with_size_limit(checked_app, most_bytes, f"The request's body is larger than the limit of {size}.")
+
+
+def replay_body(body: bytes, receive: Receive) -> Receive:
+    """A `receive` for a body that has been read already. It gives the body once, and then calls `receive`."""
+    unread = [body]
+
+    async def replay() -> Message:
+        return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+    return replay
 
 
 def _check_depth(body: bytes) -> None:
-    """Before parsing, which would recurse, and would take a hundred bytes of memory for each `[]`."""
+    """Runs before parsing, because the parser recurses, and takes a hundred bytes of memory for each `[]`."""
     if b"\0" in body[:4]:  # Python's parser would read UTF-16 and UTF-32, whose depth is not counted here.
         raise InvalidInput("The body is not valid JSON in UTF-8.")
     if body.count(b"[") + body.count(b"{") <= limits.JSON_DEPTH:

@@ -5,11 +5,12 @@ from typing import Any
 
 from fastapi import Request
 from starlette.responses import Response
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepmind.api.caller import Caller
 from keepmind.server.dependencies import FULL_ACCESS, OwnCaller, Who, api_router
 from keepmind.server.http import json_rpc
+from keepmind.server.http.bodies import replay_body
 
 router = api_router("mcp", dependencies=FULL_ACCESS)
 
@@ -21,26 +22,23 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 }
 
 
-class _HandedOver(Response):
+class _DelegatedResponse(Response):
     """Lets an ASGI application answer a request whose body has been read."""
 
     def __init__(self, app: ASGIApp, body: bytes) -> None:
         super().__init__()
         self._app = app
-        self._unread = [body]
+        self._request_body = body
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def again() -> Message:
-            return {"type": "http.request", "body": self._unread.pop()} if self._unread else await receive()
-
-        await self._app(scope, again, send)
+        await self._app(scope, replay_body(self._request_body, receive), send)
 
 
 @router.post("/mcp", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
 async def mcp(request: Request, caller: OwnCaller, who: Who) -> Response:
     """The Model Context Protocol: the memory tools, and memory.md as a resource. It keeps no session."""
     await json_rpc.method_of(request)
-    return _HandedOver(await asyncio.to_thread(_application, caller, who.channel()), await request.body())
+    return _DelegatedResponse(await asyncio.to_thread(_application, caller, who.channel()), await request.body())
 
 
 def _application(caller: Caller, channel: str | None) -> ASGIApp:

@@ -12,7 +12,7 @@ from keepmind.agent import Reply, TextDelta, ToolCallStarted, Turn, TurnFinished
 from keepmind.errors import InvalidInput, KeepmindError
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body
-from keepmind.server.http.sse import event_stream
+from keepmind.server.http.sse import EventStream
 from keepmind.server.responses import retries
 from keepmind.server.responses.events import ResponseEvents
 from keepmind.server.responses.request import ResponseRequest
@@ -34,7 +34,7 @@ class Creation:
         turn = begun.turn if isinstance(begun, RunningTurn) else begun
         events = self._live(begun) if isinstance(begun, RunningTurn) else self._replayed(turn)
         if self._body.stream:
-            return event_stream(self._streamed(turn, events))
+            return EventStream(self._streamed(turn, events))
         if self._body.background and turn.status == "running":
             return JSONResponse(response_of(turn, [], self._body.unstored()).model_dump())
         watch = asyncio.create_task(self._stop_if_abandoned(begun))

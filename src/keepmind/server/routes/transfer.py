@@ -24,7 +24,6 @@ from keepmind.memory_md.merge import EditConflict
 from keepmind.memory_md.rendering import base_of
 from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
 from keepmind.server.http.errors import as_keepmind_error, error_body, explain_invalid
-from keepmind.server.http.refusals import BodyTooLarge
 from keepmind.server.http.shapes import Body, ErrorBody, Shape
 from keepmind.server.routes.facts import Event
 from keepmind.values import to_json
@@ -36,7 +35,7 @@ _TEXT: dict[str, Any] = {"schema": {"type": "string"}}
 _FILE: dict[str, Any] = {"schema": {"type": "string", "format": "binary"}}
 _HEARTBEAT_SECONDS = 10
 
-Report = Callable[[transfer.Progress], None]
+_ReportProgress = Callable[[transfer.Progress], None]
 
 
 class MemoryDocument(Body):
@@ -127,7 +126,7 @@ async def import_file(
     """Import the file in the body. With `Accept: application/x-ndjson`, lines of progress come before the report."""
     async with AsyncExitStack() as files:
         take_room = files.enter_context(services.import_limits.upload_room())
-        uploads = await _receive(request, check_line(name, "name", limits.ID_CHARS), files, take_room)
+        uploads = await _save_uploads(request, check_line(name, "name", limits.ID_CHARS), files, take_room)
         target = caller or services.memory.caller(OWNER)
         work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates)
         if _LINES not in request.headers.get("accept", ""):
@@ -152,24 +151,14 @@ def _content_type(request: Request) -> str:
     return request.headers.get("content-type", "").partition(";")[0].strip().lower()
 
 
-def _check_size(size: int) -> None:
-    if size > limits.IMPORT_BYTES:
-        raise BodyTooLarge(f"The file is past the import limit of {limits.IMPORT_BYTES >> 30} GB. Import it in parts.")
-
-
-async def _receive(
+async def _save_uploads(
     request: Request, name: str, files: AsyncExitStack, take_room: Callable[[int], None]
 ) -> list[transfer.Upload]:
-    """The body goes to a nameless file, since an import reads it twice and an archive's index is at its end."""
-    declared, size = request.headers.get("content-length", ""), 0
-    _check_size(int(declared[:20]) if declared.isdecimal() else 0)
+    """Save the body to temporary files, because an import reads twice, and a zip file's index is at its end."""
 
     async def counted() -> Message:
-        nonlocal size
         message = await request.receive()
-        arrived = len(message.get("body", b""))
-        _check_size(size := size + arrived)
-        take_room(arrived)
+        take_room(len(message.get("body", b"")))
         return message
 
     body = Request(request.scope, counted)
@@ -190,12 +179,12 @@ async def _receive(
         raise StorageError(f"The upload cannot be kept in the temporary folder: {error.strerror}.") from None
 
 
-class _Abandoned(Exception):
+class _ClientLeft(Exception):
     """The client left. What is committed stays, and the same file sent again goes on from there."""
 
 
 def _progress_lines(
-    work: Callable[[Report], Awaitable[transfer.ImportReport]], files: AsyncExitStack, *, for_owner: bool
+    work: Callable[[_ReportProgress], Awaitable[transfer.ImportReport]], files: AsyncExitStack, *, for_owner: bool
 ) -> AsyncIterator[str]:
     """The work starts here, so that the files are closed even if the client leaves before the first line."""
     loop, changed = asyncio.get_running_loop(), asyncio.Event()
@@ -204,7 +193,7 @@ def _progress_lines(
     def report(progress: transfer.Progress) -> None:
         nonlocal latest
         if not listening:
-            raise _Abandoned
+            raise _ClientLeft
         latest = progress
         loop.call_soon_threadsafe(changed.set)
 
@@ -212,7 +201,7 @@ def _progress_lines(
         try:
             async with files:
                 return Imported.model_validate(await work(report)).model_dump(mode="json")
-        except _Abandoned:
+        except _ClientLeft:
             return {}
         except Exception as error:
             return error_body(as_keepmind_error(error), for_owner=for_owner)

@@ -18,7 +18,7 @@ from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.errors import error_body
 from keepmind.server.http.shapes import Body, ListOf, Shape
-from keepmind.server.http.sse import event_stream
+from keepmind.server.http.sse import EventStream
 from keepmind.server.routes.facts import Event
 from keepmind.server.routes.messages import Message, shaped
 from keepmind.server.services import Services
@@ -98,7 +98,7 @@ async def run_turn(
         raise InvalidInput("input is empty.", param="input")
     running = await services.runner.start(who, conversation_id, body.input, body.channel, options)
     if body.stream:
-        return event_stream(_events(services, who, caller, running))
+        return EventStream(_events(services, who, caller, running))
     return await asyncio.to_thread(_reply, services, who, caller, await running.reply())
 
 
