@@ -1,4 +1,12 @@
-"""The database and its transactions."""
+"""The database and its transactions.
+
+Two things here do by hand what a pool or SQLite would do, because `benchmarks.plumbing` shows that they pay:
+
+- One spare SQLite connection is kept outside SQLAlchemy's pool. Checking a connection out and in again is a noticeable
+  share of an append.
+- A process's writers to SQLite wait in a queue. SQLite's own wait is to sleep and try again, so one busy thread can
+  keep the others out for a long time.
+"""
 
 import contextlib
 import json
@@ -26,32 +34,38 @@ _meta = define("meta", "name value")
 
 
 class Transaction:
-    """One transaction.
+    """One transaction, from `Database.read` or `Database.write`.
 
-    Set `erased` when it removes something that must also leave the files. The functions in `after_commit` are called
-    once a write is durable.
+    Attributes:
+        connection: SQLAlchemy's connection.
+        driver: The sqlite3 or psycopg connection under it.
+        erased: Set this after removing something that must also leave the database's files.
+        added: How many rows `run_many` has inserted.
+        after_commit: Functions to call once the write is durable.
     """
 
-    def __init__(self, backend: DatabaseKind, connection: Connection) -> None:
-        self._backend = backend
+    def __init__(self, kind: DatabaseKind, connection: Connection) -> None:
+        self._kind = kind
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
-        self.is_sqlite = isinstance(backend, SQLite)
+        self.is_sqlite = isinstance(kind, SQLite)
         self.erased = False
         self.added = 0
         self.after_commit: list[Callable[[], None]] = []
 
     def execute(
-        self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None
+        self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None, **values: Any
     ) -> CursorResult[*tuple[Any, ...]]:
-        return self.connection.execute(statement, rows)
+        """Run a statement through SQLAlchemy: once with the named parameter `values`, or once for each of `rows`."""
+        return self.connection.execute(statement, values if rows is None else rows)
 
     def run(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
+        """Run a precompiled statement with the given parameters, and return its rows as tuples."""
         cursor = self.cursor(statement, **values)
         return cursor.fetchall() if self.is_sqlite or cursor.description else []
 
     def cursor(self, statement: Statement, **values: Any) -> Any:
-        """The driver's cursor, for a result that is best read in parts."""
+        """Like `run`, but return the driver's cursor, to read a large result in parts."""
         sql, literals = statement.compiled(self.connection.dialect)
         if not self.is_sqlite:
             return self.driver.execute(sql, literals | values, binary=True)
@@ -61,36 +75,49 @@ class Transaction:
         return self.driver.execute(sql, literals | values)
 
     def run_many(self, statement: Insert, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Insert `rows`, each of which has a value for every column."""
         sql, _ = statement.compiled(self.connection.dialect)
         self.added += len(rows)
         if len(rows) == 1:
             self.driver.execute(sql, rows[0])
         else:
-            # `executemany` lets go of the interpreter at each row, and on a busy server waits to get it back, while
-            # every other writer waits for this one.
             for sql, values in statement.in_bulk(rows, "?" if self.is_sqlite else "%s"):
                 self.driver.execute(sql, values)
 
     def lock(self, name: str) -> None:
-        """Also write as `name`. Only a writer of the shared facts may, which rules out deadlock."""
-        self._backend.lock(self.driver, name)
+        """Become the only writer of the caller `name` too, until this transaction ends.
+
+        Only a writer of the shared facts may call this. With that rule, two writers never wait for each other.
+        """
+        self._kind.lock(self.driver, name)
 
     def now(self) -> int:
-        """Microseconds on a clock that all nodes share."""
-        return self._backend.now(self.driver)
+        """Return the time in microseconds, on a clock that all nodes share."""
+        return self._kind.now(self.driver)
 
 
 class Database:
-    """A migrated store. Safe to share between threads."""
+    """An open store, migrated to the current format. Threads may share it.
+
+    Args:
+        target: A SQLite file's path, or a `postgresql://` URL.
+
+    Attributes:
+        kind: What is particular to SQLite or to PostgreSQL.
+        location: The path or URL, without any password.
+
+    Raises:
+        InvalidInput: `target` is neither a path nor a supported URL.
+        StorageError: The store is unreachable, damaged or of a newer format. Every method can raise this too.
+    """
 
     def __init__(self, target: str | os.PathLike[str]) -> None:
-        self.backend = _open_backend(target)
-        self.location = self.backend.location
-        self.is_sqlite = isinstance(self.backend, SQLite)
-        self._writing = self._writers_queue()
+        self.kind = _open_kind(target)
+        self.location = self.kind.location
+        self.is_sqlite = isinstance(self.kind, SQLite)
+        self._writers_queue = self._new_writers_queue()
         self._closed = False
-        # On SQLite, the pool's checkout would cost a tenth of an append.
-        self._at_hand: deque[Connection] = deque()
+        self._spare: deque[Connection] = deque()
         try:
             self._migrate()
         except BaseException:
@@ -99,45 +126,53 @@ class Database:
 
     @contextlib.contextmanager
     def read(self) -> Iterator[Transaction]:
-        """A consistent snapshot. Keep it short: on SQLite it holds up erasure."""
-        with self._connected(self.backend.begin_read) as tx:
+        """Open a transaction that sees one snapshot. Keep it short: on SQLite, erasure waits for readers."""
+        with self._connected(self.kind.begin_read) as tx:
             yield tx
             tx.driver.execute("COMMIT")
 
     @contextlib.contextmanager
     def write(self, name: str) -> Iterator[Transaction]:
-        """The only writer of the caller or scope `name`. The block's end is a durable commit. Never nest two."""
-        with self._writing, self._connected(self.backend.begin_write) as tx:
+        """Open a write transaction, which commits durably when the block ends. Never open one inside another.
+
+        Args:
+            name: The caller or the scope of facts that is written to. Its other writers wait.
+
+        Example:
+            >>> with db.write("alice") as tx:
+            ...     texts.erase(tx, "alice", ids)
+        """
+        with self._writers_queue, self._connected(self.kind.begin_write) as tx:
             tx.lock(name)
             yield tx
             tx.driver.execute("COMMIT")
-            self.backend.note_growth(tx.driver, tx.added)
+            self.kind.note_growth(tx.driver, tx.added)
         for callback in tx.after_commit:
             callback()
         if tx.erased:
             self.scrub()
 
     def scrub(self) -> None:
-        """Remove from the files what earlier commits erased."""
+        """Remove from the database's files any bytes that earlier commits erased."""
         if self.is_sqlite:
             with self._connected("SELECT 1") as tx:
-                self.backend.scrub(tx.driver)
+                self.kind.scrub(tx.driver)
 
     def vacuum(self) -> None:
         """Give the space of erased data back. On SQLite this rewrites the file, and writers wait meanwhile."""
-        with self._writing, self._connected("SELECT 1") as tx:
+        with self._writers_queue, self._connected("SELECT 1") as tx:
             if self.is_sqlite:
                 tx.driver.execute("DELETE FROM km_texts WHERE id IS NULL")
-                # The new copy would otherwise be built in memory.
+                # Without this, VACUUM builds its copy of the store in memory.
                 tx.driver.execute("PRAGMA temp_store=FILE")
             tx.driver.execute("VACUUM")
             tx.connection.invalidate()
         self.scrub()
 
     def check(self) -> list[str]:
-        """What is damaged, after reading the whole store."""
+        """Read the whole store, and return a description of each damage found."""
         with self.read() as tx:
-            return self.backend.check(tx.driver)
+            return self.kind.check(tx.driver)
 
     def secret(self, name: str) -> str:
         """A random value of this deployment, made on first use and the same for every node."""
@@ -152,23 +187,24 @@ class Database:
         return value
 
     def before_fork(self) -> None:
-        """Close the idle connections. SQLite's record of its file locks must not reach a child, which has none."""
-        self._drop_those_at_hand()
-        self.backend.engine.pool.dispose()
+        """Close the idle connections. A child would inherit SQLite's record of its file locks, but not the locks."""
+        self._close_spare()
+        self.kind.engine.pool.dispose()
 
     def after_fork(self) -> None:
-        self._at_hand = deque()
-        self.backend.engine.dispose(close=False)
-        self._writing = self._writers_queue()
+        """In the child, abandon the parent's connections without closing them."""
+        self._spare = deque()
+        self.kind.engine.dispose(close=False)
+        self._writers_queue = self._new_writers_queue()
 
-    def _writers_queue(self) -> contextlib.AbstractContextManager[object]:
-        # SQLite's own wait is a sleep, in which a busy thread would starve the others.
+    def _new_writers_queue(self) -> contextlib.AbstractContextManager[object]:
         return threading.Lock() if self.is_sqlite else contextlib.nullcontext()
 
     def close(self) -> None:
+        """Close the connections. One that is in use is closed when its transaction ends."""
         self._closed = True
-        self._drop_those_at_hand()
-        self.backend.close()
+        self._close_spare()
+        self.kind.close()
 
     @contextlib.contextmanager
     def _connected(self, first_statement: str) -> Iterator[Transaction]:
@@ -183,75 +219,76 @@ class Database:
                 raise
             finally:
                 self._put_back(tx.connection)
-        except (SQLAlchemyError, self.backend.driver_error) as error:
-            raise self.backend.explain(getattr(error, "orig", None) or error) from error
+        except (SQLAlchemyError, self.kind.driver_error) as error:
+            raise self.kind.explain(getattr(error, "orig", None) or error) from error
 
     def _put_back(self, connection: Connection) -> None:
-        if self.is_sqlite and not (self._at_hand or connection.invalidated):
-            self._at_hand.append(connection)
+        if self.is_sqlite and not (self._spare or connection.invalidated):
+            self._spare.append(connection)
             if self._closed:
-                self._drop_those_at_hand()
+                self._close_spare()
             return
         if self._closed:
             connection.invalidate()
         connection.close()
 
-    def _drop_those_at_hand(self) -> None:
+    def _close_spare(self) -> None:
         with contextlib.suppress(IndexError):
-            while connection := self._at_hand.pop():
+            while connection := self._spare.pop():
                 connection.invalidate()
                 connection.close()
 
     def _connect(self) -> Connection:
         try:
-            return self._at_hand.pop()
+            return self._spare.pop()
         except IndexError:
-            return self.backend.engine.connect()
+            return self.kind.engine.connect()
 
     def _begin(self, statement: str) -> Transaction:
+        """Take a connection and run `statement` on it. If a pooled connection is dead, try a new one."""
         while True:
-            pooled = not self.is_sqlite and self.backend.engine.pool.checkedin()  # type: ignore[attr-defined]
-            tx = Transaction(self.backend, self._connect())
+            pooled = not self.is_sqlite and self.kind.engine.pool.checkedin()  # type: ignore[attr-defined]
+            tx = Transaction(self.kind, self._connect())
             try:
                 tx.driver.execute(statement)
             except BaseException as error:
                 tx.connection.invalidate()
                 tx.connection.close()
-                if not pooled or not isinstance(error, self.backend.driver_error):
+                if not pooled or not isinstance(error, self.kind.driver_error):
                     raise
                 # The server restarted, so every idle connection is as dead as this one.
-                self.backend.engine.dispose()
+                self.kind.engine.dispose()
             else:
                 return tx
 
     def _roll_back(self, tx: Transaction) -> None:
         try:
             tx.driver.rollback()
-        except self.backend.driver_error:
+        except self.kind.driver_error:
             tx.connection.invalidate()
 
     def _migrate(self) -> None:
         with self.read() as tx:
-            if self.backend.read_version(tx.driver) == len(MIGRATIONS):
+            if self.kind.read_version(tx.driver) == len(MIGRATIONS):
                 return
         with self.write(DEPLOYMENT) as tx:
-            version = self.backend.read_version(tx.driver)
+            version = self.kind.read_version(tx.driver)
             refuse_newer(self.location, version, len(MIGRATIONS))
             for script in MIGRATIONS[version:]:
-                for statement in filter(str.strip, script.format(**self.backend.spellings).split(";")):
+                for statement in filter(str.strip, script.format(**self.kind.spellings).split(";")):
                     tx.driver.execute(statement)
-            self.backend.write_version(tx.driver, len(MIGRATIONS))
+            self.kind.write_version(tx.driver, len(MIGRATIONS))
 
 
 def sqlite_path(target: str) -> str | None:
-    """The file that a path or a sqlite:/// URL names; `None` for any other URL."""
+    """Return the file that a path or a `sqlite:///` URL names, or `None` for any other URL."""
     scheme, separator, rest = target.partition("://")
     if not separator:
         return target
     return rest[1:] if scheme.lower() == "sqlite" and rest.startswith("/") else None
 
 
-def _open_backend(target: str | os.PathLike[str]) -> DatabaseKind:
+def _open_kind(target: str | os.PathLike[str]) -> DatabaseKind:
     if not isinstance(target, str | os.PathLike) or not os.fspath(target):
         raise InvalidInput("db must be a path or a postgresql:// URL.", param="db")
     if (path := sqlite_path(os.fspath(target))) is not None:

@@ -8,7 +8,16 @@ from keepmind.errors import StorageError
 
 
 class DatabaseKind(Protocol):
-    """`driver` is always a connection of the database's own driver."""
+    """One kind of database: `SQLite` or `Postgres`. In every method, `driver` is a sqlite3 or psycopg connection.
+
+    Attributes:
+        engine: The pool of connections.
+        location: The path or URL, without any password.
+        driver_error: The base class of the driver's errors.
+        spellings: This database's SQL for each placeholder in the migrations, such as `{text}`.
+        begin_read: The statement that begins a reading transaction.
+        begin_write: The statement that begins a writing transaction.
+    """
 
     engine: Engine
     location: str
@@ -21,27 +30,32 @@ class DatabaseKind(Protocol):
         """Keep other writers of `name` waiting until this transaction ends."""
 
     def now(self, driver: Any) -> int:
-        """Microseconds on a clock that all nodes share."""
+        """Return the time in microseconds, on a clock that all nodes share."""
 
-    def read_version(self, driver: Any) -> int: ...
+    def read_version(self, driver: Any) -> int:
+        """Return the store's format, which is 0 for an empty database."""
 
-    def write_version(self, driver: Any, version: int) -> None: ...
+    def write_version(self, driver: Any, version: int) -> None:
+        """Record the format that the migrations have reached, and tune the planner for their tables."""
 
     def note_growth(self, driver: Any, rows: int) -> None:
-        """Called after a commit that added about this many rows. It never raises."""
+        """Keep the planner's statistics fit after a commit that added about this many rows. It never raises."""
 
     def scrub(self, driver: Any) -> None:
         """After a commit that erased something, remove it from the files where that is possible."""
 
     def check(self, driver: Any) -> list[str]:
-        """What is damaged."""
+        """Read the whole store, and return a description of each damage found."""
 
-    def explain(self, error: BaseException) -> StorageError: ...
+    def explain(self, error: BaseException) -> StorageError:
+        """Turn a driver's error into one for people, which quotes no stored text and no password."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the idle connections."""
 
 
 def refuse_newer(location: str, version: int, supported: int) -> None:
+    """Raise `StorageError` if the format `version` is newer than the `supported` one."""
     if version > supported:
         raise StorageError(
             f"{location} comes from a newer version of keepmind (format {version}; this one reads up to "

@@ -9,7 +9,7 @@ from sqlalchemy import create_engine
 
 from keepmind.errors import InvalidInput, StorageError
 
-_DEFAULTS = {
+_CONNECTION_DEFAULTS = {
     "connect_timeout": 10,
     "application_name": "keepmind",
     "client_encoding": "utf8",
@@ -17,13 +17,15 @@ _DEFAULTS = {
     "tcp_user_timeout": 30_000,
 }
 _STRAY_AT = re.compile(r"[^@/]*[@/][^?]*@")
-_ROWS_BETWEEN_LOOKS = 1_000
+_ROWS_BETWEEN_SIZE_CHECKS = 1_000
 _TABLES = "SELECT relname FROM pg_class c WHERE relname ~ '^km_' AND relkind = 'r' AND pg_table_is_visible(oid)"
-_DOUBLED = f"{_TABLES} AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
-_OF_CALLERS = f"{_TABLES} AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'caller')"
+_TABLES_THAT_DOUBLED = f"{_TABLES} AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
+_TABLES_WITH_CALLER = f"{_TABLES} AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = 'caller')"
 
 
 class Postgres:
+    """The `DatabaseKind` of a `postgresql://` URL."""
+
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
@@ -33,7 +35,7 @@ class Postgres:
         except ImportError:
             raise StorageError("PostgreSQL needs the `postgres` extra: install keepmind[postgres].") from None
         rest = url.partition("://")[2]
-        # Part of such a password would be taken for the host or the database's name, which messages show.
+        # With an unescaped @ or /, part of the password would be read as the host, and error messages would show it.
         if _STRAY_AT.match(rest):
             raise InvalidInput("The PostgreSQL URL is malformed. In a name or password, write @ as %40 and / as %2F.")
         try:
@@ -41,7 +43,7 @@ class Postgres:
         except psycopg.Error:
             # The driver's message would repeat the URL, password and all.
             raise InvalidInput("The PostgreSQL URL is malformed. Write postgresql://user@host:5432/name.") from None
-        options: dict[str, Any] = {**_DEFAULTS, **given}
+        options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given}
         port = f":{given['port']}" if "port" in given else ""
         self.location = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self.driver_error: type[Exception] = psycopg.Error
@@ -50,7 +52,7 @@ class Postgres:
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: psycopg.connect(**options),
-            # Connections beyond a pool's size are closed after each use, and a new one is a new server process.
+            # No overflow: such connections are closed after each use, and each new one starts a server process.
             pool_size=20,
             max_overflow=0,
             pool_timeout=60,
@@ -78,28 +80,31 @@ class Postgres:
             "INSERT INTO km_meta VALUES ('format', %s) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
             [str(version)],
         )
-        # Where most callers are small, statistics say that reading all of a caller's rows is cheap, even of a large
-        # one. With none for this column, a caller is taken to own a fixed share of each table.
-        for (table,) in driver.execute(_OF_CALLERS).fetchall():
+        # If most callers are small, statistics on `caller` make the planner scan all rows of a large caller too.
+        # Without them, it assumes that each caller owns a fixed share of the table, and uses the whole index.
+        for (table,) in driver.execute(_TABLES_WITH_CALLER).fetchall():
             driver.execute(f"ALTER TABLE {table} ALTER COLUMN caller SET STATISTICS 0")
 
     def note_growth(self, driver: Any, rows: int) -> None:
-        """Plans that were made for small tables read all of a caller's rows, and autovacuum may be minutes away."""
+        """Analyse the tables that have doubled in size.
+
+        A plan that was made for a small table reads all of a caller's rows, and autovacuum may be minutes away.
+        """
         self._added += rows
-        if self._added >= _ROWS_BETWEEN_LOOKS:
+        if self._added >= _ROWS_BETWEEN_SIZE_CHECKS:
             self._added = 0
             with contextlib.suppress(self.driver_error):
-                for (table,) in driver.execute(_DOUBLED).fetchall():
+                for (table,) in driver.execute(_TABLES_THAT_DOUBLED).fetchall():
                     driver.execute(f"ANALYZE (SKIP_LOCKED) {table}")
 
     def scrub(self, driver: Any) -> None:
-        """Erasure is logical here: the server's vacuum and WAL retention decide when the bytes go."""
+        """Nothing to do: the server's vacuum and WAL retention decide when erased bytes go."""
 
     def check(self, driver: Any) -> list[str]:
         return []
 
     def explain(self, error: BaseException) -> StorageError:
-        # Later lines can quote the row.
+        # Only the first line: the others can quote stored text.
         cause = str(error).strip().partition("\n")[0].rstrip(".")
         return StorageError(f"The database {self.location} failed: {cause}.")
 

@@ -17,16 +17,18 @@ from keepmind.store.migrations import MIGRATIONS
 
 APPLICATION_ID = int.from_bytes(b"kmnd")
 WAIT_SECONDS = 60
-# Opening reads every page only while that is quick. `doctor` always does.
+# A file up to this size is checked for damage when it is opened. `keepmind doctor` checks any file.
 _CHECK_ON_OPEN_BYTES = 16 * 1024**2
 _SCRUB_ATTEMPT_MS = 100
-# For a new file. An append writes a page in each of seven trees, so half the usual size makes it a tenth quicker.
+# Half the usual size, because an append writes one page in each of seven b-trees. It applies to new files only.
 _PAGE_BYTES = 2048
 # Closing any descriptor of a file drops this process's locks on it, so creation must not overlap an open.
 _creating = threading.Lock()
 
 
 class SQLite:
+    """The `DatabaseKind` of a file, which is created if it is missing. The path `:memory:` gives a temporary file."""
+
     driver_error: type[Exception] = sqlite3.Error
     begin_read = "BEGIN"
     begin_write = "BEGIN IMMEDIATE"
@@ -40,7 +42,7 @@ class SQLite:
         self.spellings = {"text": "TEXT", "bytes": "BLOB", "clustered": "WITHOUT ROWID"}
         try:
             self._create()
-            self._recognise()
+            self._refuse_unusable_file()
             self._switch_to_wal()
         except sqlite3.Error as error:
             raise self.explain(error) from error
@@ -81,8 +83,9 @@ class SQLite:
         with _creating, contextlib.suppress(FileExistsError):
             os.close(os.open(self.path.resolve(), os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
 
-    def _recognise(self) -> None:
-        # Closing a connection that may write would fold a stranger's WAL into their file.
+    def _refuse_unusable_file(self) -> None:
+        """Raise `StorageError` if the file is another program's, of a newer format, or damaged."""
+        # The file may be another program's, and closing a writable connection would merge its WAL into it.
         mode = "ro" if Path(f"{self.path}-wal").exists() else "rw"
         with contextlib.closing(self._connect(mode)) as driver:
             driver.execute("BEGIN")
@@ -116,7 +119,7 @@ class SQLite:
             driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def lock(self, driver: Any, name: str) -> None:
-        """A write transaction already holds the whole file."""
+        """Nothing to do: a write transaction already locks the whole file."""
 
     def now(self, driver: Any) -> int:
         return time.time_ns() // 1000
@@ -130,7 +133,7 @@ class SQLite:
         _fix_statistics(driver)
 
     def note_growth(self, driver: Any, rows: int) -> None:
-        """The planner's statistics are fixed."""
+        """Nothing to do: `_fix_statistics` has set the planner's statistics for good."""
 
     def scrub(self, driver: Any) -> None:
         # A waiting checkpoint holds up writers, so each attempt is short.
@@ -171,7 +174,10 @@ class SQLite:
 
 
 def _fix_statistics(driver: sqlite3.Connection) -> None:
-    """Left alone, the planner takes `caller = ?` for a narrow test, and scans all of a large caller's rows."""
+    """Give the planner the statistics of a large store, whatever this one holds.
+
+    Otherwise it assumes that `caller = ?` matches few rows, and scans all the rows of a large caller.
+    """
     # Analysing the schema table creates sqlite_stat1, and later reloads it; no data is read.
     driver.execute("ANALYZE sqlite_master")
     driver.execute("DELETE FROM sqlite_stat1")
@@ -180,7 +186,7 @@ def _fix_statistics(driver: sqlite3.Connection) -> None:
     ).fetchall():
         for index, unique in driver.execute('SELECT name, "unique" FROM pragma_index_list(?)', [table]).fetchall():
             width = driver.execute("SELECT count(*) FROM pragma_index_info(?)", [index]).fetchone()[0]
-            # Rows in all, then rows for each longer prefix of the index.
+            # The table's rows, then how many rows match the index's first column, its first two, and so on.
             rows = [10_000_000, *[1_000_000, 1_000, 500, 100, 50][: width - 1], 1 if unique else 2]
             driver.execute("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", [table, index, " ".join(map(str, rows))])
     driver.execute("ANALYZE sqlite_master")
