@@ -17,7 +17,7 @@ Moment = datetime | date | str | int | float
 
 
 def now_micros() -> int:
-    """The time, never the same twice in this process, so that it orders what one process writes."""
+    """Return the time. Each call gives a later one, so times keep the order of what one process writes."""
     global _latest
     with _lock:
         _latest = max(_latest + 1, time.time_ns() // 1000)
@@ -25,15 +25,27 @@ def now_micros() -> int:
 
 
 def from_micros(micros: int) -> datetime:
+    """Turn a stored time into a datetime in UTC."""
     return _EPOCH + timedelta(microseconds=micros)
 
 
 def to_micros(moment: datetime) -> int:
+    """Turn a datetime that has a zone into a stored time."""
     return (moment - _EPOCH) // _MICROSECOND
 
 
 def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bool = False) -> datetime:
-    """Read a datetime, a date, ISO 8601 text or Unix seconds. A time without a zone is UTC, or else `local`."""
+    """Read a time, and return it in UTC.
+
+    Args:
+        value: A datetime, a date, ISO 8601 text or Unix seconds.
+        param: The argument's name, for the error.
+        end_of_day: Take a date for its last moment, not its first.
+        local: Take a time without a zone for local time, not UTC.
+
+    Raises:
+        InvalidInput: `value` is not a time.
+    """
     moment = value
     try:
         if isinstance(value, str):
@@ -51,10 +63,10 @@ def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bo
 
 
 def new_id(prefix: str) -> str:
-    """An id that sorts by the time it was made, which keeps inserts at the end of an index."""
+    """Return a new id. Ids sort by the time they were made, which keeps inserts at the end of an index."""
     return f"{first_id_at(prefix, now_micros())}{os.urandom(5).hex()}"
 
 
 def first_id_at(prefix: str, micros: int) -> str:
-    """Ids made at or after this time sort after the result."""
+    """Return the text that sorts just before every id made at or after `micros`."""
     return f"{prefix}_{micros:014x}"

@@ -62,6 +62,7 @@ def _root(
 
 
 def main() -> NoReturn:
+    """Run the command on the command line, and exit with its status. An error is printed as one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character must not fail a command whose work is done.
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -79,7 +80,7 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except Exception as error:
-        if hasattr(error, "format_message"):
+        if hasattr(error, "format_message"):  # A usage error from typer.
             command = getattr(getattr(error, "ctx", None), "command_path", "keepmind")
             problem = error.format_message()
             stop = "" if problem.endswith((".", "?", "?)")) else "."
@@ -91,7 +92,7 @@ def main() -> NoReturn:
 
 
 def _options_after_command(arguments: list[str]) -> list[str]:
-    """People write `keepmind --db x facts` as often as `keepmind facts --db x`."""
+    """Move the common options behind the command, so that `keepmind --db x facts` works too."""
     at = 0
     while at < len(arguments) and arguments[at].partition("=")[0] in ("--db", "--caller", "--config", "--json"):
         at += 1 if arguments[at] == "--json" or "=" in arguments[at] else 2

@@ -1,4 +1,4 @@
-"""`chat`."""
+"""`keepmind chat`."""
 
 import contextlib
 import json
@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from keepmind.agent import ContextUsage, TurnEvent
 
 _COMMANDS = "/new starts another conversation, /clear archives this one, /compact summarises it, /exit leaves."
-_MARKS = {"created": "Saved", "updated": "Updated", "deleted": "Forgotten"}
-_RECENT, _GAUGE_CELLS = 4, 10
+_CHANGE_LABELS = {"created": "Saved", "updated": "Updated", "deleted": "Forgotten"}
+_RECENT_MESSAGES, _GAUGE_CELLS = 4, 10
 
 
 def chat(
@@ -39,10 +39,12 @@ def chat(
     if conversation is None and latest:
         conversation = next((each.id for each in run.caller.conversations.list(limit=1)), None)
     run.enter_context(BackgroundSync(run.memory, run.caller.name))
-    _Chat(run, agent, conversation, channel).talk()
+    _ChatSession(run, agent, conversation, channel).talk()
 
 
-class _Chat:
+class _ChatSession:
+    """Reads the lines that a person types, and runs each as a turn or as a slash command."""
+
     def __init__(self, run: Invocation, agent: "Agent", id: str | None, channel: str | None) -> None:
         self._run, self._agent, self._channel = run, agent, channel
         self._chat = None if id is None else run.caller.conversations.open(id)
@@ -51,7 +53,7 @@ class _Chat:
 
     @property
     def _current(self) -> "Conversation":
-        """Made on first use, so that a look at the prompt leaves no empty conversation."""
+        """The conversation. It is made on first use, so that leaving at once leaves no empty one behind."""
         self._chat = self._chat or self._run.caller.conversations.open()
         return self._chat
 
@@ -81,8 +83,8 @@ class _Chat:
         if self._interactive:
             self._screen.aside("Ctrl-C stops a reply, Ctrl-D leaves, /help lists the commands.")
             said = [m for m in self._chat.messages() if m.role != "tool" and m.text] if self._chat else []
-            for message in said[-_RECENT:]:
-                self._screen.aside(f"{message.role}: {_short(message.text, 200)}")
+            for message in said[-_RECENT_MESSAGES:]:
+                self._screen.aside(f"{message.role}: {_shortened(message.text, 200)}")
 
     def _lines(self) -> Iterator[str]:
         if not self._interactive:
@@ -105,7 +107,7 @@ class _Chat:
     async def _until_interrupted(self, line: str) -> None:
         import asyncio
 
-        work, loop = asyncio.ensure_future(self._obey(line)), asyncio.get_running_loop()
+        work, loop = asyncio.ensure_future(self._handle(line)), asyncio.get_running_loop()
         before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(work.cancel))
         try:
             await work
@@ -116,7 +118,7 @@ class _Chat:
         finally:
             signal.signal(signal.SIGINT, before)
 
-    async def _obey(self, line: str) -> None:
+    async def _handle(self, line: str) -> None:
         if line == "/new":
             self._chat = None
             self._screen.aside("A new conversation. Memory stays.")
@@ -137,15 +139,15 @@ class _Chat:
 
 
 class _Screen:
-    """Replies go to standard output, and all else to standard error."""
+    """Prints replies to standard output, and everything else to standard error."""
 
     def __init__(self) -> None:
         from rich.console import Console
 
         self._asides = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._in_line = False
+        self._line_is_open = False
         self._gauge: ContextUsage | None = None
-        self._noticed: set[str] = set()
+        self._shown_notices: set[str] = set()
 
     def show(self, event: "TurnEvent") -> None:
         from keepmind.agent import events
@@ -153,16 +155,17 @@ class _Screen:
         match event:
             case events.TextDelta(text=text):
                 print(safe(text), end="", flush=True)
-                self._in_line = not text.endswith("\n")
+                self._line_is_open = not text.endswith("\n")
             case events.ToolCallStarted(call=call):
-                self.aside(f"  {call.name} {_short(call.arguments, 100)}")
+                self.aside(f"  {call.name} {_shortened(call.arguments, 100)}")
             case events.ToolCallFinished(call=call) if call.is_error:
-                self.aside(f"  {call.name} failed: {_short(call.result or '', 300)}", "red")
+                self.aside(f"  {call.name} failed: {_shortened(call.result or '', 300)}", "red")
             case events.ToolCallFinished(call=call):
                 self.aside(f"  {call.name} done in {call.duration or 0:.2f} s")
             case events.MemoryChanged(change=change):
                 self.aside(
-                    f"  {_MARKS[change.kind]}: {_short(change.text or change.previous_text or '', 200)}", "green"
+                    f"  {_CHANGE_LABELS[change.kind]}: {_shortened(change.text or change.previous_text or '', 200)}",
+                    "green",
                 )
             case events.ContextUsage():
                 self._gauge = event
@@ -178,18 +181,19 @@ class _Screen:
                     self.aside(_gauge(self._gauge.tokens, self._gauge.max_tokens))
 
     def notice(self, message: str) -> None:
-        if message not in self._noticed:
-            self._noticed.add(message)
+        if message not in self._shown_notices:
+            self._shown_notices.add(message)
             self.aside(message, "yellow")
 
     def aside(self, text: str, style: str = "dim") -> None:
+        """Print a line that is not part of the reply."""
         self.end_line()
         self._asides.print(safe(text), style=style)
 
     def end_line(self) -> None:
-        if self._in_line:
+        if self._line_is_open:
             print(flush=True)
-        self._in_line = False
+        self._line_is_open = False
 
 
 def _gauge(tokens: int, most: int) -> str:
@@ -197,6 +201,6 @@ def _gauge(tokens: int, most: int) -> str:
     return f"context [{'#' * full}{'.' * (_GAUGE_CELLS - full)}] {tokens / most:.0%}, {tokens:,} of {most:,} tokens"
 
 
-def _short(text: str, most: int) -> str:
+def _shortened(text: str, most: int) -> str:
     line = one_line(text[: 4 * most])
     return line if len(line) <= most else f"{line[: most - 1]}…"

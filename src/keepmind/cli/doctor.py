@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`keepmind doctor`."""
 
 from typing import Annotated
 

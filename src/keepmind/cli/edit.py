@@ -55,8 +55,8 @@ def edit(
                 draft, base = draft.with_stem(f"{draft.stem}-merged"), None
                 draft.write_text(error.markdown, encoding="utf-8")
                 place += f" It is redone on today's facts in {draft}."
-            if not _is_interactive() or not _agrees(f"{one_line(error.message)}\n{place}\nEdit again?", default=True):
-                raise _kept(run, error, place, draft) from None
+            if not _is_interactive() or not _confirm(f"{one_line(error.message)}\n{place}\nEdit again?", default=True):
+                raise _with_retry_advice(run, error, place, draft) from None
         except BaseException:
             note(f"Your edit is kept in {draft}.")
             raise
@@ -74,13 +74,13 @@ def _apply_file(run: Invocation, file: Path, *, preview: bool, yes: bool) -> Non
         _apply(run, text, None, preview=preview, yes=yes)
     except MarkdownConflict as conflict:
         merged = _new_draft(conflict.markdown.encode())
-        raise _kept(run, conflict, f"It is redone on today's facts in {merged}.", merged) from None
+        raise _with_retry_advice(run, conflict, f"It is redone on today's facts in {merged}.", merged) from None
     except KeepmindError as error:
         if on_disk:
             raise
         draft = _new_draft(text)
-        raise _kept(run, error, f"Your edit is kept in {draft}.", draft) from None
-    if on_disk and not preview and file.resolve().parent.parent == _drafts().resolve():
+        raise _with_retry_advice(run, error, f"Your edit is kept in {draft}.", draft) from None
+    if on_disk and not preview and file.resolve().parent.parent == _drafts_folder().resolve():
         shutil.rmtree(file.resolve().parent)
 
 
@@ -90,7 +90,7 @@ def _apply(run: Invocation, text: bytes, base: str | None, *, preview: bool, yes
         planned = facts.apply_markdown(text, preview=True, base=base)
         if deleted := [event for event in planned if event.kind == "deleted"]:
             lines = "".join(f"- {one_line(event.previous_text or '')}\n" for event in deleted)
-            if not _agrees(f"{lines}Forget {count(len(deleted), 'fact')} for good?", default=False):
+            if not _confirm(f"{lines}Forget {count(len(deleted), 'fact')} for good?", default=False):
                 raise Conflict("Nothing was changed.")
     _show(run, facts.apply_markdown(text, preview=preview, base=base))
 
@@ -109,13 +109,14 @@ def _show(run: Invocation, result: "MarkdownEdit") -> None:
     say("No changes." if not result else f"Saved {changes}." if result.applied else f"{changes}, not saved.")
 
 
-def _kept(run: Invocation, error: KeepmindError, place: str, draft: Path) -> KeepmindError:
+def _with_retry_advice(run: Invocation, error: KeepmindError, place: str, draft: Path) -> KeepmindError:
+    """Add to the error where the edit is kept, and the command that applies it."""
     error.message += f" {place} Once it is right, run: {run.command('edit', '--from', str(draft))}"
     return error
 
 
-def _drafts() -> Path:
-    """Not the temporary folder, which a restart empties."""
+def _drafts_folder() -> Path:
+    """Return where unsaved edits are kept. The temporary folder will not do, since a restart empties it."""
     import platformdirs
 
     return platformdirs.user_data_path("keepmind", appauthor=False) / "edits"
@@ -123,8 +124,8 @@ def _drafts() -> Path:
 
 def _new_draft(text: bytes) -> Path:
     try:
-        _drafts().mkdir(mode=0o700, parents=True, exist_ok=True)
-        folder = tempfile.mkdtemp(prefix="edit-", dir=_drafts())
+        _drafts_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = tempfile.mkdtemp(prefix="edit-", dir=_drafts_folder())
     except OSError:
         folder = tempfile.mkdtemp(prefix="keepmind-edit-")
     draft = Path(folder, "memory.md")
@@ -160,5 +161,5 @@ def _is_interactive() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def _agrees(question: str, *, default: bool) -> bool:
+def _confirm(question: str, *, default: bool) -> bool:
     return typer.confirm(question, default=default, err=True)

@@ -17,12 +17,15 @@ from keepmind.store.migrations import MIGRATIONS
 
 @dataclass(frozen=True)
 class Check:
+    """One line of the doctor's report."""
+
     name: str
     status: Literal["ok", "warning", "failed"]
     detail: str
 
 
 def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
+    """Run the checks. If the store is damaged, those after it are left out."""
     memory = caller.memory
     checks = [Check("settings", "ok", str(settings_file or "no file; defaults and variables")), *_store(memory.db)]
     if checks[-1].status == "failed":
@@ -43,7 +46,7 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
 
 
 def _models(settings: Settings) -> Iterator[Check]:
-    """What `chat` and `serve` would refuse. No provider is asked."""
+    """Check the models as `chat` and `serve` do when they start, without calling a provider."""
     from keepmind.models.catalog import DEFAULT, ModelCatalog
 
     try:
@@ -55,7 +58,7 @@ def _models(settings: Settings) -> Iterator[Check]:
         label = "model" if key == DEFAULT else f"models.{key}"
         try:
             model = catalog.get(key)
-        except ModelError as error:  # The key may be in the service's environment alone.
+        except ModelError as error:  # Only a warning: the server may have an API key that this shell lacks.
             yield Check(label, "warning", error.message)
         else:
             yield Check(label, "ok", model.name if model else "none; chat runs in memory-only mode")

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 class Invocation(contextlib.ExitStack):
-    """One run of a command. The store is opened on first use and closed at the end."""
+    """One run of a command, with the options that all commands take.
+
+    The store is opened on first use, and closed when the command ends.
+    """
 
     def __init__(
         self,
@@ -52,7 +55,7 @@ class Invocation(contextlib.ExitStack):
         return self.memory.caller(self.caller_name)
 
     def require_store(self) -> None:
-        """Opening makes a store, and a copy of that empty one would pass for a backup."""
+        """Raise `NotFound` if there is no store. Opening it would create one, and its backup would be empty."""
         from keepmind.settings import default_database
         from keepmind.store.database import sqlite_path
 
@@ -61,7 +64,7 @@ class Invocation(contextlib.ExitStack):
             raise NotFound(f"There is no store at {path}, so nothing was written. Name yours with --db.", param="db")
 
     def command(self, name: str, *arguments: str) -> str:
-        """A command to suggest, which reaches the same store and caller as this one."""
+        """Return a command line to suggest, with the options that reach the same store and caller."""
         options = {
             # A URL can hold a password.
             "--db": "URL" if self.db and "://" in self.db else self.db,
@@ -73,7 +76,7 @@ class Invocation(contextlib.ExitStack):
 
 
 def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's first parameter, an `Invocation`, into that class's options."""
+    """Adapt a command for typer. Its first parameter, an `Invocation`, is replaced by the options of that class."""
     common = list(inspect.signature(Invocation).parameters.values())
     own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
 

@@ -14,42 +14,53 @@ _NARROWEST_TEXT = 30
 
 
 def safe(text: str) -> str:
-    """The text with its control characters spelt out. Line breaks and tabs stay."""
+    """Return the text with its control characters escaped. Line breaks and tabs stay."""
     return _CONTROLS.sub(lambda found: ascii(found.group())[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
+    """Like `safe`, with each run of white space turned into one space."""
     return " ".join(safe(text).split())
 
 
 def when(moment: datetime) -> str:
+    """Format a time to the minute, in the local zone."""
     return f"{moment.astimezone() if 1970 < moment.year < 9999 else moment:%Y-%m-%d %H:%M}"
 
 
 def read_time(text: str | None, option: str, *, end_of_day: bool = False) -> datetime | None:
-    """A time without a zone is local here, as `when` shows it."""
+    """Read the time given to an option. Without a zone it is local, like the times that are printed."""
     return None if text is None else parse_time(text, option, end_of_day=end_of_day, local=True)
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 fact" or "2,000 facts"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def say(text: str) -> None:
+    """Print a result to standard output."""
     print(safe(text))
 
 
 def note(text: str) -> None:
-    """For the person, not for a pipe."""
+    """Print a remark to standard error, so that it stays out of a pipe."""
     print(safe(text), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
+    """Print a value as JSON to standard output."""
     print(json.dumps(to_json(value), indent=2))
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, wrapped: str) -> None:
-    """The `wrapped` column gives way on a narrow terminal, or goes below the others. In a pipe no line is folded."""
+    """Print a table. In a pipe, no line is wrapped.
+
+    Args:
+        headings: The columns' headings.
+        rows: The cells of each row.
+        wrapped: The heading of the column to wrap on a narrow terminal. On a very narrow one it goes below the others.
+    """
     from rich.cells import cell_len
     from rich.console import Console
     from rich.padding import Padding

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _UNENCRYPTED = re.compile(r"http://(?!(localhost|127(\.\d+){3}|\[::1\])([:/]|$))")
 
 
-class Switch(enum.Enum):
+class OnOrOff(enum.Enum):
     OFF = "off"
     ON = "on"
 
@@ -80,7 +80,7 @@ def _show_status(status: "SyncStatus") -> None:
 
 def memory(
     run: Invocation,
-    switch: Annotated[Switch | None, typer.Argument(help="Without it: show whether memory is on.")] = None,
+    switch: Annotated[OnOrOff | None, typer.Argument(help="Without it: show whether memory is on.")] = None,
     everywhere: Annotated[
         bool | None,
         typer.Option("--everywhere/--this-device", help="Erase on the hub and every device, or only here."),
@@ -89,11 +89,11 @@ def memory(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,
 ) -> None:
     """Turn memory off, which erases the facts and their history, or on again."""
-    if switch is Switch.OFF:
+    if switch is OnOrOff.OFF:
         return _turn_off(run, everywhere, export, yes)
     if everywhere is not None or export:
         raise InvalidInput("--everywhere, --this-device and --export go with `keepmind memory off`.")
-    if switch is Switch.ON:
+    if switch is OnOrOff.ON:
         run.caller.enable_memory()
     state = run.caller.memory_state()
     return (
@@ -108,16 +108,16 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
     if everywhere is None and state.mode == "remote":
         if yes:
             raise InvalidInput("Storage is remote, so add --this-device or --everywhere.")
-        everywhere = _ask_where()
+        everywhere = _ask_if_everywhere()
     if everywhere and state.mode == "remote":
-        # The count and the export should cover all that is about to go.
+        # Sync first, so that the count and the export include the facts of the other devices.
         with contextlib.suppress(SyncError):
             run.caller.sync()
         state = run.caller.memory_state()
     elif not yes and (waiting := run.caller.sync_status().waiting):
         note(f"The hub lacks {count(waiting, 'change')} made here. To keep them there, run `{sync_now}` first.")
     if export is None and state.facts and not yes and (name := _ask("Export to a file first? Its name, or Enter:")):
-        # People answer the question, too.
+        # Some people answer yes or no instead of giving a name.
         if name.lower() in ("y", "yes"):
             name = _ask("The file's name:") or "keepmind-export.jsonl"
         export = None if name.lower() in ("n", "no") else Path(name).expanduser()
@@ -153,13 +153,9 @@ def _consequences(caller: str, state: "MemoryState") -> str:
     )
 
 
-def _ask_where() -> bool:
-    while (answer := _ask("On this [d]evice alone, or [e]verywhere?").lower()) not in (
-        "d",
-        "device",
-        "e",
-        "everywhere",
-    ):
+def _ask_if_everywhere() -> bool:
+    choices = ("d", "device", "e", "everywhere")
+    while (answer := _ask("On this [d]evice alone, or [e]verywhere?").lower()) not in choices:
         note("Type d or e.")
     return answer.startswith("e")
 

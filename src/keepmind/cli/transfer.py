@@ -130,7 +130,7 @@ def _make_vectors(run: Invocation) -> int:
 
 @contextlib.contextmanager
 def _progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on a terminal. Elsewhere, a line for each tenth of a job that is large enough to wait for."""
+    """Show a bar on a terminal. Elsewhere, print a line at each tenth once the job has taken two seconds."""
     from rich.console import Console
     from rich.progress import Progress
 

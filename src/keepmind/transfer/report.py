@@ -1,17 +1,23 @@
-"""What an import tells while it runs and when it ends."""
+"""What an import reports while it runs and when it ends."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from keepmind.transfer.readers.records import Skipped
 
-LISTED = 1_000
+MOST_LISTED = 1_000
 Stage = Literal["checking", "importing"]
 
 
 @dataclass(frozen=True)
 class Progress:
-    """The files are read twice: once to check them, once to import them. Sizes are unpacked bytes."""
+    """How far an import is. It reads the files twice: once to check them, and once to import them.
+
+    Attributes:
+        stage: "checking" or "importing".
+        done: The unpacked bytes read so far in this stage.
+        total: The unpacked bytes of all the files.
+    """
 
     stage: Stage
     done: int
@@ -20,7 +26,19 @@ class Progress:
 
 @dataclass(frozen=True)
 class ImportReport:
-    """The first three counts are of what is new; `already_there` is of the messages and facts that are not."""
+    """What an import added, or would add in a dry run.
+
+    Attributes:
+        dry_run: Whether this was only a trial, which stored nothing.
+        formats: The formats that were recognised, such as "chatgpt" and "markdown".
+        conversations: How many conversations are new.
+        messages: How many messages are new.
+        facts: How many facts are new.
+        already_there: How many of the messages and facts the store had already.
+        skipped_count: How many entries and files were not imported.
+        skipped: The first thousand of those, each with its place and reason.
+        warnings: Things to know about what was imported.
+    """
 
     dry_run: bool
     formats: tuple[str, ...]
@@ -30,12 +48,13 @@ class ImportReport:
     already_there: int
     skipped_count: int
     skipped: tuple[Skipped, ...]
-    """The first thousand."""
     warnings: tuple[str, ...]
 
 
 @dataclass
 class Tally:
+    """The counts of a running import, which become its `ImportReport`."""
+
     formats: set[str] = field(default_factory=set)
     conversations: int = 0
     messages: int = 0
@@ -46,12 +65,14 @@ class Tally:
     warnings: dict[str, None] = field(default_factory=dict)
 
     def skip(self, where: str, reason: str) -> None:
+        """Count something that is not imported."""
         self.skipped_count += 1
-        if len(self.skipped) < LISTED:
+        if len(self.skipped) < MOST_LISTED:
             self.skipped.append(Skipped(where, reason))
 
     def warn(self, text: str) -> None:
-        if len(self.warnings) < LISTED:
+        """Add a warning, unless it is there already."""
+        if len(self.warnings) < MOST_LISTED:
             self.warnings[text] = None
 
     def warn_of_missing_ids(self) -> None:

@@ -1,4 +1,4 @@
-"""Turns a file into records. The format is told from the content, entry by entry."""
+"""Turns a file into records. Each entry's format is recognised from its content."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from keepmind.transfer.readers.records import READING_COPY, BrokenEntry, ReadRow
 from keepmind.transfer.readers.sources import DamagedFile, Part, reading
 
 _Reader = Callable[[dict[str, Any], str, Dates], Iterator[Record]]
-_HEAD = 1024**2
+_HEAD_BYTES = 1024**2
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OTHER_SUFFIXES = (".csv", ".tsv", ".html", ".htm", ".xml", ".yaml", ".yml", ".toml", ".pdf", ".rtf", ".gz", ".tar")
 _JSON_START = re.compile(r'\s*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{"]|\]\s*\Z|\Z|\[\s*[\[{\]]|[\d.]+\s*,|null\b))')
@@ -31,7 +31,18 @@ _FORMATS = "a ChatGPT, Claude, mem0, MCP memory or keepmind export, Chat Complet
 
 
 def read_part(part: Part, dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
-    """The records of one file. Where it is one of an export's several parts, a fault in it costs only its rest."""
+    """Yield the records of one file.
+
+    Args:
+        part: The file.
+        dates: Reads the dates in it.
+        on_bytes: Called with the number of bytes after each read, to show progress.
+
+    Raises:
+        InvalidInput: The file cannot be read. If it is one of several parts of an export, and its bytes are intact,
+            the rest of it is reported as `Skipped` instead.
+        LimitExceeded: The file, or an entry in it, is too large or too deeply nested.
+    """
     try:
         with reading(part.name):
             opened = part.open()
@@ -52,32 +63,32 @@ def _read(part: Part, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], N
 
     suffix = PurePosixPath(part.name).suffix.lower()
     if suffix in _OTHER_SUFFIXES:
-        raise _unknown(part.name)
+        raise _unknown_format(part.name)
     text = TextReader(read_bytes, part.name)
-    head = text.read(_HEAD)
-    if not head.strip() and part.size <= _HEAD:
+    head = text.read(_HEAD_BYTES)
+    if not head.strip() and part.size <= _HEAD_BYTES:
         raise InvalidInput(f"{part.name} is empty.")
     if head.startswith(READING_COPY):
         raise InvalidInput(f"{part.name} is an export for reading. Only the JSON Lines export can be imported.")
     start = _json_start(head, suffix)
     if start is not None:
-        if not part.packed and part.size > 8 * _HEAD and head[start:].lstrip().startswith("["):
+        if not part.packed and part.size > 8 * _HEAD_BYTES and head[start:].lstrip().startswith("["):
             _check_list_ends(part.name, file)
         stream = JsonStream(text.read, part.name, head[start:], head.count("\n", 0, start) + 1)
         yield from _read_json(stream, part.name, dates)
     elif suffix in _JSON_SUFFIXES or _OTHER_START.match(head):
-        raise _unknown(part.name)
+        raise _unknown_format(part.name)
     elif found := _NOT_TEXT.search(head):
         line = head.count("\n", 0, found.start()) + 1
         raise InvalidInput(f"{part.name} is not a text file: line {line} holds the byte 0x{ord(found[0]):02x}.")
     elif part.size > limits.REQUEST_BYTES:
         raise LimitExceeded(f"{part.name} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB for a text file.")
     else:
-        yield from notes.read(head + "".join(iter(lambda: text.read(_HEAD), "")), part.name)
+        yield from notes.read(head + "".join(iter(lambda: text.read(_HEAD_BYTES), "")), part.name)
 
 
 def _json_start(head: str, suffix: str) -> int | None:
-    """Where the JSON begins, below any title."""
+    """Return where the JSON begins, below any title, or `None` if the file is not JSON."""
     if _JSON_START.match(head) or not head.strip():
         return 0
     if suffix in (".md", ".markdown"):
@@ -94,7 +105,7 @@ def _json_start(head: str, suffix: str) -> int | None:
 
 
 def _check_list_ends(name: str, file: IO[bytes]) -> None:
-    """Spares a person the wait for a large download that was cut short."""
+    """Refuse a large download that was cut short at once, and not after reading all of it."""
     position = file.tell()
     file.seek(-256, os.SEEK_END)
     end = file.read().rstrip(b" \t\r\n\0\x1a`")
@@ -105,7 +116,7 @@ def _check_list_ends(name: str, file: IO[bytes]) -> None:
 
 def _read_json(stream: JsonStream, name: str, dates: Dates) -> Iterator[Record]:
     bare = chat.BareMessages(name, label_of(PurePosixPath(name).stem))
-    known = number = 0
+    recognised = number = 0
     for item in stream.entries():
         number += 1
         if isinstance(item, Skipped):
@@ -116,14 +127,14 @@ def _read_json(stream: JsonStream, name: str, dates: Dates) -> Iterator[Record]:
             try:
                 entry = {"messages": value} if _is_message_list(value) else fields_of(value, "it")
                 reader = _reader_for(entry, bare)
-                known += 1
+                recognised += 1
                 yield from reader(entry, where, dates)
             except BrokenEntry as error:
                 yield Skipped(where, f"It is broken: {error}.")
-        if number > 10_000 and not known:
+        if number > 10_000 and not recognised:
             break
-    if number and not known:
-        raise _unknown(name)
+    if number and not recognised:
+        raise _unknown_format(name)
     yield from bare.flush()
 
 
@@ -152,5 +163,5 @@ def _reader_for(entry: dict[str, Any], bare: chat.BareMessages) -> _Reader:
     raise BrokenEntry("it is not a conversation, a message or a memory")
 
 
-def _unknown(name: str) -> InvalidInput:
+def _unknown_format(name: str) -> InvalidInput:
     return InvalidInput(f"{name} is not in a format that can be imported: {_FORMATS}.")

@@ -5,16 +5,17 @@ from datetime import datetime
 from typing import Any
 
 from keepmind.transfer.readers.dates import Dates
-from keepmind.transfer.readers.fields import fields_of, first_of, id_of, items_of, label_of, role_of, storable
+from keepmind.transfer.readers.fields import fields_of, first_of, id_of, items_of, label_of, role_of, storable_json
 from keepmind.transfer.readers.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
 
-_TIMES = ("timestamp", "created_at", "createdat", "create_time", "created", "date", "time")
-_KEPT = ("content", "name", "tool_calls", "tool_call_id", "refusal", "metadata")
-_STRETCH = 500
+_TIME_FIELDS = ("timestamp", "created_at", "createdat", "create_time", "created", "date", "time")
+_KEPT_FIELDS = ("content", "name", "tool_calls", "tool_call_id", "refusal", "metadata")
+_STRETCH_MESSAGES = 500
 
 
 def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
-    created_at = last_time = dates.read(first_of(entry, *_TIMES), where)
+    """Yield the conversation in `entry`, after a `Skipped` for each broken message."""
+    created_at = last_time = dates.read(first_of(entry, *_TIME_FIELDS), where)
     messages = []
     for number, item in enumerate(items_of(entry["messages"], "its messages"), 1):
         try:
@@ -28,15 +29,18 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
 
 
 def _message(fields: dict[str, Any], where: str, dates: Dates, last_time: datetime | None) -> ReadMessage:
-    message = {key: storable(fields[key]) for key in _KEPT if fields.get(key) is not None}
+    message = {key: storable_json(fields[key]) for key in _KEPT_FIELDS if fields.get(key) is not None}
     message["role"] = role_of(fields.get("role"))
-    if at := dates.read(first_of(fields, *_TIMES), where) or last_time:
+    if at := dates.read(first_of(fields, *_TIME_FIELDS), where) or last_time:
         message["timestamp"] = at
     return ReadMessage(id_of(fields, "id"), message)
 
 
 class BareMessages:
-    """Gathers a file's bare messages into stretches of one conversation, or of one for each `conversation_id`."""
+    """Groups messages that stand alone in a file into conversations: one for each `conversation_id`, or else one.
+
+    A long conversation is yielded in several stretches, to keep memory bounded.
+    """
 
     def __init__(self, name: str, title: str | None) -> None:
         self._name, self._title = name, title
@@ -45,6 +49,7 @@ class BareMessages:
         self._size = 0
 
     def read(self, entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+        """Add the message in `entry`. Yield the current stretch if it is full, or if another conversation begins."""
         source_id = id_of(entry, "conversation_id", "session_id", "thread_id")
         if self._stretch and self._stretch.id != source_id:
             self._last_time = None
@@ -56,10 +61,11 @@ class BareMessages:
             self._stretch = ReadConversation("chat", self._name, key, source_id, source_id or self._title, None, [])
         self._stretch.messages.append(message)
         self._size += len(str(message.message))
-        if len(self._stretch.messages) >= _STRETCH or self._size > 1024**2:
+        if len(self._stretch.messages) >= _STRETCH_MESSAGES or self._size > 1024**2:
             yield from self.flush()
 
     def flush(self) -> Iterator[Record]:
+        """Yield the current stretch, if there is one."""
         if self._stretch:
             yield self._stretch
         self._stretch, self._size = None, 0

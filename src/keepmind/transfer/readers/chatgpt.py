@@ -1,4 +1,4 @@
-"""ChatGPT's export: a tree of nodes, of which one branch was on the screen."""
+"""ChatGPT's export. Each conversation is a tree of messages, and only the branch on the screen is imported."""
 
 import re
 from collections.abc import Iterator
@@ -9,12 +9,13 @@ from keepmind.transfer.readers.fields import fields_of, id_of, is_true, items_of
 from keepmind.transfer.readers.records import BrokenEntry, ReadConversation, ReadMessage, Record, Skipped
 
 _CITATION = re.compile("【\\d+(?::\\d+)?†[^【】]*】|\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue206]")
-# Unlike a citation, an entity stands for words of the sentence.
+# A citation is dropped. An entity holds words of the sentence, which are kept.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*",\\s*"([^"]*)"[^\ue200\ue201]*\ue201')
 _VISIBLE_TYPES = ("text", "multimodal_text", "code")
 
 
 def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield the conversation in `entry`, after a `Skipped` for each broken message."""
     if is_true(entry.get("is_do_not_remember")):
         yield Skipped(where, "It is marked as not to be remembered.")
         return
@@ -37,6 +38,7 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
 
 
 def _visible_branch(mapping: dict[str, Any], current: Any) -> list[str]:
+    """Return the node ids from the root to `current`, or to the newest leaf if `current` is not in the tree."""
     parents = {key: str(node.get("parent")) if isinstance(node, dict) else "" for key, node in mapping.items()}
     if not isinstance(current, str) or current not in mapping:
         inner = set(parents.values())

@@ -13,6 +13,7 @@ _PLACEHOLDER = re.compile(r"\n?```\nThis block is not supported on your current 
 
 
 def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield the conversation in `entry`, after a `Skipped` for each broken message."""
     created_at = last_time = dates.read(entry.get("created_at"), where)
     messages = []
     for number, item in enumerate(items_of(entry.get("chat_messages"), "its chat_messages"), 1):
@@ -31,7 +32,7 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
 
 
 def _visible_text(message: dict[str, Any]) -> str:
-    """The text blocks come first: `text` repeats them along with thoughts and placeholders for tool calls."""
+    """Prefer the text blocks to the `text` field, which also holds thoughts and placeholders for tool calls."""
     content = message.get("content")
     blocks = [{"text": content}] if isinstance(content, str) else items_of(content, "its content")
     blocks = [fields_of(block, "a content block") for block in blocks]
@@ -57,6 +58,7 @@ def _without_hidden(text: str, blocks: list[dict[str, Any]]) -> str:
 
 
 def read_memories(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield the facts in an entry of `memories.json`."""
     projects = fields_of(entry.get("project_memories"), "its project_memories")
     for text in (entry.get("conversations_memory"), *projects.values()):
         if isinstance(text, str):

@@ -25,27 +25,37 @@ _ZONE_HOURS = {
 
 
 class Dates:
-    """Reads the dates of one file. `day_first` says how to take 01/02/2024; without it, that is an error."""
+    """Reads the dates of one file.
+
+    Args:
+        day_first: Whether 01/02/2024 is in February. With `None`, such a date is refused.
+    """
 
     def __init__(self, day_first: bool | None = None) -> None:
         self._day_first = day_first
 
     def read(self, value: object, where: str) -> datetime | None:
+        """Return the time in UTC, or `None` for an empty `value`. `where` names the entry in errors.
+
+        Raises:
+            BrokenEntry: `value` is not a date.
+            InvalidInput: The order of day and month is ambiguous.
+        """
         if isinstance(value, str):
             value = value.strip()
         if value is None or value == "":
             return None
         try:
             if isinstance(value, str) and not _NUMBER.fullmatch(value):
-                moment = self._spelled(value, where)
+                moment = self._from_text(value, where)
                 return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
             if isinstance(value, str | int | float) and not isinstance(value, bool):
-                return _counted(float(value))
+                return _from_number(float(value))
         except (ValueError, OverflowError):
             pass
         raise BrokenEntry(f"{str(value)[:60]!r} is not a date")
 
-    def _spelled(self, text: str, where: str) -> datetime:
+    def _from_text(self, text: str, where: str) -> datetime:
         try:
             return datetime.fromisoformat(text)
         except ValueError:
@@ -66,9 +76,9 @@ class Dates:
         # dateutil takes GMT+2 the POSIX way, as two hours behind.
         text = _OFFSET.sub("", re.sub(r"\s*\([^()]*\)\Z", "", text))
         text = re.sub(r"(\d{4})年\s*(\d+)月\s*(\d+)日", r"\1-\2-\3 ", text)
-        # Two defaults show whether the text itself gives the year, the month and the day.
+        # dateutil fills in a missing year, month or day from its default. Parsing with two defaults reveals that.
         one, other = (
-            parser.parse(text, default=default.replace(tzinfo=None), dayfirst=day_first, tzinfos=_zone)
+            parser.parse(text, default=default.replace(tzinfo=None), dayfirst=day_first, tzinfos=_zone_offset)
             for default in (_EPOCH, _EPOCH + timedelta(days=425))
         )
         if one != other:
@@ -76,7 +86,7 @@ class Dates:
         return one
 
 
-def _zone(name: str | None, offset: int | None) -> int:
+def _zone_offset(name: str | None, offset: int | None) -> int:
     if offset is not None or name is None:
         return offset or 0
     if name not in _ZONE_HOURS:
@@ -84,8 +94,8 @@ def _zone(name: str | None, offset: int | None) -> int:
     return _ZONE_HOURS[name] * 3600
 
 
-def _counted(number: float) -> datetime:
-    """Seconds since 1970, or thousandths, millionths or billionths of them."""
+def _from_number(number: float) -> datetime:
+    """Read a count since 1970. Its size tells whether it is of seconds, milliseconds, microseconds or nanoseconds."""
     for _ in range(3):
         if abs(number) >= 1e11:
             number /= 1000

@@ -1,4 +1,4 @@
-"""Lenient access to the fields of a decoded entry."""
+"""Lenient access to the fields of a decoded entry. `what` names the value if it is a `BrokenEntry`."""
 
 import re
 from datetime import datetime
@@ -12,7 +12,7 @@ _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assi
 
 
 def fields_of(value: Any, what: str) -> dict[str, Any]:
-    """An object's fields by lower-case name. A missing object has none."""
+    """Return an object's fields under lower-case names. `None` has no fields."""
     if value is None:
         return {}
     if not isinstance(value, dict):
@@ -21,35 +21,38 @@ def fields_of(value: Any, what: str) -> dict[str, Any]:
 
 
 def items_of(value: Any, what: str) -> list[Any]:
+    """Return a list's items. `None` has no items."""
     if value is not None and not isinstance(value, list):
         raise BrokenEntry(f"{what} is not a list")
     return value or []
 
 
 def first_of(fields: dict[str, Any], *names: str) -> Any:
+    """Return the value of the first of these fields that is not empty, or `None`."""
     return next((fields[name] for name in names if fields.get(name) not in (None, "")), None)
 
 
-def storable(value: Any) -> Any:
-    """With U+FFFD for each NUL and half emoji, which no database keeps."""
+def storable_json(value: Any) -> Any:
+    """Return a JSON value with U+FFFD in place of each NUL and lone surrogate, which a database cannot store."""
     if isinstance(value, str):
         return value if value.isascii() and "\0" not in value else _UNSTORABLE.sub("\ufffd", value)
     if isinstance(value, list):
-        return [storable(item) for item in value]
+        return [storable_json(item) for item in value]
     if isinstance(value, dict):
-        return {storable(key): storable(item) for key, item in value.items()}
+        return {storable_json(key): storable_json(item) for key, item in value.items()}
     return value
 
 
 def label_of(value: Any) -> str | None:
-    """A title or a name, on one line."""
+    """Return a title or a name as one clean line, or `None` if there is none."""
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
     label = " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f\x7f-\x9f]", " ", str(value)).split())
-    return str(storable(label)) or None
+    return str(storable_json(label)) or None
 
 
 def id_of(fields: dict[str, Any], *names: str) -> str | None:
+    """Return the id in the first of these fields that has one, or `None`."""
     found = label_of(first_of(fields, *names))
     if found and len(found) > limits.ID_CHARS:
         raise BrokenEntry(f"its id is past the limit of {limits.ID_CHARS} characters")
@@ -57,13 +60,16 @@ def id_of(fields: dict[str, Any], *names: str) -> str | None:
 
 
 def role_of(value: Any) -> str:
+    """Return a role or a type in lower case. Other names for "user" and "assistant" become those."""
     role = str(value or "").strip().lower()
     return _ROLES.get(role, role)
 
 
 def is_true(value: Any) -> bool:
+    """Tell whether a flag is set, however it is spelt."""
     return str(value).strip().lower() in ("true", "1", "yes")
 
 
 def text_message(role: str, text: str, at: datetime | None) -> dict[str, Any]:
-    return {"role": role, "content": storable(text)} | ({"timestamp": at} if at else {})
+    """Return a Chat Completions message, with a `timestamp` if the time is known."""
+    return {"role": role, "content": storable_json(text)} | ({"timestamp": at} if at else {})

@@ -16,15 +16,22 @@ from keepmind.transfer.readers.records import Skipped
 
 ENTRY_CHARS = 32 * 1024**2
 ENTRY_VALUES = 3_000_000
-_CHUNK = 1024**2
-_LISTS = frozenset({"conversations", "results", "memories", "entities", "relations", "data"})
-# Editors leave marks around JSON, and so does a Markdown fence.
+_CHUNK_CHARS = 1024**2
+_WRAPPER_KEYS = frozenset({"conversations", "results", "memories", "entities", "relations", "data"})
+# Also skipped: byte-order marks, DOS's end-of-file mark, and the backticks of a Markdown fence.
 _SPACE = re.compile(r"[\s\ufeff\x1a`]*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
 class JsonStream:
-    """`read(n)` gives more text, and "" at the end. Entries come with their line number."""
+    """Reads the entries of one file.
+
+    Args:
+        read: Returns about that many more characters, and "" at the end.
+        name: The file's name, for error messages.
+        head: The text that has been read already.
+        first_line: The number of the line on which `head` begins.
+    """
 
     def __init__(self, read: Callable[[int], str], name: str, head: str, first_line: int = 1) -> None:
         self._read, self._name = read, name
@@ -33,6 +40,12 @@ class JsonStream:
         self._ended = False
 
     def entries(self) -> Iterator[tuple[int, Any] | Skipped]:
+        """Yield each entry with its line number, and a `Skipped` for each broken line of JSON Lines.
+
+        Raises:
+            InvalidInput: The file is truncated, or is not valid JSON.
+            LimitExceeded: An entry is too large or too deeply nested.
+        """
         if _is_json_lines(self._text):
             yield from self._lines()
             return
@@ -46,7 +59,7 @@ class JsonStream:
 
     def _lines(self) -> Iterator[tuple[int, Any] | Skipped]:
         while self._peek():
-            while (end := self._text.find("\n", self._at)) < 0 and self._more():
+            while (end := self._text.find("\n", self._at)) < 0 and self._read_more():
                 pass
             line, start = self._line_at(self._at), self._at
             self._at = end if end >= 0 else len(self._text)
@@ -54,7 +67,7 @@ class JsonStream:
             try:
                 yield line, self._decode(text, 0, 0, whole=True)[0]
             except json.JSONDecodeError as error:
-                if _ran_out(error) and not self._peek():
+                if _ended_early(error) and not self._peek():
                     raise self._truncated() from None
                 yield Skipped(f"{self._name}, line {line}", f"It is not valid JSON: {_problem(error)}.")
 
@@ -74,7 +87,7 @@ class JsonStream:
             key = self._value(1)
             self._expect(":")
             self._at += 1
-            if self._expect("") == "[" and key.strip().lower() in _LISTS:
+            if self._expect("") == "[" and key.strip().lower() in _WRAPPER_KEYS:
                 wrapper = True
                 yield from self._list(2)
             else:
@@ -92,13 +105,13 @@ class JsonStream:
             try:
                 value, end = self._decode(self._text, self._at, depth)
             except json.JSONDecodeError as error:
-                if not _ran_out(error):
+                if not _ended_early(error):
                     raise self._invalid(_problem(error), error.pos) from None
-                if not self._more():
+                if not self._read_more():
                     raise self._truncated() from None
                 continue
-            # A number at the window's edge may go on.
-            if isinstance(value, int | float) and len(self._text) - end < 3 and self._more():
+            # A number at the end of the window may have more digits after it.
+            if isinstance(value, int | float) and len(self._text) - end < 3 and self._read_more():
                 continue
             self._at = end
             return value
@@ -117,14 +130,15 @@ class JsonStream:
             raise
         except ValueError:
             raise self._invalid("a number is too long", self._at) from None
-        if depth + deepest > limits.JSON_DEPTH + _headroom(value):
+        if depth + deepest > limits.JSON_DEPTH + _extra_levels(value):
             raise self._too_deep()
         return value, end
 
     def _peek(self) -> str:
+        """Skip white space, and return the next character, or "" at the end."""
         while True:
             self._at = _SPACE.match(self._text, self._at).end()  # type: ignore[union-attr]
-            if self._at < len(self._text) or not self._more():
+            if self._at < len(self._text) or not self._read_more():
                 return self._text[self._at : self._at + 1]
 
     def _expect(self, allowed: str) -> str:
@@ -139,14 +153,17 @@ class JsonStream:
         if self._expect("," + closer) == ",":
             self._at += 1
 
-    def _more(self) -> bool:
-        """Drop what has been used and double the rest, so that retries cost no more than the entry does."""
+    def _read_more(self) -> bool:
+        """Drop the text that has been used and read more. Return whether there was any.
+
+        An entry is parsed again after each read, so the window doubles to keep the total work linear.
+        """
         held = len(self._text) - self._at
         if self._ended:
             return False
         if held >= ENTRY_CHARS:
             raise self._too_large()
-        more = self._read(min(max(_CHUNK, held), ENTRY_CHARS - held))
+        more = self._read(min(max(_CHUNK_CHARS, held), ENTRY_CHARS - held))
         if not more:
             self._ended = True
             return False
@@ -182,13 +199,14 @@ class JsonStream:
         )
 
 
-def _headroom(entry: Any) -> int:
-    """Our own export wraps stored values, which may themselves be at the limit."""
+def _extra_levels(entry: Any) -> int:
+    """Return the extra levels that an entry may have. keepmind's export wraps values that may be at the limit."""
     return 4 if isinstance(entry, dict) and "record" in entry else 0
 
 
-def _ran_out(error: json.JSONDecodeError) -> bool:
-    # The window can end inside a word or an escape, which is reported at that one's start.
+def _ended_early(error: json.JSONDecodeError) -> bool:
+    """Tell whether the text ended too early, as opposed to being wrong."""
+    # If the window ends inside `true` or an escape, the error points at its start, a few characters before the end.
     rest = error.doc[error.pos : error.pos + 13]
     return error.msg.startswith("Unterminated") or (len(rest) < 13 and not any(mark in rest for mark in "]}"))
 

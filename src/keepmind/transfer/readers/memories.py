@@ -4,18 +4,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from keepmind.transfer.readers.dates import Dates
-from keepmind.transfer.readers.fields import first_of, id_of, items_of, label_of, storable
+from keepmind.transfer.readers.fields import first_of, id_of, items_of, label_of, storable_json
 from keepmind.transfer.readers.records import BrokenEntry, ReadFact, Record, Skipped
 
 
 def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield the fact in one of mem0's memories."""
     if not isinstance(entry["memory"], str):
         raise BrokenEntry("its memory is not text")
     categories = entry.get("categories")
     yield ReadFact(
         "mem0",
         where,
-        storable(entry["memory"]).strip(),
+        storable_json(entry["memory"]).strip(),
         id=id_of(entry, "id"),
         topic=label_of(categories[0]) if isinstance(categories, list) and categories else None,
         created_at=dates.read(first_of(entry, "created_at", "updated_at"), where),
@@ -24,13 +25,14 @@ def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Recor
 
 
 def read_entity(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield a fact for each observation of an MCP entity, or for its type if it has none."""
     name = label_of(entry.get("name"))
     if name is None:
         raise BrokenEntry("the entity has no name")
     observations = items_of(entry.get("observations"), "its observations")
     for number, observation in enumerate(observations, 1):
         if isinstance(observation, str) and observation.strip():
-            yield ReadFact("mcp", where, f"{name}: {storable(observation).strip()}", topic=name)
+            yield ReadFact("mcp", where, f"{name}: {storable_json(observation).strip()}", topic=name)
         else:
             yield Skipped(f"{where}, observation {number}", "It holds no text.")
     if not observations:
@@ -39,6 +41,7 @@ def read_entity(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Rec
 
 
 def read_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield an MCP relation as a fact."""
     source, relation, target = (label_of(entry.get(key)) for key in ("from", "relationtype", "to"))
     if not (source and relation and target):
         raise BrokenEntry("a relation needs from, to and relationType")
@@ -46,6 +49,7 @@ def read_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[R
 
 
 def read_mem0_relation(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield a relation of mem0's graph as a fact."""
     source, relation = label_of(entry["source"]), label_of(entry["relationship"])
     if not (source and relation and (target := label_of(first_of(entry, "target", "destination")))):
         raise BrokenEntry("a relation needs source, relationship and target")

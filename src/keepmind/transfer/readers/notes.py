@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from keepmind import limits
 from keepmind.memory_md.syntax import parse
-from keepmind.transfer.readers.fields import storable
+from keepmind.transfer.readers.fields import storable_json
 from keepmind.transfer.readers.records import ReadFact, Record, Skipped
 
 
 def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
-    document = parse(storable(text))
+    """Yield the facts in `text`, and a `Skipped` for each title and empty heading."""
+    document = parse(storable_json(text))
     for title in document.titles:
         yield Skipped(f"{name}, line {title.line}", "It was taken for a title. Make it a bullet if it is a fact.")
     for heading in document.empty_headings:
@@ -22,7 +23,7 @@ def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Prose too long for one fact, divided between sentences. What has none stays whole, to be reported."""
+    """Split text that is too long for one fact between sentences. An overlong sentence stays whole."""
     start = 0
     while len(text) - start > limits.FACT_CHARS:
         end = max(text.rfind(stop, start, start + limits.FACT_CHARS) for stop in (". ", "! ", "? ", "。", "\n"))

@@ -7,6 +7,8 @@ from typing import Any
 
 @dataclass(frozen=True)
 class ReadMessage:
+    """A message, with the id that the file gave it."""
+
     id: str | None
     message: dict[str, Any]
     """A Chat Completions message, with a `timestamp` if the file has one."""
@@ -14,7 +16,14 @@ class ReadMessage:
 
 @dataclass(frozen=True)
 class ReadConversation:
-    """A conversation, or the next stretch of one: stretches share a `key`. `id` is the one that its source gave it."""
+    """A conversation, or one stretch of a long one.
+
+    Attributes:
+        format: The name of the file's format, such as "chatgpt".
+        where: The place in the file, for the report.
+        key: The same for all stretches of one conversation.
+        id: The id that the file gave it.
+    """
 
     format: str
     where: str
@@ -27,6 +36,8 @@ class ReadConversation:
 
 @dataclass(frozen=True)
 class ReadFact:
+    """A fact. `format`, `where` and `id` are as in `ReadConversation`."""
+
     format: str
     where: str
     text: str
@@ -54,7 +65,12 @@ READING_COPY = "<!-- keepmind export for reading -->"
 
 @dataclass(frozen=True)
 class Skipped:
-    """Something in a file that was not imported."""
+    """Something in a file that was not imported.
+
+    Attributes:
+        where: The file, and the entry or line in it.
+        reason: Why, as a sentence for people.
+    """
 
     where: str
     reason: str

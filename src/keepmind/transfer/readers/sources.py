@@ -1,4 +1,4 @@
-"""From the files, folders and archives that a person names to the parts worth reading."""
+"""Finds the files to read in the files, folders and archives that a person names."""
 
 import os
 import re
@@ -24,7 +24,15 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Un
 
 @dataclass(frozen=True)
 class Upload:
-    """An open binary file to import. `name` shows in the report, and its ending is a hint to the format."""
+    """An open file to import, for data that has no path.
+
+    Attributes:
+        name: The name to show in the report. Its ending is a hint to the format.
+        file: The data, open for reading bytes. It is read from its start, and is not closed.
+
+    Example:
+        >>> import_files(caller, [Upload("notes.md", io.BytesIO(b"- Likes tea"))])
+    """
 
     name: str
     file: IO[bytes]
@@ -32,6 +40,15 @@ class Upload:
 
 @dataclass(frozen=True)
 class Part:
+    """One file to read.
+
+    Attributes:
+        size: Its unpacked size in bytes.
+        open: Opens it at its start. It can be called more than once.
+        packed: Whether it is inside an archive.
+        has_siblings: Whether other parts come from the same archive or folder.
+    """
+
     name: str
     size: int
     open: Callable[[], AbstractContextManager[IO[bytes]]]
@@ -43,7 +60,11 @@ File = str | os.PathLike[str] | Upload
 
 
 class Sources(ExitStack):
-    """Holds archives open, so that every part can be read twice. Nothing is unpacked under a name of its own."""
+    """The parts of one import, and the files that were passed over.
+
+    Archives stay open until this is closed, so that each part can be read twice. No member is
+    unpacked under its own name.
+    """
 
     def __init__(self) -> None:
         super().__init__()
@@ -52,6 +73,12 @@ class Sources(ExitStack):
         self._unpacked = 0
 
     def add(self, file: File) -> None:
+        """Add the parts of a file, a folder, an archive or an upload.
+
+        Raises:
+            InvalidInput: It cannot be read, or holds nothing to import.
+            LimitExceeded: It is too large, or its archives are nested too deeply.
+        """
         before = len(self.parts)
         name = file.name if isinstance(file, Upload) else os.fspath(file)
         with reading(name):
@@ -69,7 +96,7 @@ class Sources(ExitStack):
 
     def _add_open(self, name: str, file: IO[bytes]) -> None:
         if not file.seekable():
-            file = self._copied(name, file)
+            file = self._seekable_copy(name, file)
 
         def rewound() -> AbstractContextManager[IO[bytes]]:
             file.seek(0)
@@ -81,7 +108,7 @@ class Sources(ExitStack):
         with part.open() as file:
             is_archive = file.read(4) in (b"PK\3\4", b"PK\5\6")
         if part.packed or not is_archive:
-            self._count(part.name, part.size)
+            self._count_unpacked(part.name, part.size)
         if not is_archive:
             self.parts.append(part)
             return
@@ -97,7 +124,11 @@ class Sources(ExitStack):
         self._choose(part.name, members, depth + 1, any_name)
 
     def _choose(self, name: str, members: dict[str, Part], depth: int, any_name: bool) -> None:
-        """In a chat export, other files are attachments. Elsewhere every readable one is meant."""
+        """Add the members of a folder or archive that should be imported.
+
+        In a chat export those are the conversations and memories, since the other files are attachments. Otherwise,
+        with `any_name`, they are all the files of a readable type.
+        """
         paths = {key: PurePosixPath(key.replace("\\", "/").lower()) for key in members}
         paths = {key: path for key, path in paths.items() if not any(map(_is_hidden, path.parts))}
         chosen = [key for key, path in paths.items() if _EXPORT_PART.fullmatch(path.name)]
@@ -105,7 +136,7 @@ class Sources(ExitStack):
             chosen += [key for key, path in paths.items() if path.suffix == ".zip"]
             if any_name and not any(paths[key].suffix == ".zip" for key in chosen):
                 chosen = [key for key, path in paths.items() if path.suffix in _READABLE]
-        self._check(name, sum(members[key].size for key in chosen))
+        self._check_room(name, sum(members[key].size for key in chosen))
         for key in sorted(chosen, key=_natural_order):
             part = members[key]
             self._add(Part(part.name, part.size, part.open, part.packed, len(chosen) > 1), depth, len(paths) == 1)
@@ -113,23 +144,24 @@ class Sources(ExitStack):
             listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
             self.skipped.append(Skipped(name, f"These files are not conversations or memories: {listed}."))
 
-    def _copied(self, name: str, file: IO[bytes]) -> IO[bytes]:
+    def _seekable_copy(self, name: str, file: IO[bytes]) -> IO[bytes]:
         copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         while data := file.read(1024**2):
-            self._check(name, copy.tell() + len(data))
+            self._check_room(name, copy.tell() + len(data))
             copy.write(data)
         return copy
 
-    def _count(self, name: str, size: int) -> None:
-        self._check(name, size)
+    def _count_unpacked(self, name: str, size: int) -> None:
+        self._check_room(name, size)
         self._unpacked += size
 
-    def _check(self, name: str, size: int) -> None:
+    def _check_room(self, name: str, size: int) -> None:
         # A member that lies about its size is cut off there and fails its checksum, so declared sizes are enough.
         check_import_size(name, self._unpacked + size)
 
 
 def check_import_size(name: str, size: int) -> None:
+    """Raise `LimitExceeded` if `size` bytes are more than one import may unpack."""
     if size > limits.IMPORT_BYTES:
         raise LimitExceeded(
             f"{name} unpacks past the import limit of {limits.IMPORT_BYTES / 1024**3:g} GB. Import it in parts."
@@ -138,6 +170,7 @@ def check_import_size(name: str, size: int) -> None:
 
 @contextmanager
 def reading(name: str) -> Iterator[None]:
+    """Turn a failure to read or unpack the file `name` into a `DamagedFile`."""
     try:
         yield
     except _ZIP_ERRORS as error:
@@ -147,7 +180,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 class DamagedFile(InvalidInput):
-    """The bytes themselves cannot be trusted, so not even the entries before the fault are imported."""
+    """A file whose bytes cannot be trusted. Not even the entries before the fault are imported."""
 
 
 def _on_disk(path: Path) -> Part:
