@@ -26,7 +26,7 @@ from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.jobs.waiting import finish, settle
 from keepmind.models import memory_only, naming
 from keepmind.models.catalog import ModelCatalog
-from keepmind.models.engine import CalibratedModel, MeteredModel
+from keepmind.models.metering import CalibratedModel, MeteredModel
 from keepmind.models.protocol import Model
 from keepmind.models.values import Usage
 from keepmind.settings import Settings
@@ -84,7 +84,7 @@ class Agent:
         # `Agent(memory).run(...)` for each request must not pile up threads.
         weakref.finalize(self, self._loop.let_go)
         self._mcp = McpTools(self._settings.tools.mcp, self._loop)
-        self._engine = lru_cache(_CONVERSATIONS_KEPT)(partial(_new_engine, self._catalog, self._settings))
+        self._calibrated = lru_cache(_CONVERSATIONS_KEPT)(partial(_calibrated_model, self._catalog, self._settings))
         self._running: set[asyncio.Future[Reply]] = set()
         self._named: OrderedDict[tuple[str, str, int], None] = OrderedDict()
 
@@ -182,7 +182,7 @@ class Agent:
         meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
             raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
-        budget, outcomes = meter.engine.budget(), [events.CompactionFinished()]
+        budget, outcomes = meter.calibrated.budget(), [events.CompactionFinished()]
         live = [name for name, each in self._tools.items() if each.spec.live]
 
         async def summarise() -> None:
@@ -228,7 +228,7 @@ class Agent:
         reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
         may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
         if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
-            self._loop.send_errand(self._name(target, MeteredModel(meter.engine, meter.report)))
+            self._loop.send_errand(self._name(target, MeteredModel(meter.calibrated, meter.report)))
         return reply
 
     def _prepare(
@@ -256,7 +256,7 @@ class Agent:
             id=options.id or new_id("turn"),
             conversation_id=at.conversation_id,
             status="running",
-            model=meter.engine.model.name if meter else memory_only.NAME,
+            model=meter.calibrated.model.name if meter else memory_only.NAME,
             started_at=from_micros(now_micros()),
             channel=channel,
             metadata=dict(options.metadata),
@@ -273,8 +273,8 @@ class Agent:
         return TurnLoop(at, journal, prompter, offer, emit), meter
 
     def _meter(self, at: CallSite, model: str | None) -> MeteredModel | None:
-        engine = self._engine(model, (at.caller, at.conversation_id))
-        return MeteredModel(engine, partial(self._on_usage, at.caller)) if engine else None
+        calibrated = self._calibrated(model, (at.caller, at.conversation_id))
+        return MeteredModel(calibrated, partial(self._on_usage, at.caller)) if calibrated else None
 
     async def _name(self, chat: Conversation, meter: MeteredModel) -> None:
         """One try for each conversation, and another after a forgotten fact took its name away."""
@@ -297,8 +297,10 @@ class Agent:
             _log.info("A conversation was left without a name (%s).", type(error).__name__)
 
 
-def _new_engine(catalog: ModelCatalog, settings: Settings, name: str | None, place: Hashable) -> CalibratedModel | None:
-    """`place` only tells one conversation's engine from another's in the cache."""
+def _calibrated_model(
+    catalog: ModelCatalog, settings: Settings, name: str | None, place: Hashable
+) -> CalibratedModel | None:
+    """`place` only tells one conversation's model from another's in the cache."""
     model = catalog.get(name)
     return None if model is None else CalibratedModel(model, settings.token.max_tokens_per_request)
 

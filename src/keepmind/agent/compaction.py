@@ -10,7 +10,7 @@ from keepmind.contexts.values import Budget
 from keepmind.errors import LimitExceeded, ModelError
 from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import estimate_tokens
-from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
+from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest
 from keepmind.models.values import Sampling
 
@@ -25,7 +25,7 @@ async def compact(
 ) -> CompactionFinished:
     """Summarise up to a position, piece by piece. A failure is in the result, and keeps the pieces already done."""
     emit(CompactionStarted())
-    own = MeteredModel(meter.engine, meter.report)
+    own = MeteredModel(meter.calibrated, meter.report)
     summary_id, count, error, overflows = None, 0, None, 0
     try:
         while piece := await asyncio.to_thread(next_piece, chat, through, budget, live_tools=live_tools):
@@ -36,7 +36,7 @@ async def compact(
                 if (overflows := overflows + 1) > OVERFLOW_RETRIES:
                     raise
                 estimate = sum(estimate_tokens(message["content"]) for message in piece.messages)
-                budget = meter.engine.shrunk(budget, estimate, overflow)
+                budget = meter.calibrated.shrunk(budget, estimate, overflow)
                 continue
             if (summary := await settle(save_summary, chat, piece, text)) is None:
                 break

@@ -17,11 +17,12 @@ from keepmind.contexts.values import Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
 from keepmind.messages import references
+from keepmind.messages.chat_completions import rewrite_arguments
 from keepmind.messages.content import text_of
 from keepmind.messages.formats import schema_of
 from keepmind.messages.tokens import estimate_tokens
-from keepmind.models.engine import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.memory_only import NOTICE, answer
+from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
 from keepmind.tools.offer import ToolOffer
@@ -54,7 +55,7 @@ class Prompter:
         self._live = [spec.name for spec in offer.specs if spec.live]
         schemas = [schema_of(spec) for spec in offer.specs]
         self._schema_tokens = estimate_tokens(json.dumps(schemas, ensure_ascii=False)) if schemas else 0
-        self._budget = meter.engine.budget(options.sampling.max_output_tokens)
+        self._budget = meter.calibrated.budget(options.sampling.max_output_tokens)
         self._may_compact = options.store
         self._scratch: dict[str, Any] = {}
 
@@ -68,7 +69,7 @@ class Prompter:
         require_room(gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0), budget)
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
-        engine, overflows = self._meter.engine, 0
+        calibrated, overflows = self._meter.calibrated, 0
         while True:
             context = await self._compacted()
             self._announce(context)
@@ -80,15 +81,15 @@ class Prompter:
             except ContextOverflow as overflow:
                 if (overflows := overflows + 1) > OVERFLOW_RETRIES:
                     raise
-                self._budget = engine.shrunk(self._budget, context.estimate, overflow)
+                self._budget = calibrated.shrunk(self._budget, context.estimate, overflow)
                 self._emit(Notice("overflow", "The provider found the request too long, so it was made shorter."))
         if overflows:
-            engine.confirm(self._budget)
+            calibrated.confirm(self._budget)
         reported = response.usage.input_tokens
         if _was_truncated(context, reported):
             self._emit(Notice("truncated_by_provider", _TRUNCATED))
         elif reported:
-            engine.calibrate(context.estimate, reported)
+            calibrated.calibrate(context.estimate, reported)
         used = (reported or context.tokens) + estimate_tokens(text)
         self._emit(ContextUsage(min(used, context.max_tokens), context.max_tokens, self.usage))
         return response
@@ -152,17 +153,7 @@ class Prompter:
 
     def _to_send(self, context: Context) -> Sequence[Mapping[str, Any]]:
         failed = self._failed_saves()
-
-        def restored(call: Mapping[str, Any]) -> Mapping[str, Any]:
-            function = call["function"]
-            return {**call, "function": {**function, "arguments": failed.get(call["id"], function["arguments"])}}
-
-        messages = [
-            {**message, "tool_calls": list(map(restored, message["tool_calls"]))}
-            if failed and message.get("tool_calls")
-            else message
-            for message in context.messages
-        ]
+        messages = [rewrite_arguments(each, failed.get) if failed else each for each in context.messages]
         return masked_turn(messages, self._journal.facts.forgotten)
 
     def _notice_forgetting(self) -> None:

@@ -71,7 +71,7 @@ class Allotment(NamedTuple):
     left: int
 
 
-def total(steps: Iterable[PromptStep]) -> int:
+def tokens_of(steps: Iterable[PromptStep]) -> int:
     return sum(step.tokens for step in steps)
 
 
@@ -91,8 +91,8 @@ def summary_tokens(line: str) -> int:
 def allot(demand: Demand, room: int) -> Allotment:
     """Decide what goes into a context. The caller has checked that `demand.least` fits in the room."""
     last_of_history = [demand.request] if demand.request else demand.history[-1:]
-    left = room - demand.least - fillers([*demand.history[:1], *last_of_history, *demand.rounds[-1:]])
-    everything = demand.facts + summary_tokens(demand.summary) + total(demand.history) + total(demand.rounds)
+    left = room - demand.least - filler_tokens([*demand.history[:1], *last_of_history, *demand.rounds[-1:]])
+    everything = demand.facts + summary_tokens(demand.summary) + tokens_of(demand.history) + tokens_of(demand.rounds)
     if demand.complete and everything + (_excerpts_share(demand, room) if demand.has_older else 0) <= left:
         return Allotment(demand.facts, demand.summary, demand.history, demand.rounds, left - everything)
 
@@ -101,14 +101,14 @@ def allot(demand: Demand, room: int) -> Allotment:
     left -= facts + summary_tokens(summary)
     for_excerpts, cap = min(_excerpts_share(demand, room), left // 3), result_cap(room)
     rounds = _fit_rounds(demand.rounds, left - for_excerpts, cap) or _fit_rounds(demand.rounds, left, cap)
-    left -= total(rounds)
+    left -= tokens_of(rounds)
     history: Sequence[PromptStep] = ()
     if len(rounds) == len(demand.rounds):
         # A short turn is charged a fixed amount, so that its length does not move the start of the history.
-        turn = demand.least - demand.required + total(rounds)
+        turn = demand.least - demand.required + tokens_of(rounds)
         padding = max(min(room // 20, 1_000) - turn, 0)
         history = _fit_history(demand.history, left - for_excerpts - padding, cap, demand.complete)
-    return Allotment(facts, summary, history, rounds, left - total(history))
+    return Allotment(facts, summary, history, rounds, left - tokens_of(history))
 
 
 def compaction_point(demand: Demand, room: int, *, force: bool = False) -> int | None:
@@ -121,20 +121,20 @@ def compaction_point(demand: Demand, room: int, *, force: bool = False) -> int |
     left = room - demand.required
     facts, summary = _fit_facts_and_summary(demand, room, left)
     left -= facts + summary_tokens(summary) + _excerpts_share(demand, room) + 2 * _FILLER_TOKENS
-    is_due = force or total(steps) + total(turn) > left * _COMPACT_AT
+    is_due = force or tokens_of(steps) + tokens_of(turn) > left * _COMPACT_AT
     if demand.complete and not (steps and is_due):
         return None
-    first_kept = len(steps) if force else _first_that_fits(steps, int(left * _COMPACT_TO) - total(turn))
+    first_kept = len(steps) if force else _first_that_fits(steps, int(left * _COMPACT_TO) - tokens_of(turn))
     # A request such as "yes" points at the last exchange, so keep that word for word if there is room.
     exchange = max((index for index, step in enumerate(steps) if step.head.role == "user"), default=0)
-    if not force and 0 < exchange < first_kept and total([*steps[exchange:], *turn]) <= left * _COMPACT_TO_AT_MOST:
+    if not force and 0 < exchange < first_kept and tokens_of([*steps[exchange:], *turn]) <= left * _COMPACT_TO_AT_MOST:
         first_kept = exchange
     if kept := [*steps[_next_request(steps, max(first_kept, 1)) :], *turn]:
         return kept[0].position - 1
-    return max(message.source.position for message in steps[-1].entries) if steps else None
+    return max(message.source.position for message in steps[-1].messages) if steps else None
 
 
-def fillers(steps: Sequence[PromptStep]) -> int:
+def filler_tokens(steps: Sequence[PromptStep]) -> int:
     """The tokens of the user messages that must be made up, so that the user speaks first and last."""
     if not steps:
         return 0
@@ -159,7 +159,7 @@ def _fit_rounds(rounds: Sequence[PromptStep], tokens: int, cap: int) -> Sequence
 
     The newest is cut below `cap` only if it does not fit alone. Older ones are shortened, and then dropped.
     """
-    if total(fitted := [capped(step, cap) for step in rounds]) <= tokens or not rounds:
+    if tokens_of(fitted := [capped(step, cap) for step in rounds]) <= tokens or not rounds:
         return fitted
     *older, newest = fitted
     while newest.tokens > tokens and cap > 0:
@@ -167,7 +167,7 @@ def _fit_rounds(rounds: Sequence[PromptStep], tokens: int, cap: int) -> Sequence
         newest = capped(without_reasoning(rounds[-1]), cap)
     if newest.tokens > tokens:
         return ()
-    excess = total(older) + newest.tokens - tokens
+    excess = tokens_of(older) + newest.tokens - tokens
     for index, step in enumerate(older):
         if excess > 0:
             older[index] = capped(rounds[index], cap // 8)

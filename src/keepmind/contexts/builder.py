@@ -60,10 +60,10 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     turn = [demand.request, *share.rounds] if demand.request else []
     shown = [*share.history, *turn]
     steps = with_safe_calls([*share.history, *_beside(aside), *turn])
-    estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.total(shown)
+    estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.tokens_of(shown)
     estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
     estimate += _block_tokens(blocks.FACTS, chosen) + _block_tokens(blocks.EXCERPTS, recalled)
-    estimate += budgeting.fillers(shown)
+    estimate += budgeting.filler_tokens(shown)
 
     ids = _ids([*(message.id for message in material.system_messages if message.position < UNSTORED), *_sources(shown)])
     left_out = material.message_count - len(ids)
@@ -78,7 +78,7 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
         summary_id=material.summary.id if material.summary and share.summary else None,
         excerpt_ids=tuple(hit.message.id for hit, _ in recalled),
         message_ids=ids,
-        shortened_ids=_ids(e.source.id for step in shown if step.results for e in step.entries if e.shortened),
+        shortened_ids=_ids(m.source.id for step in shown if step.results for m in step.messages if m.shortened),
         facts_left_out=len(material.facts) - len(standing) - len(chosen),
         messages_left_out=left_out,
         dropped=_dropped(material, share, left_out),

@@ -8,6 +8,8 @@ from typing import Any
 from keepmind.contexts.blocks import without_blocks
 from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.conversations import reading
+from keepmind.messages import anthropic
+from keepmind.messages.chat_completions import SYSTEM_ROLES, is_call_or_result
 from keepmind.messages.content import is_text_part
 from keepmind.messages.drafts import read_message
 from keepmind.messages.message import Message, decode
@@ -45,11 +47,11 @@ def _cleaned(item: Any) -> Any:
     content = item.get("content")
     bare = _without_blocks(content, fillers=isinstance(item, ReplayedMessage))
     # The system message is made anew for each context, from parts that are stored or given.
-    if item.get("role") in ("system", "developer") and (isinstance(item, ReplayedMessage) or bare != content):
+    if item.get("role") in SYSTEM_ROLES and (isinstance(item, ReplayedMessage) or bare != content):
         return _NOTHING
     if bare == content:
         return item
-    return {**item, "content": bare} if bare or item.get("tool_calls") or item.get("role") == "tool" else _NOTHING
+    return {**item, "content": bare} if bare or is_call_or_result(item) else _NOTHING
 
 
 def _without_blocks(content: Any, *, fillers: bool) -> Any:
@@ -115,8 +117,8 @@ def _unreplayed(item: Any, lines: int, rounds: Counter[tuple[str, str | None]]) 
         return item
     parts = list(item["content"])
     while len(parts) > 1 and isinstance(first := parts[0], dict):
-        size = len(_split(first["text"])) if is_text_part(first) else int(first.get("type") == "image")
-        if not (lines >= max(size, 1) or ("result", str(first.get("tool_use_id"))) in rounds):
+        size = len(_split(first["text"])) if is_text_part(first) else int(anthropic.is_image(first))
+        if not (lines >= max(size, 1) or ("result", anthropic.read_result(first).call_id) in rounds):
             break
         lines -= size
         del parts[0]

@@ -5,16 +5,14 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from keepmind._util.checks import dump_json
 from keepmind.forgetting.signs import Signs
-from keepmind.messages.content import json_object
+from keepmind.messages.chat_completions import rewrite_text
 from keepmind.messages.references import MARKER
 from keepmind.recall.terms import WORD, terms_of
 
 _MASK = "…"
 _RUN = re.compile(r"\S+")
 _CLAUSE = re.compile(r"[^.!?;\n]+")
-_UNSPOKEN = ("id", "type", "image_url")
 
 Message = Mapping[str, Any]
 
@@ -25,23 +23,11 @@ def masked_turn(messages: Sequence[Message], forgotten: Collection[str]) -> Sequ
         return messages
     start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages))
 
-    def masked(value: Any) -> Any:
-        if isinstance(value, str):
-            return functools.reduce(_without, forgotten, value)
-        if isinstance(value, dict):
-            return {key: each if key in _UNSPOKEN else masked(each) for key, each in value.items()}
-        return list(map(masked, value)) if isinstance(value, list) else value
-
-    def masked_call(call: Message) -> Message:
-        arguments = dump_json(masked(json_object(call["function"]["arguments"]) or {}))
-        return {**call, "function": {**call["function"], "arguments": arguments}}
-
     def masked_message(message: Message) -> Message:
         # A memory tool's result is filled in from what still exists.
         if message["role"] == "tool" and MARKER in message["content"]:
             return message
-        calls = {"tool_calls": list(map(masked_call, message["tool_calls"]))} if message.get("tool_calls") else {}
-        return {**message, "content": masked(message["content"]), **calls}
+        return rewrite_text(message, lambda text: functools.reduce(_without, forgotten, text))
 
     return [*messages[:start], *map(masked_message, messages[start:])]
 

@@ -8,18 +8,17 @@ from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact
-from keepmind.messages.message import Message, MessageToolCall
+from keepmind.messages.content import Json
+from keepmind.messages.message import Message
 from keepmind.messages.references import (
-    FACT_TOOLS,
     WRITING_TOOLS,
-    Json,
-    blocks_of,
     entries_of,
+    fact_call_ids,
     has_references,
     map_entries,
     nearest_results,
     results_in,
-    rewrite,
+    rewrite_message,
 )
 from keepmind.store.database import Transaction
 
@@ -55,15 +54,11 @@ class _Referents:
         self._conversations: dict[str, catalog.ConversationInfo | None] = {}
 
     def fill(self, message: Message, results: Mapping[str, Json]) -> Message:
-        fields: Json = {"content": message.content, "tool_calls": [dataclasses.asdict(c) for c in message.tool_calls]}
-        fields = rewrite(
-            message.role,
-            fields,
+        return rewrite_message(
+            message,
             lambda id, name, arguments: self._call(name, arguments, results.get(id, {})),
             lambda result: self._result(result, message.conversation_id),
         )
-        calls = tuple(MessageToolCall(**call) for call in fields["tool_calls"])
-        return dataclasses.replace(message, content=fields["content"], tool_calls=calls)
 
     def _call(self, name: str, arguments: Json, result: Json) -> Json | None:
         if name == "search_facts":
@@ -123,8 +118,7 @@ def _is_count(value: object) -> bool:
 
 def _answers(tx: Transaction, caller: str, message: Message, following: list[Message]) -> dict[str, Json]:
     """The results of a message's calls. A page can end between the two, and some servers reuse call ids."""
-    wanted = {call.id for call in message.tool_calls if call.name in FACT_TOOLS}
-    wanted |= {str(b.get("id")) for b in blocks_of(message.content, "tool_use") if str(b.get("name")) in FACT_TOOLS}
+    wanted = fact_call_ids(message)
     found = nearest_results(following, wanted)
     if len(found) < len(wanted):
         here, archive_id = message.conversation_id, message.archive_id or reading.LIVE

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from keepmind.messages.content import Json, text_parts
+from keepmind.messages.content import Json, has_type, text_parts
 from keepmind.messages.message import MessageToolCall
 from keepmind.messages.parts import CallPart, PartReaders, ResultPart, read_image, read_reasoning
 from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, PromptStep, ReplayedMessage
@@ -17,7 +17,7 @@ def _read_call(part: Json) -> CallPart:
     return CallPart(str(part.get("id")), str(part.get("name")), part.get("input"))
 
 
-def _read_result(part: Json) -> ResultPart:
+def read_result(part: Json) -> ResultPart:
     return ResultPart(str(part.get("tool_use_id")), part.get("content"), bool(part.get("is_error")))
 
 
@@ -26,8 +26,12 @@ PART_READERS: PartReaders = {
     "thinking": read_reasoning,
     "redacted_thinking": read_reasoning,
     "tool_use": _read_call,
-    "tool_result": _read_result,
+    "tool_result": read_result,
 }
+
+
+def is_image(part: object) -> bool:
+    return has_type(part, "image")
 
 
 def has_tool_parts(content: object) -> bool:
@@ -39,7 +43,7 @@ def calls_in(content: object) -> Iterator[CallPart]:
 
 
 def results_in(content: object) -> Iterator[ResultPart]:
-    return map(_read_result, _parts_in(content, "tool_result"))
+    return map(read_result, _parts_in(content, "tool_result"))
 
 
 def rewrite_part(part: Any, on_call: Callable[[CallPart], Json | None], on_result: Callable[[object], object]) -> Any:

@@ -1,12 +1,12 @@
 """OpenAI's Chat Completions format. Every other format's messages are turned into it before they are checked."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from keepmind import limits
-from keepmind._util.checks import check_id, check_json, check_line
+from keepmind._util.checks import check_id, check_json, check_line, dump_json
 from keepmind.errors import InvalidInput, LimitExceeded
-from keepmind.messages.content import Json, text_parts
+from keepmind.messages.content import Json, json_object, text_parts
 from keepmind.messages.message import Message, MessageToolCall, Role
 from keepmind.messages.parts import PartReaders, read_image
 from keepmind.messages.prompt import PromptStep, ReplayedMessage, safe_name
@@ -17,6 +17,7 @@ SYSTEM_ROLES = ("system", "developer")
 _ROLES: dict[str, Role] = {"user": "user", "assistant": "assistant", "tool": "tool"}
 _ROLES |= dict.fromkeys(SYSTEM_ROLES, "system")
 _KNOWN_KEYS = {"type", "role", "content", "name", "timestamp", "metadata", "tool_calls", "tool_call_id"}
+_KEYS_WITHOUT_TEXT = ("id", "type", "image_url")
 
 
 def read_message(given: Mapping[str, Any], where: str) -> tuple[Role, Json]:
@@ -57,6 +58,34 @@ def read_message(given: Mapping[str, Any], where: str) -> tuple[Role, Json]:
 def refusal_of(message: Message) -> object:
     """What a model said instead of answering. This format has it beside the content, not in it."""
     return message.extra.get("refusal")
+
+
+def is_call_or_result(message: Mapping[str, Any]) -> bool:
+    """Whether the message makes a tool call or answers one."""
+    return bool(message.get("tool_calls")) or message.get("role") == "tool"
+
+
+def rewrite_arguments(message: Mapping[str, Any], change: Callable[[str, str], str]) -> Mapping[str, Any]:
+    """A message from `write_prompt`, with `change(call_id, arguments)` in place of each call's arguments."""
+    calls = [
+        {**call, "function": {**call["function"], "arguments": change(call["id"], call["function"]["arguments"])}}
+        for call in message.get("tool_calls", ())
+    ]
+    return {**message, "tool_calls": calls} if calls else message
+
+
+def rewrite_text(message: Mapping[str, Any], change: Callable[[str], str]) -> Mapping[str, Any]:
+    """A message from `write_prompt`, with `change` applied to each text in its content and its calls' arguments."""
+
+    def changed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: each if key in _KEYS_WITHOUT_TEXT else changed(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return list(map(changed, value))
+        return change(value) if isinstance(value, str) else value
+
+    message = {**message, "content": changed(message["content"])}
+    return rewrite_arguments(message, lambda _, arguments: dump_json(changed(json_object(arguments) or {})))
 
 
 def write_prompt(system: str, steps: Sequence[PromptStep]) -> list[Json]:

@@ -74,7 +74,7 @@ class PromptStep(NamedTuple):
         return self.head.source.position
 
     @property
-    def entries(self) -> tuple[PromptMessage, ...]:
+    def messages(self) -> tuple[PromptMessage, ...]:
         return (self.head, *self.results)
 
     def calls_with_results(self) -> Iterator[tuple[MessageToolCall, PromptMessage]]:

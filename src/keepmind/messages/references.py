@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterable, Iterator
 from keepmind._util.checks import dump_json
 from keepmind._util.foreign_json import load_json
 from keepmind.messages import anthropic
-from keepmind.messages.content import Json as Json
+from keepmind.messages.content import Json
 from keepmind.messages.drafts import Draft, read_message
-from keepmind.messages.message import Message
+from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.parts import CallPart, ResultPart
 
 WRITING_TOOLS = frozenset(("remember_fact", "update_fact", "forget_fact"))
@@ -101,9 +101,10 @@ def parse_result(content: object) -> Json | None:
     return result if isinstance(result.get(MARKER), str) and result[MARKER] in MEMORY_TOOLS else None
 
 
-def blocks_of(content: object, kind: str) -> list[Json]:
-    """Anthropic's calls and results are parts of a message's content."""
-    return [p for p in content if isinstance(p, dict) and p.get("type") == kind] if isinstance(content, list) else []
+def fact_call_ids(message: Message) -> set[str]:
+    """The ids of the message's calls to the tools that read or change facts."""
+    calls: list[MessageToolCall | CallPart] = [*message.tool_calls, *anthropic.calls_in(message.content)]
+    return {call.id for call in calls if call.name in FACT_TOOLS}
 
 
 def results_in(role: str, content: object) -> Iterator[Json]:
@@ -133,6 +134,14 @@ def has_references(message: Message) -> bool:
     if message.role == "tool":
         return MARKER in message.text
     return any(call.name in FACT_TOOLS for call in message.tool_calls) or anthropic.has_tool_parts(message.content)
+
+
+def rewrite_message(message: Message, on_call: OnCall, on_result: OnResult) -> Message:
+    """Like `rewrite`, for a `Message`."""
+    given = {"content": message.content, "tool_calls": list(map(vars, message.tool_calls))}
+    fields = rewrite(message.role, given, on_call, on_result)
+    calls = tuple(MessageToolCall(**call) for call in fields["tool_calls"])
+    return dataclasses.replace(message, content=fields["content"], tool_calls=calls)
 
 
 def rewrite(role: str, fields: Json, on_call: OnCall, on_result: OnResult) -> Json:

@@ -33,6 +33,10 @@ def read_item(item: Mapping[str, Any]) -> Json | None:
     return {**ours, "role": "assistant", "content": [{key: item[key] for key in item if key not in ours}]}
 
 
+def is_from_user_or_tool(item: Mapping[str, Any]) -> bool:
+    return item.get("role", item.get("type")) in ("user", "tool", "function_call_output")
+
+
 def refuse_references(items: Sequence[Json], param: str) -> None:
     """Raise `InvalidInput` for an item that only points at another, which keepmind does not have."""
     for index, item in enumerate(items):

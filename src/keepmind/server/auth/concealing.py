@@ -13,6 +13,7 @@ from keepmind.agent.events import (
     TurnFinished,
 )
 from keepmind.errors import KeepmindError, ModelError
+from keepmind.messages import anthropic
 from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.references import MARKER, MEMORY_TOOLS
 from keepmind.messages.tool_values import ToolCall
@@ -62,9 +63,7 @@ def shown_error(who: Identity, error: KeepmindError) -> KeepmindError:
 
 def _concealed_part(part: object) -> object:
     """In Anthropic's shape a call is a part of the content."""
-    if isinstance(part, dict) and part.get("type") == "tool_use" and str(part.get("name")) in MEMORY_TOOLS:
-        return {**part, "input": {}}
-    return part
+    return anthropic.rewrite_part(part, lambda call: {} if call.name in MEMORY_TOOLS else None, lambda result: result)
 
 
 def _concealed(call: Call) -> Call:

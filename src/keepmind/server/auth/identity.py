@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from keepmind._util.checks import OWNER
 from keepmind.access.tokens import TokenInfo
+from keepmind.messages.responses import is_from_user_or_tool
 from keepmind.server.auth.tokens import Tokens
 from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.settings import ServerSettings
@@ -41,11 +42,8 @@ class Identity:
     def check_input(self, items: str | Iterable[object], param: str = "input") -> None:
         """One who may only chat speaks as the user, or answers a tool call, and never as anyone else."""
         for item in () if isinstance(items, str) or self.full_access else items:
-            if isinstance(item, Mapping) and item.get("role", item.get("type")) not in _OWN_WORDS:
+            if isinstance(item, Mapping) and not is_from_user_or_tool(item):
                 self.require_full_access("Writing a message that is not the user's", param)
-
-
-_OWN_WORDS = ("user", "tool", "function_call_output")
 
 
 class _LookUps(threading.local):

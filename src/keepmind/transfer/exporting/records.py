@@ -16,6 +16,7 @@ from keepmind.conversations import archives, catalog, fact_links, places, readin
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import SHARED, Scope
+from keepmind.messages.chat_completions import write_call
 from keepmind.messages.message import Message
 from keepmind.recall.indexing import passages
 from keepmind.store import callers
@@ -172,13 +173,9 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
 
 
 def _chat_message(message: Message) -> Fields:
-    calls = [
-        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-        for call in message.tool_calls
-    ]
     optional = {
         "name": message.name,
-        "tool_calls": calls,
+        "tool_calls": list(map(write_call, message.tool_calls)),
         "tool_call_id": message.tool_call_id,
         "metadata": message.metadata,
     }

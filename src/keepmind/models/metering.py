@@ -1,4 +1,4 @@
-"""A model, with what has been learnt of its window and its tokenizer, and the count of its tokens."""
+"""Two wrappers around a model: one learns how large a request may be, and one counts the tokens that are used."""
 
 import json
 import logging
@@ -19,13 +19,16 @@ OVERFLOW_RETRIES = 3
 
 _ANSWER_TOKENS = 4096
 _SHRINK = 0.7
-# A server can be restarted with a larger window.
+# A learnt limit expires, because a server can be restarted with a larger window.
 _CEILING_SECONDS = 3600
 _log = logging.getLogger("keepmind")
 
 
 class CalibratedModel:
-    """One for each conversation: what is learnt depends on the text, and must not move another's window."""
+    """A model, with what its answers have shown about its window and its tokenizer.
+
+    Each conversation has its own, because how far the estimates are off depends on the text.
+    """
 
     def __init__(self, model: Model, most_tokens: int) -> None:
         self.model = model
@@ -34,17 +37,18 @@ class CalibratedModel:
         self._ceiling = (most_tokens, 0.0)
 
     def budget(self, answer_tokens: int | None = None) -> Budget:
+        """The budget for a request, with room left in the window for an answer of that length."""
         ceiling, until = self._ceiling
-        most = min(self._most_tokens, _room(self.model.context_window, answer_tokens) or self._most_tokens)
+        most = min(self._most_tokens, _input_room(self.model.context_window, answer_tokens) or self._most_tokens)
         return Budget(min(most, ceiling) if time.monotonic() < until else most, scale=self._scale)
 
     def calibrate(self, estimate: int, reported: int) -> None:
         self._scale = corrected_scale(self._scale, estimate, reported)
 
     def shrunk(self, budget: Budget, estimate: int, overflow: ContextOverflow) -> Budget:
-        """A budget under which the request that overflowed, whose unscaled estimate is given, will be smaller."""
+        """A budget that makes the next request smaller than the one that overflowed, whose estimate is given."""
         scale = max(budget.scale, overflow.tokens / estimate) if overflow.tokens else budget.scale
-        most = min(budget.max_tokens, _room(overflow.window, None) or budget.max_tokens)
+        most = min(budget.max_tokens, _input_room(overflow.window, None) or budget.max_tokens)
         if most >= estimate * scale:
             most = max(int(estimate * scale * _SHRINK), 1)
         return replace(budget, max_tokens=most, scale=scale)
@@ -54,7 +58,7 @@ class CalibratedModel:
         self._ceiling = (budget.max_tokens, time.monotonic() + _CEILING_SECONDS)
 
 
-def _room(window: int | None, answer_tokens: int | None) -> int | None:
+def _input_room(window: int | None, answer_tokens: int | None) -> int | None:
     if not window:
         return None
     return window - (min(answer_tokens, window // 2) if answer_tokens else min(_ANSWER_TOKENS, window // 4))
@@ -62,20 +66,20 @@ def _room(window: int | None, answer_tokens: int | None) -> int | None:
 
 @dataclass
 class MeteredModel:
-    """Makes requests for one caller, and counts their tokens, those of a stopped or broken answer too."""
+    """Makes requests for one caller and reports their tokens, even when an answer is stopped or breaks off."""
 
-    engine: CalibratedModel
+    calibrated: CalibratedModel
     report: Callable[[Usage], None]
     usage: Usage = Usage()  # noqa: RUF009  It is frozen.
 
     async def ask(
         self, request: ModelRequest, on_text: Callable[[str], None] | None = None, *, enough: int | None = None
     ) -> tuple[str, ModelResponse]:
-        """The text and the end of an answer. Reading stops after `enough` characters."""
+        """Return an answer's text and its `ModelResponse`. The answer is cut off after `enough` characters."""
         pieces: list[str] = []
         response, refused = None, False
         try:
-            async with aclosing(self.engine.model.stream(request)) as stream:
+            async with aclosing(self.calibrated.model.stream(request)) as stream:
                 async for item in stream:
                     if isinstance(item, ModelResponse):
                         response = item
@@ -93,7 +97,7 @@ class MeteredModel:
             if not refused:
                 await self._count(request, "".join(pieces), response)
         if response is None:
-            raise ModelError(f"The model {self.engine.model.name} ended without a response.")
+            raise ModelError(f"The model {self.calibrated.model.name} ended without a response.")
         return "".join(pieces), response
 
     async def _count(self, request: ModelRequest, text: str, response: ModelResponse | None) -> None:
