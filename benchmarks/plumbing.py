@@ -7,6 +7,7 @@ Each shortcut is switched off in turn, for short blocks of calls that alternate 
 
 import argparse
 import contextlib
+import itertools
 import random
 import tempfile
 import threading
@@ -121,9 +122,11 @@ def measure(corpus: Corpus, db: str) -> None:
         compare("context", lambda number: chat.context(questions[number]), 2, variants)
 
     # With no encoder, no thread makes vectors while the appends are timed.
-    with Memory(db, {"recall": {"encoder": "none"}}) as memory:
+    with Memory(db, {"recall": {"encoder": "none"}, "facts": {"limit": 0}}) as memory:
         chat = memory.caller(CALLER).conversations.get("chat-0")
         compare("append of one message", lambda _: chat.append([next(messages)]), 100, variants)
+        facts, numbers = memory.caller("saver").facts, itertools.count()
+        compare("saving a fact", lambda _: facts.save(f"Owns ticket {next(numbers)}"), 5, variants)
 
         def append_many(_: int) -> None:
             chat.append([next(messages) for _ in range(200)])

@@ -8,9 +8,9 @@ from sqlalchemy import delete, insert, select
 
 from keepmind.access.tables import tokens
 from keepmind.store.database import DEPLOYMENT, Database
-from keepmind.store.statement import Statement, among
+from keepmind.store.statement import among
 
-_EXISTING = Statement(select(tokens.c.id).where(among(tokens.c.id, "ids")))
+_EXISTING = select(tokens.c.id).where(among(tokens.c.id, "ids"))
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def add(db: Database, token: TokenInfo) -> None:
 def existing(db: Database, ids: Iterable[str]) -> set[str]:
     """Those of `ids` that have a record."""
     with db.read() as tx:
-        return {row[0] for row in tx.run(_EXISTING, ids=list(ids))}
+        return {row[0] for row in tx.execute(_EXISTING, ids=list(ids))}
 
 
 def unexpired(db: Database, now: int, caller: str | None = None) -> list[TokenInfo]:

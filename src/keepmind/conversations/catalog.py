@@ -61,8 +61,8 @@ class Options(TypedDict, total=False):
 THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
 _COLUMNS = conversations.c[tuple(ConversationInfo.__dataclass_fields__)]
 _FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
-_MEMORY_OFF = Statement(
-    select(conversations.c.id).where(conversations.c.caller == bindparam("owner"), conversations.c.memory_enabled == 0)
+_MEMORY_OFF = select(conversations.c.id).where(
+    conversations.c.caller == bindparam("owner"), conversations.c.memory_enabled == 0
 )
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
@@ -108,7 +108,7 @@ def last_position(tx: Transaction, caller: str, id: str) -> int:
 
 
 def with_memory_off(tx: Transaction, caller: str) -> set[str]:
-    return {row[0] for row in tx.run(_MEMORY_OFF, owner=caller)}
+    return {row[0] for row in tx.execute(_MEMORY_OFF, owner=caller)}
 
 
 def ids_oldest_first(tx: Transaction, caller: str) -> list[str]:

@@ -7,14 +7,14 @@ from sqlalchemy import bindparam, delete, select
 
 from keepmind.conversations.tables import fact_sources
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.statement import among, insert_row
 
 _OWN = fact_sources.c.caller == bindparam("owner")
 _OF_FACTS = _OWN & among(fact_sources.c.fact_id, "ids")
 _INSERT = insert_row(fact_sources)
-_MESSAGES = Statement(select(fact_sources.c.message_id).where(_OF_FACTS))
-_DROP_FACTS = Statement(delete(fact_sources).where(_OF_FACTS))
-_DROP_MESSAGES = Statement(delete(fact_sources).where(_OWN, among(fact_sources.c.message_id, "ids")))
+_MESSAGES = select(fact_sources.c.message_id).where(_OF_FACTS)
+_DROP_FACTS = delete(fact_sources).where(_OF_FACTS)
+_DROP_MESSAGES = delete(fact_sources).where(_OWN, among(fact_sources.c.message_id, "ids"))
 
 
 def add(tx: Transaction, caller: str, fact_id: str, message_ids: Iterable[str]) -> None:
@@ -24,7 +24,7 @@ def add(tx: Transaction, caller: str, fact_id: str, message_ids: Iterable[str]) 
 
 
 def messages_of(tx: Transaction, caller: str, fact_ids: list[str]) -> set[str]:
-    return {row[0] for row in tx.run(_MESSAGES, owner=caller, ids=fact_ids)}
+    return {row[0] for row in tx.execute(_MESSAGES, owner=caller, ids=fact_ids)}
 
 
 def facts_by_message(tx: Transaction, caller: str) -> dict[str, list[str]]:
@@ -35,8 +35,8 @@ def facts_by_message(tx: Transaction, caller: str) -> dict[str, list[str]]:
 
 
 def drop_for_facts(tx: Transaction, caller: str, fact_ids: list[str]) -> None:
-    tx.run(_DROP_FACTS, owner=caller, ids=fact_ids)
+    tx.execute(_DROP_FACTS, owner=caller, ids=fact_ids)
 
 
 def drop_for_messages(tx: Transaction, caller: str, message_ids: list[str]) -> None:
-    tx.run(_DROP_MESSAGES, owner=caller, ids=message_ids)
+    tx.execute(_DROP_MESSAGES, owner=caller, ids=message_ids)

@@ -8,15 +8,14 @@ from keepmind.conversations import catalog
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Busy
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
 
 LEASE_SECONDS = 10.0
 
-_READ = Statement(select(*conversations.c["turn_id", "turn_expires", "turn_stopped"]).where(catalog.THIS_ONE))
+_READ = select(*conversations.c["turn_id", "turn_expires", "turn_stopped"]).where(catalog.THIS_ONE)
 
 
 def running_turn(tx: Transaction, caller: str, conversation_id: str) -> str | None:
-    for turn_id, expires, _ in tx.run(_READ, owner=caller, conversation=conversation_id):
+    for turn_id, expires, _ in tx.execute(_READ, owner=caller, conversation=conversation_id).all():
         if turn_id is not None and expires > tx.now():
             return str(turn_id)
     return None
@@ -35,7 +34,7 @@ def acquire(tx: Transaction, caller: str, conversation_id: str, turn_id: str) ->
 
 
 def status(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> Literal["held", "stopped", "lost"]:
-    for holder, _, stopped in tx.run(_READ, owner=caller, conversation=conversation_id):
+    for holder, _, stopped in tx.execute(_READ, owner=caller, conversation=conversation_id).all():
         if holder == turn_id:
             return "stopped" if stopped else "held"
     return "lost"

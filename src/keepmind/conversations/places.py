@@ -25,14 +25,12 @@ class MessagePlace(NamedTuple):
 
 
 CHOSEN_MESSAGES = (messages.c.caller == bindparam("owner")) & among(messages.c.id, "ids")
-_LOCATE = Statement(select(*messages.c[MessagePlace._fields]).where(CHOSEN_MESSAGES))
+_LOCATE = select(*messages.c[MessagePlace._fields]).where(CHOSEN_MESSAGES)
 _HERE = (messages.c.caller == bindparam("owner")) & (messages.c.conversation_id == bindparam("conversation"))
 _PLACES = select(*messages.c[MessagePlace._fields]).where(_HERE)
-_IN_CONVERSATION = Statement(_PLACES.order_by(messages.c.position))
-_BETWEEN = Statement(
-    _PLACES.where(
-        among(messages.c.archive_id, "archives"), messages.c.position.between(bindparam("first"), bindparam("last"))
-    )
+_IN_CONVERSATION = _PLACES.order_by(messages.c.position)
+_BETWEEN = _PLACES.where(
+    among(messages.c.archive_id, "archives"), messages.c.position.between(bindparam("first"), bindparam("last"))
 )
 _PREVIOUS = Statement(
     select(messages.c.role, messages.c.withheld)
@@ -43,7 +41,7 @@ _PREVIOUS = Statement(
 
 
 def locate(tx: Transaction, caller: str, ids: Iterable[str]) -> list[MessagePlace]:
-    return [MessagePlace(*row) for row in tx.run(_LOCATE, owner=caller, ids=list(ids))]
+    return [MessagePlace(*row) for row in tx.execute(_LOCATE, owner=caller, ids=list(ids))]
 
 
 def turn_around(tx: Transaction, caller: str, place: MessagePlace) -> list[str]:
@@ -63,14 +61,16 @@ def turn_around(tx: Transaction, caller: str, place: MessagePlace) -> list[str]:
 
 def in_conversation(tx: Transaction, caller: str, conversation_id: str) -> list[MessagePlace]:
     """Archived messages too, in the order of their positions."""
-    return [MessagePlace(*row) for row in tx.run(_IN_CONVERSATION, owner=caller, conversation=conversation_id)]
+    return [MessagePlace(*row) for row in tx.execute(_IN_CONVERSATION, owner=caller, conversation=conversation_id)]
 
 
 def between(
     tx: Transaction, caller: str, conversation_id: str, archive_ids: list[str], first: int, last: int
 ) -> list[MessagePlace]:
     """The messages of these archives from one position through another."""
-    rows = tx.run(_BETWEEN, owner=caller, conversation=conversation_id, archives=archive_ids, first=first, last=last)
+    rows = tx.execute(
+        _BETWEEN, owner=caller, conversation=conversation_id, archives=archive_ids, first=first, last=last
+    )
     return [MessagePlace(*row) for row in rows]
 
 

@@ -13,16 +13,15 @@ from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.recall.indexing import passages
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
 
-_WITHHOLD = Statement(update(messages).where(CHOSEN_MESSAGES).values(withheld=1))
-_DELETE = Statement(delete(messages).where(CHOSEN_MESSAGES))
+_WITHHOLD = update(messages).where(CHOSEN_MESSAGES).values(withheld=1)
+_DELETE = delete(messages).where(CHOSEN_MESSAGES)
 
 
 def withhold(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
     """Keep messages out of recall and prompts for good. If their turn is still running, the rest of it goes too."""
     if places := locate(tx, caller, ids):
-        tx.run(_WITHHOLD, owner=caller, ids=[place.id for place in places])
+        tx.execute(_WITHHOLD, owner=caller, ids=[place.id for place in places])
         passages.mark(tx, caller, _passages_of(places), passages.Hidden.WITHHELD, hidden=True)
         _outdate(tx, caller, places, erased=False)
     return len(places)
@@ -31,7 +30,7 @@ def withhold(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
 def erase_messages(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
     if places := locate(tx, caller, ids):
         found = [place.id for place in places]
-        tx.run(_DELETE, owner=caller, ids=found)
+        tx.execute(_DELETE, owner=caller, ids=found)
         fact_links.drop_for_messages(tx, caller, found)
         texts.erase(tx, caller, found)
         passages.erase(tx, caller, _passages_of(places))

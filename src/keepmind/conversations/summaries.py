@@ -45,7 +45,7 @@ _NEWEST = Statement(
     .order_by(summaries.c.through.desc())
     .limit(bindparam("limit"))
 )
-_DROP = Statement(delete(summaries).where(_THESE, summaries.c.through >= bindparam("first")).returning(summaries.c.id))
+_DROP = delete(summaries).where(_THESE, summaries.c.through >= bindparam("first")).returning(summaries.c.id)
 
 
 def listing(
@@ -82,7 +82,7 @@ def put(tx: Transaction, caller: str, conversation_id: str, summary: Summary, *,
 
 def drop(tx: Transaction, caller: str, conversation_id: str, *, archive_id: str = LIVE, covering: int = 0) -> None:
     """Erase the summaries that cover this position or a later one."""
-    rows = tx.run(_DROP, caller=caller, conversation=conversation_id, archive=archive_id, first=covering)
+    rows = tx.execute(_DROP, caller=caller, conversation=conversation_id, archive=archive_id, first=covering)
     texts.erase(tx, caller, (row[0] for row in rows))
 
 

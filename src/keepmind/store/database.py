@@ -61,18 +61,14 @@ class Transaction:
 
     def run(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         """Run a precompiled statement with the given parameters, and return its rows as tuples."""
-        cursor = self.cursor(statement, **values)
-        return cursor.fetchall() if self.is_sqlite or cursor.description else []
-
-    def cursor(self, statement: Statement, **values: Any) -> Any:
-        """Like `run`, but return the driver's cursor, to read a large result in parts."""
         sql, literals = statement.compiled(self.connection.dialect)
         if not self.is_sqlite:
-            return self.driver.execute(sql, literals | values, binary=True)
+            cursor = self.driver.execute(sql, literals | values, binary=True)
+            return cursor.fetchall() if cursor.description else []
         for name, value in values.items():
             if type(value) is list:
                 values[name] = json.dumps(value)
-        return self.driver.execute(sql, literals | values)
+        return self.driver.execute(sql, literals | values).fetchall()  # type: ignore[no-any-return]
 
     def run_many(self, statement: Insert, rows: Sequence[Mapping[str, Any]]) -> None:
         """Insert `rows`, each of which has a value for every column."""

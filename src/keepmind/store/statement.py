@@ -3,8 +3,8 @@
 The ordinary way to run SQL is `Transaction.execute`. A `Statement` is compiled once and runs on the driver itself,
 which skips SQLAlchemy's work for each call. `benchmarks.plumbing` shows where that pays:
 
-- An append runs several tiny statements, and SQLAlchemy's work for them would nearly equal all the rest. Reading a
-  page of messages and building a context, with its recall, gain too. Use a `Statement` only on these paths.
+- An append runs several tiny statements, and SQLAlchemy's work for them would nearly equal all the rest. Saving a
+  fact, reading a page of messages and building a context, with its recall, gain too. Use a `Statement` only there.
 - `Insert.in_bulk` puts many rows in one statement. `executemany` gives up the interpreter's lock at each row, and
   beside a busy thread waits to get it back, while every other writer waits for this one.
 """

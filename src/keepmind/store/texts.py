@@ -8,7 +8,7 @@ row ever moves and erasing one erases its only copy.
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, bindparam, delete, null, select, update
+from sqlalchemy import ColumnElement, Executable, bindparam, delete, null, select, update
 
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, among, insert_row
@@ -19,12 +19,12 @@ _OF_CALLER = _texts.c.caller == bindparam("owner")
 _CHOSEN = _OF_CALLER & among(_texts.c.id, "ids")
 _INSERT = insert_row(_texts)
 _READ = Statement(select(_texts.c.id, _texts.c.body).where(_CHOSEN))
-_EXISTING = Statement(select(_texts.c.id).where(_CHOSEN))
+_EXISTING = select(_texts.c.id).where(_CHOSEN)
 
 
-def _erasers(which: ColumnElement[bool]) -> dict[bool, Statement]:
+def _erasers(which: ColumnElement[bool]) -> dict[bool, Executable]:
     blank = update(_texts).where(which).values(caller=null(), id=null(), body=null())
-    return {True: Statement(blank), False: Statement(delete(_texts).where(which))}
+    return {True: blank, False: delete(_texts).where(which)}
 
 
 _ERASE_CHOSEN = _erasers(_CHOSEN)
@@ -41,18 +41,18 @@ def read(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, str]:
 
 def erase(tx: Transaction, caller: str, ids: Iterable[str]) -> None:
     if chosen := list(ids):
-        tx.run(_ERASE_CHOSEN[tx.is_sqlite], owner=caller, ids=chosen)
+        tx.execute(_ERASE_CHOSEN[tx.is_sqlite], owner=caller, ids=chosen)
         tx.erased = True
 
 
 def erase_all(tx: Transaction, caller: str) -> None:
-    tx.run(_ERASE_ALL[tx.is_sqlite], owner=caller)
+    tx.execute(_ERASE_ALL[tx.is_sqlite], owner=caller)
     tx.erased = True
 
 
 def existing(tx: Transaction, caller: str, ids: Iterable[str]) -> set[str]:
     """Those of the ids that are in use."""
-    return {row[0] for row in tx.run(_EXISTING, owner=caller, ids=list(ids))}
+    return {row[0] for row in tx.execute(_EXISTING, owner=caller, ids=list(ids))}
 
 
 def containing(tx: Transaction, caller: str, needle: str) -> set[str]:

@@ -10,7 +10,6 @@ from keepmind._util.checks import dump_json
 from keepmind.facts.scope import Scope
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
 from keepmind.store.tables import define
 from keepmind.syncing import outbox
 from keepmind.syncing.address import Address
@@ -46,16 +45,17 @@ class Link(NamedTuple):
 
 
 _LINKS = define("sync_remotes", " ".join(("caller", "scope", *Link._fields[2:])))
-_ALL = Statement(select(*_LINKS.c))
-_ONE = Statement(select(*_LINKS.c).where(_LINKS.c.caller == bindparam("caller")))
+_ALL = select(*_LINKS.c)
+_ONE = select(*_LINKS.c).where(_LINKS.c.caller == bindparam("caller"))
 
 
 def find(tx: Transaction, caller: str) -> Link | None:
-    return next((Link(*row) for row in tx.run(_ONE, caller=caller)), None)
+    row = tx.execute(_ONE, caller=caller).first()
+    return Link(*row) if row else None
 
 
 def every(tx: Transaction) -> list[Link]:
-    return [Link(*row) for row in tx.run(_ALL)]
+    return [Link(*row) for row in tx.execute(_ALL)]
 
 
 def address_of(tx: Transaction, link: Link) -> Address:

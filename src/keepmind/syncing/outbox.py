@@ -11,19 +11,17 @@ from sqlalchemy import BigInteger, Text, bindparam, case, delete, func, insert, 
 from keepmind.facts.reader import LogEntry, is_forgotten, living_log
 from keepmind.facts.scope import Scope
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among
+from keepmind.store.statement import among
 from keepmind.store.tables import define
 
 _OUTBOX = define("sync_outbox", "caller position kind fact_id item_id")
 _ENTRY = ("position", "kind", "fact_id", "item_id")
 _OWN = _OUTBOX.c.caller == bindparam("owner")
-_SETTLE = Statement(delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids")))
-_DROP_FORGOTTEN = Statement(
-    delete(_OUTBOX).where(
-        _OWN,
-        _OUTBOX.c.kind == "revision",
-        is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id),
-    )
+_SETTLE = delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids"))
+_DROP_FORGOTTEN = delete(_OUTBOX).where(
+    _OWN,
+    _OUTBOX.c.kind == "revision",
+    is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id),
 )
 
 
@@ -32,7 +30,7 @@ def add(tx: Transaction, caller: str, scope: Scope, *, after: int, through: int)
         log = living_log(scope, after).c
         entries = select(*log[_ENTRY], literal(caller, Text)).where(log.position <= literal(through, BigInteger))
         tx.execute(insert(_OUTBOX).from_select([*_ENTRY, "caller"], entries))
-        tx.run(_DROP_FORGOTTEN, owner=caller, scope=scope.key)
+        tx.execute(_DROP_FORGOTTEN, owner=caller, scope=scope.key)
 
 
 def first(tx: Transaction, caller: str, limit: int) -> list[LogEntry]:
@@ -43,7 +41,7 @@ def first(tx: Transaction, caller: str, limit: int) -> list[LogEntry]:
 
 
 def settle(tx: Transaction, caller: str, item_ids: Iterable[str]) -> None:
-    tx.run(_SETTLE, owner=caller, ids=list(item_ids))
+    tx.execute(_SETTLE, owner=caller, ids=list(item_ids))
 
 
 def clear(tx: Transaction, caller: str) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import bindparam, select, tuple_
 
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.statement import among, insert_row
 from keepmind.store.tables import define
 
 # `source` names a foreign conversation or a system that keeps facts, `item` is an id there, `target` the id here.
@@ -21,8 +21,8 @@ RESTORED = "keepmind:"
 _OF_SOURCE = select(imported.c.item, imported.c.target).where(
     imported.c.caller == bindparam("caller"), imported.c.source == bindparam("source")
 )
-_ALL = Statement(_OF_SOURCE)
-_CHOSEN = Statement(_OF_SOURCE.where(among(imported.c.item, "items")))
+_ALL = _OF_SOURCE
+_CHOSEN = _OF_SOURCE.where(among(imported.c.item, "items"))
 _INSERT = insert_row(imported)
 
 
@@ -32,8 +32,8 @@ def restored(conversation_id: str, created_at: int) -> str:
 
 def find(tx: Transaction, caller: str, source: str, items: Iterable[str] | None = None) -> dict[str, str]:
     if items is None:
-        return dict(tx.run(_ALL, caller=caller, source=source))
-    return dict(tx.run(_CHOSEN, caller=caller, source=source, items=list(items)))
+        return dict(tx.execute(_ALL, caller=caller, source=source).all())
+    return dict(tx.execute(_CHOSEN, caller=caller, source=source, items=list(items)).all())
 
 
 def add(tx: Transaction, caller: str, source: str, targets: Mapping[str, str]) -> None:

@@ -19,7 +19,7 @@ from keepmind.recall.indexing.passages import Hidden
 from keepmind.recall.tables import passages, token_bits, vectors
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
-from keepmind.store.statement import Statement, insert_row
+from keepmind.store.statement import insert_row
 
 if TYPE_CHECKING:
     from keepmind.recall.encoding.encoder import Encoder
@@ -36,7 +36,7 @@ _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 # Seconds that closing waits. A download may hang; a batch never takes this long.
 _LOAD_GRACE, _BATCH_GRACE = 3, 20
 _deferred: ContextVar[set[str] | None] = ContextVar("deferred", default=None)
-_NEXT = Statement(
+_NEXT = (
     select(*passages.c["number", "message_id", "span_start", "span_end", "hidden"])
     .where(passages.c.caller == bindparam("caller"), passages.c.number > bindparam("after"))
     .order_by(passages.c.number)
@@ -182,12 +182,12 @@ class Backlog:
                 start = before.encoded if before.encoder == encoder.identity else 0
                 if start >= before.passages:
                     return _BatchOutcome(start, left=False)
-                rows = tx.run(_NEXT, caller=caller, after=start)
-                wanted = [row for row in rows if not row[4] & (Hidden.WITHHELD | Hidden.ASIDE)]
+                rows = tx.execute(_NEXT, caller=caller, after=start).all()
+                wanted = [row for row in rows if not row.hidden & (Hidden.WITHHELD | Hidden.ASIDE)]
                 said = self.read_passages(tx, caller, [row[1:4] for row in wanted])
-            if (made := self._vector_rows(caller, [row[0] for row in wanted], said, all_cores=all_cores)) is None:
+            if (made := self._vector_rows(caller, [row.number for row in wanted], said, all_cores=all_cores)) is None:
                 return _BatchOutcome(start, left=False)
-            reached: int = rows[-1][0] if len(rows) == _BATCH else before.passages
+            reached: int = rows[-1].number if len(rows) == _BATCH else before.passages
             with self._db.write(caller) as tx:
                 # Meanwhile a passage may have been erased, or another process may have done this batch.
                 now = callers.state(tx, caller)

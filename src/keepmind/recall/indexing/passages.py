@@ -11,7 +11,7 @@ from keepmind.recall.tables import passages, token_bits, vectors
 from keepmind.recall.terms import pack, terms_of
 from keepmind.store import callers
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.statement import among, insert_row
 
 PASSAGE_CHARS = 700
 _SHORTEST_CUT = 400
@@ -49,19 +49,19 @@ def _chosen(table: TableClause) -> ColumnElement[bool]:
 
 
 _INSERT = insert_row(passages)
-_MARK = Statement(
+_MARK = (
     update(passages)
     .where(_chosen(passages))
     .values(hidden=passages.c.hidden.op("&")(bindparam("keep")).op("|")(bindparam("add")))
 )
-_FLAGS = Statement(select(passages.c.number, passages.c.hidden).where(_chosen(passages)))
-_TERMS = Statement(
+_FLAGS = select(passages.c.number, passages.c.hidden).where(_chosen(passages))
+_TERMS = (
     select(*passages.c["number", "message_id", "speaker", "terms"])
     .where(passages.c.caller == bindparam("owner"))
     .order_by(passages.c.number)
 )
 TABLE_NAME = passages.name
-_DELETE = [Statement(delete(table).where(_chosen(table))) for table in (passages, vectors, token_bits)]
+_DELETE = [delete(table).where(_chosen(table)) for table in (passages, vectors, token_bits)]
 
 
 def split(text: str, speaker: str | None, aside: str) -> list[Passage]:
@@ -109,24 +109,24 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:
-    tx.run(_MARK, owner=caller, numbers=numbers, keep=~int(reason), add=int(reason) if hidden else 0)
+    tx.execute(_MARK, owner=caller, numbers=numbers, keep=~int(reason), add=int(reason) if hidden else 0)
     callers.invalidate_index(tx, caller)
 
 
 def erase(tx: Transaction, caller: str, numbers: list[int]) -> None:
     for statement in _DELETE:
-        tx.run(statement, owner=caller, numbers=numbers)
+        tx.execute(statement, owner=caller, numbers=numbers)
     callers.invalidate_index(tx, caller)
 
 
 def asides_among(tx: Transaction, caller: str, numbers: list[int]) -> set[int]:
     """Those of the passages that hold text which is never recalled."""
-    return {number for number, hidden in tx.run(_FLAGS, owner=caller, numbers=numbers) if hidden & Hidden.ASIDE}
+    return {number for number, hidden in tx.execute(_FLAGS, owner=caller, numbers=numbers) if hidden & Hidden.ASIDE}
 
 
 def all_terms(tx: Transaction, caller: str) -> Iterator[tuple[int, str, bytes]]:
     """Each passage's number, message and packed terms without the speaker's. Hidden passages are included."""
-    for number, message_id, speaker, terms in tx.cursor(_TERMS, owner=caller):
+    for number, message_id, speaker, terms in tx.execute(_TERMS, owner=caller):
         yield number, message_id, terms[len(speaker) :]
 
 
