@@ -10,14 +10,19 @@ Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 
-class Growing:
-    """Appending costs what is appended. `values` is the filled part; new rows are zero."""
+class GrowingArray:
+    """A NumPy array with spare room at its end, so that appending seldom copies it.
+
+    Attributes:
+        values: The rows in use.
+    """
 
     def __init__(self, dtype: DTypeLike, *width: int) -> None:
         self._buffer = np.zeros((0, *width), dtype)
         self.values: NDArray[Any] = self._buffer
 
     def resize(self, size: int) -> None:
+        """Grow to `size` rows. The new ones are zero."""
         if size > len(self._buffer):
             # Pages of zeros cost no memory until they are written.
             self._buffer = np.zeros((size + size // 4 + 8, *self._buffer.shape[1:]), self._buffer.dtype)
@@ -25,18 +30,19 @@ class Growing:
         self.values = self._buffer[:size]
 
     def extend(self, values: Any) -> None:
+        """Append rows."""
         start = len(self.values)
         self.resize(start + len(values))
         self.values[start:] = values
 
 
 def largest(scores: Floats, count: int) -> Ints:
-    """The indexes of the `count` largest scores, in order of index. Among equals the newest is taken."""
+    """Return the indexes of the `count` largest scores, in ascending order. Of equal scores, the later ones win."""
     if len(scores) <= count:
         return np.arange(len(scores))
     pool = None
     if len(scores) > 32 * (count + 8):
-        # A sample gives a bound that leaves little to partition. It is nearly always low enough.
+        # Estimate the cut-off from a sample, and partition only the scores above it. If too few are, use them all.
         sample_rank = count // 8 + 8
         pool = np.flatnonzero(scores >= np.partition(scores[::16], -sample_rank)[-sample_rank])
         pool, scores = (pool, scores[pool]) if len(pool) >= count else (None, scores)
@@ -47,5 +53,5 @@ def largest(scores: Floats, count: int) -> Ints:
 
 
 def run_starts(ordered: Ints) -> Ints:
-    """Where each run of equal values begins."""
+    """Return the index at which each run of equal values begins."""
     return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))

@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# The newest passages are encoded for the query that needs them, so what was just said is found by meaning too.
-# In a large index that would double a query's time for a slim chance, so there keywords stand in for a moment.
+# In a small index, a query first encodes the newest passages, so that what was just said is found by meaning too.
+# In a large one they are seldom the answer and would double the query's time, so only keywords find them at first.
 _ENCODED_ON_DEMAND, _SMALL_INDEX = 64, 4_096
 _MOST_TERMS = 256
 _DATE_CHARS = 2_000
@@ -48,6 +48,13 @@ _SPANS = Statement(
 
 
 class Searcher:
+    """Searches callers' messages, and keeps the most recently used indexes in memory.
+
+    Args:
+        read_private: Returns the conversations whose memory is off. Only a search within one of them sees it.
+        cache_bytes: How much memory the indexes may take together.
+    """
+
     def __init__(
         self, db: Database, encoders: EncoderLoader, backlog: Backlog, read_private: ReadPrivate, cache_bytes: int
     ) -> None:
@@ -68,11 +75,19 @@ class Searcher:
         search_filter: SearchFilter,
         finish: Callable[[Transaction, list[FoundPassage]], T],
     ) -> T:
-        """`finish` runs in the snapshot that was searched, so nothing it reads can have been erased since."""
+        """Find the passages that best match `text`, and return what `finish` makes of them.
+
+        Args:
+            caller: Whose messages to search.
+            text: The query.
+            limit: The most messages to find. Each is found once, by its best passage.
+            search_filter: Which messages may be found.
+            finish: Gets the passages, best first. It runs in the snapshot that was searched, so their messages exist.
+        """
         index = self._index_of(caller)
         if self._encoders.enabled and not (self._encoders.loaded or self._encoders.notice):
             with ThreadPoolExecutor(1) as beside:
-                # If this fails, the search below meets the same error. If no thread can start, it does the loading.
+                # Errors are ignored here: the search below loads what is missing, and raises them itself.
                 with contextlib.suppress(RuntimeError):
                     beside.submit(self._preload, index)
                 self._encoders.get()
@@ -83,7 +98,7 @@ class Searcher:
             named_dates(text[:_DATE_CHARS], datetime.now(UTC).date()),
             encoding.quantised() if encoding else None,
         )
-        # The lock comes before the snapshot, so the index is never ahead of what this search can read.
+        # Lock before reading, or another search could move the index past this snapshot.
         with index.lock:
             for may_encode in (encoding is not None, False):
                 with self._db.read() as tx:
@@ -92,13 +107,13 @@ class Searcher:
                     if not (may_encode and len(waiting) and len(index) <= _SMALL_INDEX):
                         result = finish(tx, self._rank(tx, index, query, encoding, limit, search_filter))
                         break
-                    said = self._backlog.read_passages(tx, caller, _spans(tx, index, waiting))
-                self._encode_ahead(index, waiting, said)
-            self._account(index)
+                    texts = self._backlog.read_passages(tx, caller, _spans(tx, index, waiting))
+                self._encode_ahead(index, waiting, texts)
+            self._update_cache_size(index)
         return result
 
     def _preload(self, index: Index) -> None:
-        """Read the index while the encoder loads, trusting that it is the one that made the stored vectors."""
+        """Load the index while the encoder loads. This assumes that the same encoder made the stored vectors."""
         with index.lock, self._db.read() as tx:
             state = callers.state(tx, index.caller)
             index.refresh(tx, state, state.encoder or None)
@@ -109,8 +124,9 @@ class Searcher:
         if encoder and state.passages > (state.encoded if state.encoder == encoder.identity else 0):
             self._backlog.wake(index.caller)
 
-    def _encode_ahead(self, index: Index, rows: Ints, said: list[str]) -> None:
-        if (encodings := self._encoders.try_encode(said)) and index.vectors:
+    def _encode_ahead(self, index: Index, rows: Ints, texts: list[str]) -> None:
+        """Give these rows their vectors in memory now, without waiting for the backlog."""
+        if (encodings := self._encoders.try_encode(texts)) and index.vectors:
             pooled = np.array([each.quantised() for each in encodings])
             index.vectors.put(rows, pooled, np.concatenate([each.distinct_pieces() for each in encodings]))
             for number, each in zip(index.number.values[rows].tolist(), encodings, strict=True):
@@ -142,7 +158,8 @@ class Searcher:
             self._indexes.move_to_end(caller)
             return self._indexes[caller][0]
 
-    def _account(self, index: Index) -> None:
+    def _update_cache_size(self, index: Index) -> None:
+        """Record the index's new size, and drop the least recently used indexes until all fit."""
         with self._lock:
             held, size = self._indexes.get(index.caller, (None, 0))
             if held is index:
@@ -153,12 +170,14 @@ class Searcher:
 
 
 def _spans(tx: Transaction, index: Index, rows: Ints) -> list[tuple[str, int, int]]:
+    """Return each row's message id, and the start and end of its passage."""
     numbers = index.number.values[rows].tolist()
     found = {row[0]: row[1:] for row in tx.run(_SPANS, caller=index.caller, numbers=numbers)}
     return [found[number] for number in numbers]
 
 
 def _late_scores(tx: Transaction, index: Index, rows: Ints, encoding: "Encoding | None") -> Floats:
+    """Return each row's late-interaction score, or NaN if it has no token bits yet."""
     scores = np.full(len(rows), np.nan, np.float32)
     if encoding is None or (vectors := index.vectors) is None:
         return scores

@@ -49,7 +49,7 @@ _ORDINARY_NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s|-[a-z-]+)|[\d.:]+(?:[ap]m)?(
 _LONGEST_CACHED = 64
 
 _english = Stemmer.Stemmer("english", 0)
-# Latin letters do not tell the language, but these scripts nearly do.
+# Each of these scripts is stemmed as its most common language. Latin letters are stemmed as English.
 _STEMMERS = {
     script: Stemmer.Stemmer(language, 0)
     for script, language in {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}.items()
@@ -76,18 +76,19 @@ def terms_of(text: str) -> list[int]:
 
 
 def terms_of_word(word: str) -> tuple[int, ...]:
-    """A word with parts gives its own term first, and then theirs."""
+    """Return the terms of one word. For a word with parts, such as `user_id`, its own term comes before theirs."""
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)
 
 
 def identifiers_of(text: str) -> list[int]:
-    """The terms that stand for something like `POL-654245EF` or `user_id`, where only the exact thing will do."""
+    """Return the terms of words like `POL-654245EF` or `user_id`, for which only an exact match counts."""
     words = (_CLITIC.sub("", word) for word in words_of(text) if len(word) <= 4 * _LONGEST_CACHED)
     found = (word for word in words if not word.isalpha() and _IDENTIFIER.fullmatch(word))
     return [term for word in found if not _ORDINARY_NUMBER.fullmatch(word) for term in terms_of_word(word)[:1]]
 
 
 def pack(terms: Iterable[int]) -> bytes:
+    """Return terms as they are stored: four bytes each."""
     return array("I", terms).tobytes()
 
 
@@ -116,7 +117,7 @@ def _stem(word: str) -> str:
     if word.isascii():
         return str(_english.stemWord(word))
     stemmer = _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], _english)
-    # Taking off accents made и of the й that Russian endings are known by.
+    # Removing accents turned й into и. Put it back, because the stemmer knows Russian endings by it.
     return str(stemmer.stemWord(_SHORT_I.sub("й", word))) or word
 
 

@@ -33,13 +33,19 @@ class ScoreParts:
 
 @dataclass(frozen=True)
 class SearchFilter:
-    """Times are microseconds, and both ends count."""
+    """Which messages a search may find.
+
+    Attributes:
+        conversation: Only those of this conversation.
+        since: Only those from this time on, in microseconds.
+        until: Only those up to and including this time.
+        visible_from: A conversation and a position. Its messages from there on are left out, as the prompt has them.
+    """
 
     conversation: str | None = None
     since: int | None = None
     until: int | None = None
     visible_from: tuple[str, int] | None = None
-    """A conversation and a position: its messages from there on are in the prompt already, and are left out."""
 
 
 class FoundPassage(NamedTuple):

@@ -11,22 +11,23 @@ MESSAGES = 500
 CHARACTERS = 512 * 1024
 _HELD_CHARS = 64 * 1024**2
 _OVERHEAD = 200
-# A SQLite writer in another process only looks in now and then, so the lock must be free for a good share of the time.
+# A SQLite writer in another process polls for the lock, so the lock must be free for a good share of the time.
 _REST_SHARE = 0.5
 # On a busy server a batch can take many times as long as on a quiet one.
 _LONGEST_SECONDS = 0.25
 
 
 class Batch:
-    """Steps that wait to be committed, as one caller. Each is whole, but a commit may come between any two."""
+    """Collects one caller's writes, and commits them in short transactions. A commit can fall between any two steps."""
 
     def __init__(self, database: Database, caller: str) -> None:
         self._database, self._caller = database, caller
         self._steps: list[Callable[[Transaction], None]] = []
         self._messages = self._characters = 0
-        self._rested_at = 0.0
+        self._rest_until = 0.0
 
     def add(self, step: Callable[[Transaction], None], messages: int = 1, characters: int = 0) -> None:
+        """Add a step, and commit if the batch is now full. `messages` and `characters` estimate its size."""
         self._steps.append(step)
         self._messages += messages
         self._characters += characters
@@ -34,34 +35,37 @@ class Batch:
             self.commit()
 
     def commit(self) -> None:
+        """Run and commit the waiting steps."""
         steps, self._steps, self._messages, self._characters = deque(self._steps), [], 0, 0
         while steps:
-            time.sleep(max(0, self._rested_at - time.monotonic()))
+            time.sleep(max(0, self._rest_until - time.monotonic()))
             with self._database.write(self._caller) as tx:
                 start = time.monotonic()
                 steps.popleft()(tx)
                 while steps and time.monotonic() - start < _LONGEST_SECONDS:
                     steps.popleft()(tx)
             if self._database.is_sqlite:
-                self._rested_at = time.monotonic() + rest_after(start)
+                self._rest_until = time.monotonic() + rest_after(start)
 
 
-class Held:
-    """Bounds what has to wait in memory until all of it has been read."""
+class MemoryBudget:
+    """Limits the records that an import must keep in memory until it has read them all. `what` names them."""
 
     def __init__(self, what: str) -> None:
         self._what, self._size = what, 0
 
     def count(self, text: str) -> None:
+        """Count one more record. Raise `LimitExceeded` if they take too much memory."""
         self._size += len(text) + _OVERHEAD
         if self._size > _HELD_CHARS:
             raise LimitExceeded(f"{self._what} are past the limit of {_HELD_CHARS >> 20} MB for one import.")
 
 
 def rest_after(start: float) -> float:
-    """Seconds to leave to others after a transaction that began at `start`."""
+    """Return how many seconds to leave to other writers after a transaction that began at `start`."""
     return (time.monotonic() - start) * _REST_SHARE
 
 
 def is_full(messages: int, characters: int) -> bool:
+    """Tell whether this much is enough for one transaction."""
     return messages >= MESSAGES or characters >= CHARACTERS

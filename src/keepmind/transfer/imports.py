@@ -9,8 +9,8 @@ from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
 from keepmind.runtime import Runtime
-from keepmind.transfer.importing.chats import Chats
-from keepmind.transfer.importing.new_facts import NewFacts
+from keepmind.transfer.importing.chats import ChatImporter
+from keepmind.transfer.importing.new_facts import FactImporter
 from keepmind.transfer.readers import read_part
 from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadRow, Record, Skipped
@@ -30,7 +30,30 @@ def import_files(
     dates: DateOrder | None = None,
     progress: Callable[[Progress], None] | None = None,
 ) -> ImportReport:
-    """Add what is new in the files, folders and archives. Keywords find it at once, and vectors follow."""
+    """Add the conversations and facts in some files to a caller's memory.
+
+    The format is recognised from the content. What is there already is left alone, so an interrupted import can be
+    run again. Keywords find the new messages at once. Their vectors are made in the background, or by `Memory.index`.
+
+    Args:
+        caller: Whose memory to add to.
+        files: One or more paths of files, folders or ZIP archives, or `Upload`s.
+        dry_run: Report what would be imported, and store nothing.
+        dates: How to read a date such as 01/02/2024: "day-first" or "month-first". Without it, such a date is refused.
+        progress: Called with a `Progress` as the files are read.
+
+    Returns:
+        How much was new, how much was there already, and what was skipped and why.
+
+    Raises:
+        InvalidInput: A file is unreadable, truncated or in an unknown format, or a date is ambiguous.
+        LimitExceeded: A file is too large, or the facts would pass `facts.limit`.
+        Conflict: The files hold another system's facts, and the caller's memory is off.
+
+    Example:
+        >>> report = import_files(memory.caller("alice"), ["chatgpt-export.zip", "notes.md"])
+        >>> print(report.messages, report.skipped)
+    """
     if dates not in _DAY_FIRST:
         raise InvalidInput(f"dates must be day-first or month-first, not {dates!r:.40}.", param="dates")
     with Sources() as sources:
@@ -43,6 +66,8 @@ def import_files(
 
 
 class _Import:
+    """One import. Call `check`, which stores nothing, and then `run`."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -56,8 +81,8 @@ class _Import:
         self._caller, self._sources, self._dates, self._progress = caller, sources, dates, progress
         self._runtime, self._dry_run = runtime, dry_run
         self._tally = Tally()
-        self._facts = NewFacts(runtime, caller, self._tally)
-        self._chats = Chats(runtime, caller, self._tally, dry_run=dry_run)
+        self._facts = FactImporter(runtime, caller, self._tally)
+        self._chats = ChatImporter(runtime, caller, self._tally, dry_run=dry_run)
 
     def check(self) -> None:
         for skipped in self._sources.skipped:

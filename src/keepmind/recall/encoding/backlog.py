@@ -1,6 +1,7 @@
 """Encoding passages after they are stored.
 
-The backlog is the passages numbered above the caller's `encoded` mark, so it is durable without a queue.
+Each caller's row records the number of the last encoded passage. The passages above it are the backlog, so it survives
+a restart without a queue.
 """
 
 import contextlib
@@ -33,7 +34,7 @@ _BATCH = 256
 # Writes come in bursts, and a reply often follows. Encoding waits for a pause, but not for ever.
 _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 
-# Seconds that closing waits. A download may hang; a batch never takes this long.
+# How many seconds closing waits for the job: few while it loads, as a download may hang, and more for a batch.
 _LOAD_GRACE, _BATCH_GRACE = 3, 20
 _deferred: ContextVar[set[str] | None] = ContextVar("deferred", default=None)
 _NEXT = (
@@ -46,10 +47,10 @@ _INSERT_VECTOR, _INSERT_BITS = insert_row(vectors), insert_row(token_bits)
 
 
 class _BatchOutcome(NamedTuple):
-    """The caller's mark after a batch, and whether another batch is worth trying now."""
+    """The last encoded passage after a batch, and whether to try another batch now."""
 
     reached: int
-    left: bool
+    has_more: bool
 
 
 class Backlog:
@@ -76,7 +77,7 @@ class Backlog:
         with self._state:
             self._waiting[caller] = None
             self._woken_at = time.monotonic()
-            # Python may be exiting, or out of threads. The write stands, and the backlog is durable.
+            # Python may be exiting, or out of threads. Then the passages wait for the next write or recall.
             with contextlib.suppress(RuntimeError):
                 self._job = self._job or self._jobs.start("encoder", self._work, grace=_LOAD_GRACE, at_exit=True)
 
@@ -92,7 +93,7 @@ class Backlog:
                 self.wake(caller)
 
     def sizes(self) -> dict[str, int]:
-        """How many passages wait, for each caller who has any."""
+        """Return how many passages wait, for each caller who has any."""
         if not self._encoders.enabled:
             return {}
         encoder = self._encoders.get(download=False)
@@ -103,7 +104,7 @@ class Backlog:
         """Encode what waits now, for every caller, and return how many passages that was."""
         if (encoder := self._encoders.get(retry=True)) is None:
             return 0
-        # Otherwise the background's batches, on one core, would alternate with these.
+        # Keep the background job out. Its batches use one core, and would slow this down.
         with self._encoding:
             return self._finish(encoder, progress)
 
@@ -113,7 +114,7 @@ class Backlog:
         for caller, size in sizes.items():
             with self._db.read() as tx:
                 goal = callers.state(tx, caller).passages
-            while (step := self._encode_batch(caller, encoder, all_cores=True)).left and step.reached < goal:
+            while (step := self._encode_batch(caller, encoder, all_cores=True)).has_more and step.reached < goal:
                 if progress:
                     progress(done + max(0, size - goal + step.reached), total)
             if self._encoders.notice:
@@ -124,7 +125,7 @@ class Backlog:
         return done
 
     def _work(self, job: Job) -> None:
-        """A job that was told to stop stays in `_job`, so that no other starts."""
+        """Encode until nothing waits. A job that is told to stop stays in `_job`, which keeps another from starting."""
         hurry = False
         while not job.stopping.is_set():
             if not hurry:
@@ -132,7 +133,9 @@ class Backlog:
             with self._state:
                 waiting, self._waiting = self._waiting, {}
             # Callers take turns, a batch each, so that one's import does not hold up the others.
-            unfinished = [caller for caller in waiting if not job.stopping.is_set() and self._serve(caller, job)]
+            unfinished = [
+                caller for caller in waiting if not job.stopping.is_set() and self._encode_in_background(caller, job)
+            ]
             hurry = bool(unfinished)
             with self._state:
                 self._waiting.update(dict.fromkeys(unfinished))
@@ -146,23 +149,23 @@ class Backlog:
             if job.stopping.wait(left):
                 return
 
-    def _serve(self, caller: str, job: Job) -> bool:
+    def _encode_in_background(self, caller: str, job: Job) -> bool:
         """Encode one batch, and return whether more waits. One core is used, which leaves the others for replies."""
         try:
             if (encoder := self._encoders.get()) is None:
                 return False
             job.grace = _BATCH_GRACE
-            return self._encode_batch(caller, encoder, all_cores=False).left
+            return self._encode_batch(caller, encoder, all_cores=False).has_more
         except Exception as error:
             if not job.stopping.is_set():
                 logger.warning("Encoding is put off until the next write or recall. %s", error)
             return False
 
     def _vector_rows(
-        self, caller: str, numbers: list[int], said: list[str], *, all_cores: bool
+        self, caller: str, numbers: list[int], texts: list[str], *, all_cores: bool
     ) -> list[dict[str, Any]] | None:
-        """A few at a time: until they are packed, a passage's token vectors take up to 400 KB."""
-        waiting = sorted(zip(numbers, said, strict=True), key=lambda pair: len(pair[1]))
+        """Return the rows to store, or `None` if encoding fails. It works in parts, as token vectors are large."""
+        waiting = sorted(zip(numbers, texts, strict=True), key=lambda pair: len(pair[1]))
         step, rows = 128 if all_cores else 16, []
         for start in range(0, len(waiting), step):
             part = dict(waiting[start : start + step])
@@ -181,22 +184,22 @@ class Backlog:
                 before = callers.state(tx, caller)
                 start = before.encoded if before.encoder == encoder.identity else 0
                 if start >= before.passages:
-                    return _BatchOutcome(start, left=False)
+                    return _BatchOutcome(start, has_more=False)
                 rows = tx.execute(_NEXT, caller=caller, after=start).all()
                 wanted = [row for row in rows if not row.hidden & (Hidden.WITHHELD | Hidden.ASIDE)]
-                said = self.read_passages(tx, caller, [row[1:4] for row in wanted])
-            if (made := self._vector_rows(caller, [row.number for row in wanted], said, all_cores=all_cores)) is None:
-                return _BatchOutcome(start, left=False)
+                texts = self.read_passages(tx, caller, [row[1:4] for row in wanted])
+            if (made := self._vector_rows(caller, [row.number for row in wanted], texts, all_cores=all_cores)) is None:
+                return _BatchOutcome(start, has_more=False)
             reached: int = rows[-1].number if len(rows) == _BATCH else before.passages
             with self._db.write(caller) as tx:
                 # Meanwhile a passage may have been erased, or another process may have done this batch.
                 now = callers.state(tx, caller)
                 if (now.index_epoch, now.encoder, now.encoded) != (before.index_epoch, before.encoder, before.encoded):
-                    return _BatchOutcome(start, left=True)
+                    return _BatchOutcome(start, has_more=True)
                 if now.encoder not in ("", encoder.identity):
                     for table in (vectors, token_bits):
                         tx.execute(delete(table).where(table.c.caller == caller))
                 tx.run_many(_INSERT_VECTOR, made)
                 tx.run_many(_INSERT_BITS, made)
                 callers.set_encoded(tx, caller, encoder.identity, reached)
-            return _BatchOutcome(reached, left=reached < before.passages)
+            return _BatchOutcome(reached, has_more=reached < before.passages)

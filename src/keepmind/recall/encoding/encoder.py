@@ -23,32 +23,47 @@ _MOST_TOKENS = 256
 _MOST_CHARS = 2_000
 _BATCH_TOKENS = 320
 _THREADS = min(8, os.cpu_count() or 1)
-_FEWEST_BYTES_A_PIECE = 2.2
+_FEWEST_BYTES_PER_PIECE = 2.2
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 
 
 class Encoding(NamedTuple):
-    """One text. `tokens` and `pieces` leave out the start and end markers."""
+    """What the encoder makes of one text. `tokens` and `pieces` leave out the start and end markers.
+
+    Attributes:
+        pooled: One unit vector for the whole text.
+        tokens: A vector for each token.
+        pieces: Each token's id in the vocabulary.
+    """
 
     pooled: Floats
     tokens: Floats
     pieces: Ints
 
     def quantised(self) -> Ints:
+        """Return the pooled vector as int8."""
         return np.rint(self.pooled * (127 / max(np.abs(self.pooled).max(), 1e-9))).astype(np.int8)
 
     def sign_bits(self) -> bytes:
+        """Return the token vectors with one bit for each number."""
         return np.packbits(self.tokens > 0, axis=1).tobytes()
 
     def distinct_pieces(self) -> Ints:
+        """Return the word pieces, sorted and without repeats."""
         return np.array(sorted(set(self.pieces.tolist())), np.uint32)
 
 
 class Encoder:
+    """A loaded model and its tokenizer. Threads may share it.
+
+    Attributes:
+        identity: The vectors' width and the files' checksums. Vectors of different identities cannot be compared.
+    """
+
     def __init__(self, model: Path, tokenizer: Path) -> None:
         self.model = model
-        self._free_the_cores()
-        forking.watch(self, lambda _: None, Encoder._free_the_cores)
+        self._reset_free_cores()
+        forking.watch(self, lambda _: None, Encoder._reset_free_cores)
         self.session = start_session(str(model))
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
@@ -58,24 +73,29 @@ class Encoder:
         width = len(self.encode(["probe"])[0].pooled)
         self.identity = f"{width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
 
-    def _free_the_cores(self) -> None:
+    def _reset_free_cores(self) -> None:
         # More runs at once than cores gain nothing, and the runtime never gives back the memory that they took.
         self._free_cores = threading.Semaphore(_THREADS)
 
     def tokenise(self, text: str) -> list[int]:
+        """Return the token ids of the text's beginning, with the start and end markers."""
         ids = list(self._tokenizer.encode(text[:_MOST_CHARS]).ids)
         return ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]
 
     def can_read(self, text: str, encoding: Encoding) -> bool:
-        """Whether the encoding means anything. Texts that the encoder can only spell out all look alike to it."""
+        """Tell whether the encoding says anything about the text's meaning.
+
+        The tokenizer breaks an unknown language into single letters, and all such texts get similar vectors.
+        """
         text, pieces = text[:_MOST_CHARS].strip(), encoding.pieces.tolist()
         if not pieces or sum(piece in self._unknown for piece in pieces) > 0.3 * len(pieces):
             return False
         if not self._multilingual and len(_NOT_LATIN.findall(text)) > 0.3 * len(text):
             return False
-        return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_A_PIECE * len(pieces)
+        return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_PER_PIECE * len(pieces)
 
     def encode(self, texts: Sequence[str], *, all_cores: bool = False) -> list[Encoding]:
+        """Return an encoding for each text, in order."""
         ids = [self.tokenise(text) for text in texts]
         # Texts of one length go together, so that little is spent on padding.
         order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
@@ -114,12 +134,13 @@ class Encoder:
 
 
 def start_session(model: str | bytes) -> Any:
+    """Start ONNX Runtime on one thread, for a model given as a path or as bytes."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
     # Threads inside one run wait on each other, which makes it ten times slower on a busy machine.
     options.intra_op_num_threads = 1
-    # A plan would be kept for every shape of input that was ever seen.
+    # Otherwise the runtime keeps a memory plan for every shape of input that it has seen.
     options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 

@@ -18,21 +18,33 @@ _MODEL_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized
 _TOKENIZER_FILE = "tokenizer.json"
 _PROBE_SECONDS = 15
 _RETRY_SECONDS = 300
-_WITHOUT = "so recall matches keywords, not meaning."
+_CONSEQUENCE = "so recall matches keywords, not meaning."
 
 
 class EncoderLoader:
-    """The configured encoder, loaded on first use. `notice` says why it is not in use, if it is not."""
+    """The configured encoder, loaded on first use. Its failures are logged, never raised.
+
+    Attributes:
+        enabled: False if the settings ask for no encoder.
+        loaded: The encoder, once it has been loaded.
+        notice: Why the encoder is not in use, or `None`.
+    """
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.enabled = name.lower() != "none"
-        self.notice = None if self.enabled else f"recall.encoder is none, {_WITHOUT}"
+        self.notice = None if self.enabled else f"recall.encoder is none, {_CONSEQUENCE}"
         self.loaded: Encoder | None = None
         self._lock = threading.Lock()
         self._retry_at = 0.0
 
     def get(self, *, download: bool = True, retry: bool = False) -> "Encoder | None":
+        """Return the encoder, loading it if need be, or `None` if there is none.
+
+        Args:
+            download: Whether a model that is not on this machine may be downloaded.
+            retry: Try again now, even if loading failed a moment ago.
+        """
         if self.loaded or not self.enabled:
             return self.loaded
         try:
@@ -51,6 +63,7 @@ class EncoderLoader:
     def try_encode(
         self, texts: Sequence[str], *, download: bool = True, all_cores: bool = True
     ) -> "list[Encoding] | None":
+        """Return an encoding for each text, or `None` if there is no working encoder."""
         if (encoder := self.get(download=download)) is None:
             return None
         try:
@@ -62,20 +75,21 @@ class EncoderLoader:
         return encodings
 
     def encode_query(self, text: str, *, download: bool = True) -> "Encoding | None":
-        """`None` also when the encoder cannot read the text, so that only its keywords count."""
+        """Return the encoding, or `None` if there is no working encoder or it cannot read the text."""
         encodings = self.try_encode([text], download=download)
         return encodings[0] if encodings and self.loaded and self.loaded.can_read(text, encodings[0]) else None
 
     def report(self, what: str, error: Exception) -> None:
+        """Set `notice`, and log it unless a failure has been logged already."""
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".") or type(error).__name__
-        told, self.notice = self.notice, f"The encoder {self.name} {what} ({cause}), {_WITHOUT}"
+        told, self.notice = self.notice, f"The encoder {self.name} {what} ({cause}), {_CONSEQUENCE}"
         if told is None:
             logger.warning(self.notice)
 
 
 @functools.lru_cache(maxsize=2)
 def _load(model: Path, tokenizer: Path, modified: int) -> "Encoder":
-    """Stores in one process share the model."""
+    """Load a model once for all stores in the process. `modified` is only there to be part of the cache key."""
     from keepmind.recall.encoding.encoder import Encoder
 
     return Encoder(model, tokenizer)
@@ -103,7 +117,7 @@ def _files_in(folder: Path) -> tuple[Path, Path] | None:
 
 
 def _download(name: str) -> tuple[Path, Path]:
-    """The hub's client draws the progress bar."""
+    """Download the model and its tokenizer. The hub's client draws the progress bar."""
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
     from huggingface_hub.errors import RemoteEntryNotFoundError
 

@@ -1,18 +1,18 @@
-"""One caller's index in this process. The database is the truth; this follows its counters."""
+"""One caller's search index in memory. Counters in the database tell it when it is out of date."""
 
 import threading
 from collections.abc import Callable
 
 import numpy as np
 
-from keepmind.recall.arrays import Growing, Ints, run_starts
+from keepmind.recall.arrays import GrowingArray, Ints, run_starts
 from keepmind.recall.indexing import loading
 from keepmind.recall.indexing.postings import Postings
 from keepmind.recall.indexing.vectors import Vectors
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Transaction
 
-NONE = -1
+MISSING = -1
 _DAY_MICROS = 86_400_000_000
 
 
@@ -21,7 +21,19 @@ ReadPrivate = Callable[[Transaction, str], set[str]]
 
 
 class Index:
-    """Arrays with a row for each passage. A message is named by the row of its first passage."""
+    """Parallel arrays with a row for each passage that can be recalled. Hold `lock` while using them.
+
+    A message is identified by the row of its first passage, and `MISSING` stands for no row.
+
+    Attributes:
+        number: The passage's number in the store.
+        position: Its message's position in the conversation.
+        at: Its message's time in microseconds. `day` has the same in days.
+        conversation: Its conversation's code in `conversation_codes`.
+        speaker: Its speaker's code in `speaker_codes`.
+        message: Its message.
+        previous: In a message's first row, the message before it. `next` has the one after it.
+    """
 
     def __init__(self, caller: str, read_private: ReadPrivate) -> None:
         self.caller = caller
@@ -32,26 +44,27 @@ class Index:
     def _reset(self, epoch: int) -> None:
         self._epoch = epoch
         self._loaded_through = 0
-        self.number, self.position, self.at, self.speaker = (Growing(np.int64) for _ in range(4))
-        self.conversation, self.day, self.message, self.previous, self.next = (Growing(np.int32) for _ in range(5))
+        self.number, self.position, self.at, self.speaker = (GrowingArray(np.int64) for _ in range(4))
+        self.conversation, self.day, self.message, self.previous, self.next = (GrowingArray(np.int32) for _ in range(5))
         self.conversation_codes: dict[str, int] = {}
         self.speaker_codes: dict[str, int] = {}
         self.private: set[str] = set()
         """The conversations whose memory is off."""
         self.postings = Postings()
         self.vectors: Vectors | None = None
-        self._last_message = Growing(np.int32)
+        self._last_message = GrowingArray(np.int32)
 
     def __len__(self) -> int:
         return len(self.number.values)
 
     @property
     def nbytes(self) -> int:
+        """An estimate of the memory that the index takes."""
         fixed = 8_000 + 200 * len(self.conversation_codes)
         return fixed + 64 * len(self) + self.postings.nbytes + (self.vectors.nbytes if self.vectors else 0)
 
     def refresh(self, tx: Transaction, state: CallerState, encoder: str | None) -> None:
-        """Catch up with the store. `encoder` is the identity of the one in use."""
+        """Load the new passages, or all of them if old ones changed. `encoder` is an `Encoder.identity`."""
         try:
             if state.index_epoch != self._epoch or state.passages < self._loaded_through:
                 self._reset(state.index_epoch)
@@ -75,9 +88,9 @@ class Index:
         self.position.extend(part.positions)
         self.at.extend(part.times)
         self.day.extend(part.times // _DAY_MICROS)
-        self.conversation.extend(_coded(part.conversation_ids, self.conversation_codes))
-        self.speaker.extend(_coded(part.speakers, self.speaker_codes))
-        self._last_message.extend([NONE] * (len(self.conversation_codes) - known))
+        self.conversation.extend(_codes_of(part.conversation_ids, self.conversation_codes))
+        self.speaker.extend(_codes_of(part.speakers, self.speaker_codes))
+        self._last_message.extend([MISSING] * (len(self.conversation_codes) - known))
         self.postings.add(part.terms, part.term_counts)
         self._link(start)
 
@@ -85,21 +98,21 @@ class Index:
         """Chain each conversation's messages, so that a message can share its neighbours' scores."""
         rows, codes, positions = np.arange(start, len(self)), self.conversation.values, self.position.values
         begins = (codes[rows] != codes[rows - 1]) | (positions[rows] != positions[rows - 1]) | (rows == 0)
-        unfinished = self.message.values[-1] if start else NONE
+        unfinished = self.message.values[-1] if start else MISSING
         self.message.extend(np.maximum.accumulate(np.where(begins, rows, unfinished)))
         for links in (self.previous, self.next):
-            links.extend(np.full(len(rows), NONE))
+            links.extend(np.full(len(rows), MISSING))
         if not begins.any():
             return
         messages = rows[begins]
         messages = messages[codes[messages].argsort(kind="stable")]
         owners, last = codes[messages], self._last_message.values
         firsts = run_starts(owners)
-        earlier = np.concatenate(([NONE], messages[:-1]))
+        earlier = np.concatenate(([MISSING], messages[:-1]))
         earlier[firsts] = last[owners[firsts]]
         last[owners[firsts]] = np.maximum.reduceat(messages, firsts)
         self.previous.values[messages] = earlier
-        self.next.values[earlier[earlier != NONE]] = messages[earlier != NONE]
+        self.next.values[earlier[earlier != MISSING]] = messages[earlier != MISSING]
 
     def _refresh_vectors(self, tx: Transaction, state: CallerState, identity: str) -> None:
         if self.vectors is None or self.vectors.identity != identity:
@@ -122,14 +135,15 @@ class Index:
                 del vectors.unsaved_bits[number]
 
     def unencoded(self, most: int) -> Ints:
-        """The rows without a vector among the newest `most`."""
+        """Return the rows that have no vector, among the newest `most`."""
         if self.vectors is None or self.vectors.count == len(self):
             return np.zeros(0, np.int64)
         start = max(0, len(self) - most)
         return np.flatnonzero(~self.vectors.ready(slice(start, None))) + start
 
 
-def _coded(values: list[str], codes: dict[str, int]) -> Ints:
+def _codes_of(values: list[str], codes: dict[str, int]) -> Ints:
+    """Return each value's code, and add a code to `codes` for each new value."""
     for value in dict.fromkeys(values):
         codes.setdefault(value, len(codes))
     return np.fromiter(map(codes.__getitem__, values), np.int32, len(values))

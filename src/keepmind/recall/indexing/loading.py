@@ -19,6 +19,8 @@ PASSAGE_PART, VECTOR_PART = 25_000, 4_000
 
 
 class PassageColumns(NamedTuple):
+    """Consecutive passages, by column. `terms` has their terms end to end, and `term_counts` how many each has."""
+
     numbers: Ints
     positions: Ints
     times: Ints
@@ -30,6 +32,8 @@ class PassageColumns(NamedTuple):
 
 
 class VectorColumns(NamedTuple):
+    """Consecutive vectors, by column. `pieces` has their word pieces end to end, counted by `piece_counts`."""
+
     numbers: Ints
     piece_counts: Ints
     pooled: Ints
@@ -58,6 +62,7 @@ _VECTORS = Statement(
 
 
 def passages_after(tx: Transaction, caller: str, number: int) -> PassageColumns | None:
+    """Read the next passages after `number` that are not hidden, or return `None` if there are none."""
     numbers, positions, times, sizes, conversation_ids, speakers, terms = tx.run(
         _PASSAGES, caller=caller, after=number
     )[0]
@@ -75,6 +80,7 @@ def passages_after(tx: Transaction, caller: str, number: int) -> PassageColumns 
 
 
 def vectors_after(tx: Transaction, caller: str, number: int, width: int) -> VectorColumns | None:
+    """Read the next vectors after passage `number`, or return `None` if there are none."""
     numbers, sizes, pooled, pieces = tx.run(_VECTORS, caller=caller, after=number)[0]
     if numbers is None:
         return None

@@ -19,7 +19,10 @@ _BREAKS = [re.compile(rf"(?s).*{end}") for end in (r"\n\n", r"(?:[.!?]\s|\n|[。
 
 
 class Hidden(enum.IntFlag):
-    """Why a passage is out of recall. Its terms stay, so that forgetting can still find the message."""
+    """Why a passage cannot be recalled. Its terms stay, so that forgetting can still find its message.
+
+    `ASIDE` marks a message's other text, such as its metadata, which is never recalled.
+    """
 
     ARCHIVED = 1
     WITHHELD = 2
@@ -27,6 +30,8 @@ class Hidden(enum.IntFlag):
 
 
 class Passage(NamedTuple):
+    """A stretch of a message's text, with its packed terms. They begin with those of the speaker's name."""
+
     start: int
     end: int
     speaker: bytes
@@ -35,7 +40,7 @@ class Passage(NamedTuple):
 
 
 class PlacedMessage(NamedTuple):
-    """A message's passages, and where the message stands."""
+    """A message's passages, with its place in the conversation."""
 
     message_id: str
     position: int
@@ -86,7 +91,7 @@ def _spans(text: str) -> Iterable[tuple[int, int]]:
 
 
 def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[PlacedMessage], first: int) -> None:
-    """Store the passages under consecutive numbers. `first` is one past the caller's counter."""
+    """Store the passages under consecutive numbers. `first` is the caller's next unused number."""
     flat = ((message, passage) for message in placed for passage in message.passages)
     rows = [
         {
@@ -109,27 +114,29 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:
+    """Set or clear one reason for which these passages are hidden."""
     tx.execute(_MARK, owner=caller, numbers=numbers, keep=~int(reason), add=int(reason) if hidden else 0)
     callers.invalidate_index(tx, caller)
 
 
 def erase(tx: Transaction, caller: str, numbers: list[int]) -> None:
+    """Delete these passages and their vectors."""
     for statement in _DELETE:
         tx.execute(statement, owner=caller, numbers=numbers)
     callers.invalidate_index(tx, caller)
 
 
 def asides_among(tx: Transaction, caller: str, numbers: list[int]) -> set[int]:
-    """Those of the passages that hold text which is never recalled."""
+    """Return those of the passage `numbers` that are marked `Hidden.ASIDE`."""
     return {number for number, hidden in tx.execute(_FLAGS, owner=caller, numbers=numbers) if hidden & Hidden.ASIDE}
 
 
 def all_terms(tx: Transaction, caller: str) -> Iterator[tuple[int, str, bytes]]:
-    """Each passage's number, message and packed terms without the speaker's. Hidden passages are included."""
+    """Yield each passage's number, message id and packed terms, without the speaker's. Hidden ones are included."""
     for number, message_id, speaker, terms in tx.execute(_TERMS, owner=caller):
         yield number, message_id, terms[len(speaker) :]
 
 
 def numbers_in(spans: Iterable[Sequence[int]]) -> list[int]:
-    """Messages' `first_passage` and `passage_count`, spelt out."""
+    """Return all the passage numbers in these pairs of `first_passage` and `passage_count`."""
     return [number for first, count in spans for number in range(first, first + count)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from keepmind.recall.arrays import Floats, Growing, Ints
+from keepmind.recall.arrays import Floats, GrowingArray, Ints
 
 _K1, _B = 1.2, 0.75
 # New postings gather in a short array, so that an append never sorts the long one.
@@ -14,12 +14,15 @@ _LOW = np.uint64(0xFFFFFFFF)
 
 
 class Postings:
-    """Each entry is `term << 32 | passage`, once for each time the passage holds the term."""
+    """Which passages hold which terms.
+
+    Each occurrence of a term is one integer, `term << 32 | row`. Sorting them puts the rows of each term side by side.
+    """
 
     def __init__(self) -> None:
         self._settled = self._recent = np.zeros(0, np.uint64)
         self._unsorted: list[Ints] = []
-        self._lengths = Growing(np.float32)
+        self._lengths = GrowingArray(np.float32)
 
     @property
     def nbytes(self) -> int:
@@ -35,7 +38,7 @@ class Postings:
         self._unsorted.append(entries)
 
     def sort(self) -> None:
-        """Once for a whole load: merging each part of it into the long array would take quadratic time."""
+        """Make the added passages searchable. Call it once after many `add`s, because each call merges the arrays."""
         if not self._unsorted:
             return
         entries, self._unsorted = np.concatenate(self._unsorted), []
@@ -45,12 +48,13 @@ class Postings:
             self._settled, self._recent = _merged(self._settled, self._recent), np.zeros(0, np.uint64)
 
     def holding(self, term: int) -> Ints:
-        """The passages that hold a term, in order, repeated as often as they hold it."""
+        """Return the rows that hold a term, in order, once for each occurrence."""
         bounds = np.array([term << 32, term << 32 | 0xFFFFFFFF], np.uint64)
         parts = [run[slice(*run.searchsorted(bounds))] for run in (self._settled, self._recent)]
         return (np.concatenate(parts) & _LOW).view(np.int64)
 
     def bm25(self, terms: Iterable[int]) -> Floats:
+        """Return every row's BM25 score for these terms."""
         lengths = self._lengths.values
         scores = np.zeros(len(lengths), np.float32)
         average = (len(self._settled) + len(self._recent)) / max(len(lengths), 1)

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import simsimd
 
-from keepmind.recall.arrays import Flags, Floats, Growing, Ints
+from keepmind.recall.arrays import Flags, Floats, GrowingArray, Ints
 
 _FEW_PIECES = 5_000
 
@@ -21,7 +21,13 @@ def _sign_words(matrix: Ints) -> Ints:
 
 
 class Vectors:
-    """A row for each passage of the index. A row that has no vector yet scores zero."""
+    """A vector for each row of the index. A row that has none yet scores zero.
+
+    Attributes:
+        identity: That of the encoder which made them.
+        count: How many rows have a vector.
+        loaded_through: The number of the last passage whose stored vector has been read.
+    """
 
     def __init__(self, identity: str) -> None:
         self.identity = identity
@@ -30,12 +36,13 @@ class Vectors:
         self.loaded_through = 0
         self.unsaved_bits: dict[int, bytes] = {}
         """Token bits of the rows that were encoded for a query, ahead of the backlog."""
-        self._matrix = Growing(np.int8, width)
-        self._signs = [Growing(np.uint64) for _ in range(width // 64)]
-        self._scales = Growing(np.float32)
-        # An array over the vocabulary fills quickly, but would outweigh all else in a small caller's index.
+        self._matrix = GrowingArray(np.int8, width)
+        self._signs = [GrowingArray(np.uint64) for _ in range(width // 64)]
+        self._scales = GrowingArray(np.float32)
+        # Large loads are counted in an array as long as the vocabulary, which is quick. Small ones use a Counter,
+        # because that array would be most of a small caller's index.
         self._piece_counts: Counter[int] = Counter()
-        self._bulk_counts = Growing(np.int32)
+        self._bulk_counts = GrowingArray(np.int32)
 
     @property
     def nbytes(self) -> int:
@@ -49,6 +56,7 @@ class Vectors:
         self._scales.resize(size)
 
     def ready(self, rows: Ints | slice) -> Flags:
+        """Tell for each row whether it has a vector."""
         return self._scales.values[rows] > 0
 
     def put(self, rows: Ints, matrix: Ints, pieces: Ints) -> None:
@@ -67,6 +75,7 @@ class Vectors:
             self._bulk_counts.values[: len(counts)] += counts
 
     def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
+        """Return the cosine between the query and each row's vector."""
         scores = _dots(query, np.ascontiguousarray(self._matrix.values[rows]))
         scores *= self._scales.values[rows]
         scores *= 1 / max(float(_dots(query, query[None])[0]), 1) ** 0.5
@@ -81,6 +90,7 @@ class Vectors:
         return total.astype(np.float32)
 
     def piece_weights(self, pieces: Ints) -> Floats:
+        """Return a weight for each word piece: the fewer passages hold it, the higher."""
         bulk = self._bulk_counts.values
         seen = (self._piece_counts[piece] + (bulk[piece] if piece < len(bulk) else 0) for piece in pieces.tolist())
         counts = np.fromiter(seen, np.float32, len(pieces))

@@ -26,13 +26,19 @@ Days = tuple[int, int]
 
 
 class NamedDates(NamedTuple):
-    """First and last days. A day that is named also names its month."""
+    """The dates in a query, each as its first and last day.
+
+    Attributes:
+        days: Single days.
+        periods: Weeks and months. A calendar date adds its month here too.
+    """
 
     days: list[Days]
     periods: list[Days]
 
 
 def named_dates(query: str, today: date) -> NamedDates:
+    """Find the dates in a query. One without a year stands for that date in each recent year."""
     found = NamedDates([], [])
     for year, month, day in set(_calendar_dates(query)):
         for each in [year] if year else range(today.year - _MOST_YEARS, today.year + 2):
@@ -50,7 +56,7 @@ def _calendar_dates(query: str) -> Iterator[tuple[int, int, int]]:
     """Year, month and day, with 0 for what is not given."""
     for match in _WRITTEN.finditer(query):
         name, day = match["name"].lower(), match["before"] or match["after"]
-        # "May", "Jan" and "march" are other things too.
+        # "May", "Jan" and "march" have other meanings, so such a word alone is not a date.
         if day or match["year"] or match["lead"] or name.endswith(("ber", "ary")):
             yield int(match["year"] or 0), _MONTHS.index(name[:3]) + 1, int(day or 0)
     for year, month, day in _NUMERIC.findall(query):

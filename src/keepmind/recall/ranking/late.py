@@ -26,6 +26,6 @@ def _best_products(columns: Ints, passages: list[bytes]) -> Ints:
     products = product(np.unpackbits(packed, axis=1, count=len(columns)), columns)
     lengths = np.fromiter(map(len, passages), np.intp, len(passages)) // stride
     ends = lengths.cumsum()
-    # Repeating each passage's last token makes a block, whose maximum is far quicker than `reduceat`.
+    # Pad all passages to one length with their last token: `max` over an axis is far quicker than `reduceat`.
     rows = np.minimum(ends - lengths + np.arange(lengths.max())[:, None], ends - 1)
     return products.take(rows, axis=0).max(axis=0)  # type: ignore[no-any-return]

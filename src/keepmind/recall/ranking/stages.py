@@ -1,7 +1,9 @@
 """Ranking, as pure functions of an index and a query.
 
-BM25 and the pooled vector make a shortlist, and late interaction scores it. Both stages add what the
-conversation's structure says. The weights are few and round on purpose: fitted ones do not travel.
+The first stage makes a shortlist by BM25 and the pooled vectors. The second scores it by late interaction. In both, a
+passage also gains from good matches nearby, and from a speaker, date or identifier that the query names.
+
+The weights are few and round on purpose: weights fitted to one data set do worse on the next.
 """
 
 import math
@@ -11,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
-from keepmind.recall.indexing.index import NONE, Index
+from keepmind.recall.indexing.index import MISSING, Index
 from keepmind.recall.ranking.dates import Days, NamedDates
 from keepmind.recall.values import SearchFilter
 
@@ -24,6 +26,8 @@ SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
 
 @dataclass(frozen=True)
 class Query:
+    """What ranking needs of a query. `pooled` is its vector, or `None` if only keywords count."""
+
     terms: list[int]
     identifiers: list[int]
     dates: NamedDates
@@ -31,7 +35,14 @@ class Query:
 
 
 class Shortlist(NamedTuple):
-    """Rows of the index, in order, with what the first stage knows of each."""
+    """The candidates of the first stage.
+
+    Attributes:
+        rows: Their rows in the index, in order.
+        keywords: Their BM25 scores.
+        matches: Whether each matches the query itself. The others are only next to a match.
+        boosts: What each gains for "speaker", "date" and "identifier", if the query names any.
+    """
 
     rows: Ints
     keywords: Floats
@@ -43,7 +54,7 @@ def rows_within(index: Index, search_filter: SearchFilter) -> Ints | None:
     """The rows that a search may return; `None` for all."""
     codes, conversation, tests = index.conversation_codes, index.conversation.values, []
     if search_filter.conversation is not None:
-        tests.append(conversation == codes.get(search_filter.conversation, NONE))
+        tests.append(conversation == codes.get(search_filter.conversation, MISSING))
     elif private := [codes[id] for id in index.private if id in codes]:
         tests.append(~np.isin(conversation, private))
     if search_filter.since is not None:
@@ -52,34 +63,34 @@ def rows_within(index: Index, search_filter: SearchFilter) -> Ints | None:
         tests.append(index.at.values <= search_filter.until)
     if search_filter.visible_from is not None:
         id, position = search_filter.visible_from
-        tests.append((conversation != codes.get(id, NONE)) | (index.position.values < position))
+        tests.append((conversation != codes.get(id, MISSING)) | (index.position.values < position))
     return np.flatnonzero(np.logical_and.reduce(tests)) if tests else None
 
 
 def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Shortlist | None:
     """The passages worth a closer look, or `None` when nothing matches."""
-    # Rows count within the index, and places within the rows that may be returned.
+    # A "row" is a position in the index. A "place" is a position among the rows that the filter allows.
     pick = slice(None) if within is None else within
     keywords = index.postings.bm25(query.terms)[pick]
     if not len(keywords):
         return None
-    keyword_scores, boosts = _standard(keywords), _boosts(index, query, pick)
+    keyword_scores, boosts = _standardised(keywords), _boosts(index, query, pick)
     prior = sum(boosts.values(), keyword_scores)
-    meaning = _Meaning(index, query, within, len(keywords))
+    meaning = _VectorScores(index, query, within, len(keywords))
     places = meaning.best(prior, 2 * size)
 
     def rows_at(places: Ints) -> Ints:
         return places if within is None else within[places]
 
     def matching(places: Ints, cosines: Floats) -> Flags:
-        found = (keywords[places] > 0) | (cosines >= _least_related(query, len(keywords)))
+        found = (keywords[places] > 0) | (cosines >= _lowest_matching_cosine(query, len(keywords)))
         return found | (boosts["date"][places] > 0) if "date" in boosts else found
 
     if not (matched := matching(places, meaning.cosines(places))).any():
         return None
     messages = index.message.values[rows_at(places[matched])]
     beside = np.concatenate((index.previous.values[messages], index.next.values[messages]))
-    beside = beside[beside != NONE]
+    beside = beside[beside != MISSING]
     if within is not None:
         at = np.minimum(within.searchsorted(beside), len(within) - 1)
         beside = at[within[at] == beside]
@@ -88,15 +99,15 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
     cosines = meaning.cosines(places)
     scores = meaning.standard(cosines)
     kept = largest(
-        prior[places] + scores + sum(_structure(index, rows_at(places), keyword_scores[places] + scores)), size
+        prior[places] + scores + sum(_shares_from_nearby(index, rows_at(places), keyword_scores[places] + scores)), size
     )
     places = places[kept]
     boosted = {name: values[places] for name, values in boosts.items()}
     return Shortlist(rows_at(places), keywords[places], matching(places, cosines[kept]), boosted)
 
 
-class _Meaning:
-    """The pooled vectors' part in the first stage. In a large index, sign bits choose which ones to compare."""
+class _VectorScores:
+    """Compares the pooled vectors with the query. In a large index, their sign bits choose which to compare."""
 
     def __init__(self, index: Index, query: Query, within: Ints | None, count: int) -> None:
         self._vectors, self._query, self._within = index.vectors, query.pooled, within
@@ -113,6 +124,7 @@ class _Meaning:
         return (cosines - self._mean) * self._scale
 
     def best(self, prior: Floats, count: int) -> Ints:
+        """Return the `count` places with the highest sum of `prior` and vector score."""
         if self._vectors is None or self._query is None:
             return largest(prior, count)
         if self._step == 1:
@@ -125,14 +137,14 @@ class _Meaning:
 
 
 def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
-    """Each message's best row with the parts of its score, best first. `late` is NaN where there is no vector."""
-    keywords, known = _standard(found.keywords), ~np.isnan(late)
+    """Return each message's best row and the parts of its score, best first. `late` is NaN for a row with no vector."""
+    keywords, known = _standardised(found.keywords), ~np.isnan(late)
     meaning = np.zeros_like(keywords)
     if known.any():
-        meaning[known] = _standard(late[known])
-    # Keywords stand in for the meaning of a passage that has not been encoded.
+        meaning[known] = _standardised(late[known])
+    # For a passage with no vector yet, keywords also get the weight that meaning would have had.
     keywords *= np.where(known, KEYWORDS, 1 + KEYWORDS).astype(np.float32)
-    neighbours, conversation = _structure(index, found.rows, meaning + keywords)
+    neighbours, conversation = _shares_from_nearby(index, found.rows, meaning + keywords)
     parts = {"meaning": meaning, "keywords": keywords, "neighbours": neighbours, "conversation": conversation}
     table = np.array([*parts.values(), *found.boosts.values()]).T
     names = [*parts, *found.boosts]
@@ -149,12 +161,16 @@ def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple
     return ranked
 
 
-def _least_related(query: Query, passages: int) -> float:
-    """The cosine from which a passage that shares no word with the query is a match. Chance gets higher among many."""
+def _lowest_matching_cosine(query: Query, passages: int) -> float:
+    """Return the cosine at which a passage matches although it shares no word with the query.
+
+    It rises with the number of passages, since more of them come close by chance.
+    """
     return (0.3 if query.terms else 0.5) + 0.02 * math.log10(max(passages / 100, 1))
 
 
-def _standard(scores: Floats) -> Floats:
+def _standardised(scores: Floats) -> Floats:
+    """Shift and scale scores to a mean of 0 and a standard deviation of 1."""
     mean, scale = _mean_and_scale(scores)
     result = scores - mean
     result *= scale
@@ -168,8 +184,11 @@ def _mean_and_scale(scores: Floats) -> tuple[float, float]:
     return mean, 1 / spread if spread > 1e-6 else 0.0
 
 
-def _structure(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
-    """A share of the better neighbour's score and of the conversation's best. A neighbour not in `rows` is lowest."""
+def _shares_from_nearby(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
+    """Return what each row gains from its better neighbour, and from the best row of its conversation.
+
+    A neighbour that is not among `rows` counts as having the lowest score.
+    """
     messages, lowest = index.message.values[rows], scores.min()
     starts = run_starts(messages)
     distinct, best = messages[starts], np.maximum.reduceat(scores, starts)

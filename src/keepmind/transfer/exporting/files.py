@@ -12,7 +12,7 @@ from keepmind.store.database import Database
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], database: Database) -> Iterator[Path]:
-    """A new empty file, which takes the place of `path` if the block ends well."""
+    """Yield a new empty file, which replaces `path` if the block raises nothing. `path` must not be the store."""
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise InvalidInput(f"{path} is not a regular file. Name a file to write.", param="file")

@@ -16,6 +16,7 @@ Fields = dict[str, Any]
 
 
 def render(records: Iterable[Fields]) -> Iterator[str]:
+    """Yield the Markdown for the records of an export."""
     for (kind, caller), group in groupby(records, _part_of):
         if kind == "export":
             yield f"{READING_COPY}\n\n# Memory, exported {_when(next(group)['exported_at'])}\n"
@@ -84,5 +85,5 @@ def _message(message: Fields, *, withheld: bool) -> str:
 
 
 def _quoted(text: str) -> str:
-    """As a quotation, a message's own headings and open code blocks end with it."""
+    """Quote the text, so that its headings and unclosed code blocks cannot affect what follows."""
     return "".join(f"> {escape(line)}\n" if line else ">\n" for line in text.splitlines())

@@ -1,4 +1,4 @@
-"""All that the store holds of a caller, as records. Each is read in a short transaction, so erasure never waits."""
+"""Exporting a caller's data as records. They are read in many short transactions, so erasure never waits long."""
 
 import contextlib
 import dataclasses
@@ -38,26 +38,54 @@ _PIECE_CHARS = 64 * 1024
 
 
 def export_file(source: Caller | Memory, path: str | os.PathLike[str], *, format: Format = "jsonl") -> None:
-    """Write one caller's data, or with a `Memory` every caller's. The file appears only once it is whole."""
+    """Write an export to a file, which only its owner may read.
+
+    Args:
+        source: A `Caller` for that caller's data, or a `Memory` for every caller's.
+        path: The file to write. An existing file is replaced once the export is complete.
+        format: "jsonl", which `import_files` can read back, or "markdown", for people to read.
+
+    Raises:
+        InvalidInput: The format is unknown, or `path` is the store itself or not a regular file.
+        StorageError: The store cannot be read, or the file cannot be written.
+
+    Example:
+        >>> export_file(memory.caller("alice"), "alice.jsonl")
+    """
     pieces = export_text(source, format=format)
     with replacing(path, runtime_of(source).db) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(pieces)
 
 
 def export_text(source: Caller | Memory, *, format: Format = "jsonl") -> Iterator[str]:
-    """The export in pieces of whole lines, for a stream."""
+    """Return an export piece by piece, to stream it without holding all of it in memory.
+
+    Args:
+        source: A `Caller` for that caller's data, or a `Memory` for every caller's.
+        format: "jsonl", which `import_files` can read back, or "markdown", for people to read.
+
+    Returns:
+        Pieces of text, each made of whole lines. The store is read as they are taken, so keep it open.
+
+    Raises:
+        InvalidInput: The format is unknown.
+        StorageError: The store cannot be read.
+
+    Example:
+        >>> sys.stdout.writelines(export_text(memory.caller("alice"), format="markdown"))
+    """
     if format not in ("jsonl", "markdown"):
         raise InvalidInput(f"The export format must be jsonl or markdown, not {format!r:.40}.", param="format")
     records = _records(source)
-    return _gathered(readable.render(records) if format == "markdown" else map(_line, records))
+    return _in_pieces(readable.render(records) if format == "markdown" else map(_line, records))
 
 
 def _line(record: Fields) -> str:
-    # Some programs end a line at these too.
+    # Some programs take these three characters for line ends.
     return dump_json(record).replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n"
 
 
-def _gathered(lines: Iterator[str]) -> Iterator[str]:
+def _in_pieces(lines: Iterator[str]) -> Iterator[str]:
     piece, size = [], 0
     for line in lines:
         piece.append(line)
@@ -124,7 +152,7 @@ def _conversations(database: Database, caller: str) -> Iterator[Fields]:
 
 def _turns(database: Database, caller: str, conversation_id: str) -> Iterator[Fields]:
     cursor = None
-    # The cursor is a turn, which goes if its conversation is deleted meanwhile.
+    # The cursor is a turn's id, which is not found if the conversation is deleted meanwhile.
     with contextlib.suppress(NotFound):
         while True:
             with database.read() as tx:
@@ -135,7 +163,7 @@ def _turns(database: Database, caller: str, conversation_id: str) -> Iterator[Fi
 
 
 def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, list[str]]) -> Iterator[Fields]:
-    # Where the messages stand is read at once, so that a clear meanwhile neither loses nor doubles them.
+    # Read all the messages' places in one snapshot, so that a `clear` meanwhile cannot lose or repeat any.
     with database.read() as tx:
         if (info := catalog.find(tx, caller, id)) is None:
             return
@@ -183,8 +211,8 @@ def _chat_message(message: Message) -> Fields:
     return {"role": message.role, "content": message.content, **given, "timestamp": message.timestamp, **message.extra}
 
 
-def _goes_without_saying(tx: Transaction, caller: str, source: str, item: str, target: str) -> bool:
-    """Whether restoring this export would make the mark anyway. Exporting it would make each copy differ."""
+def _restore_would_add(tx: Transaction, caller: str, source: str, item: str, target: str) -> bool:
+    """Tell whether restoring the export adds this mark anyway. If it were exported, a restored copy would differ."""
     if not source.startswith(marks.RESTORED):
         return False
     if item != marks.ITSELF:
@@ -198,7 +226,7 @@ def _marks(database: Database, caller: str) -> Iterator[Fields]:
     while True:
         with database.read() as tx:
             found = marks.page(tx, caller, after, _PAGE)
-            needed = [row for row in found if not _goes_without_saying(tx, caller, *row)]
+            needed = [row for row in found if not _restore_would_add(tx, caller, *row)]
         for source, group in itertools.groupby(needed, lambda row: row[0]):
             yield _record("imported", caller, source=source, items={item: target for _, item, target in group})
         if len(found) < _PAGE:

@@ -13,14 +13,21 @@ from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch, is_full
-from keepmind.transfer.importing.likeness import Likeness, says_the_same
+from keepmind.transfer.importing.likeness import ChatMatcher, says_the_same
 from keepmind.transfer.readers.records import ReadConversation, ReadMessage
 from keepmind.transfer.report import Tally
 
 
 @dataclass
-class _Thread:
-    """One conversation of the files, across its stretches."""
+class _ChatState:
+    """What is known of one conversation in the files, across its stretches.
+
+    Attributes:
+        source: The source of its marks.
+        identified: Whether it has an id that can be trusted.
+        count: How many of its messages have been read.
+        reported: Whether the report says already that it was deleted.
+    """
 
     source: str
     identified: bool
@@ -28,14 +35,15 @@ class _Thread:
     reported: bool = False
 
 
-class Names:
-    """Gives a repeated title the next free number, without counting from 2 each time."""
+class UniqueNames:
+    """Makes conversation names unique by adding a number. It remembers the last number of each title."""
 
     def __init__(self, caller: str) -> None:
         self._caller = caller
         self._numbers: dict[str, int] = {}
 
     def free(self, tx: Transaction, title: str | None) -> str | None:
+        """Return `title`, or if that is taken, `title` with the next free number."""
         if title is None:
             return None
         name = title
@@ -45,32 +53,36 @@ class Names:
         return name
 
 
-class Chats:
-    """Every conversation is shown to `survey`, and then, in the same order, to `add`."""
+class ChatImporter:
+    """Imports conversations. Pass each to `survey`, then each to `add` in the same order, and then call `finish`."""
 
     def __init__(self, runtime: Runtime, caller: str, tally: Tally, *, dry_run: bool) -> None:
         database, self._transcripts = runtime.db, runtime.transcripts
         self._database, self._caller, self._tally, self._dry_run = database, caller, tally, dry_run
-        self._likeness = Likeness(database, caller)
-        self._alike: dict[str, str] | None = None
+        self._matcher = ChatMatcher(database, caller)
+        self._earlier_sources: dict[str, str] | None = None
         self._trusted: dict[str, bool] = {}
         self._first_words: dict[str, int] = {}
-        self._threads: dict[str, _Thread] = {}
+        self._states: dict[str, _ChatState] = {}
         self._rehearsed: set[int] = set()
-        self._names = Names(caller)
+        self._names = UniqueNames(caller)
         self._batch = Batch(database, caller)
 
     def survey(self, chat: ReadConversation) -> None:
+        """In the first pass: work out how to recognise the conversation if it was imported before."""
         if chat.format == "chat" and chat.id and chat.key not in self._trusted:
             self._trusted[chat.key] = self._id_can_be_trusted(chat)
         if not self._is_identified(chat):
-            self._likeness.see(chat.key, _valid(chat.messages))
+            self._matcher.see(chat.key, _valid(chat.messages))
 
     def _is_identified(self, chat: ReadConversation) -> bool:
         return chat.id is not None and self._trusted.get(chat.key, True)
 
     def _id_can_be_trusted(self, chat: ReadConversation) -> bool:
-        """People number their own files from 1, so two conversations can share an id. Their first words tell."""
+        """Tell whether no other conversation has used this id, judging by the first message.
+
+        People number the conversations in each of their own files from 1.
+        """
         first = chat.messages[0] if chat.messages else None
         draft = next(_valid(chat.messages[:1]), None)
         if first is None or draft is None:
@@ -84,18 +96,19 @@ class Chats:
         return all(says_the_same(message, draft) for message in stored.values())
 
     def add(self, chat: ReadConversation) -> None:
+        """In the second pass: store the conversation's new messages, or in a dry run count them."""
         if not chat.messages:
             self._tally.skip(chat.where, "It has no visible messages.")
             return
-        thread = self._thread_of(chat)
-        items = self._name_items(chat, thread)
+        state = self._state_of(chat)
+        items = self._name_items(chat, state)
         with self._database.read() as tx:
-            known = marks.find(tx, self._caller, thread.source, [marks.ITSELF, *items])
+            known = marks.find(tx, self._caller, state.source, [marks.ITSELF, *items])
             deleted = marks.ITSELF in known and not catalog.find(tx, self._caller, known[marks.ITSELF])
         if deleted:
-            if not thread.reported:
+            if not state.reported:
                 self._tally.skip(chat.where, "It was imported before, and has been deleted since.")
-            thread.reported = True
+            state.reported = True
             return
         if chat.title and len(chat.title) > limits.NAME_CHARS:
             self._tally.warn(f"{chat.where}: its title is shortened to the limit of {limits.NAME_CHARS} characters.")
@@ -104,35 +117,38 @@ class Chats:
         self._tally.already_there += len(items) - len(new)
         for drafts in self._drafts(chat, new):
             if self._dry_run:
-                self._rehearse(thread.source, drafts, exists=marks.ITSELF in known)
+                self._rehearse(state.source, drafts, exists=marks.ITSELF in known)
             else:
-                step = partial(self._write, replace(chat, messages=[]), thread, drafts)
+                step = partial(self._write, replace(chat, messages=[]), state, drafts)
                 self._batch.add(step, len(drafts) + 5, sum(len(draft.body) for draft in drafts.values()))
 
     def finish(self) -> None:
+        """Commit what is still waiting."""
         self._batch.commit()
 
-    def _thread_of(self, chat: ReadConversation) -> _Thread:
-        if chat.key in self._threads:
-            return self._threads[chat.key]
-        if self._alike is None:
-            self._alike = self._likeness.sources()
+    def _state_of(self, chat: ReadConversation) -> _ChatState:
+        if chat.key in self._states:
+            return self._states[chat.key]
+        if self._earlier_sources is None:
+            self._earlier_sources = self._matcher.sources()
         if self._is_identified(chat):
-            thread = _Thread(_source(chat), identified=True)
+            state = _ChatState(_source(chat), identified=True)
         else:
             self._tally.warn_of_missing_ids()
-            thread = _Thread(self._alike.get(chat.key) or marks.UNIDENTIFIED + new_id("chat"), identified=False)
+            state = _ChatState(
+                self._earlier_sources.get(chat.key) or marks.UNIDENTIFIED + new_id("chat"), identified=False
+            )
         if chat.format == "chat":
-            self._threads[chat.key] = thread
-        return thread
+            self._states[chat.key] = state
+        return state
 
-    def _name_items(self, chat: ReadConversation, thread: _Thread) -> dict[str, ReadMessage]:
-        """A message goes by its id, or else by its place."""
+    def _name_items(self, chat: ReadConversation, state: _ChatState) -> dict[str, ReadMessage]:
+        """Return the messages by the name of their mark: the message's id, or else its number, such as `#3`."""
         items: dict[str, ReadMessage] = {}
         for message in chat.messages:
-            thread.count += 1
-            own_id = thread.identified and message.id and message.id not in items
-            items[message.id if own_id and message.id else f"#{thread.count}"] = message
+            state.count += 1
+            own_id = state.identified and message.id and message.id not in items
+            items[message.id if own_id and message.id else f"#{state.count}"] = message
         return items
 
     def _drafts(self, chat: ReadConversation, messages: dict[str, ReadMessage]) -> Iterator[dict[str, Draft]]:
@@ -158,9 +174,9 @@ class Chats:
         self._tally.messages += len(new)
         self._tally.already_there += len(drafts) - len(new)
 
-    def _write(self, chat: ReadConversation, thread: _Thread, drafts: dict[str, Draft], tx: Transaction) -> None:
+    def _write(self, chat: ReadConversation, state: _ChatState, drafts: dict[str, Draft], tx: Transaction) -> None:
         # Looked up again under the lock: the same file may be running twice, or may hold a conversation twice.
-        known = marks.find(tx, self._caller, thread.source, [marks.ITSELF, *drafts])
+        known = marks.find(tx, self._caller, state.source, [marks.ITSELF, *drafts])
         new = {item: draft for item, draft in drafts.items() if item not in known}
         self._tally.already_there += len(drafts) - len(new)
         if not new:
@@ -172,14 +188,14 @@ class Chats:
             if info is None:
                 return
         else:
-            keeps_id = thread.identified and chat.id and not catalog.find(tx, self._caller, chat.id)
+            keeps_id = state.identified and chat.id and not catalog.find(tx, self._caller, chat.id)
             id = targets[marks.ITSELF] = chat.id if keeps_id and chat.id else new_id("conv")
             at = to_micros(chat.created_at) if chat.created_at else times[0]
             info = catalog.create(tx, self._caller, id, self._names.free(tx, chat.title), at=at)
             self._tally.conversations += 1
         self._transcripts.append(tx, self._caller, info.id, list(new.values()), origin="import")
         catalog.set_updated_at(tx, self._caller, info.id, max(to_micros(info.updated_at), *times))
-        marks.add(tx, self._caller, thread.source, targets)
+        marks.add(tx, self._caller, state.source, targets)
         self._tally.messages += len(new)
 
 

@@ -23,6 +23,7 @@ _FORMAT_NAMES = {"mem0": "mem0", "mcp": "an MCP memory file", "claude": "Claude"
 
 
 def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory") -> None:
+    """Raise `LimitExceeded` if `adding` facts to the `held` ones would pass `limit`. A limit of 0 means none."""
     if limit and adding > 0 and held + adding > limit:
         raise LimitExceeded(
             f"{whose} holds {held:,} facts and the import would add {adding:,}, which passes the limit of {limit:,}. "
@@ -31,19 +32,20 @@ def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory")
         )
 
 
-class NewFacts:
-    """Gathers the files' facts, sorts out those that are new, and then saves them."""
+class FactImporter:
+    """Imports facts. Pass each to `gather`, then call `check`, and then `save`."""
 
     def __init__(self, runtime: Runtime, caller: str, tally: Tally) -> None:
         self._runtime, self._caller, self._tally = runtime, caller, tally
         self._scope, self._limit = runtime.scope_of(caller), runtime.settings.facts.limit
         self._given: list[ReadFact] = []
         self._wanted: list[ReadFact] = []
-        self._held = batches.Held("The facts")
+        self._budget = batches.MemoryBudget("The facts")
         self._new = 0
         self._times = Counter[int]()
 
     def gather(self, fact: ReadFact) -> None:
+        """Keep a fact for saving, or report it as skipped if it is not valid."""
         try:
             text = check_text(fact.text, "The fact", limits.FACT_CHARS)
         except (InvalidInput, LimitExceeded) as error:
@@ -56,11 +58,16 @@ class NewFacts:
         id = Marker.read(fact.marker).fact if fact.marker else fact.id
         if id is None:
             self._tally.warn_of_missing_ids()
-        self._held.count(text)
+        self._budget.count(text)
         self._given.append(replace(fact, text=text, topic=topic, id=id))
 
     def check(self, planned: int) -> None:
-        """Refuse the facts if they have no room beside `planned` ones from other files."""
+        """Work out which facts are new. `planned` is how many more keepmind's own exports will add.
+
+        Raises:
+            Conflict: The caller's memory is off.
+            LimitExceeded: The facts would pass `facts.limit`.
+        """
         if not self._given:
             return
         if len(users := {fact.user for fact in self._given if fact.user}) > 1:
@@ -97,6 +104,7 @@ class NewFacts:
         refuse_past_limit(self._limit, held, self._new + planned)
 
     def save(self, *, dry_run: bool) -> None:
+        """Store the new facts, or in a dry run count them."""
         if dry_run:
             self._tally.facts += self._new
             return
@@ -114,6 +122,7 @@ class NewFacts:
                 time.sleep(batches.rest_after(began))
 
     def _save(self, ledger: Ledger, fact: ReadFact) -> bool:
+        """Store and mark one fact, and return whether it was new."""
         marked = marks.find(ledger.tx, ledger.scope.key, fact.format, [fact.id]) if fact.id else {}
         if same := ledger.with_text(fact.text):
             id = same[0].id

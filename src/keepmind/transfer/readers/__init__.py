@@ -14,7 +14,7 @@ from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, label_of, role_of
 from keepmind.transfer.readers.jsonstream import JsonStream
 from keepmind.transfer.readers.records import READING_COPY, BrokenEntry, ReadRow, Record, Skipped
-from keepmind.transfer.readers.sources import DamagedFile, Part, reading
+from keepmind.transfer.readers.sources import DamagedFile, FilePart, reading
 
 _Reader = Callable[[dict[str, Any], str, Dates], Iterator[Record]]
 _HEAD_BYTES = 1024**2
@@ -30,7 +30,7 @@ _OTHER_START = re.compile(r"\s*(?:%PDF|<!doctype|<html|<\?xml|\{\\rtf)", re.IGNO
 _FORMATS = "a ChatGPT, Claude, mem0, MCP memory or keepmind export, Chat Completions messages, Markdown or text"
 
 
-def read_part(part: Part, dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
+def read_part(part: FilePart, dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
     """Yield the records of one file.
 
     Args:
@@ -54,7 +54,7 @@ def read_part(part: Part, dates: Dates, on_bytes: Callable[[int], None]) -> Iter
         yield Skipped(part.name, error.message)
 
 
-def _read(part: Part, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
+def _read(part: FilePart, file: IO[bytes], dates: Dates, on_bytes: Callable[[int], None]) -> Iterator[Record]:
     def read_bytes(size: int) -> bytes:
         with reading(part.name):
             data = file.read(size)

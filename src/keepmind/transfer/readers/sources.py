@@ -39,7 +39,7 @@ class Upload:
 
 
 @dataclass(frozen=True)
-class Part:
+class FilePart:
     """One file to read.
 
     Attributes:
@@ -68,7 +68,7 @@ class Sources(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.parts: list[Part] = []
+        self.parts: list[FilePart] = []
         self.skipped: list[Skipped] = []
         self._unpacked = 0
 
@@ -102,9 +102,9 @@ class Sources(ExitStack):
             file.seek(0)
             return nullcontext(file)
 
-        self._add(Part(name, file.seek(0, os.SEEK_END), rewound), 0, True)
+        self._add(FilePart(name, file.seek(0, os.SEEK_END), rewound), 0, True)
 
-    def _add(self, part: Part, depth: int, any_name: bool) -> None:
+    def _add(self, part: FilePart, depth: int, any_name: bool) -> None:
         with part.open() as file:
             is_archive = file.read(4) in (b"PK\3\4", b"PK\5\6")
         if part.packed or not is_archive:
@@ -123,7 +123,7 @@ class Sources(ExitStack):
         members = {info.filename: _member(part.name, archive, info) for info in archive.infolist() if not info.is_dir()}
         self._choose(part.name, members, depth + 1, any_name)
 
-    def _choose(self, name: str, members: dict[str, Part], depth: int, any_name: bool) -> None:
+    def _choose(self, name: str, members: dict[str, FilePart], depth: int, any_name: bool) -> None:
         """Add the members of a folder or archive that should be imported.
 
         In a chat export those are the conversations and memories, since the other files are attachments. Otherwise,
@@ -139,7 +139,7 @@ class Sources(ExitStack):
         self._check_room(name, sum(members[key].size for key in chosen))
         for key in sorted(chosen, key=_natural_order):
             part = members[key]
-            self._add(Part(part.name, part.size, part.open, part.packed, len(chosen) > 1), depth, len(paths) == 1)
+            self._add(FilePart(part.name, part.size, part.open, part.packed, len(chosen) > 1), depth, len(paths) == 1)
         if others := sorted(paths.keys() - set(chosen)):
             listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
             self.skipped.append(Skipped(name, f"These files are not conversations or memories: {listed}."))
@@ -183,11 +183,11 @@ class DamagedFile(InvalidInput):
     """A file whose bytes cannot be trusted. Not even the entries before the fault are imported."""
 
 
-def _on_disk(path: Path) -> Part:
-    return Part(str(path), path.stat().st_size, lambda: path.open("rb"))
+def _on_disk(path: Path) -> FilePart:
+    return FilePart(str(path), path.stat().st_size, lambda: path.open("rb"))
 
 
-def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> Part:
+def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> FilePart:
     name = f"{archive_name}/{info.filename}"
 
     def open_member() -> IO[bytes]:
@@ -198,7 +198,7 @@ def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) 
             raise InvalidInput(f"{name} is packed by another method than deflate. Unpack it first.")
         return archive.open(info)
 
-    return Part(name, info.file_size, open_member, packed=True)
+    return FilePart(name, info.file_size, open_member, packed=True)
 
 
 def _is_hidden(name: str) -> bool:

@@ -16,8 +16,8 @@ from keepmind.messages.drafts import Draft, read_message
 from keepmind.store import texts
 from keepmind.store.database import Database, Transaction
 from keepmind.transfer import marks
-from keepmind.transfer.batches import Batch, Held, is_full
-from keepmind.transfer.importing.chats import Names
+from keepmind.transfer.batches import Batch, MemoryBudget, is_full
+from keepmind.transfer.importing.chats import UniqueNames
 from keepmind.transfer.report import Tally
 from keepmind.transfer.restoring.schema import ConversationRow, MessageRow, SummaryRow
 from keepmind.turns import records
@@ -26,19 +26,22 @@ from keepmind.values import to_json
 
 
 class RestoredChat:
-    """One exported conversation on its way in. Nothing that the store already has of it is changed."""
+    """Restores one exported conversation. What the store already has of it is left unchanged.
+
+    Add its messages, then its summaries, then its turns, and call `finish`. If `batch` is a `Database` and not a
+    `Batch`, this is a dry run, which only counts.
+    """
 
     def __init__(
         self,
         row: ConversationRow,
         where: str,
         caller: str,
-        names: Names,
+        names: UniqueNames,
         tally: Tally,
         batch: Batch | Database,
         transcripts: TranscriptWriter,
     ) -> None:
-        """With a `Database` in place of a `Batch` it only counts."""
         self.row, self._where, self._caller, self._names, self._tally = row, where, caller, names, tally
         self._batch, self._transcripts = batch, transcripts
         self._metadata = catalog.encode_metadata(row.metadata)
@@ -46,14 +49,14 @@ class RestoredChat:
         self._waiting: list[tuple[MessageRow, Draft]] = []
         self._size = self._position = self._added = 0
         self._summaries: list[SummaryRow] = []
-        self._held = Held("The summaries of one conversation")
+        self._budget = MemoryBudget("The summaries of one conversation")
         self._id: str | None = None
         self._begun = self._finished = False
-        # While every message stands here just as it does in the export, the export's summaries are true here too.
-        self._mirrors = True
+        # Whether each message has the same place here as in the export. Only then do the export's summaries hold.
+        self._same_as_export = True
 
     def add_message(self, row: MessageRow) -> bool:
-        """False if the message is out of place."""
+        """Add the next message. Return False if it is out of order or names an unknown archive."""
         if (
             self._finished
             or row.position <= self._position
@@ -61,7 +64,7 @@ class RestoredChat:
         ):
             return False
         draft = read_message(row.message, "The message", notes=row.notes, recallable=row.recallable)
-        # The last messages wait for the summaries, so that an interruption cannot come between them.
+        # Send before adding, so that the last messages and the summaries are stored in one transaction.
         if is_full(len(self._waiting), self._size):
             self._send(last=False)
         self._waiting.append(
@@ -72,7 +75,7 @@ class RestoredChat:
         return True
 
     def add_summary(self, row: SummaryRow) -> None:
-        self._held.count(row.text)
+        self._budget.count(row.text)
         self._summaries.append(row)
 
     def add_turn(self, turn: Turn) -> None:
@@ -84,6 +87,7 @@ class RestoredChat:
             self._batch.add(partial(self._write_turn, turn), 2, size)
 
     def finish(self) -> None:
+        """Pass the last messages and the summaries to the batch. Later calls do nothing."""
         if not self._finished:
             self._send(last=True)
         self._finished = True
@@ -125,6 +129,7 @@ class RestoredChat:
                 self._close(tx, info.id)
 
     def _open(self, tx: Transaction, *, write: bool) -> str | None:
+        """Find or create the conversation and return its id, or `None` if it was imported and then deleted."""
         row, caller = self.row, self._caller
         marked = marks.find(tx, caller, self._source, [marks.ITSELF]).get(marks.ITSELF)
         found = catalog.find(tx, caller, marked or row.id)
@@ -153,6 +158,7 @@ class RestoredChat:
     def _new(
         self, tx: Transaction, id: str, waiting: list[tuple[MessageRow, Draft]], end: int
     ) -> list[tuple[MessageRow, Draft]]:
+        """Return the waiting messages that the store lacks and has not erased. `end` is the store's last position."""
         if not waiting:
             return []
         ids = [row.id for row, _ in waiting]
@@ -174,18 +180,18 @@ class RestoredChat:
                 new.append((row, draft))
                 if row.position > end:
                     continue
-            self._mirrors &= here.get(row.position) == (row.id, row.archive_id, row.withheld)
+            self._same_as_export &= here.get(row.position) == (row.id, row.archive_id, row.withheld)
         return new
 
     def _append(self, tx: Transaction, id: str, new: list[tuple[MessageRow, Draft]], end: int) -> None:
-        """Messages keep their positions, gaps included. Where both stores went on, the export's follow the store's."""
+        """Store messages at their exported positions, gaps included. If those are taken, they go at the end."""
         runs = groupby(enumerate(new), lambda each: (each[1][0].archive_id, each[1][0].position - each[0]))
         for (archive_id, _), numbered in runs:
             run = [pair for _, pair in numbered]
             if archive_id and archive_id not in (archive.id for archive in archives.listing(tx, self._caller, id)):
                 archives.create(tx, self._caller, id, archive_id, self.row.archives[archive_id])
             if run[0][0].position <= end:
-                self._mirrors = False
+                self._same_as_export = False
                 marks.add(tx, self._caller, self._source, {row.id: row.id for row, _ in run})
             elif run[0][0].position > end + 1:
                 end = run[0][0].position - 1
@@ -197,10 +203,11 @@ class RestoredChat:
             end += len(run)
 
     def _close(self, tx: Transaction, id: str) -> None:
+        """Move the conversation's end to that of the export, and store the summaries that hold here too."""
         if catalog.last_position(tx, self._caller, id) < self.row.last_position:
             catalog.skip_to_position(tx, self._caller, id, self.row.last_position)
         # Without new messages, a summary that is missing here was dropped on purpose.
-        if not (self._mirrors and self._added and self._summaries):
+        if not (self._same_as_export and self._added and self._summaries):
             return
         parts = [reading.LIVE, *(archive.id for archive in archives.listing(tx, self._caller, id))]
         have = {

@@ -7,14 +7,14 @@ from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import open_ledger
 from keepmind.store.database import Database
-from keepmind.transfer.batches import Held
+from keepmind.transfer.batches import MemoryBudget
 from keepmind.transfer.importing.new_facts import refuse_past_limit
 from keepmind.transfer.readers.records import BrokenEntry
 from keepmind.transfer.report import Tally
 
 
 class RestoredFacts:
-    """The exported history of one scope."""
+    """Restores the exported history of one scope. `add` each item, then call `rehearse` or `save`."""
 
     def __init__(self, database: Database, scope: Scope, where: str, limit: int, tally: Tally) -> None:
         self.scope = scope
@@ -23,10 +23,11 @@ class RestoredFacts:
         self._database, self._where, self._limit, self._tally = database, where, limit, tally
         self._items: list[Item] = []
         self._revisions: set[str] = set()
-        self._held = Held("The facts")
+        self._budget = MemoryBudget("The facts")
 
     def add(self, item: Item) -> None:
-        self._held.count(item.text if isinstance(item, Revision) else "")
+        """Add the next item, or raise `BrokenEntry` if it does not follow from the earlier ones."""
+        self._budget.count(item.text if isinstance(item, Revision) else "")
         if isinstance(item, Revision):
             if item.id in self._revisions or not self._revisions.issuperset(item.parents):
                 raise BrokenEntry("it repeats a revision, or follows one that the file does not have")
@@ -34,19 +35,19 @@ class RestoredFacts:
         self._items.append(item)
 
     def rehearse(self, planned: int = 0) -> int:
-        """Count what is new, and refuse it if it has no room beside `planned` facts from other files."""
+        """Return how many facts are new. Raise `LimitExceeded` if they and `planned` others would pass the limit."""
         with self._database.read() as tx:
-            return self._sort_out(FactReader(tx, self.scope), planned)
+            return self._count_new(FactReader(tx, self.scope), planned)
 
     def save(self, before_wipe: int) -> None:
-        """The first `before_wipe` items outlived a wipe, and are no longer events."""
+        """Store the history. The first `before_wipe` items date from before a wipe, and give no events."""
         with open_ledger(self._database, self.scope, self.scope.keeper) as ledger:
-            self._sort_out(ledger, 0)
+            self._count_new(ledger, 0)
             if ledger.position:
                 ledger.absorb(self._items)
                 return
-            # One call would sort the items by kind, and an empty store should get its events in their old order.
-            # Beside other facts that is not safe: a text that a fact had for a while could be joined with theirs.
+            # `absorb` sorts items by kind, so an empty store takes them run by run, to keep the order of the events.
+            # Other stores cannot: a fact would be merged with any of theirs that equals one of its earlier texts.
             hidden = list(takewhile(lambda item: not isinstance(item, Revision), self._items[:before_wipe]))
             for part in (hidden, self._items[len(hidden) :]):
                 for _, run in groupby(part, type):
@@ -54,19 +55,19 @@ class RestoredFacts:
                 if part is hidden:
                     ledger.close_history()
 
-    def _sort_out(self, reader: FactReader, planned: int) -> int:
+    def _count_new(self, reader: FactReader, planned: int) -> int:
         tally = self._tally
         if self._revisions and not self.scope.state(reader.tx).memory_enabled:
             tally.skip(self._where, f"Memory is turned off for {self.scope.key}, so the facts were left out.")
             self._items = [item for item in self._items if isinstance(item, Tombstone)]
-        graves = {item.fact_id for item in self._items if isinstance(item, Tombstone)}
-        buried = reader.tombstones(item.fact_id for item in self._items).keys()
+        forgotten_there = {item.fact_id for item in self._items if isinstance(item, Tombstone)}
+        forgotten_here = reader.tombstones(item.fact_id for item in self._items).keys()
         living = reader.all()
-        staying = [record for record in living if not record.ids & graves]
+        staying = [record for record in living if not record.ids & forgotten_there]
         ids, texts = {id for record in staying for id in record.ids}, {same_text(each.fact.text) for each in staying}
         new = 0
         for record in records_of(self._items):
-            if record.ids & buried:
+            if record.ids & forgotten_here:
                 self.forgotten.append(record)
                 tally.skip(f"{self._where}, {record.id}", "It has been forgotten since.")
             elif record.ids & ids or same_text(record.fact.text) in texts:

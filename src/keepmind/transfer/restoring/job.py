@@ -16,7 +16,7 @@ from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch
-from keepmind.transfer.importing.chats import Names
+from keepmind.transfer.importing.chats import UniqueNames
 from keepmind.transfer.readers.records import BrokenEntry, ReadFact, ReadRow
 from keepmind.transfer.report import Tally
 from keepmind.transfer.restoring import schema
@@ -27,7 +27,12 @@ Mode = Literal["check", "rehearse", "write"]
 
 
 class Restore:
-    """One pass over the records of any number of exports."""
+    """One pass over the records of any number of exports.
+
+    Args:
+        mode: "check" looks only at the files' structure and facts, "rehearse" counts everything, and "write" stores it.
+        on_fact: Gets each fact that was exported without its history, to import like another system's.
+    """
 
     def __init__(
         self, runtime: Runtime, caller: str, tally: Tally, mode: Mode, on_fact: Callable[[ReadFact], None]
@@ -46,17 +51,19 @@ class Restore:
         self._begin(caller)
 
     def add(self, record: ReadRow) -> None:
+        """Take the next record. A broken one is reported as skipped."""
         try:
             self._add(schema.read_row(record.row, record.where), record.where)
         except BrokenEntry as error:
             self._tally.skip(record.where, f"It is broken: {error}.")
 
     def end_of_file(self, name: str) -> None:
+        """Raise `InvalidInput` if an export has begun and not ended."""
         if self._header:
             raise InvalidInput(f"{name} is truncated: the export's last line is missing. Export or copy it again.")
 
     def withhold_forgotten(self) -> None:
-        """Messages and summaries that have just come in may tell of facts that were forgotten after the export."""
+        """Withhold the restored messages that tell of facts which were forgotten here after the export was made."""
         for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
             with self._database.write(scope.key) as tx:
                 withhold_sources(tx, scope, records)
@@ -85,14 +92,14 @@ class Restore:
                 self._add_other(row, name, where)
 
     @property
-    def _of_all(self) -> bool:
+    def _has_all_callers(self) -> bool:
         return self._header is not None and self._header.all_callers
 
     def _target(self, row: schema.Owned, where: str) -> str:
-        """One caller's export goes to whoever imports it."""
+        """Return the caller who gets this record. An export of one caller goes to whoever imports it."""
         if row.caller == EVERYONE and not isinstance(row, schema.LedgerRow | schema.MarksRow):
             raise BrokenEntry(f"only facts can belong to {EVERYONE}")
-        if self._of_all:
+        if self._has_all_callers:
             return row.caller
         if row.caller != EVERYONE:
             self._named = self._named or row.caller
@@ -101,7 +108,7 @@ class Restore:
         return self._caller
 
     def _add_item(self, item: Item, scope: Scope, where: str) -> None:
-        if not self._of_all:
+        if not self._has_all_callers:
             scope = self._scope
             if self._caller != scope.keeper:
                 self._tally.skip(where, "Facts are shared here, so only the owner can import their history.")
@@ -118,7 +125,7 @@ class Restore:
         self._facts.add(item)
 
     def _add_other(self, row: schema.Owned, name: str, where: str) -> None:
-        if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._of_all:
+        if isinstance(row, schema.MarksRow) and ":" not in row.source and not self._has_all_callers:
             # These are marks of facts, which go where the facts went.
             name = self._scope.key
             if self._caller != self._scope.keeper:
@@ -154,7 +161,7 @@ class Restore:
             raise BrokenEntry("it is out of order, or names an archive that its conversation does not have")
 
     def _begin(self, name: str) -> None:
-        self._name, self._names, self._batch = name, Names(name), Batch(self._database, name)
+        self._name, self._names, self._batch = name, UniqueNames(name), Batch(self._database, name)
 
     def _finish_facts(self) -> None:
         facts, self._facts = self._facts, None
@@ -178,7 +185,7 @@ class Restore:
 
 
 def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:
-    """Turning memory off erases facts, so an import does it only for a caller who is new here."""
+    """Create the caller. Turning memory off erases facts, so the export does that only to a caller who is new here."""
     is_new = not callers.state(tx, name).index_epoch
     if callers.ensure(tx, name).memory_enabled and not row.memory_enabled:
         if is_new:

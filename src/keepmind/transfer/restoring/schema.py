@@ -41,7 +41,7 @@ _NOTE_TYPES: dict[str, type | tuple[type, ...]] = {
 
 
 def _check_notes(notes: dict[str, Any]) -> dict[str, Any]:
-    """Elsewhere only keepmind writes them, so those who read them do not check."""
+    """Check the types of a message's notes. The code that reads them assumes that keepmind wrote them."""
     for key, value in notes.items():
         if not isinstance(value, _NOTE_TYPES.get(key, object)):
             raise ValueError(f"{key} cannot be {value!r:.40}")
@@ -74,6 +74,8 @@ class End(_Record):
 
 
 class Owned(_Record):
+    """A record that belongs to a caller."""
+
     caller: CallerName
 
 
@@ -114,6 +116,8 @@ class ConversationRow(Owned):
 
 
 class InConversation(Owned):
+    """A record that belongs to the conversation above it."""
+
     conversation_id: Id
 
 
@@ -155,6 +159,12 @@ _ROW: TypeAdapter[Row] = TypeAdapter(Annotated[Row, Field(discriminator="record"
 
 
 def read_row(fields: dict[str, Any], where: str) -> Row:
+    """Check one line of an export.
+
+    Raises:
+        BrokenEntry: A field is wrong.
+        InvalidInput: The export is of another version.
+    """
     if fields["record"] == "export" and str(fields.get("version")) != str(VERSION):
         raise InvalidInput(
             f"{where}: this export has format version {fields.get('version')!r:.20}, and this keepmind reads version "
@@ -170,6 +180,7 @@ def read_row(fields: dict[str, Any], where: str) -> Row:
 
 
 def item_of(fields: dict[str, Any]) -> Item:
+    """Turn a record into a revision, a tombstone or an alias, or raise `BrokenEntry`."""
     given = {key: value for key, value in fields.items() if key not in ("record", "caller")}
     try:
         if "at" in given:
