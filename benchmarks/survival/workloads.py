@@ -19,7 +19,7 @@ from typing import Any
 from benchmarks.survival.harness import ENCODER, NO_ENCODER, NewDatabase, new_file, transcripts
 from benchmarks.survival.wholeness import half_written
 from keepmind import Agent, Memory, transfer
-from keepmind.store.database import Database, _open_backend
+from keepmind.store.database import Database, _open_kind
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.testing import ScriptedModel
 from tests.support.programs import wait_for
@@ -325,11 +325,11 @@ class Migration(Workload):
 
 
 def _copy_in_format(source: Database, target: str, version: int) -> None:
-    backend = _open_backend(target)
-    with contextlib.closing(backend), backend.engine.connect() as connection, source.read() as tx:
+    kind = _open_kind(target)
+    with contextlib.closing(kind), kind.engine.connect() as connection, source.read() as tx:
         driver: Any = connection.connection.driver_connection
         driver.execute("BEGIN")
-        script = ";".join(MIGRATIONS[:version]).format(**backend.spellings)
+        script = ";".join(MIGRATIONS[:version]).format(**kind.spellings)
         for statement in filter(str.strip, script.split(";")):
             driver.execute(statement)
         for table in set(re.findall(r"CREATE TABLE (\w+)", script)) - {"km_meta"}:
@@ -337,7 +337,7 @@ def _copy_in_format(source: Database, target: str, version: int) -> None:
             marks = ", ".join(["?" if tx.is_sqlite else "%s"] * len(columns))
             rows = tx.driver.execute(f"SELECT {', '.join(columns)} FROM {table}").fetchall()
             driver.cursor().executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
-        backend.write_version(driver, version)
+        kind.write_version(driver, version)
         driver.execute("COMMIT")
 
 
