@@ -1,4 +1,4 @@
-"""`serve` and `token`."""
+"""The `serve` and `token` commands."""
 
 import re
 import sys
@@ -11,7 +11,7 @@ from keepmind.cli.invocation import Invocation
 from keepmind.cli.output import note, print_json, print_table, say, when
 from keepmind.errors import InvalidInput
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
+_SECONDS_IN_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
 _LINK_LIFETIME = timedelta(days=7)
 
 
@@ -71,7 +71,9 @@ def token(
         rows = [(t.id, t.caller, t.label or "", t.channel or "", when(t.expires_at)) for t in tokens.list(name)]
         print_table(("ID", "CALLER", "LABEL", "CHANNEL", "EXPIRES"), rows, wrapped="LABEL")
     else:
-        made = tokens.issue("owner" if name is None else name, owner=owner, channel=channel, lifetime=_span(expires))
+        made = tokens.issue(
+            "owner" if name is None else name, owner=owner, channel=channel, lifetime=_parse_lifetime(expires)
+        )
         if channel is not None and channel not in run.settings.tools.channels:
             note(f"These settings have no tools.channels.{channel}. A server without it refuses this token's turns.")
         info = tokens.read(made)
@@ -79,9 +81,9 @@ def token(
         print_json(described) if run.json else say(made)
 
 
-def _span(text: str | None) -> timedelta | None:
+def _parse_lifetime(text: str | None) -> timedelta | None:
     if text is None:
         return None
     if found := re.fullmatch(r"(\d{1,6}) *([smhdwy])", text.strip().lower()):
-        return timedelta(seconds=int(found[1]) * _UNITS[found[2]])
+        return timedelta(seconds=int(found[1]) * _SECONDS_IN_UNIT[found[2]])
     raise InvalidInput(f"--expires {text!r:.40} is not a length of time. Write it like 90s, 15m, 12h, 30d or 1y.")

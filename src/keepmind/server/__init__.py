@@ -1,4 +1,7 @@
-"""The HTTP server. `create_app` is imported on first use, so that issuing a token needs no web framework."""
+"""The HTTP server.
+
+`create_app` is imported on first use, so that a program which only issues tokens does not load the web framework.
+"""
 
 from typing import TYPE_CHECKING, Any
 

@@ -16,7 +16,7 @@ from keepmind.server.http.errors import add_error_handlers
 from keepmind.server.mcp import routes as mcp
 from keepmind.server.openapi import describe
 from keepmind.server.responses import routes as responses
-from keepmind.server.responses.retries import RetryWatch
+from keepmind.server.responses.retries import RetryTracker
 from keepmind.server.routes import (
     access,
     configuration,
@@ -52,7 +52,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     a2a.card_router,
     mcp.router,
     operation.router,
-    operation.usual_places,
+    operation.root_router,
 )
 
 
@@ -97,7 +97,7 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
         app.include_router(router)
     app.router.routes.extend(console.routes)
     app.add_middleware(Gate, services=services)
-    app.add_middleware(RetryWatch)
+    app.add_middleware(RetryTracker)
     if origins := memory.settings.server.origins:
         app.add_middleware(
             CORSMiddleware,

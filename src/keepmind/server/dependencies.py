@@ -24,7 +24,7 @@ def services_of(scope: Mapping[str, Any]) -> Services:
 
 
 def identity_of(scope: Mapping[str, Any]) -> Identity:
-    """For an ASGI application under `/api`, from its scope or its `Request`."""
+    """The identity that the gate put in a request's scope. Raises `Unauthorized` if there is none."""
     identity: Identity | None = scope.get("keepmind.identity")
     if identity is None:
         raise Unauthorized("This route needs a token.")
@@ -43,11 +43,13 @@ async def _own_caller(request: Request) -> Caller:
     return services_of(request.scope).memory.caller(identity_of(request.scope).name)
 
 
-_Named = Annotated[str | None, Query(description="For the owner: whose data to reach.")]
-_NamedOrAll = Annotated[str | None, Query(description="For the owner: whose data to reach, or `*` for everyone's.")]
+_CallerQuery = Annotated[str | None, Query(description="For the owner: whose data to reach.")]
+_CallerOrEveryoneQuery = Annotated[
+    str | None, Query(description="For the owner: whose data to reach, or `*` for everyone's.")
+]
 
 
-async def _target(request: Request, caller: _Named = None) -> Caller:
+async def _target(request: Request, caller: _CallerQuery = None) -> Caller:
     who = identity_of(request.scope)
     name = who.name if caller is None else caller if caller == EVERYONE else check_caller(caller)
     if name != who.name and not who.is_owner:
@@ -55,7 +57,7 @@ async def _target(request: Request, caller: _Named = None) -> Caller:
     return services_of(request.scope).memory.caller(name)
 
 
-async def _target_or_everyone(request: Request, caller: _NamedOrAll = None) -> Caller | None:
+async def _target_or_everyone(request: Request, caller: _CallerOrEveryoneQuery = None) -> Caller | None:
     return None if caller == EVERYONE and identity_of(request.scope).is_owner else await _target(request, caller)
 
 
@@ -68,13 +70,15 @@ async def _full_access(request: Request) -> None:
 
 
 Shared = Annotated[Services, Depends(_services)]
+"""The application's `Services`."""
 Who = Annotated[Identity, Depends(_who)]
+"""Who sent the request."""
 OwnCaller = Annotated[Caller, Depends(_own_caller)]
-"""The token's caller, whatever `?caller=` says. Turns run as this one."""
+"""The token's caller, whatever `?caller=` says. Turns always run as this caller."""
 Target = Annotated[Caller, Depends(_target)]
 """The token's caller, or the one that the owner names with `?caller=`."""
 TargetOrEveryone = Annotated[Caller | None, Depends(_target_or_everyone)]
-"""As `Target`, and `None` for the owner's `?caller=*`."""
+"""The same as `Target`, but None when the owner sends `?caller=*`."""
 PathId = Annotated[str, Path(description="Percent-encoded, a slash as `%2F`."), AfterValidator(lambda id: unquote(id))]
 
 OWNER_ONLY = [Depends(_owner_only)]
@@ -82,7 +86,7 @@ FULL_ACCESS = [Depends(_full_access)]
 
 
 class _OneThreadRoute(APIRoute):
-    """FastAPI would visit a thread twice for a plain function: to call it, and again to check its result."""
+    """Runs a plain `def` route with one hop to a thread. FastAPI makes two: for the call, and to check its result."""
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         if inspect.iscoroutinefunction(endpoint) or inspect.isasyncgenfunction(endpoint):

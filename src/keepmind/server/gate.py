@@ -75,7 +75,7 @@ class Gate:
             if status:
                 # The response has begun. Leaving it unfinished breaks the connection, so the client sees the failure.
                 return None
-            await error_response(error, untouched=not admitted)(scope, receive, answer)
+            await error_response(error, nothing_stored=not admitted)(scope, receive, answer)
         finally:
             self._record(scope, status, time.perf_counter() - began)
 

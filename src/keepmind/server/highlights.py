@@ -1,4 +1,4 @@
-"""Where a query's words stand in an excerpt, by recall's own notion of the same word."""
+"""Finding a query's words in an excerpt. Two words match if recall gives them the same term."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _PART = re.compile(r"[^\W_]+")
 
 
 def highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
-    """Spans in code points, in order and apart. `wanted` are the query's terms."""
+    """The start and end of each match, in code points, in order and without overlaps. `wanted` is the query's terms."""
     spans: list[tuple[int, int]] = []
     for word in WORD.finditer(text):
         for start, end in _matches(word[0], wanted):

@@ -26,7 +26,7 @@ class _Renderer(RendererHTML):
         return self.renderToken(tokens, at, options, env)
 
     def image(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-        """Loading an image would tell its host whatever a model put in the address."""
+        """Show a link in its place. Loading the image would send its host whatever a model put in the address."""
         source = str(tokens[at].attrs["src"])
         link = Token("link_open", "a", 1, attrs={"href": source, **_LINK_ATTRIBUTES})
         return f"<a{self.renderAttrs(link)}>{html.escape(tokens[at].content or source)}</a>"
@@ -43,4 +43,5 @@ _parser = _Parser("js-default", {"html": False, "breaks": True, "maxNesting": 20
 
 
 def to_html(text: str) -> str:
+    """Render Markdown. A very long text is returned as escaped, preformatted text."""
     return str(_parser.render(text)) if len(text) <= _LONGEST else f"<pre>{html.escape(text)}</pre>"

@@ -1,4 +1,4 @@
-"""The OpenAPI document, corrected where FastAPI's own would be untrue."""
+"""The OpenAPI document, with corrections to what FastAPI generates."""
 
 from typing import Any
 
@@ -14,6 +14,7 @@ _FAILURES = {"4XX": "Refused. Nothing was stored.", "5XX": "The database, the mo
 
 
 def describe(app: FastAPI) -> dict[str, Any]:
+    """Build the document once, with our error bodies and bearer tokens in place of FastAPI's 422 responses."""
     if app.openapi_schema is not None:
         return app.openapi_schema
     document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)

@@ -23,11 +23,12 @@ from keepmind.settings import Settings
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _THREADS = 32
-# Stopped turns still have to be stored and sent.
+# Time after `server.shutdown_seconds` in which the turns that were stopped are stored and sent.
 _EXTRA_SECONDS = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Open the listening socket. Port 0 takes a free one. Raises `InvalidInput` if it cannot be opened."""
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         made = socket.create_server(address[:2], family=family, backlog=2048)
@@ -40,13 +41,22 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
+    """The address at which a browser on this machine reaches the socket."""
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int, ready: Callable[[], None]) -> None:
-    """Serve until SIGINT or SIGTERM. `db` is what `memory` was opened with; `ready` is called after the checks."""
+    """Serve until SIGINT or SIGTERM, and then close `memory`.
+
+    Args:
+        memory: The open store.
+        db: The path or URL that `memory` was opened with, so that each worker can open it too.
+        listener: A socket from `listen`.
+        workers: The number of processes.
+        ready: Called once the application has been built without an error, just before serving begins.
+    """
     log_to_stderr(memory.settings.server.log_level)
     options: dict[str, Any] = {
         "log_config": None,
@@ -71,7 +81,7 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
         server.run([listener])
         return
     with _shared_metrics():
-        config = uvicorn.Config(_Worker(db, memory.settings), factory=True, workers=workers, **options)
+        config = uvicorn.Config(_WorkerAppFactory(db, memory.settings), factory=True, workers=workers, **options)
         supervisor = Multiprocess(config, [listener])
         memory.close()
         ready()
@@ -79,7 +89,7 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
 
 
 @dataclass(frozen=True)
-class _Worker:
+class _WorkerAppFactory:
     """Sent to each worker process, where it makes the application."""
 
     db: str | None
@@ -91,6 +101,7 @@ class _Worker:
 
 
 def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
+    """The application, for a process that it has to itself. A worker passes the id of its `parent` process."""
     from keepmind.server.app import create_app
 
     app = create_app(memory)
@@ -100,11 +111,12 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
     async def own_process() -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
         loop.set_default_executor(ThreadPoolExecutor(_THREADS, "keepmind"))
+        # uvicorn ends the lifespan only after the streams have ended, and they wait for their turns. So drain now.
         for number in _SIGNALS:
-            _also_on(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
-        # Full collections would walk every imported module, and stall all requests meanwhile.
+            _add_signal_action(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
+        # Without this, each full garbage collection walks every imported module, and stalls all requests.
         gc.freeze()
-        watcher = asyncio.create_task(_end_with(parent)) if parent else None
+        watcher = asyncio.create_task(_exit_with_parent(parent)) if parent else None
         yield
         if watcher:
             watcher.cancel()
@@ -114,8 +126,8 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
     return app
 
 
-def _also_on(number: signal.Signals, action: Callable[[], object]) -> None:
-    """uvicorn tells an application of a shutdown only after its streams have ended, which turns would hold up."""
+def _add_signal_action(number: signal.Signals, action: Callable[[], object]) -> None:
+    """Call `action` on this signal, and then the handler that it had before."""
     earlier = signal.getsignal(number)
 
     def both(*arguments: Any) -> None:
@@ -126,8 +138,8 @@ def _also_on(number: signal.Signals, action: Callable[[], object]) -> None:
     signal.signal(number, both)
 
 
-async def _end_with(parent: int) -> None:
-    """A worker whose supervisor was killed would keep the port for ever."""
+async def _exit_with_parent(parent: int) -> None:
+    """Stop this worker if its supervisor is killed. It would otherwise keep the port for ever."""
     while os.getppid() == parent:
         await asyncio.sleep(1)
     signal.raise_signal(signal.SIGTERM)
@@ -135,6 +147,7 @@ async def _end_with(parent: int) -> None:
 
 @contextlib.contextmanager
 def _shared_metrics() -> Iterator[None]:
+    """Give the workers a folder for their metrics, so that any of them can report the sum."""
     with tempfile.TemporaryDirectory(prefix="keepmind-metrics-") as folder:
         os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
         yield

@@ -9,7 +9,7 @@ import keepmind
 
 
 def card_for(url: str) -> dict[str, Any]:
-    """In the 1.0 form, with the fields that a 0.3 client reads beside it. It is public, so it tells of no setting."""
+    """The card in A2A 1.0's form, plus the fields that 0.3 clients read. It is public, so it reveals no setting."""
     bearer = types.HTTPAuthSecurityScheme(scheme="bearer", bearer_format="JWT")
     skill = types.AgentSkill(
         id="chat",

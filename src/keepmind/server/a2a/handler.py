@@ -1,4 +1,8 @@
-"""A2A's methods. The SDK reads and writes both versions' wire forms; its own handler keeps tasks in one process."""
+"""A2A's methods.
+
+The SDK reads and writes the wire formats of both versions. Its own handler is not used, because that keeps tasks in
+one process.
+"""
 
 import asyncio
 import contextlib
@@ -18,30 +22,29 @@ from starlette.responses import Response
 from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
 from keepmind.errors import KeepmindError, ModelError
-from keepmind.server.a2a.sent import read_sent
-from keepmind.server.a2a.tasks import BETWEEN_REPLIES, Tasks, reply_artifact, status_of
+from keepmind.server.a2a.sent import read_sent_message
+from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, reply_artifact, task_status
 from keepmind.server.auth.identity import Identity
-from keepmind.server.http.errors import as_keepmind_error, error_body
-from keepmind.server.http.errors import status_of as http_status_of
+from keepmind.server.http.errors import as_keepmind_error, error_body, http_status
 from keepmind.server.services import Services
 from keepmind.server.turns.running import RunningTurn
 
-_HTTP_STATUSES = (403, 429, 503)
+_SENT_AS_HTTP_ERRORS = (403, 429, 503)
 _LAST_EVENTS_SECONDS = 3
 
 
-class Handler(RequestHandler):
+class A2AHandler(RequestHandler):
     """Serves one request, as its token's caller. It can reach no other caller's tasks."""
 
     def __init__(self, services: Services, who: Identity) -> None:
         self._services = services
         self._who = who
         self._caller = services.memory.caller(who.name)
-        self._tasks = Tasks(services.agent.turns, self._caller)
+        self._tasks = CallerTasks(services.agent.turns, self._caller)
         self._refusal: KeepmindError | None = None
 
     async def answer(self, request: Request) -> Response:
-        """What HTTP has a status for, such as a cap with its `Retry-After`, is answered in HTTP."""
+        """Answer a JSON-RPC call. A 403, 429 or 503 is raised, so that it is sent as an HTTP error with its headers."""
         grace = self._services.settings.server.shutdown_seconds + _LAST_EVENTS_SECONDS
         dispatcher = JsonRpcDispatcher(self, enable_v0_3_compat=True, shutdown_grace_period=grace)
         response = await dispatcher.handle_requests(request)
@@ -54,7 +57,7 @@ class Handler(RequestHandler):
         with self._as_a2a_errors():
             turn, running = await self._send(params)
             if not params.configuration.return_immediately:
-                turn = await self._outcome(turn, running)
+                turn = await self._ended_turn(turn, running)
             return await asyncio.to_thread(self._tasks.task, turn, params.configuration)
 
     @validate_request_params
@@ -65,7 +68,7 @@ class Handler(RequestHandler):
             turn, running = await self._send(params)
             task = await asyncio.to_thread(self._tasks.task, turn, params.configuration)
             yield task
-            async for event in self._pieces(running) if running else self._whole_reply(turn):
+            async for event in self._reply_in_pieces(running) if running else self._whole_reply(turn):
                 yield event
 
     @validate_request_params
@@ -112,8 +115,8 @@ class Handler(RequestHandler):
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
 
     async def _send(self, params: types.SendMessageRequest) -> tuple[Turn, RunningTurn | None]:
-        """The message's turn, and its events unless an earlier request began it."""
-        sent = read_sent(params)
+        """Start a turn for the message. If an earlier request has started it, return that turn and None."""
+        sent = read_sent_message(params)
         if params.message.task_id:
             await asyncio.to_thread(self._tasks.turn, params.message.task_id)
             raise errors.UnsupportedOperationError("A task takes one message. Send its contextId, and no taskId.")
@@ -123,30 +126,30 @@ class Handler(RequestHandler):
         running = await self._services.runner.start(self._who, sent.context_id, sent.text, sent.channel, options)
         return running.turn, running
 
-    async def _outcome(self, turn: Turn, running: RunningTurn | None) -> Turn:
+    async def _ended_turn(self, turn: Turn, running: RunningTurn | None) -> Turn:
         if running is not None:
-            with contextlib.suppress(ModelError):  # Its record says so, as a failed task.
+            with contextlib.suppress(ModelError):  # The turn's record has the error, and is sent as a failed task.
                 return (await running.reply()).turn
         return await self._services.runner.wait_for_end(self._caller, turn)
 
-    async def _pieces(self, running: RunningTurn) -> AsyncGenerator[Event, None]:
+    async def _reply_in_pieces(self, running: RunningTurn) -> AsyncGenerator[Event, None]:
         turn, speaking = running.turn, None
         with contextlib.suppress(ModelError):
             async for event in running.events():
                 if isinstance(event, TextDelta):
                     gap = "" if speaking in (None, event.message_id) else BETWEEN_REPLIES
-                    yield _update(turn, reply_artifact(gap + event.text), append=speaking is not None)
+                    yield _artifact_update(turn, reply_artifact(gap + event.text), append=speaking is not None)
                     speaking = event.message_id
         if speaking is not None:
-            yield _update(turn, reply_artifact(""), append=True, last_chunk=True)
-        yield _final(await self._outcome(turn, running))
+            yield _artifact_update(turn, reply_artifact(""), append=True, last_chunk=True)
+        yield _final_status(await self._ended_turn(turn, running))
 
     async def _whole_reply(self, turn: Turn) -> AsyncGenerator[Event, None]:
         if turn.status == "running":
-            turn = await self._outcome(turn, None)
+            turn = await self._ended_turn(turn, None)
             for artifact in (await asyncio.to_thread(self._tasks.task, turn)).artifacts:
-                yield _update(turn, artifact, last_chunk=True)
-        yield _final(turn)
+                yield _artifact_update(turn, artifact, last_chunk=True)
+        yield _final_status(turn)
 
     @contextlib.contextmanager
     def _as_a2a_errors(self) -> Iterator[None]:
@@ -154,16 +157,16 @@ class Handler(RequestHandler):
             yield
         except errors.A2AError:
             raise
-        except Exception as failure:  # The SDK would send a fault's own text to the client.
+        except Exception as failure:  # The SDK would send an unexpected error's text to the client.
             error = as_keepmind_error(failure)
-            status = http_status_of(error)
-            self._refusal = error if status in _HTTP_STATUSES else None
+            status = http_status(error)
+            self._refusal = error if status in _SENT_AS_HTTP_ERRORS else None
             kinds = {400: errors.InvalidParamsError, 404: errors.TaskNotFoundError, 409: errors.InvalidRequestError}
             message = error_body(error)["error"]["message"]
             raise kinds.get(status, errors.InternalError)(message, {"code": error.code}) from None
 
 
-def _update(
+def _artifact_update(
     turn: Turn, artifact: types.Artifact, *, append: bool = False, last_chunk: bool = False
 ) -> types.TaskArtifactUpdateEvent:
     return types.TaskArtifactUpdateEvent(
@@ -171,5 +174,5 @@ def _update(
     )
 
 
-def _final(turn: Turn) -> types.TaskStatusUpdateEvent:
-    return types.TaskStatusUpdateEvent(task_id=turn.id, context_id=turn.conversation_id, status=status_of(turn))
+def _final_status(turn: Turn) -> types.TaskStatusUpdateEvent:
+    return types.TaskStatusUpdateEvent(task_id=turn.id, context_id=turn.conversation_id, status=task_status(turn))

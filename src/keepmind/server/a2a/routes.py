@@ -24,12 +24,12 @@ _ANSWERS: dict[int | str, dict[str, Any]] = {
 @router.post("/a2a", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
 async def a2a(request: Request, services: Shared, who: Who) -> Response:
     """A2A's JSON-RPC binding: version 1.0 with the header `A2A-Version: 1.0`, and 0.3 without it."""
-    if await json_rpc.method_of(request) == "message/stream":
-        await services.runner.admit(who)  # For 0.3 the SDK sends its 200 before it asks the handler.
+    if await json_rpc.check_call(request) == "message/stream":
+        await services.runner.admit(who)  # Later is too late: for 0.3, the SDK sends a 200 before it calls us.
     await asyncio.to_thread(importlib.import_module, "keepmind.server.a2a.handler")
-    from keepmind.server.a2a.handler import Handler
+    from keepmind.server.a2a.handler import A2AHandler
 
-    return await Handler(services, who).answer(request)
+    return await A2AHandler(services, who).answer(request)
 
 
 @card_router.get("/.well-known/agent-card.json")

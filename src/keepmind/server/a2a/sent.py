@@ -11,14 +11,17 @@ from keepmind._util.checks import check_id, dump_json
 
 
 @dataclass(frozen=True)
-class Sent:
+class SentMessage:
+    """What a turn needs from a client's message."""
+
     message_id: str
     context_id: str | None
     text: str
     channel: str | None
 
 
-def read_sent(request: types.SendMessageRequest) -> Sent:
+def read_sent_message(request: types.SendMessageRequest) -> SentMessage:
+    """Check a request, and join its parts into one text. Raises an A2A error for what is not supported."""
     message = request.message
     validate_history_length(request.configuration)
     if request.configuration.HasField("task_push_notification_config"):
@@ -26,7 +29,7 @@ def read_sent(request: types.SendMessageRequest) -> Sent:
     if message.role != types.Role.ROLE_USER:
         raise InvalidParamsError("message.role must be the user's.")
     channel = (MessageToDict(message.metadata) | MessageToDict(request.metadata)).get("channel")
-    return Sent(
+    return SentMessage(
         message_id=check_id(message.message_id, "messageId"),
         context_id=check_id(message.context_id, "contextId") if message.context_id else None,
         text="\n".join(map(_text, message.parts)),
@@ -43,7 +46,7 @@ def _text(part: types.Part) -> str:
 
 
 def _with_whole_numbers(value: object) -> object:
-    """Protobuf has only floats, and order 4711 must not become order 4711.0."""
+    """Turn 4711.0 back into 4711, because protobuf holds every JSON number as a float."""
     if isinstance(value, dict):
         return {key: _with_whole_numbers(value[key]) for key in sorted(value)}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""Tasks, read from the records of turns. Nothing is stored for A2A alone, so any node can answer."""
+"""A2A tasks, read from the records of turns. Nothing is stored for A2A alone, so any node can answer."""
 
 from datetime import UTC, datetime
 
@@ -11,7 +11,7 @@ from a2a.utils.task import HistoryLengthConfig, apply_history_length, validate_h
 from keepmind.agent import Turn, Turns
 from keepmind.api.caller import Caller
 from keepmind.errors import NotFound
-from keepmind.server.a2a.sent import Sent
+from keepmind.server.a2a.sent import SentMessage
 
 BETWEEN_REPLIES = "\n\n"
 
@@ -25,7 +25,7 @@ _STATES = {
 }
 
 
-class Tasks:
+class CallerTasks:
     """One caller's tasks. Its calls block, so run them in a worker thread."""
 
     def __init__(self, turns: Turns, caller: Caller) -> None:
@@ -33,13 +33,15 @@ class Tasks:
         self._caller = caller
 
     def turn(self, task_id: str) -> Turn:
+        """The task's turn. Raises `TaskNotFoundError` if the caller has none with that id."""
         try:
             return self._turns.get(self._caller, task_id)
         except NotFound:
             raise TaskNotFoundError from None
 
     def task(self, turn: Turn, shown: HistoryLengthConfig | None = None) -> types.Task:
-        task = types.Task(id=turn.id, context_id=turn.conversation_id, status=status_of(turn))
+        """The turn as a task. `shown` says how much of its history to include."""
+        task = types.Task(id=turn.id, context_id=turn.conversation_id, status=task_status(turn))
         replies = []
         for message in self._turns.messages(self._caller, turn.input_ids + turn.output_ids):
             if message.role == "user":
@@ -53,7 +55,7 @@ class Tasks:
         return apply_history_length(task, shown)
 
     def list(self, wanted: types.ListTasksRequest) -> types.ListTasksResponse:
-        """Newest first."""
+        """A page of tasks, newest first."""
         size = wanted.page_size if wanted.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
         validate_page_size(size)
         validate_history_length(wanted)
@@ -71,8 +73,8 @@ class Tasks:
             total_size=self._turns.count(self._caller, context, statuses, since=since),
         )
 
-    def already_begun(self, sent: Sent) -> Turn | None:
-        """The context's latest task, if this very message began it and it did not break off."""
+    def already_begun(self, sent: SentMessage) -> Turn | None:
+        """The context's latest turn, if this same message started it and it has not failed or been stopped."""
         for turn in self._turns.list(self._caller, sent.context_id, limit=1) if sent.context_id else ():
             if turn.metadata.get("message_id") == sent.message_id and turn.status not in ("failed", "stopped"):
                 stored = self._turns.messages(self._caller, turn.input_ids)
@@ -80,7 +82,8 @@ class Tasks:
         return None
 
 
-def status_of(turn: Turn) -> types.TaskStatus:
+def task_status(turn: Turn) -> types.TaskStatus:
+    """The turn's status in A2A's form, with the error of a failed one."""
     status = types.TaskStatus(state=_STATES[turn.status])
     status.timestamp.FromDatetime(_changed_at(turn))
     if turn.status == "failed":
@@ -89,6 +92,7 @@ def status_of(turn: Turn) -> types.TaskStatus:
 
 
 def reply_artifact(text: str) -> types.Artifact:
+    """A task's one artifact, or a piece of it."""
     return types.Artifact(artifact_id="reply", name="reply", parts=[types.Part(text=text)])
 
 

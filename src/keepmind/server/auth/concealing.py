@@ -1,4 +1,4 @@
-"""What one who may only chat is not shown: memory tools' calls, system messages and a provider's errors."""
+"""Hiding memory tools' calls, system messages and providers' errors from callers who may only chat."""
 
 from dataclasses import replace
 from typing import TypeVar
@@ -21,12 +21,13 @@ from keepmind.server.auth.identity import Identity
 from keepmind.turns.values import Reply
 
 HIDDEN = "[hidden]"
-# A provider's own words can quote the prompt.
+# Replaces a provider's error message, which can quote the prompt.
 _MODEL_FAILED = "The model failed to answer."
 Call = TypeVar("Call", MessageToolCall, ToolCall)
 
 
 def shown_message(who: Identity, message: Message) -> Message:
+    """The message as this caller may see it."""
     if who.full_access:
         return message
     if message.role == "system":
@@ -34,20 +35,22 @@ def shown_message(who: Identity, message: Message) -> Message:
     if message.role != "assistant" and f'"{MARKER}' in str(message.content):
         return replace(message, content=HIDDEN)
     content = list(map(_concealed_part, message.content)) if isinstance(message.content, list) else message.content
-    return replace(message, content=content, tool_calls=tuple(map(_concealed, message.tool_calls)))
+    return replace(message, content=content, tool_calls=tuple(map(_concealed_call, message.tool_calls)))
 
 
 def shown_reply(who: Identity, reply: Reply) -> Reply:
+    """The reply as this caller may see it."""
     if who.full_access:
         return reply
-    return replace(reply, memory_changes=(), tool_calls=tuple(map(_concealed, reply.tool_calls)))
+    return replace(reply, memory_changes=(), tool_calls=tuple(map(_concealed_call, reply.tool_calls)))
 
 
 def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
+    """The event as this caller may see it, or None if they may not see it at all."""
     if who.full_access:
         return event
     if isinstance(event, ToolCallStarted | ToolCallFinished):
-        return replace(event, call=_concealed(event.call))
+        return replace(event, call=_concealed_call(event.call))
     if isinstance(event, TurnFinished):
         return TurnFinished(shown_reply(who, event.reply))
     if isinstance(event, CompactionFinished) and event.error:
@@ -58,14 +61,15 @@ def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
 
 
 def shown_error(who: Identity, error: KeepmindError) -> KeepmindError:
+    """The error as this caller may see it."""
     return ModelError(_MODEL_FAILED) if isinstance(error, ModelError) and not who.full_access else error
 
 
 def _concealed_part(part: object) -> object:
-    """In Anthropic's shape a call is a part of the content."""
+    """Anthropic's format puts a tool call among the parts of a message's content."""
     return anthropic.rewrite_part(part, lambda call: {} if call.name in MEMORY_TOOLS else None, lambda result: result)
 
 
-def _concealed(call: Call) -> Call:
+def _concealed_call(call: Call) -> Call:
     result = {} if getattr(call, "result", None) is None else {"result": HIDDEN}
     return replace(call, arguments="{}", **result) if call.name in MEMORY_TOOLS else call  # type: ignore[arg-type]

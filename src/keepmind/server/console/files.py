@@ -41,7 +41,7 @@ class _File(NamedTuple):
 
 @functools.cache
 def _files() -> dict[str, _File]:
-    """Requests are looked up here, so none of them ever names a path on disk."""
+    """Every file, by its relative path. A request is looked up in this dict, so it never chooses a path on disk."""
     files = {}
     for path in _FOLDER.rglob("*"):
         if media_type := _TYPES.get(path.suffix):

@@ -1,4 +1,4 @@
-"""How errors become answers: `{"error": {"message", "type", "param", "code"}}`."""
+"""Turning errors into HTTP responses: `{"error": {"message", "type", "param", "code"}}`."""
 
 import logging
 import re
@@ -34,17 +34,21 @@ _STATUSES = {
     "shutting_down": 503,
 }
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-# OpenAI's clients repeat a request after a 409, 429 or 5xx. After any other error it is futile, or may store twice.
+# OpenAI's clients repeat a request after any 409, 429 or 5xx, unless told not to. That helps only for these codes.
+# For the others it would fail again, or store the input twice.
 _WORTH_REPEATING = ("busy", "rate_limit_exceeded", "shutting_down")
 _UNAVAILABLE = "The database is unavailable, or cannot be written to. Try again shortly."
 
 
-def status_of(error: KeepmindError) -> int:
+def http_status(error: KeepmindError) -> int:
     return 413 if isinstance(error, BodyTooLarge) else _STATUSES.get(error.code, 500)
 
 
 def as_keepmind_error(error: BaseException) -> KeepmindError:
-    """A fault of ours is logged by its place, and never by its text, which could quote a message."""
+    """Return a `KeepmindError` as it is. Log any other error, and return a general one in its place.
+
+    The log says where the error was raised. It leaves out the error's text, which could quote a message.
+    """
     if isinstance(error, KeepmindError):
         return error
     log.error("Unexpected %s", where_raised(error))
@@ -52,9 +56,9 @@ def as_keepmind_error(error: BaseException) -> KeepmindError:
 
 
 def error_body(error: KeepmindError, *, code: str | None = None, for_owner: bool = False) -> dict[str, Any]:
-    """Only the owner is told where the database is and why it failed."""
+    """The JSON form of an error. Only the owner is told where the database is and why it failed."""
     message = _UNAVAILABLE if isinstance(error, StorageError) and not for_owner else error.message
-    return _body(status_of(error), message, code or error.code, error.param)
+    return _body(http_status(error), message, code or error.code, error.param)
 
 
 def error_response(
@@ -63,12 +67,15 @@ def error_response(
     status: int | None = None,
     code: str | None = None,
     for_owner: bool = False,
-    untouched: bool = False,
+    nothing_stored: bool = False,
     headers: Mapping[str, str] | None = None,
 ) -> JSONResponse:
-    """`untouched` says that the request cannot have stored anything, so that it may be repeated after an outage."""
-    status = status or status_of(error)
-    repeatable = error.code in _WORTH_REPEATING or (untouched and isinstance(error, StorageError))
+    """The response for an error, with headers that say whether and when to try again.
+
+    `nothing_stored` says that the request cannot have written anything, so it is safe to repeat after an outage.
+    """
+    status = status or http_status(error)
+    repeatable = error.code in _WORTH_REPEATING or (nothing_stored and isinstance(error, StorageError))
     own = {} if repeatable else {"x-should-retry": "false"}
     if status == 401:
         own["www-authenticate"] = "Bearer"
@@ -81,17 +88,20 @@ def error_response(
 
 
 def add_error_handlers(app: FastAPI) -> None:
+    """Give our JSON form to every error, including those of FastAPI and Starlette."""
+
     @app.exception_handler(KeepmindError)
-    async def ours(request: Request, error: KeepmindError) -> Response:
+    async def on_keepmind_error(request: Request, error: KeepmindError) -> Response:
         identity = request.scope.get("keepmind.identity")
-        return error_response(error, for_owner=bool(identity and identity.is_owner), untouched=request.method == "GET")
+        for_owner = bool(identity and identity.is_owner)
+        return error_response(error, for_owner=for_owner, nothing_stored=request.method == "GET")
 
     @app.exception_handler(RequestValidationError)
-    async def invalid(request: Request, error: RequestValidationError) -> Response:
+    async def on_invalid_request(request: Request, error: RequestValidationError) -> Response:
         return error_response(explain_invalid(error.errors()[0]))
 
     @app.exception_handler(HTTPException)
-    async def unrouted(request: Request, error: HTTPException) -> Response:
+    async def on_http_error(request: Request, error: HTTPException) -> Response:
         status, headers = error.status_code, dict(error.headers or {})
         code, message = {
             400: ("invalid_input", "The body is not valid JSON in UTF-8."),
@@ -104,7 +114,7 @@ def add_error_handlers(app: FastAPI) -> None:
 
 
 def explain_invalid(problem: Mapping[str, Any]) -> KeepmindError:
-    """One of pydantic's errors, with its place written as `messages[2].timestamp`."""
+    """Turn one of pydantic's errors into ours, with a `param` such as `messages[2].timestamp`."""
     kind, context = problem["type"], problem.get("ctx", {})
     if kind == "json_invalid":
         return InvalidInput(f"The body is not valid JSON: {context.get('error')}.")
@@ -124,7 +134,7 @@ def explain_invalid(problem: Mapping[str, Any]) -> KeepmindError:
 
 
 def _methods_at(app: FastAPI, path: str) -> set[str]:
-    """Starlette names only the methods of the first route that has the path."""
+    """The methods of every route at this path. Starlette's Allow header has only those of the first."""
     return {
         method
         for route in iter_route_contexts(app.routes)

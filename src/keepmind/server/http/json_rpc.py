@@ -21,8 +21,12 @@ ANSWER = {"application/json": {"schema": {"type": "object", "required": ["jsonrp
 REQUEST_BODY = {"requestBody": {"required": True, "content": {"application/json": {"schema": _CALL}}}}
 
 
-async def method_of(request: Request) -> object:
-    """The call's method. It first refuses what an SDK would read but fail to quote back, such as a lone surrogate."""
+async def check_call(request: Request) -> object:
+    """Check a JSON-RPC call, and return its method, or None if it has none.
+
+    Raises:
+        InvalidInput: It holds a value that the SDK could read but not send back, such as a lone surrogate.
+    """
     try:
         call: Any = await request.json()
     except ValueError:

@@ -16,8 +16,8 @@ def where_raised(error: BaseException) -> str:
     return f"{type(error).__name__} at {places}{inner}"
 
 
-class _Discreet(logging.Formatter):
-    """Other libraries quote what they were given, so their records are reduced to where they were made."""
+class _RedactingFormatter(logging.Formatter):
+    """Logs only the file and line of other libraries' records, because their text can quote a request."""
 
     def format(self, record: logging.LogRecord) -> str:
         trusted = record.name.partition(".")[0] in _TRUSTED
@@ -29,9 +29,9 @@ class _Discreet(logging.Formatter):
 
 
 def log_to_stderr(level: str) -> None:
-    """Take over this process's logging."""
+    """Replace this process's log handlers with one that writes to stderr. `level` applies to keepmind's records."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Discreet())
+    handler.setFormatter(_RedactingFormatter())
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
     ours = logging.getLogger("keepmind")

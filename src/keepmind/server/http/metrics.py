@@ -9,6 +9,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class Metrics:
+    """The metrics of one application, in a registry of its own."""
+
     def __init__(self) -> None:
         self._registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
@@ -21,7 +23,7 @@ class Metrics:
         self.model_tokens = Counter("keepmind_model_tokens", "Model tokens used.", ["direction"], registry=own)
 
     def text(self) -> bytes:
-        """Workers write theirs to a shared folder, so that any of them can report the sum."""
+        """The metrics in Prometheus's text format. With several workers, it is the sum over all of them."""
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
             return generate_latest(self._registry)
         everyone = CollectorRegistry()

@@ -18,7 +18,7 @@ class Forbidden(KeepmindError):
 
 
 class BodyTooLarge(LimitExceeded):
-    """The request's body passes its limit."""
+    """The request's body is larger than its limit."""
 
 
 class TryLater(KeepmindError):
@@ -30,12 +30,18 @@ class TryLater(KeepmindError):
 
 
 class RateLimited(TryLater):
+    """The caller has too many requests, turns or uploads at the moment."""
+
     code = "rate_limit_exceeded"
 
 
 class DailyCapReached(TryLater):
+    """A cap in `server.daily_tokens` is used up."""
+
     code = "daily_token_limit"
 
 
 class ShuttingDown(TryLater):
+    """The server is shutting down, and takes no more turns."""
+
     code = "shutting_down"

@@ -1,4 +1,7 @@
-"""The forms that all routes share: requests, lists, deletions and errors."""
+"""The JSON models that all routes share: requests, lists, deletions and errors.
+
+The name and the docstring of each model that a route uses are published in the OpenAPI document.
+"""
 
 from collections.abc import Iterable
 from typing import Any, Generic, Literal, Self, TypeVar
@@ -9,13 +12,13 @@ Item = TypeVar("Item")
 
 
 class Body(BaseModel):
-    """A request. A key that we do not know is refused by name, and nothing is coerced."""
+    """The base of request bodies. An unknown key is an error, and no value is converted to another type."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class Shape(BaseModel):
-    """An answer. It can be read from a value of the library with `model_validate`."""
+    """The base of response bodies. `model_validate` fills one from the attributes of a library value."""
 
     model_config = ConfigDict(from_attributes=True, json_schema_serialization_defaults_required=True)
 
@@ -29,6 +32,7 @@ class ListOf(Shape, Generic[Item]):
 
     @classmethod
     def of(cls, items: Iterable[Any], has_more: bool = False, **more: Any) -> Self:
+        """A page of these items. `more` sets the fields that a subclass adds."""
         data = list(items)
         ends = [each["id"] if isinstance(each, dict) else each.id for each in data[:1] + data[-1:]] or [None, None]
         return cls(data=data, first_id=ends[0], last_id=ends[1], has_more=has_more, **more)

@@ -37,7 +37,7 @@ class _DelegatedResponse(Response):
 @router.post("/mcp", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
 async def mcp(request: Request, caller: OwnCaller, who: Who) -> Response:
     """The Model Context Protocol: the memory tools, and memory.md as a resource. It keeps no session."""
-    await json_rpc.method_of(request)
+    await json_rpc.check_call(request)
     return _DelegatedResponse(await asyncio.to_thread(_application, caller, who.channel()), await request.body())
 
 

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
-    """The tools on offer are read on each request, so a switch that the owner turns applies at once."""
+    """One caller's server. It looks up the tools on each request, so the owner's switches apply at once."""
     toolbox = Toolbox(caller.memory)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -68,7 +68,10 @@ def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
 
 
 def http_application(caller: Caller, channel: str | None = None) -> ASGIApp:
-    """For one request. Host and Origin go unchecked: they guard servers that a page can call without a token."""
+    """An ASGI application for one request.
+
+    Host and Origin are not checked. Those checks protect servers that need no token, and this one needs a token.
+    """
     manager = StreamableHTTPSessionManager(
         build_server(caller, channel), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
     )

@@ -22,7 +22,9 @@ from keepmind.server.services import Services
 from keepmind.server.turns.running import RunningTurn
 
 
-class Creation:
+class ResponseCreation:
+    """Serves one `POST /responses`."""
+
     def __init__(self, services: Services, who: Identity, request: Request, body: ResponseRequest) -> None:
         self._services, self._who, self._request, self._body = services, who, request, body
         self._caller = services.memory.caller(who.name)
@@ -30,9 +32,10 @@ class Creation:
         self._events = ResponseEvents()
 
     async def answer(self) -> Response:
+        """Start the turn. Answer with a stream, at once for a background response, or else when the turn ends."""
         begun = await self._begin()
         turn = begun.turn if isinstance(begun, RunningTurn) else begun
-        events = self._live(begun) if isinstance(begun, RunningTurn) else self._replayed(turn)
+        events = self._live_events(begun) if isinstance(begun, RunningTurn) else self._stored_events(turn)
         if self._body.stream:
             return EventStream(self._streamed(turn, events))
         if self._body.background and turn.status == "running":
@@ -45,7 +48,7 @@ class Creation:
         return JSONResponse(response)
 
     async def _begin(self) -> RunningTurn | Turn:
-        """A new turn, or the finished one of an earlier attempt at this request."""
+        """Start a turn. For a client's retry, return the turn that its earlier attempt started."""
         body, sent = self._body, await self._request.body()
         items = await asyncio.to_thread(body.checked_input)
         conversation_id, named = await self._conversation()
@@ -68,7 +71,7 @@ class Creation:
         return await start(earlier.conversation_id) if earlier.status == "failed" else earlier
 
     async def _conversation(self) -> tuple[str | None, bool]:
-        """Its id, and whether the client chose it rather than leave it to its responses."""
+        """The conversation's id, and whether the client named it, in this request or earlier in the chain."""
         named = None if self._body.conversation_id is None else check_id(self._body.conversation_id, "conversation")
         if (previous_id := self._body.previous_response_id) is None:
             return named, named is not None
@@ -77,32 +80,32 @@ class Creation:
             raise InvalidInput("previous_response_id is in another conversation.", param="previous_response_id")
         return previous.conversation_id, named is not None or not previous.metadata.get("own_conversation")
 
-    async def _live(self, running: RunningTurn) -> AsyncIterator[Json]:
+    async def _live_events(self, running: RunningTurn) -> AsyncIterator[Json]:
         out = self._events
         try:
             async for event in running.events():
                 if isinstance(event, TextDelta):
-                    due = list(out.text(event.message_id, event.text))
+                    to_send = list(out.text(event.message_id, event.text))
                 elif isinstance(event, ToolCallStarted):
-                    due = list(out.end_text())
+                    to_send = list(out.end_text())
                 elif isinstance(event, TurnFinished):
-                    due = list(out.end_text("incomplete" if event.reply.status == "stopped" else "completed"))
-                    due += self._ending(event.reply.turn, await self._pending_calls(event.reply))
+                    to_send = list(out.end_text("incomplete" if event.reply.status == "stopped" else "completed"))
+                    to_send += self._last_events(event.reply.turn, await self._pending_calls(event.reply))
                 else:
                     continue
-                for each in due:
+                for each in to_send:
                     yield each
         finally:
             if not self._body.store:
                 running.task.cancel()
 
-    async def _replayed(self, turn: Turn) -> AsyncIterator[Json]:
-        for event in self._ending(turn, await asyncio.to_thread(stored_output, self._turns, self._caller, turn)):
+    async def _stored_events(self, turn: Turn) -> AsyncIterator[Json]:
+        for event in self._last_events(turn, await asyncio.to_thread(stored_output, self._turns, self._caller, turn)):
             yield event
 
-    def _ending(self, turn: Turn, last_items: list[OutputItem]) -> list[Json]:
-        due = [event for item in last_items for event in self._events.whole(item)]
-        return [*due, self._events.end(response_of(turn, self._events.output, self._body.unstored()))]
+    def _last_events(self, turn: Turn, last_items: list[OutputItem]) -> list[Json]:
+        to_send = [event for item in last_items for event in self._events.whole(item)]
+        return [*to_send, self._events.end(response_of(turn, self._events.output, self._body.unstored()))]
 
     async def _pending_calls(self, reply: Reply) -> list[OutputItem]:
         if reply.pending_calls and self._body.store:
@@ -120,16 +123,16 @@ class Creation:
             async for event in events:
                 yield event["type"], event
         except Exception as failure:
-            for event in self._failure(turn, as_keepmind_error(failure)):
+            for event in self._failure_events(turn, as_keepmind_error(failure)):
                 yield event["type"], event
 
-    def _failure(self, turn: Turn, error: KeepmindError) -> list[Json]:
-        told = error_body(error)["error"]
-        due = [*self._events.end_text("incomplete"), self._events.error(told)]
-        return due + self._ending(replace(turn, status="failed", error=told["message"]), [])
+    def _failure_events(self, turn: Turn, error: KeepmindError) -> list[Json]:
+        detail = error_body(error)["error"]
+        to_send = [*self._events.end_text("incomplete"), self._events.error(detail)]
+        return to_send + self._last_events(replace(turn, status="failed", error=detail["message"]), [])
 
     async def _stop_if_abandoned(self, begun: RunningTurn | Turn) -> None:
-        """Nobody could ever read the rest of a response that is not stored."""
+        """Stop a response that is not stored when its client leaves, because nobody could read the rest."""
         if isinstance(begun, RunningTurn) and not self._body.store:
             await self._request.receive()
             begun.task.cancel()

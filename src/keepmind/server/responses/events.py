@@ -6,43 +6,46 @@ from collections.abc import Iterator
 from keepmind.messages.responses import output_text
 from keepmind.server.responses.shapes import CallItem, ItemStatus, Json, MessageItem, OutputItem, ResponseObject
 
-# The protocol has no event for a cancelled response; the status inside tells it apart.
+# The protocol has no event for a cancelled response; it ends as incomplete, with its own status inside.
 _LAST_EVENT = {"completed": "response.completed", "failed": "response.failed"}
 
 
 class ResponseEvents:
-    """Numbers the events, and keeps the `output` that they have announced."""
+    """Makes one response's numbered events. `output` holds the items that have been completed so far."""
 
     def __init__(self) -> None:
         self.output: list[OutputItem] = []
         self._numbers = itertools.count()
-        self._open: str | None = None
+        self._open_message_id: str | None = None
         self._pieces: list[str] = []
 
     def begin(self, response: ResponseObject) -> Iterator[Json]:
+        """The two events that open every stream."""
         yield self._event("response.created", response=response.model_dump())
         yield self._event("response.in_progress", response=response.model_dump())
 
     def text(self, message_id: str, delta: str) -> Iterator[Json]:
-        if message_id != self._open:
+        """The events for a piece of a message's text. A new message first ends the one before it."""
+        if message_id != self._open_message_id:
             yield from self.end_text()
-            self._open = message_id
+            self._open_message_id = message_id
             yield self._item("added", MessageItem(id=message_id, role="assistant", status="in_progress", content=[]))
             yield self._in_text("response.content_part.added", part=output_text(""))
         self._pieces.append(delta)
         yield self._in_text("response.output_text.delta", delta=delta, logprobs=[])
 
     def end_text(self, status: ItemStatus = "completed") -> Iterator[Json]:
-        if self._open is None:
+        """The events that end the message being written, if there is one."""
+        if self._open_message_id is None:
             return
         part = output_text("".join(self._pieces))
         yield self._in_text("response.output_text.done", text=part["text"], logprobs=[])
         yield self._in_text("response.content_part.done", part=part)
-        yield self._done(MessageItem(id=self._open, role="assistant", status=status, content=[part]))
-        self._open, self._pieces = None, []
+        yield self._done(MessageItem(id=self._open_message_id, role="assistant", status=status, content=[part]))
+        self._open_message_id, self._pieces = None, []
 
     def whole(self, item: OutputItem) -> Iterator[Json]:
-        """An item that is complete already."""
+        """All the events for an item that is already complete."""
         if isinstance(item, MessageItem):
             yield from self.text(item.id, "".join(part.get("text", "") for part in item.content))
             yield from self.end_text(item.status)
@@ -50,10 +53,11 @@ class ResponseEvents:
             yield from self._call(item)
 
     def end(self, response: ResponseObject) -> Json:
+        """The last event, which holds the whole response."""
         return self._event(_LAST_EVENT.get(response.status, "response.incomplete"), response=response.model_dump())
 
     def error(self, error: Json) -> Json:
-        """OpenAI's client raises only on the nested object; its event type has the same fields at the top."""
+        """The error is given twice: OpenAI's client raises on a nested `error`, and its types want top-level fields."""
         return self._event("error", error=error, **{key: error[key] for key in ("code", "message", "param")})
 
     def _call(self, call: CallItem) -> Iterator[Json]:
@@ -72,7 +76,9 @@ class ResponseEvents:
         return self._event(f"response.output_item.{stage}", output_index=len(self.output), item=item.model_dump())
 
     def _in_text(self, kind: str, **fields: object) -> Json:
-        return self._event(kind, item_id=self._open, output_index=len(self.output), content_index=0, **fields)
+        return self._event(
+            kind, item_id=self._open_message_id, output_index=len(self.output), content_index=0, **fields
+        )
 
     def _event(self, kind: str, **fields: object) -> Json:
         return {"type": kind, "sequence_number": next(self._numbers), **fields}

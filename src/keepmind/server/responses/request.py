@@ -23,8 +23,8 @@ from keepmind.messages.drafts import read_items
 from keepmind.messages.responses import refuse_unreadable
 from keepmind.server.responses.shapes import FunctionTool, Json
 
-# Parameters that keepmind has no means for, and the values of each that ask for nothing.
-_HARMLESS: dict[str, list[object]] = {
+# Parameters that keepmind does not support, each with the values that are accepted because they change nothing.
+_NO_OP_VALUES: dict[str, list[object]] = {
     "include": [[], ["reasoning.encrypted_content"]],
     "truncation": ["auto"],
     "text": [{}, {"format": {"type": "text"}}],
@@ -36,7 +36,8 @@ _HARMLESS: dict[str, list[object]] = {
     "presence_penalty": [0],
     "frequency_penalty": [0],
 }
-_KEPT = {
+# The parameters that a turn's record keeps, so that a retrieved response can repeat them.
+_STORED_PARAMETERS = {
     "previous_response_id",
     "tool_choice",
     "parallel_tool_calls",
@@ -47,7 +48,7 @@ _KEPT = {
     "background",
     "metadata",
 }
-_FORMS = {
+_ALLOWED_FORMS = {
     "input": "text or a list of items",
     "conversation": "an id or an object with an id",
     "tool_choice": "auto, none, required or one function by name",
@@ -71,7 +72,7 @@ class ClientTool(_Strict):
     strict: bool | None = Field(None, description="Accepted, but arguments are not forced to fit the schema.")
 
     def spec(self) -> ToolSpec:
-        """A broken schema would otherwise show as the model's failure, after the input was stored."""
+        """Check the schema now. Otherwise a broken one would fail at the model, after the input was stored."""
         from jsonschema import SchemaError
         from jsonschema.validators import Draft202012Validator, validator_for
 
@@ -118,14 +119,14 @@ class ResponseRequest(_Strict):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_by_name(cls, body: Any) -> Any:
+    def _refuse_unsupported(cls, body: Any) -> Any:
         if not isinstance(body, dict):
             return body
         given = {key: value for key, value in body.items() if value is not None}
         for key, value in given.items():
             name = storable(key)[:80]
-            if key not in cls.model_fields and _without_nulls(value) not in _HARMLESS.get(key, []):
-                what = f"This value of {name}" if key in _HARMLESS else f"The parameter {name}"
+            if key not in cls.model_fields and _without_nulls(value) not in _NO_OP_VALUES.get(key, []):
+                what = f"This value of {name}" if key in _NO_OP_VALUES else f"The parameter {name}"
                 raise InvalidInput(f"{what} is not supported.", param=name)
         for index, tool in enumerate(given["tools"]) if isinstance(given.get("tools"), list) else ():
             if isinstance(tool, dict) and tool.get("type") != "function":
@@ -138,21 +139,22 @@ class ResponseRequest(_Strict):
         check_json(given, "The request", 2 * limits.REQUEST_BYTES)
         return given
 
-    @field_validator(*_FORMS, mode="wrap")
+    @field_validator(*_ALLOWED_FORMS, mode="wrap")
     @classmethod
-    def _name_the_forms(cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
-        """Pydantic would name one branch of the union as if it were a parameter."""
+    def _explain_allowed_forms(cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        """Say what the parameter may be. Pydantic's own error would name one branch of the union as the parameter."""
         try:
             return check(value)
         except ValidationError:
             name = info.field_name or ""
-            raise InvalidInput(f"{name} must be {_FORMS[name]}.", param=name) from None
+            raise InvalidInput(f"{name} must be {_ALLOWED_FORMS[name]}.", param=name) from None
 
     @property
     def conversation_id(self) -> str | None:
         return self.conversation.id if isinstance(self.conversation, ConversationId) else self.conversation
 
     def checked_input(self) -> list[Json]:
+        """The input as a list of items. Raises `InvalidInput` or `LimitExceeded` if a turn cannot take it."""
         goes_on = self.input == [] and (self.conversation_id or self.previous_response_id)
         if not (goes_on or (self.input.strip() if isinstance(self.input, str) else self.input)):
             raise InvalidInput("input is empty.", param="input")
@@ -162,7 +164,7 @@ class ResponseRequest(_Strict):
         return items
 
     def options(self, **notes: object) -> TurnOptions:
-        """`notes` go on the turn's record, beside the parameters that a retrieved response repeats."""
+        """The options for the turn. `notes` are added to the metadata of its record."""
         if self.background and not self.store:
             raise InvalidInput("A background response must be stored, or it could not be retrieved.", param="store")
         choice = self.tool_choice.name if isinstance(self.tool_choice, ChosenTool) else self.tool_choice
@@ -173,23 +175,27 @@ class ResponseRequest(_Strict):
             sampling=Sampling(self.temperature, self.top_p, self.max_output_tokens, choice, self.parallel_tool_calls),
             client_tools=[tool.spec() for tool in self.tools],
             store=self.store,
-            metadata={"protocol": "responses", "response": self.model_dump(include=_KEPT, exclude_none=True), **notes},
+            metadata={
+                "protocol": "responses",
+                "response": self.model_dump(include=_STORED_PARAMETERS, exclude_none=True),
+                **notes,
+            },
         )
 
     def unstored(self) -> Json:
-        """Repeated in the answer, but kept nowhere: instructions may quote a fact that is later forgotten."""
+        """The parameters that the answer repeats but no record keeps: they may quote a fact that is later forgotten."""
         tools = [FunctionTool(**tool.model_dump(exclude={"strict"})) for tool in self.tools]
         return {**self.model_dump(include={"instructions", "safety_identifier", "prompt_cache_key"}), "tools": tools}
 
 
-async def _nothing_more(request: Request) -> None:
+async def _check_include(request: Request) -> None:
     asked = request.query_params.getlist("include") + request.query_params.getlist("include[]")
-    if asked not in _HARMLESS["include"]:
+    if asked not in _NO_OP_VALUES["include"]:
         raise InvalidInput("This value of include is not supported.", param="include")
 
 
-INCLUDES_NOTHING = Depends(_nothing_more)
-"""For the routes that take `include` in their query."""
+INCLUDES_NOTHING = Depends(_check_include)
+"""Refuses an `include` in the query that asks for something we cannot give."""
 
 
 def _without_nulls(value: object) -> object:

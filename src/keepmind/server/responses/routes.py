@@ -12,7 +12,7 @@ from keepmind.errors import Busy, InvalidInput
 from keepmind.server.dependencies import PathId, Shared, Target, Who, api_router
 from keepmind.server.http.errors import error_response
 from keepmind.server.http.shapes import Deleted, ListOf
-from keepmind.server.responses.creation import Creation
+from keepmind.server.responses.creation import ResponseCreation
 from keepmind.server.responses.items import Paging, shown_items
 from keepmind.server.responses.request import INCLUDES_NOTHING, ResponseRequest
 from keepmind.server.responses.shapes import ItemList, ModelObject, ResponseObject
@@ -29,7 +29,7 @@ _OR_A_STREAM: dict[int | str, dict[str, Any]] = {
 async def create_response(body: ResponseRequest, request: Request, services: Shared, who: Who) -> Response:
     """Run a turn, in a conversation of the token's own caller."""
     try:
-        return await Creation(services, who, request, body).answer()
+        return await ResponseCreation(services, who, request, body).answer()
     except InvalidInput as error:
         if error.param != "model":
             raise

@@ -29,6 +29,7 @@ _STATUS: dict[str, ResponseStatus] = {
 
 
 def find_turn(turns: Turns, caller: Caller, response_id: str, param: str = "response_id") -> Turn:
+    """The turn behind a response's id. Raises `NotFound`, with `param`, if the caller has none."""
     try:
         return turns.get(caller, check_id(response_id, param))
     except NotFound:
@@ -36,7 +37,7 @@ def find_turn(turns: Turns, caller: Caller, response_id: str, param: str = "resp
 
 
 def response_of(turn: Turn, output: Sequence[OutputItem], unstored: Json | None = None) -> ResponseObject:
-    """`unstored` is what the request said that its record does not keep."""
+    """The response for a turn. `unstored` adds the request's parameters that the turn's record does not keep."""
     status = _STATUS[turn.status]
     return ResponseObject(
         id=turn.id,
@@ -55,7 +56,7 @@ def response_of(turn: Turn, output: Sequence[OutputItem], unstored: Json | None 
 
 
 def stored_output(turns: Turns, caller: Caller, turn: Turn) -> list[OutputItem]:
-    """The replies, and the calls that wait for the client. A client would run any other call a second time."""
+    """The turn's replies, and the calls that wait for the client. Other calls are left out, or it would run them."""
     messages = turns.messages(caller, turn.output_ids)
     last_reply = max((at for at, message in enumerate(messages) if message.role == "assistant"), default=0)
     answered = {message.tool_call_id for message in messages[last_reply:]}

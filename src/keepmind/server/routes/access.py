@@ -142,7 +142,10 @@ def erase_caller(services: Shared, name: PathId) -> Deleted:
 
 
 def _site(request: Request, settings: ServerSettings) -> str:
-    """Never a name that the client chose: a phishing page could then have its own name signed, and use the result."""
+    """The site that a challenge names.
+
+    The client must not choose it, or a phishing page could have a challenge in its own name signed, and sign in.
+    """
     if (origin := request.headers.get("origin")) in settings.origins and origin != "*":
         return origin
     if settings.public_url:

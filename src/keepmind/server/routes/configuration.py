@@ -73,7 +73,8 @@ class Switch(Body):
 
 @router.get("/settings")
 def settings_overview(services: Shared, who: Who) -> Overview:
-    """Each field is picked by name, so that no key, address or instruction can slip in."""
+    """An overview of the settings. It holds no key, no provider's address and no instructions."""
+    # Each field is picked by name, so that a new secret setting cannot slip in.
     memory, settings = services.memory, services.settings
     server, tools, encoders = settings.server, settings.tools, memory.encoders
     return Overview(

@@ -1,4 +1,4 @@
-"""Conversations, and their archives and summaries. The shapes also suit OpenAI's Conversations API."""
+"""Conversations, and their archives and summaries. These routes also serve OpenAI's Conversations API."""
 
 from datetime import datetime
 from typing import Annotated, Any, Literal

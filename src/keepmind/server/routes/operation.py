@@ -11,7 +11,8 @@ from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
 from keepmind.server.http.shapes import Shape
 
 router = api_router("operation")
-usual_places = APIRouter(include_in_schema=False)
+# Prometheus and OpenAPI tools look outside `/api` by default.
+root_router = APIRouter(include_in_schema=False)
 
 
 class Health(Shape):
@@ -26,14 +27,14 @@ def health(services: Shared) -> Health:
     return Health()
 
 
-@usual_places.get("/metrics", dependencies=OWNER_ONLY)
+@root_router.get("/metrics", dependencies=OWNER_ONLY)
 @router.get("/metrics", dependencies=OWNER_ONLY, response_class=PlainTextResponse)
 def metrics(services: Shared) -> PlainTextResponse:
     """Prometheus metrics, for the owner."""
     return PlainTextResponse(services.metrics.text(), media_type=CONTENT_TYPE_LATEST)
 
 
-@usual_places.get("/openapi.json")
+@root_router.get("/openapi.json")
 @router.get("/openapi.json")
 def openapi(request: Request, _: Who) -> dict[str, Any]:
     """This document."""

@@ -15,7 +15,7 @@ from keepmind.server.routes.messages import Message
 
 router = api_router("recall", dependencies=FULL_ACCESS)
 
-# The library reads it, and says what a time looks like.
+# Any value is passed on, because the library's error explains how to write a time.
 _Time = Annotated[Any, WithJsonSchema({"type": ["string", "number", "null"]})]
 
 

@@ -180,13 +180,16 @@ async def _save_uploads(
 
 
 class _ClientLeft(Exception):
-    """The client left. What is committed stays, and the same file sent again goes on from there."""
+    """Stops an import whose client has left. What is committed stays, so sending the file again resumes it."""
 
 
 def _progress_lines(
     work: Callable[[_ReportProgress], Awaitable[transfer.ImportReport]], files: AsyncExitStack, *, for_owner: bool
 ) -> AsyncIterator[str]:
-    """The work starts here, so that the files are closed even if the client leaves before the first line."""
+    """Start the import, and return its lines of progress, which end with its report or its error.
+
+    It starts before any line is read, so that the files are closed even if the client leaves at once.
+    """
     loop, changed = asyncio.get_running_loop(), asyncio.Event()
     latest, listening = transfer.Progress("checking", 0, 1), True
 

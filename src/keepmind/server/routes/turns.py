@@ -98,8 +98,8 @@ async def run_turn(
         raise InvalidInput("input is empty.", param="input")
     running = await services.runner.start(who, conversation_id, body.input, body.channel, options)
     if body.stream:
-        return EventStream(_events(services, who, caller, running))
-    return await asyncio.to_thread(_reply, services, who, caller, await running.reply())
+        return EventStream(_stream_events(services, who, caller, running))
+    return await asyncio.to_thread(_reply_shape, services, who, caller, await running.reply())
 
 
 @router.post("/conversations/{conversation_id}/stop")
@@ -132,32 +132,32 @@ def list_turns(
 ) -> ListOf[Turn]:
     """Newest first."""
     page = services.agent.turns.list(caller, caller.conversations.get(conversation_id).id, before=before, limit=limit)
-    return ListOf[Turn].of((_turn(who, turn) for turn in page), page.has_more)
+    return ListOf[Turn].of((_turn_shape(who, turn) for turn in page), page.has_more)
 
 
 @router.get("/turns/{turn_id}")
 def get_turn(services: Shared, who: Who, caller: Target, turn_id: PathId) -> Turn:
-    return _turn(who, services.agent.turns.get(caller, turn_id))
+    return _turn_shape(who, services.agent.turns.get(caller, turn_id))
 
 
-def _turn(who: Identity, turn: values.Turn) -> Turn:
+def _turn_shape(who: Identity, turn: values.Turn) -> Turn:
     return Turn.model_validate(turn if who.full_access else vars(turn) | {"context": None, "changes": []})
 
 
-def _reply(services: Services, who: Identity, caller: Caller, reply: values.Reply) -> Reply:
+def _reply_shape(services: Services, who: Identity, caller: Caller, reply: values.Reply) -> Reply:
     stored = services.agent.turns.messages(caller, reply.turn.input_ids + reply.turn.output_ids)
-    more = {"turn": _turn(who, reply.turn), "messages": shaped(who, stored, html=True)}
+    more = {"turn": _turn_shape(who, reply.turn), "messages": shaped(who, stored, html=True)}
     return Reply.model_validate(vars(reply) | more)
 
 
-async def _events(
+async def _stream_events(
     services: Services, who: Identity, caller: Caller, running: RunningTurn
 ) -> AsyncIterator[tuple[str, object]]:
     async def data_of(event: TurnEvent) -> Any:
         if isinstance(event, TurnStarted):
-            return {"turn": _turn(who, event.turn).model_dump(mode="json")}
+            return {"turn": _turn_shape(who, event.turn).model_dump(mode="json")}
         if isinstance(event, TurnFinished):
-            reply = await asyncio.to_thread(_reply, services, who, caller, event.reply)
+            reply = await asyncio.to_thread(_reply_shape, services, who, caller, event.reply)
             return {"reply": reply.model_dump(mode="json")}
         return to_json(event)
 
