@@ -178,5 +178,5 @@ def test_a_fault_of_ours_is_logged_without_its_text(embedded, monkeypatch, caplo
     monkeypatch.setattr(memory.shelf, "current", lambda *_: {}["quokka"])
     with client:
         answer = client.get("/api/facts")
-    assert refusal(answer, 500) and "KeyError at rest/test_operation.py" in caplog.text
+    assert refusal(answer, 500) and "KeyError at routes/test_operation.py" in caplog.text
     assert "quokka" not in caplog.text + answer.text
