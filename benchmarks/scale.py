@@ -20,7 +20,7 @@ from benchmarks.timing import describe_machine, milliseconds
 from keepmind import Memory, Settings
 from keepmind.recall import tables
 from keepmind.store import callers
-from keepmind.store.statement import insert_row
+from keepmind.store.statement import Insert
 from tests.support.postgres import PostgresServer
 
 BASE = 100_000
@@ -50,7 +50,7 @@ def fill(db: str, corpus: Corpus, source: str, copies: int) -> float:
                 ]
                 with memory.db.write(CALLER) as tx:
                     for table in (tables.vectors, tables.token_bits):
-                        tx.run_many(insert_row(table), rows)
+                        tx.run_many(Insert(table), rows)
         with memory.db.write(CALLER) as tx:
             callers.set_encoded(tx, CALLER, encoder, copies * passages)
     return appending

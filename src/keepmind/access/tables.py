@@ -1,6 +1,6 @@
 """The tables that this package owns. Times are Unix seconds, and a day is a count of UTC days since 1970."""
 
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 
 tokens = define("tokens", "id subject label channel created_at expires_at")
 challenges = define("challenges", "address nonce message expires_at")

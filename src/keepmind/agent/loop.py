@@ -22,10 +22,10 @@ from keepmind.tools import calling
 from keepmind.tools.memory_tools import CallSite
 from keepmind.tools.offer import ToolOffer
 from keepmind.tools.values import ToolResult
-from keepmind.turns import replies
+from keepmind.turns import records
 from keepmind.turns.journal import Journal, StoredJournal
 from keepmind.turns.lease import LeaseKeeper
-from keepmind.turns.replies import reply_of
+from keepmind.turns.records import reply_of
 from keepmind.turns.values import MemoryMark, Reply, TurnStatus
 
 _UNFINISHED = ToolResult("The turn ended before this call gave a result. It may or may not have run.", is_error=True)
@@ -50,12 +50,7 @@ class TurnLoop:
     """Cancelling `play` stops the turn: what was said is stored, and the reply is returned."""
 
     def __init__(
-        self,
-        at: CallSite,
-        journal: Journal,
-        prompter: Prompter | RulePrompter,
-        offer: ToolOffer,
-        emit: Reporter,
+        self, at: CallSite, journal: Journal, prompter: Prompter | RulePrompter, offer: ToolOffer, emit: Reporter
     ) -> None:
         self._at, self._journal, self._prompter = at, journal, prompter
         self._offer, self._emit = offer, emit
@@ -165,7 +160,7 @@ class TurnLoop:
                 await settle(self._store_result, call, await self._offer.run_own(call))
         finally:
             if call not in self._unanswered:
-                self._emit(events.ToolCallFinished(replies.finished(call, self._journal.output[-1])))
+                self._emit(events.ToolCallFinished(records.finished(call, self._journal.output[-1])))
             for change in self._changes[known:]:
                 self._emit(events.MemoryChanged(change))
 

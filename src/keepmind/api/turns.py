@@ -10,8 +10,7 @@ from keepmind.api.caller import Caller
 from keepmind.api.inside import backend_of
 from keepmind.api.memory import Memory
 from keepmind.messages.message import Message
-from keepmind.turns.records import Status, TurnFilter
-from keepmind.turns.replies import reply_of
+from keepmind.turns.records import Status, TurnFilter, reply_of
 from keepmind.turns.values import Reply, SeenContext, Turn
 from keepmind.values import Page
 

@@ -7,15 +7,15 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from keepmind._util.checks import check_count, check_flag, check_id, check_line
+from keepmind import limits
+from keepmind._util.checks import check_count, check_flag, check_id, check_line, check_text
 from keepmind._util.clock import Moment, parse_time, to_micros
 from keepmind.backend.protocol import FactChanges
 from keepmind.contexts import searching
 from keepmind.conversations import fact_links, places, reading
-from keepmind.errors import Conflict, NotFound
+from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.facts import history, matching
 from keepmind.facts.cache import FactSnapshot
-from keepmind.facts.checks import check_fact, check_reason, check_topic, require_revision
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import END, FactReader
 from keepmind.facts.values import Attribution, Change, Event, Fact
@@ -33,8 +33,8 @@ class LocalFacts:
     runtime: Runtime
 
     def save(self, caller: str, text: str, topic: str | None, pinned: bool, by: Attribution) -> Change:
-        text, topic, pinned = check_fact(text), check_topic(topic), check_flag(pinned, "pinned")
-        reason, actor = check_reason(by.reason), _check_actor(by.actor, caller)
+        text, topic, pinned = _check_fact(text), _check_topic(topic), check_flag(pinned, "pinned")
+        reason, actor = _check_reason(by.reason), _check_actor(by.actor, caller)
         with self.runtime.ledger(caller) as ledger:
             ledger.require_enabled()
             if same := ledger.with_text(text):
@@ -47,15 +47,15 @@ class LocalFacts:
         return Change(replace(change.fact, similar=similar), change.event)
 
     def revise(self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution) -> Change:
-        id, reason, actor = check_id(id), check_reason(by.reason), _check_actor(by.actor, caller)
+        id, reason, actor = check_id(id), _check_reason(by.reason), _check_actor(by.actor, caller)
         with self.runtime.ledger(caller) as ledger:
             record = _to_change(ledger, id, if_revision)
             fact = record.fact
             if changes.text is None and fact.conflicts:
                 raise Conflict("This fact has conflicting edits. Give the text that should stand.", param="text")
-            text = fact.text if changes.text is None else check_fact(changes.text)
+            text = fact.text if changes.text is None else _check_fact(changes.text)
             _link(ledger, record.id, by)
-            topic = fact.topic if changes.topic is KEEP else check_topic(changes.topic)
+            topic = fact.topic if changes.topic is KEEP else _check_topic(changes.topic)
             pinned = fact.pinned if changes.pinned is None else check_flag(changes.pinned, "pinned")
             change = ledger.save(record, text, topic=topic, pinned=pinned, reason=reason, actor=actor)
             if len(ledger.with_text(text)) > 1:
@@ -64,7 +64,7 @@ class LocalFacts:
         return change
 
     def forget(self, caller: str, id: str, with_sources: bool, if_revision: int | None, by: Attribution) -> Event:
-        id, reason, actor = check_id(id), check_reason(by.reason), _check_actor(by.actor, caller)
+        id, reason, actor = check_id(id), _check_reason(by.reason), _check_actor(by.actor, caller)
         check_flag(with_sources, "with_sources")
         with self.runtime.ledger(caller) as ledger:
             record = _to_change(ledger, id, if_revision)
@@ -125,7 +125,7 @@ def _check_actor(actor: str | None, caller: str) -> str:
 def _to_change(ledger: Ledger, id: str, if_revision: int | None) -> FactRecord:
     record = ledger.get(id)
     ledger.require_enabled()
-    require_revision(record, if_revision)
+    _require_revision(record, if_revision)
     return record
 
 
@@ -134,3 +134,29 @@ def _link(ledger: Ledger, fact_id: str, by: Attribution) -> None:
         if missing := ids - {place.id for place in places.locate(ledger.tx, ledger.author, ids)}:
             raise NotFound(f"There is no message with the id {min(missing)!r}.", param="source")
         fact_links.add(ledger.tx, ledger.author, fact_id, ids)
+
+
+def _check_fact(text: object) -> str:
+    return check_text(text, "text", limits.FACT_CHARS)
+
+
+def _check_topic(topic: object) -> str | None:
+    return None if _is_blank(topic) else check_line(topic, "topic")
+
+
+def _check_reason(reason: object) -> str | None:
+    return None if _is_blank(reason) else check_text(reason, "reason", limits.REASON_CHARS)
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _require_revision(record: FactRecord, expected: int | None) -> None:
+    if expected is not None and (not isinstance(expected, int) or isinstance(expected, bool)):
+        raise InvalidInput("if_revision must be a fact's revision number.", param="if_revision")
+    if expected not in (None, record.fact.revision):
+        raise Conflict(
+            f"The fact has changed: it is at revision {record.fact.revision}, not {expected}. Read it again.",
+            param="if_revision",
+        )

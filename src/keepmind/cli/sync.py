@@ -82,8 +82,7 @@ def memory(
     run: Invocation,
     switch: Annotated[OnOrOff | None, typer.Argument(help="Without it: show whether memory is on.")] = None,
     everywhere: Annotated[
-        bool | None,
-        typer.Option("--everywhere/--this-device", help="Erase on the hub and every device, or only here."),
+        bool | None, typer.Option("--everywhere/--this-device", help="Erase on the hub and every device, or only here.")
     ] = None,
     export: Annotated[Path | None, typer.Option(metavar="FILE", help="Export to this file first.")] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Ask nothing.")] = False,

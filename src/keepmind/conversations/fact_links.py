@@ -7,11 +7,11 @@ from sqlalchemy import bindparam, delete, select
 
 from keepmind.conversations.tables import fact_sources
 from keepmind.store.database import Transaction
-from keepmind.store.statement import among, insert_row
+from keepmind.store.statement import Insert, among
 
 _OWN = fact_sources.c.caller == bindparam("owner")
 _OF_FACTS = _OWN & among(fact_sources.c.fact_id, "ids")
-_INSERT = insert_row(fact_sources)
+_INSERT = Insert(fact_sources)
 _MESSAGES = select(fact_sources.c.message_id).where(_OF_FACTS)
 _DROP_FACTS = delete(fact_sources).where(_OF_FACTS)
 _DROP_MESSAGES = delete(fact_sources).where(_OWN, among(fact_sources.c.message_id, "ids"))

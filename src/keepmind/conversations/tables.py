@@ -1,6 +1,6 @@
 """The tables that this package owns. Types and keys are in the migrations."""
 
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 
 conversations = define(
     "conversations",

@@ -19,7 +19,7 @@ from keepmind.recall.indexing import passages
 from keepmind.recall.indexing.passages import Hidden, PlacedMessage
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, insert_row
+from keepmind.store.statement import Insert, Statement
 
 _STATE = Statement(
     select(
@@ -37,7 +37,7 @@ _ADVANCE = Statement(
         batch_size=bindparam("size"),
     )
 )
-_INSERT = insert_row(messages)
+_INSERT = Insert(messages)
 _ROW = tuple(column.name for column in reading.COLUMNS)
 
 

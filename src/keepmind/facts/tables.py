@@ -1,6 +1,6 @@
 """The tables that this package owns. In each, the column `caller` holds a scope's key."""
 
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 
 facts = define("facts", "caller id text_bucket")
 revisions = define("revisions", "caller fact_id id parents actor author at position")

@@ -17,11 +17,9 @@ from keepmind.facts.scope import Scope
 from keepmind.facts.values import Change
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among, insert_row
+from keepmind.store.statement import Insert, Statement, among
 
-_INSERT = {
-    name: insert_row(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")
-}
+_INSERT = {name: Insert(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")}
 _DROP_FACTS, _DROP_REVISIONS = (
     Statement(delete(table).where(table.c.caller == bindparam("scope"), among(table.c[key], "ids")))
     for table, key in ((tables.facts, "id"), (tables.revisions, "fact_id"))

@@ -1,6 +1,6 @@
 """The tables that this package owns. Types and keys are in the migrations."""
 
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 
 passages = define(
     "passages", "caller number message_id conversation_id position at span_start span_end hidden speaker terms"

@@ -9,8 +9,7 @@ from sqlalchemy import bindparam, case, column, delete, insert, inspect, select,
 from keepmind._util.checks import EVERYONE
 from keepmind.store import texts
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
-from keepmind.store.tables import define
+from keepmind.store.statement import Statement, define
 
 
 class CallerState(NamedTuple):

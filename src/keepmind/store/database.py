@@ -25,8 +25,7 @@ from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
 from keepmind.store.sqlite import SQLite
-from keepmind.store.statement import Insert, Statement
-from keepmind.store.tables import define
+from keepmind.store.statement import Insert, Statement, define
 
 # No caller can have this name.
 DEPLOYMENT = "\ndeployment"

@@ -13,7 +13,17 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import ClauseElement, ColumnElement, Dialect, TableClause, TypeDecorator, bindparam, insert
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    TableClause,
+    TypeDecorator,
+    bindparam,
+    column,
+    insert,
+    table,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -65,11 +75,6 @@ class Insert(Statement):
                 values = [row[name] for row in rows[start : start + size] for name in self._names]
                 yield head + ",".join([f"({placeholders})"] * size), values
                 start += size
-
-
-def insert_row(table: TableClause) -> Insert:
-    """Return the insert of a whole row into `table`."""
-    return Insert(table)
 
 
 class _List(TypeDecorator[list[Any]]):
@@ -128,3 +133,8 @@ def joined_bytes(column: ColumnElement[Any]) -> ColumnElement[Any]:
 @compiles(_Joined)
 def _compile_joined(element: _Joined, compiler: SQLCompiler, **options: Any) -> str:
     return element.forms[compiler.dialect.name].format(compiler.process(element.clauses, **options))
+
+
+def define(name: str, columns: str) -> TableClause:
+    """The table `km_<name>` with these columns. Their types and keys are in the migrations."""
+    return table(f"km_{name}", *(column(each) for each in columns.split()))

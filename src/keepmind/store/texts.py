@@ -11,13 +11,12 @@ from typing import Any
 from sqlalchemy import ColumnElement, Executable, bindparam, delete, null, select, update
 
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement, among, insert_row
-from keepmind.store.tables import define
+from keepmind.store.statement import Insert, Statement, among, define
 
 _texts = define("texts", "caller id body")
 _OF_CALLER = _texts.c.caller == bindparam("owner")
 _CHOSEN = _OF_CALLER & among(_texts.c.id, "ids")
-_INSERT = insert_row(_texts)
+_INSERT = Insert(_texts)
 _READ = Statement(select(_texts.c.id, _texts.c.body).where(_CHOSEN))
 _EXISTING = select(_texts.c.id).where(_CHOSEN)
 

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, insert, select
 
 from keepmind.store.database import Transaction
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 
 _switches = define("tool_switches", "channel tool enabled")
 _READ = select(*_switches.c)

@@ -10,7 +10,7 @@ from keepmind._util.checks import dump_json
 from keepmind.facts.scope import Scope
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
-from keepmind.store.tables import define
+from keepmind.store.statement import define
 from keepmind.syncing import outbox
 from keepmind.syncing.address import Address
 

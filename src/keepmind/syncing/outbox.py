@@ -11,17 +11,14 @@ from sqlalchemy import BigInteger, Text, bindparam, case, delete, func, insert, 
 from keepmind.facts.reader import LogEntry, is_forgotten, living_log
 from keepmind.facts.scope import Scope
 from keepmind.store.database import Transaction
-from keepmind.store.statement import among
-from keepmind.store.tables import define
+from keepmind.store.statement import among, define
 
 _OUTBOX = define("sync_outbox", "caller position kind fact_id item_id")
 _ENTRY = ("position", "kind", "fact_id", "item_id")
 _OWN = _OUTBOX.c.caller == bindparam("owner")
 _SETTLE = delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids"))
 _DROP_FORGOTTEN = delete(_OUTBOX).where(
-    _OWN,
-    _OUTBOX.c.kind == "revision",
-    is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id),
+    _OWN, _OUTBOX.c.kind == "revision", is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id)
 )
 
 

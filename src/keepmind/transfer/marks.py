@@ -8,8 +8,7 @@ from collections.abc import Iterable, Mapping
 from sqlalchemy import bindparam, select, tuple_
 
 from keepmind.store.database import Transaction
-from keepmind.store.statement import among, insert_row
-from keepmind.store.tables import define
+from keepmind.store.statement import Insert, among, define
 
 # `source` is a conversation in another system, or a system that keeps facts. `item` is an id there, `target` ours.
 imported = define("imported", "caller source item target")
@@ -26,7 +25,7 @@ _OF_SOURCE = select(imported.c.item, imported.c.target).where(
 )
 _ALL = _OF_SOURCE
 _CHOSEN = _OF_SOURCE.where(among(imported.c.item, "items"))
-_INSERT = insert_row(imported)
+_INSERT = Insert(imported)
 
 
 def restored(conversation_id: str, created_at: int) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -12,10 +12,12 @@ from keepmind._util.checks import check_id, dump_json
 from keepmind._util.clock import parse_time, to_micros
 from keepmind.conversations import leases
 from keepmind.errors import Conflict, NotFound
+from keepmind.messages.message import Message
+from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Usage
 from keepmind.store.database import Transaction
-from keepmind.store.tables import define
-from keepmind.turns.values import ContextRecord, MemoryMark, Turn
+from keepmind.store.statement import define
+from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn
 from keepmind.values import Page, to_json
 
 Status = str | Sequence[str] | None
@@ -120,3 +122,29 @@ def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+def reply_of(turn: Turn, output: Sequence[Message]) -> Reply:
+    results = {message.tool_call_id: message for message in output if message.role == "tool"}
+    calls = tuple(
+        finished(ToolCall(call.id, call.name, call.arguments), results.get(call.id))
+        for message in output
+        for call in message.tool_calls
+    )
+    pending = tuple(call for call in calls if call.result is None) if turn.status == "requires_action" else ()
+    text = "\n\n".join(message.text for message in output if message.role == "assistant" and message.text)
+    return Reply(text, turn.status, turn.usage, turn, tool_calls=calls, pending_calls=pending)
+
+
+def finished(call: ToolCall, result: Message | None) -> ToolCall:
+    if result is None:
+        return call
+    notes = result.notes
+    return replace(
+        call,
+        result=result.text,
+        is_error=notes.get("error", False),
+        live=notes.get("live", False),
+        started_at=datetime.fromisoformat(notes["started_at"]) if notes.get("started_at") else None,
+        duration=notes.get("duration"),
+    )

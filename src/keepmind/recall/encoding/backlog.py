@@ -20,7 +20,7 @@ from keepmind.recall.indexing.passages import Hidden
 from keepmind.recall.tables import passages, token_bits, vectors
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
-from keepmind.store.statement import insert_row
+from keepmind.store.statement import Insert
 
 if TYPE_CHECKING:
     from keepmind.recall.encoding.encoder import Encoder
@@ -43,7 +43,7 @@ _NEXT = (
     .order_by(passages.c.number)
     .limit(_BATCH)
 )
-_INSERT_VECTOR, _INSERT_BITS = insert_row(vectors), insert_row(token_bits)
+_INSERT_VECTOR, _INSERT_BITS = Insert(vectors), Insert(token_bits)
 
 
 class _BatchOutcome(NamedTuple):

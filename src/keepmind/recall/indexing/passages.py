@@ -11,7 +11,7 @@ from keepmind.recall.tables import passages, token_bits, vectors
 from keepmind.recall.terms import pack, terms_of
 from keepmind.store import callers
 from keepmind.store.database import Transaction
-from keepmind.store.statement import among, insert_row
+from keepmind.store.statement import Insert, among
 
 PASSAGE_CHARS = 700
 _SHORTEST_CUT = 400
@@ -53,7 +53,7 @@ def _chosen(table: TableClause) -> ColumnElement[bool]:
     return (table.c.caller == bindparam("owner")) & among(table.c.number, "numbers")
 
 
-_INSERT = insert_row(passages)
+_INSERT = Insert(passages)
 _MARK = (
     update(passages)
     .where(_chosen(passages))
