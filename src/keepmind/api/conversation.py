@@ -5,12 +5,13 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from keepmind._util.checks import check_count, check_line
-from keepmind.backend.protocol import Backend, ConversationChanges, PageRequest, Surroundings
+from keepmind.backend.protocol import Backend, ConversationChanges, Surroundings
 from keepmind.contexts.builder import window_of
 from keepmind.contexts.material import Frame
 from keepmind.contexts.values import Budget, Context
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
+from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
 from keepmind.messages.message import Message
 from keepmind.tools import calling

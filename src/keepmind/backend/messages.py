@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from keepmind._util.checks import check_count, check_id
-from keepmind.backend.protocol import NewMessages, PageRequest, Surroundings
+from keepmind.backend.protocol import NewMessages, Surroundings
 from keepmind.contexts import replay, searching
 from keepmind.contexts.searching import Hits
 from keepmind.conversations import archives, catalog, reading, removal, summaries
+from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
 from keepmind.messages.drafts import Draft, read_messages
@@ -95,16 +96,7 @@ class LocalMessages:
 
     def _read(self, caller: str, id: str, request: PageRequest) -> Page[Message]:
         with self.runtime.db.read() as tx:
-            page = reading.page(
-                tx,
-                caller,
-                id,
-                before=None if request.before is None else check_id(request.before, "before"),
-                after=None if request.after is None else check_id(request.after, "after"),
-                limit=request.limit,
-                forwards=request.forwards,
-                archive_id=_archive_id(tx, caller, id, request.archive),
-            )
+            page = reading.page(tx, caller, id, request, _archive_id(tx, caller, id, request.archive))
             return Page(tuple(self.runtime.resolve(tx, caller, page)), page.cursor)
 
 

@@ -19,6 +19,7 @@ from keepmind.contexts.searching import Hits
 from keepmind.contexts.values import Context
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
+from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Attribution, Change, Event, Fact
 from keepmind.memory_md.editing import MarkdownEdit
@@ -51,18 +52,6 @@ class FactChanges:
     text: str | None = None
     topic: str | Keep | None = KEEP
     pinned: bool | None = None
-
-
-@dataclass(frozen=True)
-class PageRequest:
-    """The newest `limit` messages between two ids, or with `forwards` the oldest."""
-
-    limit: int
-    before: str | None = None
-    after: str | None = None
-    forwards: bool = False
-    archive: str | None = None
-    max_chars: int | None = None
 
 
 @dataclass(frozen=True, eq=False)

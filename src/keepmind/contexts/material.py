@@ -5,7 +5,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from keepmind._util.checks import storable
-from keepmind._util.clock import now_micros
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
 from keepmind.contexts.prompt_messages import prompt_messages_of
@@ -16,7 +15,7 @@ from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Fact
 from keepmind.forgetting import running_turns
 from keepmind.messages.drafts import Draft
-from keepmind.messages.message import Message, decode
+from keepmind.messages.message import Message
 from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.runtime import Runtime
 from keepmind.store import callers
@@ -65,22 +64,15 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         enabled = bool(callers.state(tx, caller).memory_enabled) and (info is None or info.memory_enabled)
         facts = [cached.record.fact for cached in runtime.facts_of(tx, caller).ordered] if enabled else []
         summary = summaries.latest(tx, caller, here)
-        unstored = runtime.resolve(tx, caller, _as_messages(frame.pending, here))
+        # References are resolved by id, so these have one until then.
+        pending = (draft.as_message(f"unstored {at}", here, at) for at, draft in enumerate(frame.pending, UNSTORED))
+        unstored = runtime.resolve(tx, caller, pending)
         system = reading.system_messages(tx, caller, here, limit=reading.END)
-        window = _Window(
-            runtime,
-            tx,
-            caller,
-            here,
-            ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here),
-        )
+        view = ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here)
+        window = _Window(runtime, tx, caller, here, view)
         window.read(unstored, after=summary.through if summary else 0, room=room)
     system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
-    rules = [
-        rule
-        for rule in dict.fromkeys([storable(frame.instructions or ""), *(each.text for each in system)])
-        if rule.strip()
-    ]
+    rules = list(filter(str.strip, dict.fromkeys([storable(frame.instructions or ""), *(m.text for m in system)])))
     lines = [(fact, blocks.fact_line(fact)) for fact in facts]
     pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
     others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
@@ -104,14 +96,6 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     )
     count = info.message_count if info else 0
     return Material(demand, rules, system, lines, summary, count, window.last_position, enabled, recall)
-
-
-def _as_messages(drafts: Sequence[Draft], here: str) -> list[Message]:
-    # References are resolved by id, so these have one until then.
-    return [
-        decode((f"unstored {position}", draft.role, draft.at or now_micros(), here, position, None, "", 0, draft.body))
-        for position, draft in enumerate(drafts, UNSTORED)
-    ]
 
 
 class _Window:

@@ -12,7 +12,7 @@ from keepmind.messages import anthropic
 from keepmind.messages.chat_completions import SYSTEM_ROLES, is_call_or_result
 from keepmind.messages.content import is_text_part
 from keepmind.messages.drafts import read_message
-from keepmind.messages.message import Message, decode
+from keepmind.messages.message import Message
 from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, ReplayedMessage
 from keepmind.store.database import Database
 
@@ -69,7 +69,8 @@ def _without_blocks(content: Any, *, fillers: bool) -> Any:
 
 
 def _new_to(read_newest: ReadNewest, numbered: list[tuple[int, Any]]) -> list[Any]:
-    batch = [prompt_messages_of(_as_message(item, index)) for index, item in numbered]
+    drafts = {index: read_message(item, f"messages[{index}]", recallable=False) for index, item in numbered}
+    batch = [prompt_messages_of(draft.as_message("", "", index)) for index, draft in drafts.items()]
     said = [[line for entry in entries for line in _lines(entry)] for entries in batch]
     wanted = [line for lines in said for line in lines]
     newest = read_newest(2 * (len(batch) + len(wanted)) + _SLACK)
@@ -123,11 +124,6 @@ def _unreplayed(item: Any, lines: int, rounds: Counter[tuple[str, str | None]]) 
         lines -= size
         del parts[0]
     return {**item, "content": parts}
-
-
-def _as_message(item: Any, index: int) -> Message:
-    draft = read_message(item, f"messages[{index}]", recallable=False)
-    return decode(("", draft.role, 0, "", index, None, "", 0, draft.body))
 
 
 def _split(text: str) -> list[str]:

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from sqlalchemy import bindparam, literal_column, select
 
+from keepmind._util.checks import check_id
 from keepmind.conversations.tables import messages
 from keepmind.errors import NotFound
 from keepmind.messages.content import text_of
@@ -32,6 +34,18 @@ _OLDEST = Statement(_BETWEEN.order_by(messages.c.position))
 # The role is spelt out, or the planner could not use the partial index.
 _SYSTEM = Statement(_BETWEEN.where(messages.c.role == literal_column("'system'")).order_by(messages.c.position))
 _BY_ID = Statement(_OF_CALLER.where(among(messages.c.id, "ids")))
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    """The newest `limit` messages between two ids, or with `forwards` the oldest."""
+
+    limit: int
+    before: str | None = None
+    after: str | None = None
+    forwards: bool = False
+    archive: str | None = None
+    max_chars: int | None = None
 
 
 def span(
@@ -68,30 +82,16 @@ def get(tx: Transaction, caller: str, conversation_id: str, id: str) -> Message:
     return message
 
 
-def page(
-    tx: Transaction,
-    caller: str,
-    conversation_id: str,
-    *,
-    before: str | None,
-    after: str | None,
-    limit: int,
-    forwards: bool,
-    archive_id: str = LIVE,
-) -> Page[Message]:
-    found = span(
-        tx,
-        caller,
-        conversation_id,
-        after=get(tx, caller, conversation_id, after).position if after is not None else 0,
-        before=get(tx, caller, conversation_id, before).position if before is not None else END,
-        limit=limit + 1,
-        newest=not forwards,
-        archive_id=archive_id,
-    )
-    if len(found) <= limit:
+def page(tx: Transaction, caller: str, id: str, request: PageRequest, archive_id: str) -> Page[Message]:
+    def position(message_id: str | None, param: str, default: int) -> int:
+        return default if message_id is None else get(tx, caller, id, check_id(message_id, param)).position
+
+    after, before = position(request.after, "after", 0), position(request.before, "before", END)
+    size, newest = request.limit + 1, not request.forwards
+    found = span(tx, caller, id, after=after, before=before, limit=size, newest=newest, archive_id=archive_id)
+    if len(found) < size:
         return Page(tuple(found))
-    return Page(tuple(found[:-1]), found[-2].id) if forwards else Page(tuple(found[1:]), found[1].id)
+    return Page(tuple(found[1:]), found[1].id) if newest else Page(tuple(found[:-1]), found[-2].id)
 
 
 def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]]) -> list[str]:

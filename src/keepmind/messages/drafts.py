@@ -7,12 +7,12 @@ from typing import Any
 
 from keepmind import limits
 from keepmind._util.checks import check_json
-from keepmind._util.clock import parse_time, to_micros
+from keepmind._util.clock import now_micros, parse_time, to_micros
 from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.messages import chat_completions, formats, responses
 from keepmind.messages.content import Json, is_text_part, text_of
-from keepmind.messages.message import Message, Role
+from keepmind.messages.message import Message, Role, decode
 from keepmind.recall.indexing import passages
 
 # Room for the keys around a message whose content is exactly at the limit.
@@ -32,6 +32,11 @@ class Draft:
     withheld: bool = False
     fact_ids: Sequence[str] = ()
     """The facts that an export linked it to."""
+
+    def as_message(self, id: str, conversation_id: str, position: int, turn_id: str | None = None) -> Message:
+        """The message that this would be in that place, without storing it."""
+        at = self.at or now_micros()
+        return decode((id, self.role, at, conversation_id, position, turn_id, "", self.withheld, self.body))
 
 
 def read_messages(messages: object) -> list[Draft]:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from keepmind._util.clock import new_id, now_micros
+from keepmind._util.clock import new_id
 from keepmind.conversations import leases, reading, removal, writing
 from keepmind.forgetting.running_turns import FactWatch
 from keepmind.messages import references
 from keepmind.messages.drafts import Draft
-from keepmind.messages.message import Message, decode
+from keepmind.messages.message import Message
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.turns import records
@@ -57,11 +57,8 @@ class Journal:
         self.add(drafts)
 
     def _as_messages(self, drafts: Iterable[Draft], first: int) -> list[Message]:
-        here, turn_id = self.turn.conversation_id or "", self.turn.id
-        return [
-            decode((d.id or new_id("msg"), d.role, d.at or now_micros(), here, at, turn_id, "", d.withheld, d.body))
-            for at, d in enumerate(drafts, reading.END // 2 + first)
-        ]
+        here, placed = self.turn.conversation_id or "", enumerate(drafts, reading.END // 2 + first)
+        return [draft.as_message(draft.id or new_id("msg"), here, at, self.turn.id) for at, draft in placed]
 
 
 class StoredJournal(Journal):
