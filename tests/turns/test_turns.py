@@ -228,6 +228,8 @@ def test_tool_rounds_are_bounded(local):
     reply = Agent(memory, model).run(memory.caller("alice").conversations.open(), "Loop", options=options)
     assert (reply.status, len(reply.tool_calls)) == ("incomplete", 2)
     assert [request.sampling.tool_choice for request in model.requests] == ["required", None, "none"]
+    # Released records hold this sentence, and nothing else in them tells the two limits apart.
+    assert reply.turn.notices == ("The turn reached its limit of 2 tool rounds.",)
 
 
 def test_a_model_s_odd_output_is_stored(agent, model, chat):

@@ -104,7 +104,7 @@ class TurnLoop:
     async def _talk(self, sampling: Sampling, most_rounds: int) -> TurnStatus:
         for number in range(most_rounds + 1):
             if number == most_rounds:
-                self._emit(events.Notice("tool_rounds", f"The turn reached its limit of {most_rounds} tool rounds."))
+                self._emit(events.Notice("tool_rounds", records.TOOL_ROUNDS_NOTICE.format(most_rounds)))
                 sampling = replace(sampling, tool_choice="none")
             self._message_id = new_id("msg")
             response = await self._prompter.ask(sampling, self._hear)

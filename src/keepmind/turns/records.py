@@ -1,10 +1,11 @@
 """The records of turns. What was said stays in the transcript; a record points to it."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Select, case, delete, func, insert, select, tuple_, update
 
@@ -21,6 +22,8 @@ from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn
 from keepmind.values import Page, to_json
 
 Status = str | Sequence[str] | None
+# Records and exports keep a notice's sentence without its code, so this one is part of the stored format.
+TOOL_ROUNDS_NOTICE = "The turn reached its limit of {} tool rounds."
 
 _turns = define("turns", "caller id conversation_id status started_at changed_at record")
 _NEWEST_FIRST = (_turns.c.started_at.desc(), _turns.c.id.desc())
@@ -122,6 +125,12 @@ def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+def limit_reached(turn: Turn) -> Literal["tool_rounds", "output_limit"]:
+    """The code of the notice that says why an `incomplete` turn ended."""
+    pattern = TOOL_ROUNDS_NOTICE.format(r"\d+")
+    return "tool_rounds" if any(re.fullmatch(pattern, notice) for notice in turn.notices) else "output_limit"
 
 
 def reply_of(turn: Turn, output: Sequence[Message]) -> Reply:

@@ -5,6 +5,7 @@ import openresponses_types.types as spec
 import pytest
 from openai.types.responses import Response
 
+from keepmind.settings import AgentSettings
 from tests.support.programs import wait_for
 from tests.support.protocols import transcript
 from tests.support.providers import Break, Cut, Fail, Hang, call
@@ -202,6 +203,16 @@ def test_a_reply_cut_by_the_output_limit_is_incomplete(on_sqlite, provider, ann)
     last = streamed(on_sqlite, ann, input="Hi")[-1]
     assert last["type"] == "response.incomplete"
     assert valid(last["response"]).incomplete_details.reason == "max_output_tokens"
+
+
+def test_a_turn_that_runs_out_of_tool_rounds_is_incomplete(on_sqlite, provider, ann, openai_for):
+    provider.script(*[call("search_facts", query="tea")] * AgentSettings().max_tool_rounds, "I gave up.")
+    client = openai_for(on_sqlite, ann)
+    made = client.responses.create(input="Hi")
+    # The specification allows any reason. OpenAI's types do not list this one, though their client accepts it.
+    spec.ResponseResource.model_validate(made.to_dict())
+    assert (made.status, made.incomplete_details.reason) == ("incomplete", "max_tool_calls")
+    assert client.responses.retrieve(made.id) == made
 
 
 def test_a_model_failure_is_not_retried_and_sending_again_stores_the_input_once(client, provider, server, ann):

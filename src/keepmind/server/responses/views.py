@@ -17,6 +17,7 @@ from keepmind.server.responses.shapes import (
     ResponseStatus,
     ResponseUsage,
 )
+from keepmind.turns.records import limit_reached
 
 _STATUS: dict[str, ResponseStatus] = {
     "running": "in_progress",
@@ -26,6 +27,7 @@ _STATUS: dict[str, ResponseStatus] = {
     "stopped": "cancelled",
     "failed": "failed",
 }
+_WHY_INCOMPLETE = {"tool_rounds": "max_tool_calls", "output_limit": "max_output_tokens"}
 
 
 def find_turn(turns: Turns, caller: Caller, response_id: str, param: str = "response_id") -> Turn:
@@ -44,7 +46,7 @@ def response_of(turn: Turn, output: Sequence[OutputItem], unstored: Json | None 
         created_at=int(turn.started_at.timestamp()),
         completed_at=int(turn.finished_at.timestamp()) if turn.finished_at and status == "completed" else None,
         status=status,
-        incomplete_details={"reason": _why_incomplete(turn)} if status == "incomplete" else None,
+        incomplete_details={"reason": _WHY_INCOMPLETE[limit_reached(turn)]} if status == "incomplete" else None,
         error=ResponseError(message=turn.error or "The turn failed.") if status == "failed" else None,
         model=turn.model,
         conversation=None if turn.conversation_id is None else {"id": turn.conversation_id},
@@ -67,10 +69,6 @@ def stored_output(turns: Turns, caller: Caller, turn: Turn) -> list[OutputItem]:
         calls = items_of(messages[last_reply:])
         output += [call for call in calls if isinstance(call, CallItem) and call.call_id not in answered]
     return output
-
-
-def _why_incomplete(turn: Turn) -> str:
-    return "max_tool_calls" if any("tool rounds" in notice for notice in turn.notices) else "max_output_tokens"
 
 
 def _usage(usage: Usage) -> ResponseUsage:
