@@ -5,7 +5,9 @@ import importlib
 import inspect
 import tempfile
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
+from types import FunctionType
 
 import keepmind
 from keepmind import KeepmindError, Memory
@@ -134,6 +136,18 @@ def current() -> set[str]:
     with tempfile.TemporaryDirectory() as scratch, samples.filled_store(folder := Path(scratch)) as memory:
         parts |= {"python": _python(memory, folder), "stored": _stored(memory, folder)}
         return {f"{kind} {line}" for kind, lines in parts.items() for line in lines}
+
+
+def definitions() -> dict[str, object]:
+    """The public classes and functions by name, with the classes' public methods and properties."""
+    with tempfile.TemporaryDirectory() as scratch, samples.filled_store(folder := Path(scratch)) as memory:
+        found = dict(_exported()) | {label: type(each) for label, each in samples.returned(memory, folder).items()}
+    for name, kind in list(found.items()):
+        for key, member in _declared(kind).items() if inspect.isclass(kind) else ():
+            if not key.startswith("_") and f"{name.rpartition('.')[2]}.{key}" not in INTERNAL:
+                found[f"{name}.{key}"] = getattr(member, "__func__", member)
+    kinds = (type, FunctionType, property, cached_property)
+    return {name: each for name, each in found.items() if isinstance(each, kinds)}
 
 
 def released() -> set[str]:

@@ -41,6 +41,7 @@ def returned(memory, folder: Path) -> dict[str, object]:
     return {
         "Alternative": _alternative(memory.caller("traveller"), folder),
         "Change": alice.facts.save("Grows tomatoes"),
+        "ContextSize": chat.context_size(),
         "ConversationInfo": chat.info(),
         "Conversations": alice.conversations,
         "EditConflict": conflict.conflicts[0],
@@ -50,7 +51,9 @@ def returned(memory, folder: Path) -> dict[str, object]:
         "MarkdownEdit": alice.facts.apply_markdown(alice.facts.markdown(), preview=True),
         "MessageToolCall": next(call for message in chat.messages() for call in message.tool_calls),
         "ScoreParts": hits[0].parts,
+        "SeenContext": _seen_context(memory),
         "Summary": alice.conversations.get("long").summaries()[0],
+        "Surroundings": chat.messages_around(chat.messages()[0]),
         "TokenInfo": tokens.read(tokens.issue("alice")),
         "Unauthorized": _raised(KeepmindError, tokens.read, "not a token"),
     }
@@ -78,6 +81,11 @@ def _raised(kind, function, *arguments):
     except kind as error:
         return error
     raise AssertionError(f"{function.__name__} did not raise {kind.__name__}")
+
+
+def _seen_context(memory):
+    caller, agent = memory.caller("talker"), Agent(memory, ScriptedModel("Hello."))
+    return agent.turns.context(caller, agent.run(caller.conversations.open(), "Hi").turn.id)
 
 
 def _markdown_conflict(facts):

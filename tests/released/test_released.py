@@ -50,6 +50,13 @@ def test_nothing_public_has_disappeared():
     assert sorted(now - then) == [], "run python -m tests.released.contract"
 
 
+def test_everything_public_has_a_docstring():
+    docs = {name: each.__doc__ for name, each in contract.definitions().items()}
+    assert {"keepmind.Memory", "keepmind.Conversation.name", "Facts.forget", "keepmind.agent.tool"} <= docs.keys()
+    # A dataclass or a named tuple without one is given its signature.
+    assert [name for name, doc in docs.items() if not doc or re.match(r"\w+\(", doc)] == []
+
+
 def taught_names(text):
     """The imports from keepmind, and the dotted names that start with it."""
     for module, names in re.findall(r"from (keepmind[\w.]*) import (\([^)]*\)|[\w, ]+)", text):
