@@ -252,3 +252,52 @@ def test_one_message_can_be_deleted(alice, chat):
     first, _ = chat.append([user("zebra"), user("horse")])
     chat.delete_message(first.id)
     assert (contents(chat.messages()), chat.message_count, alice.recall("zebra")) == (["horse"], 1, [])
+
+
+@pytest.mark.parametrize("forwards", [False, True])
+def test_max_chars_ends_pages_early_and_their_cursors_miss_nothing(chat, forwards):
+    stored = chat.append([user(f"{number:03} {'x' * 96}") for number in range(130)])
+    assert list(chat.messages(limit=120, max_chars=10**6)) == stored[10:]
+    pages = [chat.messages(limit=1000, from_start=forwards, max_chars=1000)]
+    while cursor := pages[-1].cursor:
+        pages.append(chat.messages(limit=1000, max_chars=1000, **{"after" if forwards else "before": cursor}))
+    assert [len(page) for page in pages] == [50, 50, 30]
+    assert [message for page in (pages if forwards else pages[::-1]) for message in page] == stored
+    with pytest.raises(InvalidInput, match="max_chars"):
+        chat.messages(max_chars=-1)
+
+
+def test_the_page_around_a_message_fills_up_from_the_other_side_at_an_end(chat):
+    stored = chat.append([user(letter) for letter in "abcdefg"])
+
+    def around(message, limit):
+        page = chat.messages_around(message, limit)
+        return "".join(contents(page)), page.has_older, page.has_newer
+
+    assert around(stored[3], 3) == around(stored[3].id, 3) == ("cde", True, True)
+    assert around(stored[3], 1) == ("d", True, True)
+    assert around(stored[0], 3) == ("abc", False, True)
+    assert around(stored[6], 3) == ("efg", True, False)
+    assert around(stored[1], 50) == ("abcdefg", False, False)
+    assert contents(chat.messages(before=chat.messages_around(stored[3], 3).cursor)) == ["a", "b"]
+    chat.clear()
+    live = chat.append([user("h")])
+    assert around(stored[6], 3) == ("efg", True, False)
+    assert around(live[0], 3) == ("h", False, False)
+
+
+def test_max_chars_bounds_each_side_of_a_message(chat):
+    stored = chat.append([user("x" * 100)] * 121)
+    page = chat.messages_around(stored[60], 1000, max_chars=1000)
+    assert (list(page), page.has_older, page.has_newer) == (stored[10:111], True, True)
+
+
+def test_a_page_cannot_be_reached_through_a_message_from_elsewhere(alice, bob, chat):
+    [secret] = chat.append([user("Mine")])
+    for other in (bob.conversations.open(chat.id), alice.conversations.open("another")):
+        other.append([user("Theirs")])
+        assert contents(other.messages(max_chars=1000)) == ["Theirs"]
+        with pytest.raises(NotFound):
+            other.messages_around(secret)
+        with pytest.raises(NotFound):
+            other.messages(after=secret, max_chars=1000)
