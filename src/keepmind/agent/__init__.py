@@ -19,10 +19,9 @@ from keepmind.api.turns import Turns
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
-from keepmind.tools.functions import Tool, tool
+from keepmind.tools.functions import Tool, ToolResult, tool
 from keepmind.tools.memory_tools import MEMORY_GUIDANCE, MEMORY_TOOLS
 from keepmind.tools.switches import ToolSwitch
-from keepmind.tools.values import ToolResult
 from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn, TurnOptions
 
 __all__ = [

@@ -19,9 +19,9 @@ from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Sampling
 from keepmind.tools import calling
+from keepmind.tools.functions import ToolResult
 from keepmind.tools.memory_tools import CallSite
 from keepmind.tools.offer import ToolOffer
-from keepmind.tools.values import ToolResult
 from keepmind.turns import records
 from keepmind.turns.journal import Journal, StoredJournal
 from keepmind.turns.lease import LeaseKeeper

@@ -12,9 +12,9 @@ from keepmind.errors import NotFound
 from keepmind.messages.formats import FormatName, schema_of
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.tools import calling
+from keepmind.tools.functions import ToolResult
 from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, guidance
 from keepmind.tools.switches import ToolPolicy, ToolSwitch, check_channel, misspelt_tools, read_policy
-from keepmind.tools.values import ToolResult
 
 logger = logging.getLogger("keepmind")
 

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import chat, doctor, edit, facts, history, mcp, server, sync, transfer
+from keepmind.cli import chat, doctor, edit, facts, history, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import InvalidInput, KeepmindError
@@ -20,7 +20,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "serve": server.serve,
     "token": server.token,
-    "mcp": mcp.mcp,
+    "mcp": server.mcp,
     "remember": facts.remember,
     "forget": facts.forget,
     "facts": facts.facts,

@@ -1,4 +1,4 @@
-"""The `serve` and `token` commands."""
+"""`serve`, `token` and `mcp`."""
 
 import re
 import sys
@@ -87,3 +87,15 @@ def _parse_lifetime(text: str | None) -> timedelta | None:
     if found := re.fullmatch(r"(\d{1,6}) *([smhdwy])", text.strip().lower()):
         return timedelta(seconds=int(found[1]) * _SECONDS_IN_UNIT[found[2]])
     raise InvalidInput(f"--expires {text!r:.40} is not a length of time. Write it like 90s, 15m, 12h, 30d or 1y.")
+
+
+def mcp(
+    run: Invocation,
+    channel: Annotated[str | None, typer.Option(metavar="NAME", help="Offer only this channel's tools.")] = None,
+) -> None:
+    """Serve the memory tools to an MCP client, on standard input and output."""
+    from keepmind.server.mcp.service import serve_stdio
+    from keepmind.sync import BackgroundSync
+
+    run.enter_context(BackgroundSync(run.memory, run.caller.name))
+    serve_stdio(run.caller, channel)

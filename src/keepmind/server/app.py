@@ -1,20 +1,21 @@
-"""The ASGI application."""
+"""The ASGI application, and the OpenAPI document that describes it."""
 
 import functools
 from collections.abc import Iterable
 from typing import Any
 
 from fastapi import APIRouter, FastAPI
+from fastapi.openapi.utils import get_openapi
 from starlette.middleware.cors import CORSMiddleware
 
 import keepmind
 from keepmind.api.memory import Memory
 from keepmind.server import console
 from keepmind.server.a2a import routes as a2a
-from keepmind.server.gate import Gate
+from keepmind.server.gate import Gate, needs_token
 from keepmind.server.http.errors import add_error_handlers
+from keepmind.server.http.shapes import ErrorBody
 from keepmind.server.mcp import routes as mcp
-from keepmind.server.openapi import describe
 from keepmind.server.responses import routes as responses
 from keepmind.server.responses.retries import RetryTracker
 from keepmind.server.routes import (
@@ -54,6 +55,9 @@ ROUTERS: tuple[APIRouter, ...] = (
     operation.router,
     operation.root_router,
 )
+_REF = "#/components/schemas/{model}"
+_ERROR = {"application/json": {"schema": {"$ref": _REF.format(model="ErrorBody")}}}
+_FAILURES = {"4XX": "Refused. Nothing was stored.", "5XX": "The database, the model or the sync remote failed."}
 
 
 def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) -> FastAPI:
@@ -91,7 +95,7 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.services = services
-    app.openapi = functools.partial(describe, app)  # type: ignore[method-assign]
+    app.openapi = functools.partial(_describe, app)  # type: ignore[method-assign]
     add_error_handlers(app)
     for router in ROUTERS:
         app.include_router(router)
@@ -107,3 +111,25 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
             expose_headers=["Retry-After", "ETag", "Content-Disposition", "X-Should-Retry", "Mcp-Session-Id"],
         )
     return app
+
+
+def _describe(app: FastAPI) -> dict[str, Any]:
+    """Build the document once, with our error bodies and bearer tokens in place of FastAPI's 422 responses."""
+    if app.openapi_schema is not None:
+        return app.openapi_schema
+    document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
+    components = document.setdefault("components", {})
+    components["securitySchemes"] = {"bearer": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}}
+    schemas = components.setdefault("schemas", {})
+    error = ErrorBody.model_json_schema(ref_template=_REF, mode="serialization")
+    schemas.update(error.pop("$defs"), ErrorBody=error)
+    for unused in ("HTTPValidationError", "ValidationError"):
+        schemas.pop(unused, None)
+    for path, operations in document["paths"].items():
+        for entry in operations.values():
+            entry["security"] = [{"bearer": []}] if needs_token(path) else []
+            entry["responses"].pop("422", None)
+            for statuses, meaning in _FAILURES.items():
+                entry["responses"].setdefault(statuses, {"description": meaning, "content": _ERROR})
+    app.openapi_schema = document
+    return document

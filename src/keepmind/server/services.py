@@ -13,7 +13,7 @@ from keepmind.server.auth.tokens import Tokens
 from keepmind.server.auth.wallet import WalletSignIn
 from keepmind.server.http.metrics import Metrics
 from keepmind.server.import_limits import ImportLimits
-from keepmind.server.turns.runner import TurnRunner
+from keepmind.server.turns import TurnRunner
 from keepmind.sync import BackgroundSync
 
 

@@ -12,10 +12,9 @@ from keepmind.messages.formats import schema_of
 from keepmind.messages.references import MARKER
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.messages.tool_values import ToolSpec
-from keepmind.tools.functions import explain_arguments, parse_arguments
+from keepmind.tools.functions import ToolResult, explain_arguments, parse_arguments
 from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, CallSite, guidance
 from keepmind.tools.switches import read_policy
-from keepmind.tools.values import ToolResult
 from keepmind.turns.values import ContextSize
 
 

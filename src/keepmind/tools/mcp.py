@@ -14,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.settings import McpServerSettings
-from keepmind.tools.functions import Tool
-from keepmind.tools.values import ToolResult
+from keepmind.tools.functions import Tool, ToolResult
 
 if TYPE_CHECKING:
     from mcp import Client

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from keepmind.errors import InvalidInput
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.tools.calling import offered, refusal
-from keepmind.tools.functions import Tool, check_name, parse_arguments
+from keepmind.tools.functions import Tool, ToolResult, check_name, parse_arguments
 from keepmind.tools.memory_tools import TOOLS, CallSite, guidance
 from keepmind.tools.switches import read_policy
-from keepmind.tools.values import ToolResult
 from keepmind.turns.values import TurnOptions
 
 

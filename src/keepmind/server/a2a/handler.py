@@ -22,12 +22,11 @@ from starlette.responses import Response
 from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
 from keepmind.errors import KeepmindError, ModelError
-from keepmind.server.a2a.sent import read_sent_message
-from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, reply_artifact, task_status
+from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, read_sent_message, reply_artifact, task_status
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body, http_status
 from keepmind.server.services import Services
-from keepmind.server.turns.running import RunningTurn
+from keepmind.server.turns import RunningTurn
 
 _SENT_AS_HTTP_ERRORS = (403, 429, 503)
 _LAST_EVENTS_SECONDS = 3

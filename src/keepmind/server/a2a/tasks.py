@@ -1,17 +1,27 @@
-"""A2A tasks, read from the records of turns. Nothing is stored for A2A alone, so any node can answer."""
+"""A2A's messages and tasks, as the input and the records of turns.
 
+Nothing is stored for A2A alone, so any node can answer.
+"""
+
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from a2a import types
 from a2a.types import TaskState
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
-from a2a.utils.errors import InvalidParamsError, TaskNotFoundError
+from a2a.utils.errors import (
+    ContentTypeNotSupportedError,
+    InvalidParamsError,
+    PushNotificationNotSupportedError,
+    TaskNotFoundError,
+)
 from a2a.utils.task import HistoryLengthConfig, apply_history_length, validate_history_length, validate_page_size
+from google.protobuf.json_format import MessageToDict
 
+from keepmind._util.checks import check_id, dump_json
 from keepmind.agent import Turn, Turns
 from keepmind.api.caller import Caller
 from keepmind.errors import NotFound
-from keepmind.server.a2a.sent import SentMessage
 
 BETWEEN_REPLIES = "\n\n"
 
@@ -23,6 +33,50 @@ _STATES = {
     "stopped": TaskState.TASK_STATE_CANCELED,
     "failed": TaskState.TASK_STATE_FAILED,
 }
+
+
+@dataclass(frozen=True)
+class SentMessage:
+    """What a turn needs from a client's message."""
+
+    message_id: str
+    context_id: str | None
+    text: str
+    channel: str | None
+
+
+def read_sent_message(request: types.SendMessageRequest) -> SentMessage:
+    """Check a request, and join its parts into one text. Raises an A2A error for what is not supported."""
+    message = request.message
+    validate_history_length(request.configuration)
+    if request.configuration.HasField("task_push_notification_config"):
+        raise PushNotificationNotSupportedError
+    if message.role != types.Role.ROLE_USER:
+        raise InvalidParamsError("message.role must be the user's.")
+    channel = (MessageToDict(message.metadata) | MessageToDict(request.metadata)).get("channel")
+    return SentMessage(
+        message_id=check_id(message.message_id, "messageId"),
+        context_id=check_id(message.context_id, "contextId") if message.context_id else None,
+        text="\n".join(map(_text, message.parts)),
+        channel=None if channel is None else check_id(channel, "metadata.channel"),
+    )
+
+
+def _text(part: types.Part) -> str:
+    if part.HasField("text"):
+        return part.text
+    if part.HasField("data"):
+        return dump_json(_with_whole_numbers(MessageToDict(part.data)))
+    raise ContentTypeNotSupportedError("Only text parts and data parts are supported.")
+
+
+def _with_whole_numbers(value: object) -> object:
+    """Turn 4711.0 back into 4711, because protobuf holds every JSON number as a float."""
+    if isinstance(value, dict):
+        return {key: _with_whole_numbers(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return [_with_whole_numbers(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 class CallerTasks:

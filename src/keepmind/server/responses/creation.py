@@ -19,7 +19,7 @@ from keepmind.server.responses.request import ResponseRequest
 from keepmind.server.responses.shapes import CallItem, Json, OutputItem
 from keepmind.server.responses.views import find_turn, response_of, stored_output
 from keepmind.server.services import Services
-from keepmind.server.turns.running import RunningTurn
+from keepmind.server.turns import RunningTurn
 
 
 class ResponseCreation:

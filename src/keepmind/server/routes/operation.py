@@ -6,7 +6,6 @@ from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.responses import PlainTextResponse
 
-from keepmind.access.health import check_database
 from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
 from keepmind.server.http.shapes import Shape
 
@@ -23,8 +22,8 @@ class Health(Shape):
 @router.get("/health")
 def health(services: Shared) -> Health:
     """200 while the database answers, and 503 while it does not."""
-    check_database(services.memory.db)
-    return Health()
+    with services.memory.db.read():
+        return Health()
 
 
 @root_router.get("/metrics", dependencies=OWNER_ONLY)

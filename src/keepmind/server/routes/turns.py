@@ -22,7 +22,7 @@ from keepmind.server.http.sse import EventStream
 from keepmind.server.routes.facts import Event
 from keepmind.server.routes.messages import Message, shaped
 from keepmind.server.services import Services
-from keepmind.server.turns.running import RunningTurn
+from keepmind.server.turns import RunningTurn
 from keepmind.turns import values
 from keepmind.values import to_json
 

@@ -1,1 +1,0 @@
-"""Turns that outlive their request."""
