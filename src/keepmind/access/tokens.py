@@ -34,11 +34,6 @@ class TokenInfo:
     expires_at: datetime
 
 
-def signing_secret(db: Database) -> str:
-    """The key that signs this deployment's tokens. It is made on first use."""
-    return db.secret("token_secret")
-
-
 def add(db: Database, token: TokenInfo) -> None:
     """Record a new token, and drop the records of those that had expired when it was made."""
     created_at, expires_at = int(token.created_at.timestamp()), int(token.expires_at.timestamp())

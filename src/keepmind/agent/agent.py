@@ -214,12 +214,7 @@ class Agent:
         self.close()
 
     async def _turn(
-        self,
-        target: Target,
-        text: TurnInput,
-        channel: str | None,
-        options: TurnOptions,
-        emit: Callable[[events.TurnEvent], None],
+        self, target: Target, text: TurnInput, channel: str | None, options: TurnOptions, emit: events.Emit
     ) -> Reply:
         from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
         tools = [*self._tools.values(), *from_mcp]

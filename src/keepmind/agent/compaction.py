@@ -1,9 +1,9 @@
 """Having the conversation's own model write its rolling summary."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
-from keepmind.agent.events import CompactionFinished, CompactionStarted, TurnEvent
+from keepmind.agent.events import CompactionFinished, CompactionStarted, Emit
 from keepmind.api.context_steps import next_piece, save_summary
 from keepmind.api.conversation import Conversation
 from keepmind.contexts.values import Budget
@@ -16,12 +16,7 @@ from keepmind.models.values import Sampling
 
 
 async def compact(
-    chat: Conversation,
-    through: int,
-    meter: MeteredModel,
-    budget: Budget,
-    live_tools: Collection[str],
-    emit: Callable[[TurnEvent], None],
+    chat: Conversation, through: int, meter: MeteredModel, budget: Budget, live_tools: Collection[str], emit: Emit
 ) -> CompactionFinished:
     """Summarise up to a position, piece by piece. A failure is in the result, and keeps the pieces already done."""
     emit(CompactionStarted())

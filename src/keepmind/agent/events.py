@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -152,3 +153,4 @@ TurnEvent = (
     | Notice
     | TurnFinished
 )
+Emit = Callable[[TurnEvent], None]

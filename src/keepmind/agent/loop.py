@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
@@ -34,7 +34,7 @@ _UNFINISHED = ToolResult("The turn ended before this call gave a result. It may 
 class Reporter:
     """Passes events on, each kind of notice once, and keeps the notices for the record."""
 
-    def __init__(self, emit: Callable[[events.TurnEvent], None]) -> None:
+    def __init__(self, emit: events.Emit) -> None:
         self._emit = emit
         self.notices: dict[str, str] = {}
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from keepmind.agent import compaction
-from keepmind.agent.events import ContextUsage, Notice, TurnEvent
+from keepmind.agent.events import ContextUsage, Emit, Notice
 from keepmind.api.context_steps import build, plan_compaction
 from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site, runtime_of
@@ -25,6 +25,7 @@ from keepmind.models.memory_only import NOTICE, answer
 from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
+from keepmind.tools.memory_tools import guidance
 from keepmind.tools.offer import ToolOffer
 from keepmind.turns.journal import Journal
 from keepmind.turns.values import ContextRecord, TurnOptions
@@ -47,11 +48,13 @@ class Prompter:
         offer: ToolOffer,
         instructions: str,
         options: TurnOptions,
-        emit: Callable[[TurnEvent], None],
+        emit: Emit,
     ) -> None:
         self._at, self._runtime = call_site(target), runtime_of(target)
         self._target, self._journal, self._meter, self._offer, self._emit = target, journal, meter, offer, emit
-        self._instructions = "\n\n".join(filter(None, (instructions, options.instructions, offer.guidance)))
+        self._instructions = "\n\n".join(
+            filter(None, (instructions, options.instructions, guidance(set(offer.memory))))
+        )
         self._live = [spec.name for spec in offer.specs if spec.live]
         schemas = [schema_of(spec) for spec in offer.specs]
         self._schema_tokens = estimate_tokens(json.dumps(schemas, ensure_ascii=False)) if schemas else 0
@@ -189,7 +192,7 @@ class RulePrompter:
 
     usage = Usage()
 
-    def __init__(self, journal: Journal, offer: ToolOffer, emit: Callable[[TurnEvent], None]) -> None:
+    def __init__(self, journal: Journal, offer: ToolOffer, emit: Emit) -> None:
         self._journal, self._offer, self._emit = journal, offer, emit
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:

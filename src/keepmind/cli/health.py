@@ -10,9 +10,11 @@ from typing import Literal
 
 from keepmind.api.caller import Caller
 from keepmind.errors import InvalidInput, ModelError
+from keepmind.models.catalog import DEFAULT, ModelCatalog
 from keepmind.settings import Settings
 from keepmind.store.database import Database
 from keepmind.store.migrations import MIGRATIONS
+from keepmind.tools.switches import misspelt_tools
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,12 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
     held, limit = len(caller.facts.list()), caller.facts.limit
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
     checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
-    return [*checks, *_models(memory.settings), *_tool_names(memory.settings), *_programs(memory.settings)]
+    misspelt = [Check("tools", "warning", warning) for warning in misspelt_tools(memory.settings.tools)]
+    return [*checks, *_models(memory.settings), *misspelt, *_programs(memory.settings)]
 
 
 def _models(settings: Settings) -> Iterator[Check]:
     """Check the models as `chat` and `serve` do when they start, without calling a provider."""
-    from keepmind.models.catalog import DEFAULT, ModelCatalog
-
     try:
         catalog = ModelCatalog(settings, None)
     except InvalidInput as error:
@@ -62,12 +63,6 @@ def _models(settings: Settings) -> Iterator[Check]:
             yield Check(label, "warning", error.message)
         else:
             yield Check(label, "ok", model.name if model else "none; chat runs in memory-only mode")
-
-
-def _tool_names(settings: Settings) -> Iterator[Check]:
-    from keepmind.tools.switches import misspelt_tools
-
-    return (Check("tools", "warning", warning) for warning in misspelt_tools(settings.tools))
 
 
 def _programs(settings: Settings) -> Iterator[Check]:

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -18,29 +18,22 @@ from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.server.services import Services
 
 
-def services_of(scope: Mapping[str, Any]) -> Services:
-    services: Services = scope["keepmind.services"]
+async def _services(request: Request) -> Services:
+    services: Services = request.scope["keepmind.services"]
     return services
 
 
-def identity_of(scope: Mapping[str, Any]) -> Identity:
+async def _who(request: Request) -> Identity:
     """The identity that the gate put in a request's scope. Raises `Unauthorized` if there is none."""
-    identity: Identity | None = scope.get("keepmind.identity")
+    identity: Identity | None = request.scope.get("keepmind.identity")
     if identity is None:
         raise Unauthorized("This route needs a token.")
     return identity
 
 
-async def _services(request: Request) -> Services:
-    return services_of(request.scope)
-
-
-async def _who(request: Request) -> Identity:
-    return identity_of(request.scope)
-
-
 async def _own_caller(request: Request) -> Caller:
-    return services_of(request.scope).memory.caller(identity_of(request.scope).name)
+    services, who = await _services(request), await _who(request)
+    return services.memory.caller(who.name)
 
 
 _CallerQuery = Annotated[str | None, Query(description="For the owner: whose data to reach.")]
@@ -50,23 +43,23 @@ _CallerOrEveryoneQuery = Annotated[
 
 
 async def _target(request: Request, caller: _CallerQuery = None) -> Caller:
-    who = identity_of(request.scope)
+    services, who = await _services(request), await _who(request)
     name = who.name if caller is None else caller if caller == EVERYONE else check_caller(caller)
     if name != who.name and not who.is_owner:
         raise Forbidden("Only the owner may name another caller.", param="caller")
-    return services_of(request.scope).memory.caller(name)
+    return services.memory.caller(name)
 
 
 async def _target_or_everyone(request: Request, caller: _CallerOrEveryoneQuery = None) -> Caller | None:
-    return None if caller == EVERYONE and identity_of(request.scope).is_owner else await _target(request, caller)
+    return None if caller == EVERYONE and (await _who(request)).is_owner else await _target(request, caller)
 
 
 async def _owner_only(request: Request) -> None:
-    identity_of(request.scope).require_owner()
+    (await _who(request)).require_owner()
 
 
 async def _full_access(request: Request) -> None:
-    identity_of(request.scope).require_full_access()
+    (await _who(request)).require_full_access()
 
 
 Shared = Annotated[Services, Depends(_services)]
@@ -80,6 +73,7 @@ Target = Annotated[Caller, Depends(_target)]
 TargetOrEveryone = Annotated[Caller | None, Depends(_target_or_everyone)]
 """The same as `Target`, but None when the owner sends `?caller=*`."""
 PathId = Annotated[str, Path(description="Percent-encoded, a slash as `%2F`."), AfterValidator(lambda id: unquote(id))]
+PageSize = Annotated[int, Query(ge=1, le=1000)]
 
 OWNER_ONLY = [Depends(_owner_only)]
 FULL_ACCESS = [Depends(_full_access)]

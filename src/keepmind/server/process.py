@@ -7,7 +7,7 @@ import os
 import signal
 import socket
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -80,7 +80,9 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
         ready()
         server.run([listener])
         return
-    with _shared_metrics():
+    # The workers share a folder for their metrics, so that any of them can report the sum.
+    with tempfile.TemporaryDirectory(prefix="keepmind-metrics-") as folder:
+        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
         config = uvicorn.Config(_WorkerAppFactory(db, memory.settings), factory=True, workers=workers, **options)
         supervisor = Multiprocess(config, [listener])
         memory.close()
@@ -143,11 +145,3 @@ async def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         await asyncio.sleep(1)
     signal.raise_signal(signal.SIGTERM)
-
-
-@contextlib.contextmanager
-def _shared_metrics() -> Iterator[None]:
-    """Give the workers a folder for their metrics, so that any of them can report the sum."""
-    with tempfile.TemporaryDirectory(prefix="keepmind-metrics-") as folder:
-        os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
-        yield

@@ -8,7 +8,7 @@ from keepmind.errors import InvalidInput
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.tools.calling import offered, refusal
 from keepmind.tools.functions import Tool, ToolResult, check_name, parse_arguments
-from keepmind.tools.memory_tools import TOOLS, CallSite, guidance
+from keepmind.tools.memory_tools import TOOLS, CallSite
 from keepmind.tools.switches import read_policy
 from keepmind.turns.values import TurnOptions
 
@@ -25,10 +25,6 @@ class ToolOffer:
     @property
     def specs(self) -> tuple[ToolSpec, ...]:
         return (*self.memory.values(), *(tool.spec for tool in self.own.values()), *self.client.values())
-
-    @property
-    def guidance(self) -> str:
-        return guidance(set(self.memory))
 
     def is_live(self, name: str) -> bool:
         return name in self.own and self.own[name].spec.live

@@ -8,7 +8,6 @@ from typing import Literal
 from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
-from keepmind.runtime import Runtime
 from keepmind.transfer.importing.chats import ChatImporter
 from keepmind.transfer.importing.new_facts import FactImporter
 from keepmind.transfer.readers import read_part
@@ -19,6 +18,7 @@ from keepmind.transfer.report import ImportReport, Progress, Stage, Tally
 from keepmind.transfer.restoring.job import Restore
 
 DateOrder = Literal["day-first", "month-first"]
+OnProgress = Callable[[Progress], None]
 _DAY_FIRST = {None: None, "day-first": True, "month-first": False}
 
 
@@ -59,7 +59,7 @@ def import_files(
     with Sources() as sources:
         for file in [files] if isinstance(files, str | PathLike | Upload) else dict.fromkeys(files):
             sources.add(file)
-        job = _Import(runtime_of(caller), caller.name, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
+        job = _Import(caller, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
         job.check()
         with runtime_of(caller).backlog.deferred():
             return job.run()
@@ -69,20 +69,13 @@ class _Import:
     """One import. Call `check`, which stores nothing, and then `run`."""
 
     def __init__(
-        self,
-        runtime: Runtime,
-        caller: str,
-        sources: Sources,
-        dates: Dates,
-        progress: Callable[[Progress], None] | None,
-        *,
-        dry_run: bool,
+        self, caller: Caller, sources: Sources, dates: Dates, progress: OnProgress | None, *, dry_run: bool
     ) -> None:
-        self._caller, self._sources, self._dates, self._progress = caller, sources, dates, progress
-        self._runtime, self._dry_run = runtime, dry_run
+        self._caller, self._sources, self._dates, self._progress = caller.name, sources, dates, progress
+        self._runtime, self._dry_run = runtime_of(caller), dry_run
         self._tally = Tally()
-        self._facts = FactImporter(runtime, caller, self._tally)
-        self._chats = ChatImporter(runtime, caller, self._tally, dry_run=dry_run)
+        self._facts = FactImporter(self._runtime, caller.name, self._tally)
+        self._chats = ChatImporter(self._runtime, caller.name, self._tally, dry_run=dry_run)
 
     def check(self) -> None:
         for skipped in self._sources.skipped:

@@ -23,7 +23,6 @@ RESTORED = "keepmind:"
 _OF_SOURCE = select(imported.c.item, imported.c.target).where(
     imported.c.caller == bindparam("caller"), imported.c.source == bindparam("source")
 )
-_ALL = _OF_SOURCE
 _CHOSEN = _OF_SOURCE.where(among(imported.c.item, "items"))
 _INSERT = Insert(imported)
 
@@ -36,7 +35,7 @@ def restored(conversation_id: str, created_at: int) -> str:
 def find(tx: Transaction, caller: str, source: str, items: Iterable[str] | None = None) -> dict[str, str]:
     """Return the id here for each marked item of `source`: for all of them, or for those among `items`."""
     if items is None:
-        return dict(tx.execute(_ALL, caller=caller, source=source).all())
+        return dict(tx.execute(_OF_SOURCE, caller=caller, source=source).all())
     return dict(tx.execute(_CHOSEN, caller=caller, source=source, items=list(items)).all())
 
 

@@ -65,8 +65,7 @@ class A2AHandler(RequestHandler):
     ) -> AsyncGenerator[Event, None]:
         with self._as_a2a_errors():
             turn, running = await self._send(params)
-            task = await asyncio.to_thread(self._tasks.task, turn, params.configuration)
-            yield task
+            yield await asyncio.to_thread(self._tasks.task, turn, params.configuration)
             async for event in self._reply_in_pieces(running) if running else self._whole_reply(turn):
                 yield event
 

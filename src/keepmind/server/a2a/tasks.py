@@ -4,7 +4,7 @@ Nothing is stored for A2A alone, so any node can answer.
 """
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC
 
 from a2a import types
 from a2a.types import TaskState
@@ -139,7 +139,7 @@ class CallerTasks:
 def task_status(turn: Turn) -> types.TaskStatus:
     """The turn's status in A2A's form, with the error of a failed one."""
     status = types.TaskStatus(state=_STATES[turn.status])
-    status.timestamp.FromDatetime(_changed_at(turn))
+    status.timestamp.FromDatetime(turn.finished_at or turn.started_at)
     if turn.status == "failed":
         status.message.CopyFrom(_message(turn, f"{turn.id}_error", turn.error or "The turn failed."))
     return status
@@ -148,10 +148,6 @@ def task_status(turn: Turn) -> types.TaskStatus:
 def reply_artifact(text: str) -> types.Artifact:
     """A task's one artifact, or a piece of it."""
     return types.Artifact(artifact_id="reply", name="reply", parts=[types.Part(text=text)])
-
-
-def _changed_at(turn: Turn) -> datetime:
-    return turn.finished_at or turn.started_at
 
 
 def _message(turn: Turn, id: str, text: str, from_user: bool = False) -> types.Message:

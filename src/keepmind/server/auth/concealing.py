@@ -3,15 +3,7 @@
 from dataclasses import replace
 from typing import TypeVar
 
-from keepmind.agent.events import (
-    CompactionFinished,
-    MemoryChanged,
-    Notice,
-    ToolCallFinished,
-    ToolCallStarted,
-    TurnEvent,
-    TurnFinished,
-)
+from keepmind.agent import events
 from keepmind.errors import KeepmindError, ModelError
 from keepmind.messages import anthropic
 from keepmind.messages.message import Message, MessageToolCall
@@ -45,19 +37,19 @@ def shown_reply(who: Identity, reply: Reply) -> Reply:
     return replace(reply, memory_changes=(), tool_calls=tuple(map(_concealed_call, reply.tool_calls)))
 
 
-def shown_event(who: Identity, event: TurnEvent) -> TurnEvent | None:
+def shown_event(who: Identity, event: events.TurnEvent) -> events.TurnEvent | None:
     """The event as this caller may see it, or None if they may not see it at all."""
     if who.full_access:
         return event
-    if isinstance(event, ToolCallStarted | ToolCallFinished):
+    if isinstance(event, events.ToolCallStarted | events.ToolCallFinished):
         return replace(event, call=_concealed_call(event.call))
-    if isinstance(event, TurnFinished):
-        return TurnFinished(shown_reply(who, event.reply))
-    if isinstance(event, CompactionFinished) and event.error:
+    if isinstance(event, events.TurnFinished):
+        return events.TurnFinished(shown_reply(who, event.reply))
+    if isinstance(event, events.CompactionFinished) and event.error:
         return replace(event, error=_MODEL_FAILED)
-    if isinstance(event, Notice) and event.code == "compaction_failed":
+    if isinstance(event, events.Notice) and event.code == "compaction_failed":
         return replace(event, message="No summary could be written, so older messages may be left out.")
-    return None if isinstance(event, MemoryChanged) else event
+    return None if isinstance(event, events.MemoryChanged) else event
 
 
 def shown_error(who: Identity, error: KeepmindError) -> KeepmindError:

@@ -35,7 +35,7 @@ class Tokens:
     def __init__(self, memory: Memory) -> None:
         self._db = memory.db
         self._lifetime = timedelta(days=memory.settings.server.token_days)
-        self._secret = records.signing_secret(memory.db)
+        self._secret = memory.db.secret("token_secret")
         self._decode_cached = functools.lru_cache(maxsize=10_000)(self._decode)
 
     def issue(

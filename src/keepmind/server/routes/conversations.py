@@ -9,7 +9,16 @@ from pydantic import Field
 from keepmind import limits
 from keepmind.api.conversation import Conversation as Chat
 from keepmind.messages.drafts import read_items
-from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, TargetOrEveryone, Who, api_router
+from keepmind.server.dependencies import (
+    FULL_ACCESS,
+    PageSize,
+    PathId,
+    Shared,
+    Target,
+    TargetOrEveryone,
+    Who,
+    api_router,
+)
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.responses import retries
 from keepmind.values import KEEP
@@ -84,7 +93,7 @@ def list_conversations(
     caller: TargetOrEveryone,
     query: Annotated[str | None, Query(description="Part of a name or an id.")] = None,
     after: Annotated[str | None, Query(description="A `next_cursor`, or an id.")] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    limit: PageSize = 100,
 ) -> ConversationList:
     """The most recently active first."""
     lister = services.memory.all_conversations if caller is None else caller.conversations.list

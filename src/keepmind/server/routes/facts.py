@@ -7,7 +7,7 @@ from fastapi import Query, Response
 from pydantic import Field
 
 from keepmind.errors import InvalidInput, NotFound
-from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
+from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.values import KEEP
 
@@ -158,10 +158,7 @@ def fact_history(caller: Target, fact_id: PathId) -> ListOf[Event]:
 
 @router.get("/events")
 def list_events(
-    caller: Target,
-    before: str | None = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
-    order: Literal["asc", "desc"] = "asc",
+    caller: Target, before: str | None = None, limit: PageSize = 100, order: Literal["asc", "desc"] = "asc"
 ) -> EventList:
     """The newest changes to facts. `order` is that within the page."""
     page = caller.facts.events(before, limit)

@@ -12,7 +12,7 @@ from keepmind.errors import InvalidInput
 from keepmind.messages import message as stored
 from keepmind.server.auth.concealing import shown_message
 from keepmind.server.auth.identity import Identity
-from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
+from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.markdown import to_html
 
@@ -32,7 +32,6 @@ _NEW_MESSAGE = {
     },
 }
 _Html = Annotated[bool, Query(description="Also render the assistant's Markdown.")]
-_Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 class NewMessages(Body):
@@ -95,7 +94,7 @@ def list_messages(
     around: str | None = None,
     from_start: bool = False,
     archive: str | None = None,
-    limit: _Limit = 50,
+    limit: PageSize = 50,
     html: _Html = False,
 ) -> MessageList:
     """The newest messages, or those `before`, `after` or `around` one. A page is oldest first."""
@@ -125,7 +124,7 @@ def read_archive(
     conversation_id: PathId,
     archive_id: PathId,
     before: str | None = None,
-    limit: _Limit = 50,
+    limit: PageSize = 50,
     html: _Html = False,
 ) -> MessageList:
     """An archive's messages, paged as the conversation's are."""

@@ -15,7 +15,7 @@ from keepmind.errors import InvalidInput, KeepmindError
 from keepmind.messages.tool_values import ToolCall
 from keepmind.server.auth.concealing import shown_error
 from keepmind.server.auth.identity import Identity
-from keepmind.server.dependencies import OwnCaller, PathId, Shared, Target, Who, api_router
+from keepmind.server.dependencies import OwnCaller, PageSize, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.errors import error_body
 from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.http.sse import EventStream
@@ -128,7 +128,7 @@ def list_turns(
     caller: Target,
     conversation_id: PathId,
     before: Annotated[str | None, Query(description="A turn's id.")] = None,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 50,
+    limit: PageSize = 50,
 ) -> ListOf[Turn]:
     """Newest first."""
     page = services.agent.turns.list(caller, caller.conversations.get(conversation_id).id, before=before, limit=limit)

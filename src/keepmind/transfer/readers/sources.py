@@ -108,7 +108,8 @@ class Sources(ExitStack):
         with part.open() as file:
             is_archive = file.read(4) in (b"PK\3\4", b"PK\5\6")
         if part.packed or not is_archive:
-            self._count_unpacked(part.name, part.size)
+            self._check_room(part.name, part.size)
+            self._unpacked += part.size
         if not is_archive:
             self.parts.append(part)
             return
@@ -151,21 +152,11 @@ class Sources(ExitStack):
             copy.write(data)
         return copy
 
-    def _count_unpacked(self, name: str, size: int) -> None:
-        self._check_room(name, size)
-        self._unpacked += size
-
     def _check_room(self, name: str, size: int) -> None:
         # A member that lies about its size is cut off there and fails its checksum, so declared sizes are enough.
-        check_import_size(name, self._unpacked + size)
-
-
-def check_import_size(name: str, size: int) -> None:
-    """Raise `LimitExceeded` if `size` bytes are more than one import may unpack."""
-    if size > limits.IMPORT_BYTES:
-        raise LimitExceeded(
-            f"{name} unpacks past the import limit of {limits.IMPORT_BYTES / 1024**3:g} GB. Import it in parts."
-        )
+        if self._unpacked + size > limits.IMPORT_BYTES:
+            most = limits.IMPORT_BYTES / 1024**3
+            raise LimitExceeded(f"{name} unpacks past the import limit of {most:g} GB. Import it in parts.")
 
 
 @contextmanager
