@@ -163,10 +163,8 @@ class _Screen:
             case events.ToolCallFinished(call=call):
                 self.aside(f"  {call.name} done in {call.duration or 0:.2f} s")
             case events.MemoryChanged(change=change):
-                self.aside(
-                    f"  {_CHANGE_LABELS[change.kind]}: {_shortened(change.text or change.previous_text or '', 200)}",
-                    "green",
-                )
+                text = _shortened(change.text or change.previous_text or "", 200)
+                self.aside(f"  {_CHANGE_LABELS[change.kind]}: {text}", "green")
             case events.ContextUsage():
                 self._gauge = event
             case events.CompactionStarted():

@@ -101,18 +101,11 @@ def _show_facts(run: Invocation, query: str | None, as_of: str | None) -> None:
         save = run.command("remember", "Uses pnpm")
         note("No fact matches." if query or as_of else f"No facts yet. Save one: {save}")
     else:
-        rows = [
-            (
-                fact.id,
-                when(fact.updated_at),
-                fact.topic or "",
-                "\n".join(
-                    [f"{fact.text} (pinned)" if fact.pinned else fact.text]
-                    + [f"conflicts with: {other.text}" for other in fact.conflicts]
-                ),
-            )
-            for fact in found
-        ]
+        rows = []
+        for fact in found:
+            text = f"{fact.text} (pinned)" if fact.pinned else fact.text
+            conflicts = "".join(f"\nconflicts with: {other.text}" for other in fact.conflicts)
+            rows.append((fact.id, when(fact.updated_at), fact.topic or "", text + conflicts))
         print_table(("ID", "UPDATED", "TOPIC", "FACT"), rows, wrapped="FACT")
         if store.limit and not (query or as_of):
             note(f"{len(found):,} of {count(store.limit, 'fact')}")

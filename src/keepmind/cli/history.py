@@ -29,16 +29,11 @@ def recall(
         facts_match = run.caller.facts.search(query, 1)
         note("No message matches." + (" A fact does: search them with `keepmind facts QUERY`." if facts_match else ""))
     else:
-        rows = [
-            (
-                f"{hit.score:.2f}",
-                when(hit.message.timestamp),
-                hit.conversation_id,
-                f"{hit.message.name or hit.message.role}: {one_line(hit.excerpt)}"
-                + (f"\n{hit.explain()}" if explain else ""),
-            )
-            for hit in hits
-        ]
+        rows = []
+        for hit in hits:
+            said = f"{hit.message.name or hit.message.role}: {one_line(hit.excerpt)}"
+            text = f"{said}\n{hit.explain()}" if explain else said
+            rows.append((f"{hit.score:.2f}", when(hit.message.timestamp), hit.conversation_id, text))
         print_table(("SCORE", "WHEN", "CONVERSATION", "EXCERPT"), rows, wrapped="EXCERPT")
 
 
@@ -69,14 +64,10 @@ def _show_messages(run: Invocation, id: str, before: str | None, limit: int) -> 
     if run.json:
         print_json(page)
     else:
-        rows = [
-            (
-                when(message.timestamp),
-                message.name or message.role,
-                "\n".join([message.text, *(f"→ {call.name} {call.arguments}" for call in message.tool_calls)]).strip(),
-            )
-            for message in page
-        ]
+        rows = []
+        for message in page:
+            lines = [message.text, *(f"→ {call.name} {call.arguments}" for call in message.tool_calls)]
+            rows.append((when(message.timestamp), message.name or message.role, "\n".join(lines).strip()))
         print_table(("WHEN", "WHO", "MESSAGE"), rows, wrapped="MESSAGE")
     if page.cursor:
         note(f"For older messages add --before {page.cursor}")

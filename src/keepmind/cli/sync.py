@@ -95,9 +95,8 @@ def memory(
     if switch is OnOrOff.ON:
         run.caller.enable_memory()
     state = run.caller.memory_state()
-    return (
-        print_json(state) if run.json else say(f"Memory is {'on' if state.enabled else 'off'} for {run.caller.name}.")
-    )
+    sentence = f"Memory is {'on' if state.enabled else 'off'} for {run.caller.name}."
+    return print_json(state) if run.json else say(sentence)
 
 
 def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes: bool) -> None:

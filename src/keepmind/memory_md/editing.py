@@ -89,9 +89,8 @@ def apply(
             plan = merge(document.entries, _stored(ledger, records, Base.read(document.base or base), scope))
             if plan.conflicts:
                 now = base_at(ledger, scope, ledger.position)
-                raise MarkdownConflict(
-                    plan.conflicts, write_document(now, [each.fact for each in records.values()], plan)
-                )
+                redone = write_document(now, [each.fact for each in records.values()], plan)
+                raise MarkdownConflict(plan.conflicts, redone)
             events = tuple(_carry_out(ledger, plan, records, runtime.settings.facts.limit, actor))
             if preview:
                 raise _Previewed

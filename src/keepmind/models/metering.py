@@ -103,9 +103,8 @@ class MeteredModel:
     async def _count(self, request: ModelRequest, text: str, response: ModelResponse | None) -> None:
         usage = response.usage if response else Usage()
         if not usage.total_tokens:
-            sent = json.dumps(
-                [request.messages, [vars(tool) for tool in request.tools]], ensure_ascii=False, default=str
-            )
+            tools = [vars(tool) for tool in request.tools]
+            sent = json.dumps([request.messages, tools], ensure_ascii=False, default=str)
             usage = Usage(estimate_tokens(sent), estimate_tokens(text))
         self.usage += usage
         try:

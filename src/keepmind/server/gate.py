@@ -107,9 +107,8 @@ class Gate:
         route = getattr(scope.get("route"), "path_format", None) or "-"
         self._services.metrics.requests.labels(method, route, status).inc()
         self._services.metrics.seconds.labels(route).observe(seconds)
-        log.log(
-            logging.DEBUG if route == HEALTH else logging.INFO, "%s %s %d %.1f ms", method, route, status, seconds * 1e3
-        )
+        level = logging.DEBUG if route == HEALTH else logging.INFO
+        log.log(level, "%s %s %d %.1f ms", method, route, status, seconds * 1e3)
 
 
 def _keep_encoded_slashes(scope: Scope) -> None:

@@ -74,10 +74,8 @@ class Device:
 
     def status(self) -> SyncStatus:
         with self._db.read() as tx:
-            conflicts = sum(
-                bool(cached.record.fact.conflicts)
-                for cached in self._runtime.facts_of(tx, self.local.caller).by_id.values()
-            )
+            facts = self._runtime.facts_of(tx, self.local.caller).by_id.values()
+            conflicts = sum(bool(cached.record.fact.conflicts) for cached in facts)
             if (link := links.find(tx, self.local.caller)) is None:
                 return SyncStatus("local", None, None, None, 0, conflicts)
             waiting = outbox.count(tx, link.caller, link.scope, after=link.queued)

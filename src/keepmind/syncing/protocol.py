@@ -88,10 +88,8 @@ def _fields(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidInput("A sync exchange must be a JSON object.")
     if (version := value.get("version", VERSION)) != VERSION:
-        raise InvalidInput(
-            f"The two sides speak versions {version!r:.20} and {VERSION} of sync. Upgrade the older keepmind.",
-            param="version",
-        )
+        message = f"The two sides speak versions {version!r:.20} and {VERSION} of sync. Upgrade the older keepmind."
+        raise InvalidInput(message, param="version")
     return value
 
 

@@ -47,13 +47,9 @@ def offer_tools(at: CallSite, tools: Sequence[Tool], channel: str | None, option
     if at.chat is None and settings.context.recall != "caller":
         # With no current conversation it searches all of them, which this setting does not allow a turn.
         memory.pop("search_history", None)
-    own = {
-        tool.spec.name: replace(tool, spec=replace(tool.spec, live=True))
-        if tool.spec.name in settings.tools.live
-        else tool
-        for tool in tools
-        if policy.allows(tool.spec.name, channel)
-    }
+    own = {tool.spec.name: tool for tool in tools if policy.allows(tool.spec.name, channel)}
+    for name in own.keys() & settings.tools.live:
+        own[name] = replace(own[name], spec=replace(own[name].spec, live=True))
     client: dict[str, ToolSpec] = {}
     for spec in options.client_tools:
         if check_name(spec.name) in (*TOOLS, *own, *client):

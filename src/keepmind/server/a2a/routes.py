@@ -13,15 +13,11 @@ from keepmind.server.http import json_rpc
 router = api_router("a2a")
 card_router = APIRouter(tags=["a2a"])
 
-_ANSWERS: dict[int | str, dict[str, Any]] = {
-    200: {
-        "description": "A JSON-RPC result or error, or a stream of them.",
-        "content": {**json_rpc.ANSWER, "text/event-stream": {}},
-    }
-}
+_CONTENT = {**json_rpc.ANSWER, "text/event-stream": {}}
+_ANSWER = {"description": "A JSON-RPC result or error, or a stream of them.", "content": _CONTENT}
 
 
-@router.post("/a2a", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
+@router.post("/a2a", response_class=Response, responses={200: _ANSWER}, openapi_extra=json_rpc.REQUEST_BODY)
 async def a2a(request: Request, services: Shared, who: Who) -> Response:
     """A2A's JSON-RPC binding: version 1.0 with the header `A2A-Version: 1.0`, and 0.3 without it."""
     if await json_rpc.check_call(request) == "message/stream":

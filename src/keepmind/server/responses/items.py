@@ -14,7 +14,15 @@ from keepmind.messages.message import Message
 from keepmind.messages.responses import whole_item, write_content
 from keepmind.server.auth.concealing import shown_message
 from keepmind.server.auth.identity import Identity
-from keepmind.server.responses.shapes import CallItem, CallOutputItem, Item, ItemList, MessageItem, OtherItem
+from keepmind.server.responses.shapes import (
+    CallItem,
+    CallOutputItem,
+    Item,
+    ItemList,
+    ItemStatus,
+    MessageItem,
+    OtherItem,
+)
 
 # Clients pass these items on to OpenAI, which refuses a call or a result whose id lacks its prefix.
 _CALL_PREFIX = re.compile(r"fc_\d+_|fco_")
@@ -102,11 +110,7 @@ def _items(message: Message) -> Iterator[Item]:
         yield item
     elif content or not message.tool_calls:
         cut = message.notes.get("stopped") or message.notes.get("broken_off")
-        yield MessageItem(
-            id=message.id,
-            role=message.role,
-            status="incomplete" if cut else "completed",
-            content=write_content(message),
-        )
+        status: ItemStatus = "incomplete" if cut else "completed"
+        yield MessageItem(id=message.id, role=message.role, status=status, content=write_content(message))
     for number, call in enumerate(message.tool_calls):
         yield CallItem(id=f"fc_{number}_{message.id}", call_id=call.id, name=call.name, arguments=call.arguments)

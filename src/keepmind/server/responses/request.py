@@ -1,18 +1,10 @@
 """The body of `POST /responses`."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from fastapi import Depends, Request
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    ValidationError,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from keepmind import limits
 from keepmind._util.checks import check_json, storable
@@ -36,18 +28,9 @@ _NO_OP_VALUES: dict[str, list[object]] = {
     "presence_penalty": [0],
     "frequency_penalty": [0],
 }
+_SAMPLING_PARAMETERS = {"temperature", "top_p", "max_output_tokens", "tool_choice", "parallel_tool_calls"}
 # The parameters that a turn's record keeps, so that a retrieved response can repeat them.
-_STORED_PARAMETERS = {
-    "previous_response_id",
-    "tool_choice",
-    "parallel_tool_calls",
-    "temperature",
-    "top_p",
-    "max_output_tokens",
-    "store",
-    "background",
-    "metadata",
-}
+_STORED_PARAMETERS = {*_SAMPLING_PARAMETERS, "previous_response_id", "store", "background", "metadata"}
 _ALLOWED_FORMS = {
     "input": "text or a list of items",
     "conversation": "an id or an object with an id",
@@ -141,7 +124,7 @@ class ResponseRequest(_Strict):
 
     @field_validator(*_ALLOWED_FORMS, mode="wrap")
     @classmethod
-    def _explain_allowed_forms(cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+    def _explain_allowed_forms(cls, value: Any, check: Callable[[Any], Any], info: ValidationInfo) -> Any:
         """Say what the parameter may be. Pydantic's own error would name one branch of the union as the parameter."""
         try:
             return check(value)
@@ -168,6 +151,7 @@ class ResponseRequest(_Strict):
         if self.background and not self.store:
             raise InvalidInput("A background response must be stored, or it could not be retrieved.", param="store")
         choice = self.tool_choice.name if isinstance(self.tool_choice, ChosenTool) else self.tool_choice
+        stored = self.model_dump(include=_STORED_PARAMETERS, exclude_none=True)
         return TurnOptions(
             id=new_id("resp"),
             instructions=self.instructions or None,
@@ -175,11 +159,7 @@ class ResponseRequest(_Strict):
             sampling=Sampling(self.temperature, self.top_p, self.max_output_tokens, choice, self.parallel_tool_calls),
             client_tools=[tool.spec() for tool in self.tools],
             store=self.store,
-            metadata={
-                "protocol": "responses",
-                "response": self.model_dump(include=_STORED_PARAMETERS, exclude_none=True),
-                **notes,
-            },
+            metadata={"protocol": "responses", "response": stored, **notes},
         )
 
     def unstored(self) -> Json:

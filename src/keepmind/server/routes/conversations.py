@@ -113,13 +113,9 @@ def create_conversation(
         may_repeat = retries.may_repeat(request.scope) and not body.id
         if may_repeat and (earlier := retries.earlier_conversation(caller, body.items, body.metadata)):
             return _state(earlier)
+    enabled = body.memory_enabled is not False
     chat = caller.conversations.create(
-        body.id,
-        body.name,
-        messages=body.items or (),
-        memory_enabled=body.memory_enabled is not False,
-        model=body.model,
-        metadata=body.metadata,
+        body.id, body.name, messages=body.items or (), memory_enabled=enabled, model=body.model, metadata=body.metadata
     )
     return ConversationState(**_fields(chat), running_turn=None)
 
@@ -134,12 +130,9 @@ def get_conversation(caller: Target, conversation_id: PathId) -> ConversationSta
 def update_conversation(caller: Target, conversation_id: PathId, body: ConversationChanges) -> ConversationState:
     """Change what is given. `metadata` is replaced whole."""
     chat, given = caller.conversations.get(conversation_id), body.model_fields_set
-    chat.update(
-        name=body.name,
-        memory_enabled=body.memory_enabled,
-        model=body.model if "model" in given else KEEP,
-        metadata=body.metadata or {} if "metadata" in given else None,
-    )
+    model = body.model if "model" in given else KEEP
+    metadata = (body.metadata or {}) if "metadata" in given else None
+    chat.update(name=body.name, memory_enabled=body.memory_enabled, model=model, metadata=metadata)
     return _state(chat)
 
 

@@ -122,14 +122,9 @@ def get_fact(caller: Target, fact_id: PathId) -> Fact:
 @router.patch("/facts/{fact_id}")
 def update_fact(who: Who, caller: Target, fact_id: PathId, body: FactChanges) -> Fact:
     """Change what is given."""
+    topic = body.topic if "topic" in body.model_fields_set else KEEP
     fact = caller.facts.update(
-        fact_id,
-        body.text,
-        body.reason,
-        if_revision=body.if_revision,
-        topic=body.topic if "topic" in body.model_fields_set else KEEP,
-        pinned=body.pinned,
-        actor=who.name,
+        fact_id, body.text, body.reason, if_revision=body.if_revision, topic=topic, pinned=body.pinned, actor=who.name
     )
     return Fact.model_validate(fact)
 

@@ -109,12 +109,9 @@ def list_messages(
     page = chat.messages(
         before, limit, after=after, from_start=forwards, archive=archive, max_chars=limits.REQUEST_BYTES
     )
-    return MessageList.of(
-        shaped(who, page, html=html),
-        page.has_more,
-        has_older=after is not None or (page.has_more and not forwards),
-        has_newer=before is not None or (page.has_more and forwards),
-    )
+    older = after is not None or (page.has_more and not forwards)
+    newer = before is not None or (page.has_more and forwards)
+    return MessageList.of(shaped(who, page, html=html), page.has_more, has_older=older, has_newer=newer)
 
 
 @router.get("/conversations/{conversation_id}/archives/{archive_id}")

@@ -28,6 +28,9 @@ from keepmind.values import to_json
 
 router = api_router("turns")
 
+_OR_A_STREAM: dict[int | str, dict[str, Any]] = {200: {"content": {"text/event-stream": {}}}}
+_TurnId = Annotated[str | None, Query(description="A turn's id.")]
+
 
 class NewTurn(Body):
     input: str
@@ -84,11 +87,7 @@ class Compacted(Shape):
     usage: Usage
 
 
-@router.post(
-    "/conversations/{conversation_id}/turns",
-    response_model=Reply,
-    responses={200: {"content": {"text/event-stream": {}}}},
-)
+@router.post("/conversations/{conversation_id}/turns", response_model=Reply, responses=_OR_A_STREAM)
 async def run_turn(
     services: Shared, who: Who, caller: OwnCaller, conversation_id: PathId, body: NewTurn
 ) -> Reply | Response:
@@ -123,12 +122,7 @@ async def compact_conversation(services: Shared, who: Who, caller: Target, conve
 
 @router.get("/conversations/{conversation_id}/turns")
 def list_turns(
-    services: Shared,
-    who: Who,
-    caller: Target,
-    conversation_id: PathId,
-    before: Annotated[str | None, Query(description="A turn's id.")] = None,
-    limit: PageSize = 50,
+    services: Shared, who: Who, caller: Target, conversation_id: PathId, before: _TurnId = None, limit: PageSize = 50
 ) -> ListOf[Turn]:
     """Newest first."""
     page = services.agent.turns.list(caller, caller.conversations.get(conversation_id).id, before=before, limit=limit)

@@ -135,9 +135,8 @@ class ChatImporter:
             state = _ChatState(_source(chat), identified=True)
         else:
             self._tally.warn_of_missing_ids()
-            state = _ChatState(
-                self._earlier_sources.get(chat.key) or marks.UNIDENTIFIED + new_id("chat"), identified=False
-            )
+            source = self._earlier_sources.get(chat.key) or marks.UNIDENTIFIED + new_id("chat")
+            state = _ChatState(source, identified=False)
         if chat.format == "chat":
             self._states[chat.key] = state
         return state

@@ -81,9 +81,8 @@ class FactImporter:
             stored = self._runtime.facts_of(tx, self._caller).by_id.values()
             living = {id: cached.record.fact.text for cached in stored for id in cached.record.ids}
             forgotten = FactReader(tx, self._scope).forgotten()
-            known = {
-                format: marks.find(tx, self._scope.key, format) for format in {each.format for each in self._given}
-            }
+            formats = {each.format for each in self._given}
+            known = {format: marks.find(tx, self._scope.key, format) for format in formats}
         ours = {name: id for id in (*living, *forgotten) for name in (id, reference(id))}
         texts = {same_text(text) for text in living.values()}
         held = len(stored)

@@ -10,18 +10,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NUMBER = re.compile(r"-?\d{9,19}(\.\d+)?")
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d{1,2})([/.-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
 _OFFSET = re.compile(r"\b(?:GMT|UTC)\s*(?=[+-]\d)")
-_ZONE_HOURS = {
-    "EST": -5,
-    "EDT": -4,
-    "CDT": -5,
-    "MST": -7,
-    "MDT": -6,
-    "PST": -8,
-    "PDT": -7,
-    "CET": 1,
-    "CEST": 2,
-    "JST": 9,
-}
+_AMERICAN_ZONE_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONE_HOURS = {**_AMERICAN_ZONE_HOURS, "CET": 1, "CEST": 2, "JST": 9}
 
 
 class Dates:

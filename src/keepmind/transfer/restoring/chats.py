@@ -57,19 +57,15 @@ class RestoredChat:
 
     def add_message(self, row: MessageRow) -> bool:
         """Add the next message. Return False if it is out of order or names an unknown archive."""
-        if (
-            self._finished
-            or row.position <= self._position
-            or (row.archive_id and row.archive_id not in self.row.archives)
-        ):
+        unknown_archive = row.archive_id and row.archive_id not in self.row.archives
+        if self._finished or row.position <= self._position or unknown_archive:
             return False
         draft = read_message(row.message, "The message", notes=row.notes, recallable=row.recallable)
         # Send before adding, so that the last messages and the summaries are stored in one transaction.
         if is_full(len(self._waiting), self._size):
             self._send(last=False)
-        self._waiting.append(
-            (row, replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld, fact_ids=row.fact_ids))
-        )
+        draft = replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld, fact_ids=row.fact_ids)
+        self._waiting.append((row, draft))
         self._size += len(draft.body)
         self._position = row.position
         return True
@@ -93,11 +89,8 @@ class RestoredChat:
         self._finished = True
 
     def _write_turn(self, turn: Turn, tx: Transaction) -> None:
-        if (
-            self._id
-            and catalog.find(tx, self._caller, self._id)
-            and not marks.find(tx, self._caller, self._source, [turn.id])
-        ):
+        exists = self._id and catalog.find(tx, self._caller, self._id)
+        if exists and not marks.find(tx, self._caller, self._source, [turn.id]):
             marks.add(tx, self._caller, self._source, {turn.id: turn.id})
             with contextlib.suppress(Conflict):
                 records.create(tx, self._caller, replace(turn, conversation_id=self._id))

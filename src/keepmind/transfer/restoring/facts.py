@@ -74,10 +74,8 @@ class RestoredFacts:
                 tally.already_there += 1
             else:
                 new += 1
-        if len(staying) < len(living):
-            tally.warn(
-                f"Facts that the export records as forgotten are forgotten here too ({len(living) - len(staying)})."
-            )
+        if leaving := len(living) - len(staying):
+            tally.warn(f"Facts that the export records as forgotten are forgotten here too ({leaving}).")
         whose = "The shared memory" if self.scope.is_shared else f"The memory of {self.scope.key}"
         refuse_past_limit(self._limit, len(staying), new + planned if new else 0, whose)
         tally.facts += new

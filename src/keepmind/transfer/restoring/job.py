@@ -85,9 +85,8 @@ class Restore:
             name = self._target(row, where)
             self._finish_facts()
             if isinstance(row, schema.FactRow):
-                self._on_fact(
-                    ReadFact("keepmind", where, row.text, row.id, row.topic, row.pinned, from_micros(row.created_at))
-                )
+                at = from_micros(row.created_at)
+                self._on_fact(ReadFact("keepmind", where, row.text, row.id, row.topic, row.pinned, at))
             elif self._mode != "check":
                 self._add_other(row, name, where)
 
