@@ -64,7 +64,8 @@ class SyncSchedule:
             _log.debug("Sync is put off: %s", error.message)
 
     def _is_due(self, tx: Transaction, link: Link) -> bool:
-        if (has_news := _has_news(tx, link)) or self._parting:
+        has_news = not link.failures and link.scope.state(tx).fact_position not in (link.tried, link.queued)
+        if has_news or self._parting:
             return has_news
         # A wait longer than any that is ever set means that the clock went back.
         return not 0 < (link.due_at - tx.now()) / 1e6 <= max(LONGEST_BACKOFF, self._interval)
@@ -85,7 +86,3 @@ class SyncSchedule:
             # The status has the latest error. An outage is logged once.
             if not (link.failures or self._parting or job.stopping.is_set()):
                 _log.warning("Sync for %s failed and will be tried again: %s", link.caller, error.message)
-
-
-def _has_news(tx: Transaction, link: Link) -> bool:
-    return not link.failures and link.scope.state(tx).fact_position not in (link.tried, link.queued)

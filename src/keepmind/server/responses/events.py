@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 
 from keepmind.messages.responses import output_text
-from keepmind.server.responses.shapes import CallItem, ItemStatus, Json, MessageItem, OutputItem, ResponseObject
+from keepmind.server.responses.shapes import ItemStatus, Json, MessageItem, OutputItem, ResponseObject
 
 # The protocol has no event for a cancelled response; it ends as incomplete, with its own status inside.
 _LAST_EVENT = {"completed": "response.completed", "failed": "response.failed"}
@@ -49,8 +49,12 @@ class ResponseEvents:
         if isinstance(item, MessageItem):
             yield from self.text(item.id, "".join(part.get("text", "") for part in item.content))
             yield from self.end_text(item.status)
-        else:
-            yield from self._call(item)
+            return
+        place = {"item_id": item.id, "output_index": len(self.output)}
+        yield self._item("added", item.model_copy(update={"arguments": "", "status": "in_progress"}))
+        yield self._event("response.function_call_arguments.delta", **place, delta=item.arguments)
+        yield self._event("response.function_call_arguments.done", **place, name=item.name, arguments=item.arguments)
+        yield self._done(item)
 
     def end(self, response: ResponseObject) -> Json:
         """The last event, which holds the whole response."""
@@ -59,13 +63,6 @@ class ResponseEvents:
     def error(self, error: Json) -> Json:
         """The error is given twice: OpenAI's client raises on a nested `error`, and its types want top-level fields."""
         return self._event("error", error=error, **{key: error[key] for key in ("code", "message", "param")})
-
-    def _call(self, call: CallItem) -> Iterator[Json]:
-        place = {"item_id": call.id, "output_index": len(self.output)}
-        yield self._item("added", call.model_copy(update={"arguments": "", "status": "in_progress"}))
-        yield self._event("response.function_call_arguments.delta", **place, delta=call.arguments)
-        yield self._event("response.function_call_arguments.done", **place, name=call.name, arguments=call.arguments)
-        yield self._done(call)
 
     def _done(self, item: OutputItem) -> Json:
         event = self._item("done", item)
