@@ -52,9 +52,8 @@ class Prompter:
     ) -> None:
         self._at, self._runtime = call_site(target), runtime_of(target)
         self._target, self._journal, self._meter, self._offer, self._emit = target, journal, meter, offer, emit
-        self._instructions = "\n\n".join(
-            filter(None, (instructions, options.instructions, guidance(set(offer.memory))))
-        )
+        parts = instructions, options.instructions, guidance(set(offer.memory))
+        self._instructions = "\n\n".join(filter(None, parts))
         self._live = [spec.name for spec in offer.specs if spec.live]
         schemas = [schema_of(spec) for spec in offer.specs]
         self._schema_tokens = estimate_tokens(json.dumps(schemas, ensure_ascii=False)) if schemas else 0
@@ -100,12 +99,9 @@ class Prompter:
     def _build(self) -> Context:
         restored = sum(map(estimate_tokens, self._failed_saves().values()))
         self._budget = replace(self._budget, reserved=self._schema_tokens + restored)
+        pending = self._journal.unstored
         context = build(
-            self._target,
-            budget=self._budget,
-            instructions=self._instructions,
-            pending=self._journal.unstored,
-            live_tools=self._live,
+            self._target, budget=self._budget, instructions=self._instructions, pending=pending, live_tools=self._live
         )
         self._notice_forgetting()
         return context

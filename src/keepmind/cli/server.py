@@ -71,9 +71,8 @@ def token(
         rows = [(t.id, t.caller, t.label or "", t.channel or "", when(t.expires_at)) for t in tokens.list(name)]
         print_table(("ID", "CALLER", "LABEL", "CHANNEL", "EXPIRES"), rows, wrapped="LABEL")
     else:
-        made = tokens.issue(
-            "owner" if name is None else name, owner=owner, channel=channel, lifetime=_parse_lifetime(expires)
-        )
+        lifetime = _parse_lifetime(expires)
+        made = tokens.issue("owner" if name is None else name, owner=owner, channel=channel, lifetime=lifetime)
         if channel is not None and channel not in run.settings.tools.channels:
             note(f"These settings have no tools.channels.{channel}. A server without it refuses this token's turns.")
         info = tokens.read(made)

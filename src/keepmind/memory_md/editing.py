@@ -104,9 +104,8 @@ def apply(
 def _left_out(document: Document, topics: set[str | None]) -> list[str]:
     """A topic's heading is expected to stand empty once its bullets are deleted."""
     lines = [(title.line, "was taken for a title") for title in document.titles]
-    lines += [
-        (each.line, "is a heading with nothing under it") for each in document.empty_headings if each.text not in topics
-    ]
+    empty = [each for each in document.empty_headings if each.text not in topics]
+    lines += [(each.line, "is a heading with nothing under it") for each in empty]
     return [f"Line {line} {why}. Make it a bullet if it is a fact." for line, why in lines]
 
 
@@ -150,10 +149,8 @@ def _carry_out(
     ledger: Ledger, plan: EditPlan, records: Mapping[str, FactRecord], limit: int, actor: str
 ) -> Iterator[Event]:
     def save(record: FactRecord | None, entry: Bullet, verb: str) -> Iterator[Event]:
-        topic = entry.topic and entry.topic.strip()
-        change = ledger.save(
-            record, entry.text, topic=topic, pinned=entry.pinned, reason=f"{verb} in {NAME}", actor=actor
-        )
+        topic, reason = entry.topic and entry.topic.strip(), f"{verb} in {NAME}"
+        change = ledger.save(record, entry.text, topic=topic, pinned=entry.pinned, reason=reason, actor=actor)
         if change.event:
             yield change.event
 

@@ -61,9 +61,8 @@ def write_document(base: Base, facts: Iterable[Fact], plan: EditPlan) -> str:
             lines.append(f"  {comment(f'CONFLICT. {clashes[fact.id].reason} Saving this as it is keeps your edit.')}")
     for entry in plan.create:
         sections.setdefault(entry.topic, []).append(bullet(Bullet(entry.text, None, entry.pinned)))
-    sections[None] += [
-        comment(f"CONFLICT. {c.reason} You wrote: {c.yours}") for c in plan.conflicts if c.theirs is None
-    ]
+    without_a_fact = [conflict for conflict in plan.conflicts if conflict.theirs is None]
+    sections[None] += [comment(f"CONFLICT. {each.reason} You wrote: {each.yours}") for each in without_a_fact]
     parts = [f"# {TITLE}", f"<!-- keepmind:{base} {_HELP} -->"]
     for topic, lines in sections.items():
         if lines:

@@ -168,13 +168,8 @@ class _Scanner:
                 last.marker = block.marker
             self.open = last if self.sectioned and last and last.kind == "prose" else None
         elif text == "§" or _RULE.fullmatch(text):
-            if (
-                last
-                and last.kind == "prose"
-                and not last.marker
-                and set(text) in ({"="}, {"-"})
-                and _is_label(last.text)
-            ):
+            underlines = set(text) in ({"="}, {"-"})
+            if underlines and last and last.kind == "prose" and not last.marker and _is_label(last.text):
                 last.kind, last.depth = "heading", 1 if text[0] == "=" else 2
             self.open = None
         elif found := _BULLET.match(text):
@@ -318,13 +313,8 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
         if block.kind == "bullet" and len(parents) < _MAX_PARENTS and text:
             parents.append(_Block("bullet", [text.rstrip(":. ")[:200]], block.line, block.depth))
             only_a_label = text.endswith(":") or len(text.split()) <= 2
-            if (
-                plain
-                and only_a_label
-                and next_bullet
-                and next_bullet.depth >= block.depth + 2
-                and not next_bullet.marker
-            ):
+            has_new_child = next_bullet and next_bullet.depth >= block.depth + 2 and not next_bullet.marker
+            if plain and only_a_label and has_new_child:
                 continue
         text = "\n".join([_unescape(": ".join([*context, text]) if text else ""), *block.code]).strip()
         if text:

@@ -15,7 +15,7 @@ from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadRow, Record, Skipped
 from keepmind.transfer.readers.sources import File, Sources, Upload
 from keepmind.transfer.report import ImportReport, Progress, Stage, Tally
-from keepmind.transfer.restoring.job import Restore
+from keepmind.transfer.restoring.job import Mode, Restore
 
 DateOrder = Literal["day-first", "month-first"]
 OnProgress = Callable[[Progress], None]
@@ -94,9 +94,8 @@ class _Import:
 
     def run(self) -> ImportReport:
         self._facts.save(dry_run=self._dry_run)
-        restore = Restore(
-            self._runtime, self._caller, self._tally, "rehearse" if self._dry_run else "write", lambda fact: None
-        )
+        mode: Mode = "rehearse" if self._dry_run else "write"
+        restore = Restore(self._runtime, self._caller, self._tally, mode, lambda fact: None)
         try:
             for record in self._records("importing", restore):
                 if isinstance(record, ReadConversation):

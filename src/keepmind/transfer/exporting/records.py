@@ -195,9 +195,8 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
         written = [(at, each) for at in parts for each in summaries.listing(tx, caller, id, archive_id=at)]
     for archive_id, summary in written:
         if summary.through <= last_position:
-            yield _record(
-                "summary", caller, conversation_id=id, archive_id=archive_id or None, **dataclasses.asdict(summary)
-            )
+            fields = dataclasses.asdict(summary)
+            yield _record("summary", caller, conversation_id=id, archive_id=archive_id or None, **fields)
 
 
 def _chat_message(message: Message) -> Fields:

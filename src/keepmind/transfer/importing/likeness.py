@@ -82,9 +82,8 @@ class ChatMatcher:
         for source in sources:
             with self._database.read() as tx:
                 targets = marks.find(tx, self._caller, source)
-            ids = [
-                targets[item] for item in sorted(targets.keys() - {marks.ITSELF}, key=lambda item: (len(item), item))
-            ]
+            items = sorted(targets.keys() - {marks.ITSELF}, key=lambda item: (len(item), item))
+            ids = [targets[item] for item in items]
             # If the file had no times, the stored ones are those of the import. So hash both with and without them.
             dated = undated = b""
             for start in range(0, len(ids), _PAGE):

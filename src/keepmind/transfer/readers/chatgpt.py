@@ -62,11 +62,9 @@ def _written_at(node: Any) -> float:
 
 def _visible_text(message: dict[str, Any], role: str) -> str:
     content = fields_of(message.get("content"), "its content")
-    if (
-        is_true(fields_of(message.get("metadata"), "its metadata").get("is_visually_hidden_from_conversation"))
-        or role_of(message.get("recipient") or "all") != "all"
-        or role_of(content.get("content_type") or "text") not in _VISIBLE_TYPES
-    ):
+    hidden = is_true(fields_of(message.get("metadata"), "its metadata").get("is_visually_hidden_from_conversation"))
+    to_a_tool = role_of(message.get("recipient") or "all") != "all"
+    if hidden or to_a_tool or role_of(content.get("content_type") or "text") not in _VISIBLE_TYPES:
         return ""
     parts = items_of(content.get("parts"), "its parts") or [content.get("text")]
     text = "\n".join(filter(None, map(_part_text, parts)))

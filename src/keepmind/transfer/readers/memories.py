@@ -12,16 +12,11 @@ def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Recor
     """Yield the fact in one of mem0's memories."""
     if not isinstance(entry["memory"], str):
         raise BrokenEntry("its memory is not text")
+    text, id = storable_json(entry["memory"]).strip(), id_of(entry, "id")
     categories = entry.get("categories")
-    yield ReadFact(
-        "mem0",
-        where,
-        storable_json(entry["memory"]).strip(),
-        id=id_of(entry, "id"),
-        topic=label_of(categories[0]) if isinstance(categories, list) and categories else None,
-        created_at=dates.read(first_of(entry, "created_at", "updated_at"), where),
-        user=label_of(entry.get("user_id")),
-    )
+    topic = label_of(categories[0]) if isinstance(categories, list) and categories else None
+    at = dates.read(first_of(entry, "created_at", "updated_at"), where)
+    yield ReadFact("mem0", where, text, id=id, topic=topic, created_at=at, user=label_of(entry.get("user_id")))
 
 
 def read_entity(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:

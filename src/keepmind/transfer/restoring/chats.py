@@ -190,9 +190,8 @@ class RestoredChat:
                 end = run[0][0].position - 1
                 catalog.skip_to_position(tx, self._caller, id, end)
             drafts = [draft for _, draft in run]
-            self._transcripts.append(
-                tx, self._caller, id, drafts, archive_id=archive_id or reading.LIVE, origin="restore"
-            )
+            part = archive_id or reading.LIVE
+            self._transcripts.append(tx, self._caller, id, drafts, archive_id=part, origin="restore")
             end += len(run)
 
     def _close(self, tx: Transaction, id: str) -> None:
