@@ -8,13 +8,8 @@ from datetime import UTC
 
 from a2a import types
 from a2a.types import TaskState
+from a2a.utils import errors
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
-from a2a.utils.errors import (
-    ContentTypeNotSupportedError,
-    InvalidParamsError,
-    PushNotificationNotSupportedError,
-    TaskNotFoundError,
-)
 from a2a.utils.task import HistoryLengthConfig, apply_history_length, validate_history_length, validate_page_size
 from google.protobuf.json_format import MessageToDict
 
@@ -50,9 +45,9 @@ def read_sent_message(request: types.SendMessageRequest) -> SentMessage:
     message = request.message
     validate_history_length(request.configuration)
     if request.configuration.HasField("task_push_notification_config"):
-        raise PushNotificationNotSupportedError
+        raise errors.PushNotificationNotSupportedError
     if message.role != types.Role.ROLE_USER:
-        raise InvalidParamsError("message.role must be the user's.")
+        raise errors.InvalidParamsError("message.role must be the user's.")
     channel = (MessageToDict(message.metadata) | MessageToDict(request.metadata)).get("channel")
     return SentMessage(
         message_id=check_id(message.message_id, "messageId"),
@@ -67,7 +62,7 @@ def _text(part: types.Part) -> str:
         return part.text
     if part.HasField("data"):
         return dump_json(_with_whole_numbers(MessageToDict(part.data)))
-    raise ContentTypeNotSupportedError("Only text parts and data parts are supported.")
+    raise errors.ContentTypeNotSupportedError("Only text parts and data parts are supported.")
 
 
 def _with_whole_numbers(value: object) -> object:
@@ -91,7 +86,7 @@ class CallerTasks:
         try:
             return self._turns.get(self._caller, task_id)
         except NotFound:
-            raise TaskNotFoundError from None
+            raise errors.TaskNotFoundError from None
 
     def task(self, turn: Turn, shown: HistoryLengthConfig | None = None) -> types.Task:
         """The turn as a task. `shown` says how much of its history to include."""
@@ -119,7 +114,7 @@ class CallerTasks:
         try:
             page = self._turns.list(self._caller, context, statuses, wanted.page_token or None, size, since=since)
         except NotFound:
-            raise InvalidParamsError("pageToken is not one that this list gave.") from None
+            raise errors.InvalidParamsError("pageToken is not one that this list gave.") from None
         return types.ListTasksResponse(
             tasks=[self.task(turn, wanted) for turn in page],
             next_page_token=page.cursor,
