@@ -223,13 +223,8 @@ class Settings(BaseSettings):
             raise _explain(error) from None
 
     @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
+    def settings_customise_sources(  # type: ignore[override]
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, **unused: object
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return (init_settings, _Variables(settings_cls))
 

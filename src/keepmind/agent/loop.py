@@ -67,14 +67,10 @@ class TurnLoop:
         failure = None
         try:
             status = await work
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, Exception) as error:
             if not self._journal.has_begun:
                 raise
-            status = "stopped"
-        except Exception as error:
-            if not self._journal.has_begun:
-                raise
-            status, failure = "failed", error
+            status, failure = ("failed", error) if isinstance(error, Exception) else ("stopped", None)
         ending = asyncio.get_running_loop().run_in_executor(None, self._end, status, failure)
         while not ending.done():
             try:

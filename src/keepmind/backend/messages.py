@@ -30,9 +30,8 @@ class LocalMessages:
         return self._store(caller, id, self._drafts(caller, id, messages))
 
     def preload(self, caller: str, id: str, messages: NewMessages) -> list[Message]:
-        given: list[Any] = (
-            list(messages) if isinstance(messages, Iterable) and not isinstance(messages, Mapping) else [messages]
-        )
+        is_list = isinstance(messages, Iterable) and not isinstance(messages, Mapping)
+        given: list[Any] = list(messages) if is_list else [messages]
         for index, message in enumerate(given):
             if isinstance(message, Mapping) and message.get("timestamp") is None:
                 where = f"messages[{index}].timestamp"

@@ -73,6 +73,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         window.read(unstored, after=summary.through if summary else 0, room=room)
     system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
     rules = list(filter(str.strip, dict.fromkeys([storable(frame.instructions or ""), *(m.text for m in system)])))
+    rule_tokens = sum(map(blocks.line_tokens, rules))
     lines = [(fact, blocks.fact_line(fact)) for fact in facts]
     pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
     others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
@@ -82,9 +83,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     if recall == "conversation" and not here:
         recall = "off"
     demand = Demand(
-        required=budgeting.FRAME_TOKENS
-        + sum(map(blocks.line_tokens, rules))
-        + (pinned and pinned + blocks.FACTS.tokens),
+        required=budgeting.FRAME_TOKENS + rule_tokens + (pinned and pinned + blocks.FACTS.tokens),
         facts=others and others + blocks.FACTS.tokens,
         summary=blocks.summary_line(summary) if summary else "",
         history=window.history,
@@ -130,8 +129,7 @@ class _Window:
 
     def _divide(self, entries: list[PromptMessage]) -> None:
         requests = (index for index in reversed(range(len(entries))) if is_request(entries[index]))
-        start = next(requests, len(entries))
-        newest = start
+        start = newest = next(requests, len(entries))
         turn = running_turns.to_finish(self._tx, self._caller, self._here, entries[start:])
         if turn is None:
             if start < len(entries) and entries[start].source.withheld:

@@ -29,8 +29,7 @@ class CachedFact:
 
     @cached_property
     def terms(self) -> frozenset[int]:
-        fact = self.record.fact
-        return frozenset(terms_of(fact.text))
+        return frozenset(terms_of(self.record.fact.text))
 
     @cached_property
     def searched_terms(self) -> frozenset[int]:

@@ -94,12 +94,9 @@ class _Referents:
 
     def _message(self, entry: Json, here: str) -> Json | None:
         message, span = self._messages.get(entry["id"]), entry.get("span")
-        if (
-            message is None
-            or message.withheld
-            or message.archive_id
-            or not self._reachable(message.conversation_id, here)
-        ):
+        if message is None or message.withheld or message.archive_id:
+            return None
+        if not self._reachable(message.conversation_id, here):
             return None
         if not (isinstance(span, list) and [type(end) for end in span] == [int, int]):
             return None

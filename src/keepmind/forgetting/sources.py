@@ -72,5 +72,4 @@ def _restatements(
 def _holding_verbatim(tx: Transaction, caller: str, text: str) -> set[str]:
     # A short one, such as "no", would match inside other words.
     needle = dump_json(text) if len(text) < 8 else dump_json(text)[1:-1]
-
     return texts.containing(tx, caller, needle)

@@ -80,8 +80,7 @@ def context_usage(caller: Target, conversation_id: PathId) -> ContextUsage:
 def what_the_model_saw(services: Shared, who: Who, caller: Target, turn_id: PathId) -> Seen:
     """A turn's record holds only ids, so what has been forgotten or erased since is counted and not shown."""
     seen = services.agent.turns.context(caller, turn_id)
-    turn, facts, summary, excerpts = seen.turn, seen.facts, seen.summary, seen.excerpts
-    record = turn.context
+    record, facts, summary, excerpts = seen.turn.context, seen.facts, seen.summary, seen.excerpts
     resolved = {
         "facts": facts,
         "facts_gone": len(record.fact_ids) - len(facts),
@@ -89,6 +88,6 @@ def what_the_model_saw(services: Shared, who: Who, caller: Target, turn_id: Path
         "summary_gone": record.summary_id is not None and summary is None,
         "excerpts": shaped(who, excerpts),
         "excerpts_gone": len(record.excerpt_ids) - len(excerpts),
-        "notices": turn.notices,
+        "notices": seen.turn.notices,
     }
     return Seen.model_validate(vars(record) | resolved)
