@@ -51,14 +51,16 @@ def plain_executemany() -> Any:
     return patch.object(Transaction, "run_many", _run_many)
 
 
-def compare(name: str, action: Callable[[int], object], calls: int, variants: dict[str, Variant]) -> None:
+def compare(
+    name: str, action: Callable[[int], object], calls: int, variants: dict[str, Variant], rounds: int = ROUNDS
+) -> None:
     """Print the time of one call on the clock and on the processor, with its ratio to the code as it is.
 
     `action` gets the call's number, which is the same for all variants. Each figure is the median over the rounds.
     """
     variants = {"as it is": contextlib.nullcontext, **variants}
     times: dict[str, list[tuple[float, float]]] = {label: [] for label in variants}
-    for first in range(0, ROUNDS * calls, calls):
+    for first in range(0, rounds * calls, calls):
         for label, variant in random.sample(list(variants.items()), len(variants)):
             with variant():
                 action(-1)
@@ -66,9 +68,9 @@ def compare(name: str, action: Callable[[int], object], calls: int, variants: di
                 clock = median(milliseconds(action, first + number) for number in range(calls))
                 times[label].append((clock, (time.process_time() - started) * 1000 / calls))
     print(name)
-    for label, rounds in times.items():
-        clock, cpu = np.median(rounds, axis=0)
-        clock_ratio, cpu_ratio = np.median(np.divide(rounds, times["as it is"]), axis=0)
+    for label, taken in times.items():
+        clock, cpu = np.median(taken, axis=0)
+        clock_ratio, cpu_ratio = np.median(np.divide(taken, times["as it is"]), axis=0)
         print(f"  {label:18}{clock:9.3f} ms ({clock_ratio:.2f}), CPU {cpu:9.3f} ms ({cpu_ratio:.2f})")
 
 
@@ -133,7 +135,8 @@ def measure(corpus: Corpus, db: str) -> None:
 
         compare("append of 200 messages", append_many, 2, {"executemany": plain_executemany})
         with busy_thread():
-            compare("the same beside a busy thread", append_many, 1, {"executemany": plain_executemany})
+            # One such append can take seconds.
+            compare("the same beside a busy thread", append_many, 1, {"executemany": plain_executemany}, rounds=3)
         if memory.db.is_sqlite:
             compare_writers(memory)
 
