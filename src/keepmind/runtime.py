@@ -54,7 +54,9 @@ class Runtime:
                 from keepmind.recall.searcher import Searcher
 
                 cache_bytes = self.settings.recall.cache_mb << 20
-                self._searcher = Searcher(self.db, self.encoders, self.backlog, catalog.with_memory_off, cache_bytes)
+                self._searcher = Searcher(
+                    self.db, self.encoders, self.backlog, catalog.with_memory_off, catalog.with_metadata, cache_bytes
+                )
             return self._searcher
 
     def scope_of(self, caller: str) -> Scope:

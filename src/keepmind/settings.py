@@ -205,6 +205,7 @@ class Settings(BaseSettings):
         env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
     )
 
+    timezone: str = Field(default="UTC", description="For dates in queries and in prompts.")
     facts: FactSettings = FactSettings()
     token: TokenSettings = TokenSettings()
     context: ContextSettings = ContextSettings()

@@ -3,8 +3,9 @@
 import os
 import threading
 import time
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from datetime import time as datetime_time
+from zoneinfo import ZoneInfo
 
 from keepmind.errors import InvalidInput
 
@@ -34,14 +35,27 @@ def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
-def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bool = False) -> datetime:
+def zone_of(name: object, param: str = "timezone") -> tzinfo:
+    """Return the time zone with this IANA name, such as `Europe/Lisbon`."""
+    try:
+        return UTC if name == "UTC" else ZoneInfo(str(name))
+    except (KeyError, ValueError, OSError):
+        raise InvalidInput(
+            f"{param} is not a time zone: {name!r:.60}. Write it like Europe/Lisbon.", param=param
+        ) from None
+
+
+def parse_time(
+    value: object, param: str, *, end_of_day: bool = False, local: bool = False, zone: tzinfo = UTC
+) -> datetime:
     """Read a time, and return it in UTC.
 
     Args:
         value: A datetime, a date, ISO 8601 text or Unix seconds.
         param: The argument's name, for the error.
         end_of_day: Take a date for its last moment, not its first.
-        local: Take a time without a zone for local time, not UTC.
+        local: Take a time without a zone for local time.
+        zone: The zone of a time that has none.
 
     Raises:
         InvalidInput: `value` is not a time.
@@ -54,7 +68,7 @@ def parse_time(value: object, param: str, *, end_of_day: bool = False, local: bo
         if isinstance(moment, date) and not isinstance(moment, datetime):
             moment = datetime.combine(moment, datetime_time.max if end_of_day else datetime_time.min)
         if isinstance(moment, datetime):
-            return moment.astimezone(UTC) if moment.tzinfo or local else moment.replace(tzinfo=UTC)
+            return moment.astimezone(UTC) if moment.tzinfo or local else moment.replace(tzinfo=zone).astimezone(UTC)
         if isinstance(value, int | float) and not isinstance(value, bool):
             return _EPOCH + timedelta(seconds=value)
     except (ValueError, OverflowError, OSError):

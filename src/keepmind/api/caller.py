@@ -1,9 +1,10 @@
 """`Caller`: one user's conversations and facts."""
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
-from keepmind._util.clock import Moment, parse_time, to_micros
+from keepmind._util.clock import Moment, parse_time, to_micros, zone_of
 from keepmind.api.conversation import Conversation
 from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts
@@ -43,6 +44,10 @@ class Caller:
         conversation: Conversation | str | None = None,
         since: Moment | None = None,
         until: Moment | None = None,
+        *,
+        role: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        timezone: str | None = None,
     ) -> Hits:
         """The messages that best answer a query, best first. Archived and withheld messages are never found.
 
@@ -52,15 +57,23 @@ class Caller:
             conversation: Search only this one. A conversation whose memory is off is searched only when named here.
             since: Leave out messages from before this time: a datetime, a date, ISO 8601 text or Unix seconds.
             until: Leave out messages from after this time. A date counts to its end.
+            role: Only messages of this role: `user`, `assistant`, `tool` or `system`.
+            metadata: Only messages with all of these values, in their own metadata or else in their conversation's.
+            timezone: The zone of dates in the query, `since` and `until`, such as `Europe/Lisbon`. By default, the
+                setting `timezone`.
 
         Raises:
-            InvalidInput: A time cannot be read, or `limit` is below 1.
+            InvalidInput: A time, the role or the zone cannot be read, or `limit` is below 1.
             LimitExceeded: The query is longer than a million characters.
         """
+        zone = zone_of(self._backend.settings.timezone if timezone is None else timezone)
         within = SearchFilter(
             conversation.id if isinstance(conversation, Conversation) else conversation,
-            None if since is None else to_micros(parse_time(since, "since")),
-            None if until is None else to_micros(parse_time(until, "until", end_of_day=True)),
+            None if since is None else to_micros(parse_time(since, "since", zone=zone)),
+            None if until is None else to_micros(parse_time(until, "until", end_of_day=True, zone=zone)),
+            roles=() if role is None else (role,),
+            metadata={} if metadata is None else metadata,
+            timezone=timezone,
         )
         return self._backend.messages.recall(self.name, query, limit, within)
 

@@ -82,8 +82,6 @@ class LocalMessages:
             return summaries.listing(tx, caller, id, archive_id=_archive_id(tx, caller, id, archive))
 
     def recall(self, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
-        if within.conversation is not None:
-            check_id(within.conversation, "conversation")
         return searching.recall(self.runtime, caller, query, limit, within)
 
     def _drafts(self, caller: str, id: str, messages: NewMessages) -> list[Draft]:

@@ -1,14 +1,15 @@
 """Searching one caller's messages and facts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from keepmind._util.checks import check_count, check_query
-from keepmind.conversations import reading
+from keepmind._util.checks import check_count, check_id, check_query
+from keepmind.conversations import catalog, reading
+from keepmind.errors import InvalidInput
 from keepmind.facts import matching
 from keepmind.facts.values import Fact
 from keepmind.messages.message import Message
-from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
+from keepmind.recall.values import ROLES, FoundPassage, ScoreParts, SearchFilter
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.values import Page
@@ -54,8 +55,22 @@ class Hits(Page[Hit]):
 
 def recall(runtime: Runtime, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
     query, limit = check_query(query), check_count(limit, "limit")
-    hits = runtime.searcher.search(caller, query, limit, within, partial(_read_hits, runtime, caller))
+    hits = runtime.searcher.search(caller, query, limit, checked(runtime, within), partial(_read_hits, runtime, caller))
     return Hits(hits, notice=runtime.encoders.notice)
+
+
+def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
+    """Refuse a bad filter, and fill in its time zone."""
+    if within.conversation is not None:
+        check_id(within.conversation, "conversation")
+    for id in within.exclude:
+        check_id(id, "exclude")
+    for role in within.roles:
+        if role not in ROLES:
+            raise InvalidInput(f"role must be one of {', '.join(ROLES)}, not {role!r:.40}.", param="role")
+    if within.metadata != {}:
+        catalog.encode_metadata(within.metadata)
+    return within if within.timezone is not None else replace(within, timezone=runtime.settings.timezone)
 
 
 def search_facts(runtime: Runtime, caller: str, query: str) -> list[Fact]:

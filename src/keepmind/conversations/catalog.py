@@ -111,6 +111,13 @@ def with_memory_off(tx: Transaction, caller: str) -> set[str]:
     return {row[0] for row in tx.execute(_MEMORY_OFF, owner=caller)}
 
 
+def with_metadata(tx: Transaction, caller: str) -> dict[str, Mapping[str, Any]]:
+    """The metadata of the conversations that have any, by id."""
+    rows = conversations.c
+    found = tx.execute(select(rows.id, rows.metadata).where(rows.caller == caller, rows.metadata != "{}"))
+    return {id: json.loads(metadata) for id, metadata in found}
+
+
 def ids_oldest_first(tx: Transaction, caller: str) -> list[str]:
     rows = conversations.c
     return list(tx.execute(select(rows.id).where(rows.caller == caller).order_by(rows.created_at, rows.id)).scalars())

@@ -153,6 +153,7 @@ def _insert(
     placed = [
         PlacedMessage(
             draft.id or new_id("msg"),
+            draft.role,
             position,
             now_micros() if draft.at is None else draft.at,
             archived | Hidden.WITHHELD if draft.withheld else archived,

@@ -5,20 +5,23 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from sqlalchemy import bindparam, select
 
+from keepmind._util.clock import zone_of
 from keepmind.recall.arrays import Floats, Ints
 from keepmind.recall.encoding.backlog import Backlog
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.index import Index, ReadPrivate
+from keepmind.recall.indexing.labels import ReadMetadata
 from keepmind.recall.ranking import stages
 from keepmind.recall.ranking.dates import named_dates
+from keepmind.recall.ranking.filtering import rows_within
 from keepmind.recall.tables import passages, token_bits
-from keepmind.recall.terms import identifiers_of, terms_of
+from keepmind.recall.terms import identifiers_of, query_terms
 from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
@@ -56,12 +59,19 @@ class Searcher:
     """
 
     def __init__(
-        self, db: Database, encoders: EncoderLoader, backlog: Backlog, read_private: ReadPrivate, cache_bytes: int
+        self,
+        db: Database,
+        encoders: EncoderLoader,
+        backlog: Backlog,
+        read_private: ReadPrivate,
+        read_metadata: ReadMetadata,
+        cache_bytes: int,
     ) -> None:
         self._db = db
         self._encoders = encoders
         self._backlog = backlog
         self._read_private = read_private
+        self._read_metadata = read_metadata
         self._cache_bytes = cache_bytes
         self._indexes: OrderedDict[str, tuple[Index, int]] = OrderedDict()
         self._held_bytes = 0
@@ -93,9 +103,9 @@ class Searcher:
                 self._encoders.get()
         encoding = self._encoders.encode_query(text)
         query = stages.Query(
-            list(dict.fromkeys(terms_of(text)))[:_MOST_TERMS],
+            query_terms(text)[:_MOST_TERMS],
             identifiers_of(text)[:_MOST_TERMS],
-            named_dates(text[:_DATE_CHARS], datetime.now(UTC).date()),
+            named_dates(text[:_DATE_CHARS], datetime.now(zone_of(search_filter.timezone or "UTC"))),
             encoding.quantised() if encoding else None,
         )
         # Lock before reading, or another search could move the index past this snapshot.
@@ -142,7 +152,7 @@ class Searcher:
         search_filter: SearchFilter,
     ) -> list[FoundPassage]:
         size = max(stages.SHORTLIST, 3 * limit)
-        if (shortlist := stages.shortlist(index, query, stages.rows_within(index, search_filter), size)) is None:
+        if (shortlist := stages.shortlist(index, query, self._rows_within(tx, index, search_filter), size)) is None:
             return []
         ranked = stages.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
         spans = _spans(tx, index, np.array([row for row, _ in ranked], np.int64))
@@ -150,6 +160,12 @@ class Searcher:
             FoundPassage(*span, sum(parts.values()), ScoreParts(**parts))
             for span, (_, parts) in zip(spans, ranked, strict=True)
         ]
+
+    def _rows_within(self, tx: Transaction, index: Index, wanted: SearchFilter) -> Ints | None:
+        if not wanted.metadata:
+            return rows_within(index, wanted, {})
+        index.labels.refresh(tx, index.caller, index.number.values)
+        return rows_within(index, wanted, self._read_metadata(tx, index.caller))
 
     def _index_of(self, caller: str) -> Index:
         with self._lock:

@@ -3,7 +3,8 @@
 from keepmind.store.statement import define
 
 passages = define(
-    "passages", "caller number message_id conversation_id position at span_start span_end hidden speaker terms"
+    "passages", "caller number message_id conversation_id position at span_start span_end hidden speaker terms role"
 )
 vectors = define("vectors", "caller number pooled pieces")
 token_bits = define("token_bits", "caller number bits")
+statements = define("statements", "caller number span_start span_end is_instruction sureness pooled")

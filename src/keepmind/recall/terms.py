@@ -75,6 +75,11 @@ def terms_of(text: str) -> list[int]:
     return list(itertools.chain.from_iterable(map(_cached_terms if all_short else terms_of_word, words)))
 
 
+def query_terms(text: str) -> list[int]:
+    """The distinct terms to look up in an index for a query."""
+    return list(dict.fromkeys(terms_of(text)))
+
+
 def terms_of_word(word: str) -> tuple[int, ...]:
     """Return the terms of one word. For a word with parts, such as `user_id`, its own term comes before theirs."""
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)

@@ -1,8 +1,12 @@
 """What a search is limited to, and what it finds."""
 
 import dataclasses
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+ROLES = ("user", "assistant", "tool", "system")
+"""A passage's role is stored as its index here."""
 
 
 @dataclass(frozen=True)
@@ -40,12 +44,20 @@ class SearchFilter:
         since: Only those from this time on, in microseconds.
         until: Only those up to and including this time.
         visible_from: A conversation and a position. Its messages from there on are left out, as the prompt has them.
+        roles: Only those with one of these roles.
+        metadata: Only those with all of these values, in their own metadata or else in their conversation's.
+        exclude: Conversations to leave out.
+        timezone: The zone in which the query's dates are read. By default, that of the settings.
     """
 
     conversation: str | None = None
     since: int | None = None
     until: int | None = None
     visible_from: tuple[str, int] | None = None
+    roles: tuple[str, ...] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    exclude: tuple[str, ...] = ()
+    timezone: str | None = None
 
 
 class FoundPassage(NamedTuple):

@@ -24,6 +24,9 @@ class CallerState(NamedTuple):
     fact_position: int = 0
     history_start: int = 0
     """The position in the fact log of the last wipe. The tombstones before it are kept, but not shown as events."""
+    recogniser: str = ""
+    recognised: int = 0
+    """The last passage in which `recogniser` has looked for statements."""
 
 
 _callers = define("callers", " ".join(("caller", *CallerState._fields)))
@@ -61,6 +64,10 @@ def set_last_passage(tx: Transaction, caller: str, number: int) -> None:
 
 def set_encoded(tx: Transaction, caller: str, encoder: str, through: int) -> None:
     _change(tx, caller, encoder=encoder, encoded=through)
+
+
+def set_recognised(tx: Transaction, caller: str, recogniser: str, through: int) -> None:
+    _change(tx, caller, recogniser=recogniser, recognised=through)
 
 
 def set_fact_position(tx: Transaction, caller: str, position: int) -> None:

@@ -94,6 +94,10 @@ class Encoder:
             return False
         return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_PER_PIECE * len(pieces)
 
+    def calibrated(self, cosines: Floats) -> Floats:
+        """Put cosines between pooled vectors on the default encoder's scale, for which all thresholds are set."""
+        return cosines
+
     def encode(self, texts: Sequence[str], *, all_cores: bool = False) -> list[Encoding]:
         """Return an encoding for each text, in order."""
         ids = [self.tokenise(text) for text in texts]

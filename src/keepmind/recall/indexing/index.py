@@ -7,13 +7,13 @@ import numpy as np
 
 from keepmind.recall.arrays import GrowingArray, Ints, run_starts
 from keepmind.recall.indexing import loading
+from keepmind.recall.indexing.labels import Labels
 from keepmind.recall.indexing.postings import Postings
 from keepmind.recall.indexing.vectors import Vectors
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Transaction
 
 MISSING = -1
-_DAY_MICROS = 86_400_000_000
 
 
 ReadPrivate = Callable[[Transaction, str], set[str]]
@@ -28,10 +28,12 @@ class Index:
     Attributes:
         number: The passage's number in the store.
         position: Its message's position in the conversation.
-        at: Its message's time in microseconds. `day` has the same in days.
+        at: Its message's time in microseconds.
         conversation: Its conversation's code in `conversation_codes`.
         speaker: Its speaker's code in `speaker_codes`.
+        role: Its message's role, as an index into `ROLES`.
         message: Its message.
+        size: In a message's first row, how many passages it has.
         previous: In a message's first row, the message before it. `next` has the one after it.
     """
 
@@ -45,7 +47,9 @@ class Index:
         self._epoch = epoch
         self._loaded_through = 0
         self.number, self.position, self.at, self.speaker = (GrowingArray(np.int64) for _ in range(4))
-        self.conversation, self.day, self.message, self.previous, self.next = (GrowingArray(np.int32) for _ in range(5))
+        self.conversation, self.message, self.previous, self.next = (GrowingArray(np.int32) for _ in range(4))
+        self.role, self.size = GrowingArray(np.int8), GrowingArray(np.int32)
+        self.labels = Labels()
         self.conversation_codes: dict[str, int] = {}
         self.speaker_codes: dict[str, int] = {}
         self.private: set[str] = set()
@@ -61,7 +65,13 @@ class Index:
     def nbytes(self) -> int:
         """An estimate of the memory that the index takes."""
         fixed = 8_000 + 200 * len(self.conversation_codes)
-        return fixed + 64 * len(self) + self.postings.nbytes + (self.vectors.nbytes if self.vectors else 0)
+        return (
+            fixed
+            + 64 * len(self)
+            + self.labels.nbytes
+            + self.postings.nbytes
+            + (self.vectors.nbytes if self.vectors else 0)
+        )
 
     def refresh(self, tx: Transaction, state: CallerState, encoder: str | None) -> None:
         """Load the new passages, or all of them if old ones changed. `encoder` is an `Encoder.identity`."""
@@ -87,7 +97,7 @@ class Index:
         self.number.extend(part.numbers)
         self.position.extend(part.positions)
         self.at.extend(part.times)
-        self.day.extend(part.times // _DAY_MICROS)
+        self.role.extend(part.roles)
         self.conversation.extend(_codes_of(part.conversation_ids, self.conversation_codes))
         self.speaker.extend(_codes_of(part.speakers, self.speaker_codes))
         self._last_message.extend([MISSING] * (len(self.conversation_codes) - known))
@@ -100,6 +110,8 @@ class Index:
         begins = (codes[rows] != codes[rows - 1]) | (positions[rows] != positions[rows - 1]) | (rows == 0)
         unfinished = self.message.values[-1] if start else MISSING
         self.message.extend(np.maximum.accumulate(np.where(begins, rows, unfinished)))
+        self.size.resize(len(self))
+        np.add.at(self.size.values, self.message.values[start:], 1)
         for links in (self.previous, self.next):
             links.extend(np.full(len(rows), MISSING))
         if not begins.any():

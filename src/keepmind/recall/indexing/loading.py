@@ -24,6 +24,7 @@ class PassageColumns(NamedTuple):
     numbers: Ints
     positions: Ints
     times: Ints
+    roles: Ints
     term_counts: Ints
     conversation_ids: list[str]
     speakers: list[str]
@@ -48,7 +49,7 @@ def _part(table: TableClause, size: int, *conditions: Any) -> Subquery:
 _P = _part(passages, PASSAGE_PART, passages.c.hidden == 0).c
 _PASSAGES = Statement(
     select(
-        *map(joined_lines, (_P.number, _P.position, _P.at, func.length(_P.terms), _P.conversation_id)),
+        *map(joined_lines, (_P.number, _P.position, _P.at, _P.role, func.length(_P.terms), _P.conversation_id)),
         joined_hex(_P.speaker),
         joined_bytes(_P.terms),
     )
@@ -63,7 +64,7 @@ _VECTORS = Statement(
 
 def passages_after(tx: Transaction, caller: str, number: int) -> PassageColumns | None:
     """Read the next passages after `number` that are not hidden, or return `None` if there are none."""
-    numbers, positions, times, sizes, conversation_ids, speakers, terms = tx.run(
+    numbers, positions, times, roles, sizes, conversation_ids, speakers, terms = tx.run(
         _PASSAGES, caller=caller, after=number
     )[0]
     if numbers is None:
@@ -72,6 +73,7 @@ def passages_after(tx: Transaction, caller: str, number: int) -> PassageColumns 
         _integers(numbers),
         _integers(positions),
         _integers(times),
+        _integers(roles),
         _integers(sizes) // 4,
         conversation_ids.split("\n"),
         (speakers or "").split("\n"),

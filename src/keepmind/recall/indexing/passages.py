@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, TableClause, bindparam, delete, select, update
 
-from keepmind.recall.tables import passages, token_bits, vectors
+from keepmind.recall.tables import passages, statements, token_bits, vectors
 from keepmind.recall.terms import pack, terms_of
+from keepmind.recall.values import ROLES
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Insert, among
@@ -43,6 +44,7 @@ class PlacedMessage(NamedTuple):
     """A message's passages, with its place in the conversation."""
 
     message_id: str
+    role: str
     position: int
     at: int
     hidden: int
@@ -66,7 +68,7 @@ _TERMS = (
     .order_by(passages.c.number)
 )
 TABLE_NAME = passages.name
-_DELETE = [delete(table).where(_chosen(table)) for table in (passages, vectors, token_bits)]
+_DELETE = [delete(table).where(_chosen(table)) for table in (passages, vectors, token_bits, statements)]
 
 
 def split(text: str, speaker: str | None, aside: str) -> list[Passage]:
@@ -106,6 +108,7 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
             "hidden": int(message.hidden | Hidden.ASIDE if passage.aside else message.hidden),
             "speaker": passage.speaker,
             "terms": passage.terms,
+            "role": ROLES.index(message.role),
         }
         for number, (message, passage) in enumerate(flat, first)
     ]
@@ -120,7 +123,7 @@ def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hi
 
 
 def erase(tx: Transaction, caller: str, numbers: list[int]) -> None:
-    """Delete these passages and their vectors."""
+    """Delete these passages, with their vectors and statements."""
     for statement in _DELETE:
         tx.execute(statement, owner=caller, numbers=numbers)
     callers.invalidate_index(tx, caller)

@@ -3,8 +3,12 @@
 import calendar
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
+
+import numpy as np
+
+from keepmind.recall.arrays import Floats, Ints
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -22,6 +26,9 @@ _RELATIVE = re.compile(r"\b(today|yesterday|(?:last|this) (?:week|month))\b", re
 _EPOCH = date(1970, 1, 1)
 _MOST_YEARS = 20
 
+PERIOD, DAY = 2.0, 3.0
+_DAY_MICROS = 86_400_000_000
+
 Days = tuple[int, int]
 
 
@@ -35,11 +42,29 @@ class NamedDates(NamedTuple):
 
     days: list[Days]
     periods: list[Days]
+    rest: str
+    """The query without the words that name the dates."""
+
+    def __bool__(self) -> bool:
+        return bool(self.days or self.periods)
+
+    def boost(self, times: Ints) -> Floats:
+        """What a message gains for each of these times, in microseconds: `PERIOD`, and `DAY` more on a named day."""
+        days = times // _DAY_MICROS
+        first, last = int(days.min()), int(days.max())
+
+        def marked(ranges: list[Days], weight: float) -> Floats:
+            weights = np.zeros(last - first + 1, np.float32)
+            for start, end in ranges:
+                weights[max(start - first, 0) : max(end - first + 1, 0)] = weight
+            return weights
+
+        return (marked(self.periods, PERIOD) + marked(self.days, DAY)).take(days - first)  # type: ignore[no-any-return]
 
 
-def named_dates(query: str, today: date) -> NamedDates:
+def named_dates(query: str, now: datetime) -> NamedDates:
     """Find the dates in a query. One without a year stands for that date in each recent year."""
-    found = NamedDates([], [])
+    today, found = now.date(), NamedDates([], [], _RELATIVE.sub(" ", _NUMERIC.sub(" ", _WRITTEN.sub(" ", query))))
     for year, month, day in set(_calendar_dates(query)):
         for each in [year] if year else range(today.year - _MOST_YEARS, today.year + 2):
             if 1 <= month <= 12 and 1 <= each <= 9999:

@@ -14,14 +14,13 @@ import numpy as np
 
 from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
 from keepmind.recall.indexing.index import MISSING, Index
-from keepmind.recall.ranking.dates import Days, NamedDates
-from keepmind.recall.values import SearchFilter
+from keepmind.recall.ranking.dates import NamedDates
 
 SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
-SPEAKER, MONTH, DAY, IDENTIFIER = 1.0, 2.0, 3.0, 10.0
+SPEAKER, IDENTIFIER = 1.0, 10.0
 
 
 @dataclass(frozen=True)
@@ -48,23 +47,6 @@ class Shortlist(NamedTuple):
     keywords: Floats
     matches: Flags
     boosts: dict[str, Floats]
-
-
-def rows_within(index: Index, search_filter: SearchFilter) -> Ints | None:
-    """The rows that a search may return; `None` for all."""
-    codes, conversation, tests = index.conversation_codes, index.conversation.values, []
-    if search_filter.conversation is not None:
-        tests.append(conversation == codes.get(search_filter.conversation, MISSING))
-    elif private := [codes[id] for id in index.private if id in codes]:
-        tests.append(~np.isin(conversation, private))
-    if search_filter.since is not None:
-        tests.append(index.at.values >= search_filter.since)
-    if search_filter.until is not None:
-        tests.append(index.at.values <= search_filter.until)
-    if search_filter.visible_from is not None:
-        id, position = search_filter.visible_from
-        tests.append((conversation != codes.get(id, MISSING)) | (index.position.values < position))
-    return np.flatnonzero(np.logical_and.reduce(tests)) if tests else None
 
 
 def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Shortlist | None:
@@ -207,23 +189,11 @@ def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]
     named = [not terms.isdisjoint(memoryview(bytes.fromhex(speaker)).cast("I")) for speaker in index.speaker_codes]
     if any(named):
         boosts["speaker"] = (np.array(named, np.float32) * SPEAKER).take(index.speaker.values[pick])
-    if query.dates.days or query.dates.periods:
-        boosts["date"] = _date_boost(index.day.values[pick], query.dates)
+    if query.dates:
+        boosts["date"] = query.dates.boost(index.at.values[pick])
     if held := [rows for term in set(query.identifiers) if len(rows := index.postings.holding(term))]:
         exact = np.zeros(len(index), np.float32)
         for rows in held:
             exact[rows] += IDENTIFIER
         boosts["identifier"] = exact[pick]
     return boosts
-
-
-def _date_boost(days: Ints, dates: NamedDates) -> Floats:
-    first, last = int(days.min()), int(days.max())
-
-    def calendar(ranges: list[Days], weight: float) -> Floats:
-        marked = np.zeros(last - first + 1, np.float32)
-        for start, end in ranges:
-            marked[max(start - first, 0) : max(end - first + 1, 0)] = weight
-        return marked
-
-    return (calendar(dates.periods, MONTH) + calendar(dates.days, DAY)).take(days - first)

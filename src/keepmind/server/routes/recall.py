@@ -27,6 +27,9 @@ class Search(Body):
     conversation: str | None = Field(default=None, description="Search only the conversation with this id.")
     since: _Time = Field(default=None, description="ISO 8601, or Unix seconds.")
     until: _Time = None
+    role: Literal["user", "assistant", "tool", "system"] | None = None
+    metadata: dict[str, Any] | None = Field(default=None, description="Values of the message or its conversation.")
+    timezone: str | None = Field(default=None, description="For dates without one, such as `Europe/Lisbon`.")
 
 
 class Hit(Shape):
@@ -50,7 +53,7 @@ class HitList(ListOf[Hit]):
 @router.post("/recall")
 def recall(caller: Target, body: Search) -> HitList:
     """The messages that best answer the query, best first."""
-    hits = caller.recall(body.query, body.limit, body.conversation, body.since, body.until)
+    hits = caller.recall(**dict(body))
     names = {}
     for id in {hit.conversation_id for hit in hits}:
         with contextlib.suppress(NotFound):
