@@ -1,30 +1,23 @@
 """Text as search terms. A term is the 32-bit hash of a folded, stemmed word.
 
-Terms are stored with each message, so a change to how they are made needs a migration.
+Every word has a plain term, which does not depend on the text around it. In a text that is recognisably German, French
+and so on, a word also has a term for its stem in that language. So a wrong guess at the language never hides a word
+that is spelt as in the query. Terms are stored with each message: a change to how they are made needs a migration.
 """
 
 import functools
 import itertools
 import re
-import threading
 import unicodedata
 import zlib
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
-import Stemmer
+from keepmind.recall.languages import stop_words
+from keepmind.recall.languages.detection import ELISION, LANGUAGES, guess, is_plainly_english
+from keepmind.recall.languages.stems import compound_parts, stem_by_script, stem_in
 
-_STOP_WORDS = frozenset(
-    """
-    a about after again all also am an and any are aren't as at be because been before being both but by can can't
-    cannot could couldn't did didn't do does doesn't doing don't during each for from had hadn't has hasn't have
-    haven't having he her here hers herself him himself his how i if in into is isn't it its itself just me more most
-    my myself no nor not of on once only or other our ours ourselves own same she should shouldn't so some such than
-    that the their theirs them themselves then there these they this those through to too until very was wasn't we
-    were weren't what when where which while who whom whose why will with won't would wouldn't you your yours yourself
-    的 了 是 在 我 你 他 她 它 们 吗 呢 啊 和 有 这 那 什 么 不 就 也 都 个 一
-    """.split()  # noqa: SIM905
-)
+_STOP_WORDS = stop_words.ENGLISH | stop_words.CHINESE
 _HAN = "\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Scripts written without spaces, and Korean, whose particles join the word.
 _UNSPACED = f"{_HAN}\u3041-\u30fa\u30fc-\u30ff\uac00-\ud7a3\u0e01-\u0eff\u0f40-\u0fbc\u1000-\u109f\u1780-\u17d3"
@@ -47,17 +40,12 @@ _HUMPS = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
 _IDENTIFIER = re.compile(r"(?=.*\d)(?=.*[^\W\d_]).{5,}|\d{5,}|(?=.*\d{3})[\d-]{6,}|.+[_/@].+|.+\w\.\w{2,}")
 _ORDINARY_NUMBER = re.compile(r"\d+(?:st|nd|rd|th|s|-[a-z-]+)|[\d.:]+(?:[ap]m)?(?<!\d{5})")
 _LONGEST_CACHED = 64
-
-_english = Stemmer.Stemmer("english", 0)
-# Each of these scripts is stemmed as its most common language. Latin letters are stemmed as English.
-_STEMMERS = {
-    script: Stemmer.Stemmer(language, 0)
-    for script, language in {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic", "DEVANAGARI": "hindi"}.items()
-}
-_SHORT_I = re.compile("(?<=[аеиоуыэюя])и$")
+# Only so many words of a query are stemmed in other languages, which bounds the time that a huge one takes.
+_MOST_STEMMED = 256
+# What sets the terms of a language's stems, and of the parts of its compounds, apart from plain terms.
+_STEM, _PART = "~", "+"
 # Normalising sorts each run of accents in quadratic time, so a long text is taken in pieces.
 _PIECES = re.compile(r"(?s).{1,1000}\S{0,100}")
-_stemming = threading.Lock()
 
 
 def words_of(text: str) -> list[str]:
@@ -69,19 +57,47 @@ def words_of(text: str) -> list[str]:
 
 
 def terms_of(text: str) -> list[int]:
-    """The terms of a text, in order and with repeats."""
+    """The plain terms of a text, in order and with repeats."""
+    return _plain_terms(words_of(text))
+
+
+def index_terms(text: str) -> list[int]:
+    """The terms by which a passage is found: its plain terms, then those of its stems in its own language."""
     words = words_of(text)
-    all_short = max(map(len, words), default=0) <= _LONGEST_CACHED
-    return list(itertools.chain.from_iterable(map(_cached_terms if all_short else terms_of_word, words)))
+    return _plain_terms(words) + _stem_terms(words, guess(text, words).languages)
+
+
+def generous_terms(text: str) -> list[int]:
+    """Like `index_terms`, but a text whose language does not show is stemmed as every language. It suits facts."""
+    words = words_of(text)
+    return _plain_terms(words) + _stem_terms(words, _possible_languages(guess(text, words).languages, words))
+
+
+def query_words(text: str) -> list[tuple[int, ...]]:
+    """For each distinct word of a query, the terms of which any one shows that a passage has it.
+
+    Stop words are left out. Each part of a word such as `user_id` counts as a word, and so does each pair of letters
+    in a script without spaces.
+    """
+    words = words_of(text)
+    guessed = guess(text, words)
+    languages = _possible_languages(guessed.languages, words)
+    # A single word is searched for even if it is a stop word somewhere: it may be a name.
+    is_foreign = guessed.is_foreign and (len(words) > 1 or "'" in words[0])
+    found: dict[int, dict[int, None]] = {}
+    for word in dict.fromkeys(_without_stop_words(words, languages) if is_foreign else words):
+        for terms in _alternatives(word, languages if len(found) < _MOST_STEMMED else (), is_foreign=is_foreign):
+            found.setdefault(terms[0], {}).update(dict.fromkeys(terms))
+    return [tuple(terms) for terms in found.values()]
 
 
 def query_terms(text: str) -> list[int]:
     """The distinct terms to look up in an index for a query."""
-    return list(dict.fromkeys(terms_of(text)))
+    return list(dict.fromkeys(itertools.chain.from_iterable(query_words(text))))
 
 
 def terms_of_word(word: str) -> tuple[int, ...]:
-    """Return the terms of one word. For a word with parts, such as `user_id`, its own term comes before theirs."""
+    """The plain terms of one word. For a word with parts, such as `user_id`, its own term comes before theirs."""
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)
 
 
@@ -97,33 +113,95 @@ def pack(terms: Iterable[int]) -> bytes:
     return array("I", terms).tobytes()
 
 
+def _plain_terms(words: Sequence[str]) -> list[int]:
+    all_short = max(map(len, words), default=0) <= _LONGEST_CACHED
+    return list(itertools.chain.from_iterable(map(_cached_terms if all_short else terms_of_word, words)))
+
+
 def _word_terms(word: str) -> tuple[int, ...]:
     if word.isascii() and word.isalpha() and word[1:].islower() and (plain := word.lower()) not in _STOP_WORDS:
-        with _stemming:
-            return (_hash(_stem(plain)),)
+        return (_hash(stem_by_script(plain)),)
     if _IS_UNSPACED(word):
         singles = [letter for letter in word if (len(word) == 1 or _IS_IDEOGRAPH(letter)) and letter not in _STOP_WORDS]
         return tuple(map(_hash, [word[at : at + 2] for at in range(len(word) - 1)] + singles))
+    wholes, parts = _taken_apart(word)
+    return tuple(map(_hash, wholes + [stem_by_script(part) for part in parts if part not in _STOP_WORDS]))
+
+
+def _taken_apart(word: str) -> tuple[list[str], list[str]]:
+    """The spellings of a joined word as a whole, and its parts. A simple word is its own only part."""
     folded = _CLITIC.sub("", word.casefold())
     if folded in _STOP_WORDS:
-        return ()
+        return [], []
     parts = _PARTS.split(folded)
-    forms = ["-".join(parts)] if len(parts) > 1 else []
+    wholes = ["-".join(parts)] if len(parts) > 1 else []
     if len(parts) > 1 and len(folded) > 5 and any(letter.isdigit() for letter in folded):
-        forms.append("".join(parts))
+        wholes.append("".join(parts))
     if len(humps := _HUMPS.split(word)) > 1 and len(parts) == 1:
         parts += [hump.casefold() for hump in humps]
-    with _stemming:
-        forms += [_stem(part) for part in parts if part not in _STOP_WORDS]
+    return wholes, parts
+
+
+def _possible_languages(guessed: tuple[str, ...], words: Sequence[str]) -> tuple[str, ...]:
+    return guessed or (() if is_plainly_english(words) else LANGUAGES)
+
+
+def _stem_terms(words: Sequence[str], languages: tuple[str, ...]) -> list[int]:
+    if not languages:
+        return []
+    return [term for word in words if len(word) <= _LONGEST_CACHED for term in _word_stem_terms(word, languages)]
+
+
+@functools.lru_cache(maxsize=50_000)
+def _word_stem_terms(word: str, languages: tuple[str, ...]) -> tuple[int, ...]:
+    forms = []
+    for part in _taken_apart(word)[1]:
+        stems, halves = _stems_and_halves(part, languages)
+        forms += [_STEM + stem for stem in stems] + [_PART + half for half in halves]
     return tuple(map(_hash, forms))
 
 
-def _stem(word: str) -> str:
-    if word.isascii():
-        return str(_english.stemWord(word))
-    stemmer = _STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], _english)
-    # Removing accents turned й into и. Put it back, because the stemmer knows Russian endings by it.
-    return str(stemmer.stemWord(_SHORT_I.sub("й", word))) or word
+def _stems_and_halves(part: str, languages: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """A simple word's stems in these languages, and those of the words that it may be made of."""
+    if not (2 < len(part) <= _LONGEST_CACHED and part.isascii() and part.isalpha()):
+        return [], []
+    languages = tuple(language for language in languages if part not in stop_words.BY_LANGUAGE[language])
+    stems = dict.fromkeys(stem_in(language, part) for language in languages)
+    halves = dict.fromkeys(half for language in languages for half in compound_parts(language, part))
+    return list(stems), [half for half in halves if half not in stems]
+
+
+def _without_stop_words(words: Sequence[str], languages: tuple[str, ...]) -> Iterator[str]:
+    def is_stop_word(word: str) -> bool:
+        return any(word.casefold() in stop_words.BY_LANGUAGE[language] for language in languages)
+
+    all_capitals = all(word.isupper() for word in words)
+    for place, whole in enumerate(words):
+        word = whole[elided.end() :] if (elided := ELISION.match(whole)) else whole
+        is_abbreviation = len(word) > 1 and word.isupper() and not all_capitals
+        is_name = place > 0 and word.istitle() and word.lower() in stop_words.NAMES
+        if is_abbreviation or is_name:
+            yield word
+        elif not any(map(is_stop_word, parts := word.split("-"))) or not all(map(str.isalpha, parts)):
+            yield word
+        else:  # Such as "habites-tu".
+            yield from itertools.filterfalse(is_stop_word, parts)
+
+
+def _alternatives(word: str, languages: tuple[str, ...], *, is_foreign: bool) -> Iterator[tuple[int, ...]]:
+    if _IS_UNSPACED(word):
+        yield from ((term,) for term in terms_of_word(word))
+        return
+    wholes, parts = _taken_apart(word)
+    if not (parts := [part for part in parts if part not in _STOP_WORDS]) and wholes:
+        yield tuple(map(_hash, wholes))
+    for part in parts:
+        stems, halves = _stems_and_halves(part, languages)
+        forms = [stem_by_script(part), *wholes]
+        forms += [mark + stem for stem in stems for mark in (_STEM, _PART)] + [_STEM + half for half in halves]
+        # A passage too short to show its language has only plain terms, and one of them may be the stem itself.
+        forms += stems if is_foreign else []
+        yield tuple(dict.fromkeys(map(_hash, forms)))
 
 
 _cached_terms = functools.lru_cache(maxsize=50_000)(_word_terms)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, TableClause, bindparam, delete, select, update
 
 from keepmind.recall.tables import passages, statements, token_bits, vectors
-from keepmind.recall.terms import pack, terms_of
+from keepmind.recall.terms import index_terms, pack, terms_of
 from keepmind.recall.values import ROLES
 from keepmind.store import callers
 from keepmind.store.database import Transaction
@@ -74,7 +74,7 @@ _DELETE = [delete(table).where(_chosen(table)) for table in (passages, vectors, 
 def split(text: str, speaker: str | None, aside: str) -> list[Passage]:
     """Cut a message into passages. `aside` is its other text, such as metadata, which is never recalled."""
     name = pack(terms_of(speaker)) if speaker else b""
-    found = [Passage(start, end, name, name + pack(terms_of(text[start:end]))) for start, end in _spans(text)]
+    found = [Passage(start, end, name, name + pack(index_terms(text[start:end]))) for start, end in _spans(text)]
     if aside and (terms := terms_of(aside)):
         found.append(Passage(0, 0, b"", pack(terms), aside=True))
     return found
