@@ -17,7 +17,9 @@ from keepmind.jobs import forking
 from keepmind.jobs.runner import JobRunner
 from keepmind.messages.message import Message
 from keepmind.recall.encoding.backlog import Backlog
+from keepmind.recall.encoding.conventions import Conventions
 from keepmind.recall.encoding.loader import EncoderLoader
+from keepmind.recall.indexing.rederiving import StaleTerms
 from keepmind.settings import Settings
 from keepmind.store.database import Database, Transaction
 
@@ -31,15 +33,19 @@ class Runtime:
     def __init__(self, target: str | os.PathLike[str], settings: Settings) -> None:
         self.settings = settings
         self.db = Database(target)
-        self.encoders = EncoderLoader(settings.recall.encoder)
+        recall = settings.recall
+        pooling = None if recall.pooling == "auto" else recall.pooling
+        self.encoders = EncoderLoader(recall.encoder, Conventions(pooling, recall.query_prefix, recall.passage_prefix))
         self.jobs = JobRunner()
         self.fact_cache = FactCache()
         self.transcripts = TranscriptWriter(
             review=lambda tx, caller, stored: review_new_messages(tx, self.scope_of(caller), caller, stored),
             on_commit=lambda caller: self.backlog.wake(caller),
         )
+        self.stale_terms = StaleTerms(self.db, _message_texts)
         self._start_afresh()
         forking.watch(self, lambda runtime: runtime.db.before_fork(), Runtime._after_fork)
+        self.stale_terms.start(self.jobs)
 
     def _start_afresh(self) -> None:
         self.backlog = Backlog(self.db, self.encoders, self.jobs, reading.passage_texts)
@@ -82,3 +88,7 @@ class Runtime:
     def _after_fork(self) -> None:
         self.db.after_fork()
         self._start_afresh()
+
+
+def _message_texts(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, str]:
+    return {id: message.text for id, message in reading.by_id(tx, caller, ids).items()}

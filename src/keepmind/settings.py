@@ -72,6 +72,16 @@ class RecallSettings(_Section):
     encoder: str = Field(
         default="Xenova/all-MiniLM-L6-v2", min_length=1, description="An ONNX encoder's hub name or folder, or `none`."
     )
+    pooling: Literal["auto", "mean", "cls", "max", "last"] = Field(
+        default="auto",
+        description="How token vectors become one: `auto`, `mean`, `cls`, `max` or `last`.",
+    )
+    query_prefix: str | None = Field(
+        default=None, max_length=300, description="Put before each query for the encoder. By default the model's own."
+    )
+    passage_prefix: str | None = Field(
+        default=None, max_length=300, description="Put before each passage and fact. By default the model's own."
+    )
     cache_mb: int = Field(
         default=1024, gt=0, description="Memory for callers' indexes; the least recently used go first."
     )

@@ -83,12 +83,16 @@ class Memory:
     def index(self, progress: Progress | None = None) -> int:
         """Wait until every stored message has its vectors. Without this call they are made in the background.
 
+        In a store from an older release, this first waits for the messages to get today's search terms.
+
         Args:
-            progress: Called now and then with the number of passages done and their total.
+            progress: Called now and then with the number of passages done and their total, for the terms and then for
+                the vectors.
 
         Returns:
             How many passages were encoded. It is 0 if there is no encoder.
         """
+        self._runtime.stale_terms.finish(progress)
         return self._runtime.backlog.finish(progress)
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from keepmind.api.caller import Caller
 from keepmind.errors import InvalidInput, ModelError
 from keepmind.models.catalog import DEFAULT, ModelCatalog
 from keepmind.settings import Settings
+from keepmind.store import callers
 from keepmind.store.database import Database
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.tools.switches import misspelt_tools
@@ -40,6 +41,9 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
     )
     if waiting := sum(memory.backlog.sizes().values()):
         checks.append(Check("vectors", "warning", f"{waiting:,} passages wait for theirs; run `keepmind index`"))
+    with memory.db.read() as tx:
+        if stale := sum(callers.with_stale_terms(tx).values()):
+            checks.append(Check("terms", "warning", f"{stale:,} older passages wait for stems; run `keepmind index`"))
 
     held, limit = len(caller.facts.list()), caller.facts.limit
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"

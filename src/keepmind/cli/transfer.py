@@ -111,7 +111,7 @@ def _show_written(run: Invocation, file: Path) -> None:
 
 
 def index(run: Invocation) -> None:
-    """Make the vectors that messages still lack."""
+    """Make the vectors and search terms that messages still lack."""
     done = _make_vectors(run)
     if waiting := sum(run.memory.backlog.sizes().values()) if run.memory.encoders.notice else 0:
         raise ModelError(f"{run.memory.encoders.notice} Still waiting: {count(waiting, 'passage')}.")
@@ -120,7 +120,7 @@ def index(run: Invocation) -> None:
     elif run.memory.encoders.enabled:
         say(f"Indexed {count(done, 'passage')}." if done else "Everything is indexed.")
     else:
-        say("There is nothing to index: recall.encoder is none, so recall goes by keywords.")
+        say("Keywords are indexed. There are no vectors to make, because recall.encoder is none.")
 
 
 def _make_vectors(run: Invocation) -> int:

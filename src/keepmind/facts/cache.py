@@ -11,7 +11,7 @@ from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact
 from keepmind.facts.wording import telling_terms
-from keepmind.recall.terms import terms_of
+from keepmind.recall.terms import generous_terms, terms_of
 from keepmind.store.database import Transaction
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ class CachedFact:
 
     record: FactRecord
     vector: "Floats | None" = None
+    is_readable: bool = True
+    """False if the encoder does not know the fact's language, so that `vector` says nothing."""
 
     @cached_property
     def terms(self) -> frozenset[int]:
@@ -34,7 +36,8 @@ class CachedFact:
     @cached_property
     def searched_terms(self) -> frozenset[int]:
         fact = self.record.fact
-        return self.terms.union(*(terms_of(text) for text in (fact.topic or "", *(c.text for c in fact.conflicts))))
+        texts = (fact.text, fact.topic or "", *(conflict.text for conflict in fact.conflicts))
+        return frozenset[int]().union(*map(generous_terms, texts))
 
     @cached_property
     def past_terms(self) -> list[set[int]]:

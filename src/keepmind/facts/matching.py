@@ -1,13 +1,14 @@
 """Comparing facts with a query, with each other, and with what was once said."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from keepmind.facts.cache import CachedFact
 from keepmind.facts.values import Fact
 from keepmind.facts.wording import EVERYDAY
-from keepmind.recall.terms import identifiers_of, terms_of
+from keepmind.recall.terms import identifiers_of, query_words, terms_of
 
 if TYPE_CHECKING:
     from keepmind.recall.encoding.loader import EncoderLoader
@@ -20,15 +21,21 @@ _ENCODED_AT_ONCE = 500
 
 def search(facts: Sequence[CachedFact], query: str, encoders: "EncoderLoader") -> list[Fact]:
     """The facts that share a term with the query or mean something near it, best first."""
-    wanted, exact = set(terms_of(query)), set(identifiers_of(query))
-    shared = [wanted & cached.searched_terms for cached in facts]
-    holders = {term: sum(term in terms for terms in shared) for term in set().union(*shared)}
-    weights = {term: math.log(1 + len(facts) / count) for term, count in holders.items()}
+    words, exact = query_words(query), set(identifiers_of(query))
+    places: defaultdict[int, list[int]] = defaultdict(list)
+    for place, terms in enumerate(words):
+        for term in terms:
+            places[term].append(place)
+    wanted = set(places)
+    # For each fact, which of the query's words it has in any form.
+    shared = [{place for term in wanted & cached.searched_terms for place in places[term]} for cached in facts]
+    holders = Counter(place for held in shared for place in held)
+    weights = {place: math.log(1 + len(facts) / count) for place, count in holders.items()}
     total = sum(weights.values()) or 1.0
     scored = [
-        (len(exact & terms) + 0.5 * sum(map(weights.__getitem__, terms)) / total + cosine, cached)
-        for cached, terms, cosine in zip(facts, shared, _cosines(facts, query, encoders, download=True), strict=True)
-        if terms or cosine >= _RELATED
+        (len(exact & cached.searched_terms) + 0.5 * sum(map(weights.__getitem__, held)) / total + cosine, cached)
+        for cached, held, cosine in zip(facts, shared, _cosines(facts, query, encoders, download=True), strict=True)
+        if held or cosine >= _RELATED
     ]
     return [cached.record.fact for _, cached in sorted(scored, key=lambda pair: -pair[0])]
 
@@ -62,11 +69,23 @@ def superseding(revised: Sequence[CachedFact], text: str) -> tuple[str, ...]:
 
 
 def _cosines(facts: Sequence[CachedFact], text: str, encoders: "EncoderLoader", *, download: bool) -> list[float]:
-    if not facts or (query := encoders.encode_query(text, download=download)) is None:
+    """How near each fact is to the text, on the default encoder's scale. It is 0 where the encoder cannot tell."""
+    if (
+        not facts
+        or (query := encoders.encode_query(text, download=download)) is None
+        or not (encoder := encoders.loaded)
+    ):
         return [0.0] * len(facts)
+    # Imported here because NumPy is slow to load, and only an encoder needs it.
+    import numpy as np
+
     missing = [cached for cached in facts if cached.vector is None][:_ENCODED_AT_ONCE]
     for cached, encoding in zip(
         missing, encoders.try_encode([cached.record.fact.text for cached in missing]) or (), strict=False
     ):
+        cached.is_readable = encoder.can_read(cached.record.fact.text, encoding)
         cached.vector = encoding.pooled
-    return [0.0 if cached.vector is None else float(cached.vector @ query.pooled) for cached in facts]
+    raw = [
+        cached.vector @ query.pooled if cached.vector is not None and cached.is_readable else np.nan for cached in facts
+    ]
+    return [float(cosine) for cosine in np.nan_to_num(encoder.calibrated(np.array(raw, np.float32)))]

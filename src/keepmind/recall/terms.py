@@ -64,13 +64,13 @@ def terms_of(text: str) -> list[int]:
 def index_terms(text: str) -> list[int]:
     """The terms by which a passage is found: its plain terms, then those of its stems in its own language."""
     words = words_of(text)
-    return _plain_terms(words) + _stem_terms(words, guess(text, words).languages)
+    return _plain_terms(words) + stem_terms(words, guess(text, words).languages)
 
 
 def generous_terms(text: str) -> list[int]:
     """Like `index_terms`, but a text whose language does not show is stemmed as every language. It suits facts."""
     words = words_of(text)
-    return _plain_terms(words) + _stem_terms(words, _possible_languages(guess(text, words).languages, words))
+    return _plain_terms(words) + stem_terms(words, _possible_languages(guess(text, words).languages, words))
 
 
 def query_words(text: str) -> list[tuple[int, ...]]:
@@ -99,6 +99,13 @@ def query_terms(text: str) -> list[int]:
 def terms_of_word(word: str) -> tuple[int, ...]:
     """The plain terms of one word. For a word with parts, such as `user_id`, its own term comes before theirs."""
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)
+
+
+def stem_terms(words: Sequence[str], languages: tuple[str, ...]) -> list[int]:
+    """The terms of the words' stems in these languages, and of the parts of their compounds."""
+    if not languages:
+        return []
+    return [term for word in words if len(word) <= _LONGEST_CACHED for term in _word_stem_terms(word, languages)]
 
 
 def identifiers_of(text: str) -> list[int]:
@@ -146,12 +153,6 @@ def _possible_languages(guessed: tuple[str, ...], words: Sequence[str]) -> tuple
     return guessed or (() if is_plainly_english(words) else LANGUAGES)
 
 
-def _stem_terms(words: Sequence[str], languages: tuple[str, ...]) -> list[int]:
-    if not languages:
-        return []
-    return [term for word in words if len(word) <= _LONGEST_CACHED for term in _word_stem_terms(word, languages)]
-
-
 @functools.lru_cache(maxsize=50_000)
 def _word_stem_terms(word: str, languages: tuple[str, ...]) -> tuple[int, ...]:
     forms = []
@@ -180,9 +181,8 @@ def _without_stop_words(words: Sequence[str], languages: tuple[str, ...]) -> Ite
         word = whole[elided.end() :] if (elided := ELISION.match(whole)) else whole
         is_abbreviation = len(word) > 1 and word.isupper() and not all_capitals
         is_name = place > 0 and word.istitle() and word.lower() in stop_words.NAMES
-        if is_abbreviation or is_name:
-            yield word
-        elif not any(map(is_stop_word, parts := word.split("-"))) or not all(map(str.isalpha, parts)):
+        parts = word.split("-")
+        if is_abbreviation or is_name or not (any(map(is_stop_word, parts)) and all(map(str.isalpha, parts))):
             yield word
         else:  # Such as "habites-tu".
             yield from itertools.filterfalse(is_stop_word, parts)

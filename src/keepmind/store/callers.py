@@ -27,6 +27,8 @@ class CallerState(NamedTuple):
     recogniser: str = ""
     recognised: int = 0
     """The last passage in which `recogniser` has looked for statements."""
+    stale_terms: int = 0
+    """The last passage whose terms an older release made."""
 
 
 _callers = define("callers", " ".join(("caller", *CallerState._fields)))
@@ -70,6 +72,10 @@ def set_recognised(tx: Transaction, caller: str, recogniser: str, through: int) 
     _change(tx, caller, recogniser=recogniser, recognised=through)
 
 
+def set_stale_terms(tx: Transaction, caller: str, through: int) -> None:
+    _change(tx, caller, stale_terms=through)
+
+
 def set_fact_position(tx: Transaction, caller: str, position: int) -> None:
     _change(tx, caller, fact_position=position)
 
@@ -94,6 +100,12 @@ def unencoded(tx: Transaction, encoder: str | None) -> dict[str, int]:
     done = case((rows.encoder == encoder, rows.encoded), else_=0) if encoder else rows.encoded
     found = tx.execute(select(rows.caller, rows.passages - done).where(rows.passages > done))
     return {caller: int(size) for caller, size in found}
+
+
+def with_stale_terms(tx: Transaction) -> dict[str, int]:
+    """`CallerState.stale_terms` of each caller for whom it is not 0."""
+    found = tx.execute(select(_callers.c.caller, _callers.c.stale_terms).where(_callers.c.stale_terms > 0))
+    return {caller: int(through) for caller, through in found}
 
 
 def _change(tx: Transaction, caller: str, **values: Any) -> None:

@@ -1,12 +1,13 @@
 """The ONNX sentence encoder."""
 
 import itertools
+import json
 import os
-import re
 import threading
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,17 +19,24 @@ import tokenizers
 
 from keepmind.jobs import forking
 from keepmind.recall.arrays import Floats, Ints
+from keepmind.recall.encoding import calibration
+from keepmind.recall.encoding.conventions import PLAIN, Conventions
+from keepmind.recall.encoding.reading import Vocabulary
 
 _MOST_TOKENS = 256
 _MOST_CHARS = 2_000
 _BATCH_TOKENS = 320
 _THREADS = min(8, os.cpu_count() or 1)
-_FEWEST_BYTES_PER_PIECE = 2.2
-_NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
+_POOLINGS: dict[str | None, Callable[[Floats], Floats]] = {
+    "mean": lambda tokens: tokens.sum(axis=0),
+    "max": lambda tokens: tokens.max(axis=0),
+    "cls": lambda tokens: tokens[0],
+    "last": lambda tokens: tokens[-1],
+}
 
 
 class Encoding(NamedTuple):
-    """What the encoder makes of one text. `tokens` and `pieces` leave out the start and end markers.
+    """What the encoder makes of one text. `tokens` and `pieces` leave out the prefix and the start and end markers.
 
     Attributes:
         pooled: One unit vector for the whole text.
@@ -56,22 +64,35 @@ class Encoding(NamedTuple):
 class Encoder:
     """A loaded model and its tokenizer. Threads may share it.
 
+    Args:
+        model: The ONNX file.
+        tokenizer: Its `tokenizer.json`.
+        conventions: Its pooling and prefixes.
+        is_default: Whether it is the model for which all thresholds are set.
+
     Attributes:
-        identity: The vectors' width and the files' checksums. Vectors of different identities cannot be compared.
+        identity: The vectors' width, the files' checksums, and any conventions that change a passage's vectors. Vectors
+            of different identities cannot be compared.
     """
 
-    def __init__(self, model: Path, tokenizer: Path) -> None:
+    def __init__(
+        self, model: Path, tokenizer: Path, conventions: Conventions = PLAIN, *, is_default: bool = False
+    ) -> None:
         self.model = model
+        self.conventions = conventions
+        self._is_default = is_default
         self._reset_free_cores()
         forking.watch(self, lambda _: None, Encoder._reset_free_cores)
         self.session = start_session(str(model))
         self._inputs = [each.name for each in self.session.get_inputs()]
         self._output = self.session.get_outputs()[0].name
         self._tokenizer = _load_tokenizer(tokenizer)
-        self._unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
-        self._multilingual = self._unknown.isdisjoint(self.tokenise("记忆 ความทรงจำ"))
+        unknown = {self._tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
+        self._vocabulary = Vocabulary(lambda text: self.tokenise(text)[1:-1], unknown)
         width = len(self.encode(["probe"])[0].pooled)
         self.identity = f"{width}:{_checksum(model):08x}:{_checksum(tokenizer):08x}"
+        if (usage := (conventions.pooling, conventions.passage_prefix)) != (PLAIN.pooling, PLAIN.passage_prefix):
+            self.identity += f":{zlib.crc32(json.dumps(usage).encode()):08x}"
 
     def _reset_free_cores(self) -> None:
         # More runs at once than cores gain nothing, and the runtime never gives back the memory that they took.
@@ -83,24 +104,24 @@ class Encoder:
         return ids if len(ids) <= _MOST_TOKENS else [*ids[: _MOST_TOKENS - 1], ids[-1]]
 
     def can_read(self, text: str, encoding: Encoding) -> bool:
-        """Tell whether the encoding says anything about the text's meaning.
-
-        The tokenizer breaks an unknown language into single letters, and all such texts get similar vectors.
-        """
-        text, pieces = text[:_MOST_CHARS].strip(), encoding.pieces.tolist()
-        if not pieces or sum(piece in self._unknown for piece in pieces) > 0.3 * len(pieces):
-            return False
-        if not self._multilingual and len(_NOT_LATIN.findall(text)) > 0.3 * len(text):
-            return False
-        return len(pieces) < 3 or len(text.encode()) > _FEWEST_BYTES_PER_PIECE * len(pieces)
+        """Tell whether the encoding says anything about the text's meaning: not if the model lacks its language."""
+        return self._vocabulary.covers(text[:_MOST_CHARS].strip(), encoding.pieces.tolist())
 
     def calibrated(self, cosines: Floats) -> Floats:
         """Put cosines between pooled vectors on the default encoder's scale, for which all thresholds are set."""
-        return cosines
+        return cosines if self._is_default else calibration.on_default_scale(cosines, self.landmarks)
 
-    def encode(self, texts: Sequence[str], *, all_cores: bool = False) -> list[Encoding]:
-        """Return an encoding for each text, in order."""
-        ids = [self.tokenise(text) for text in texts]
+    @cached_property
+    def landmarks(self) -> calibration.Landmarks:
+        """This model's cosines for a few fixed texts. They are measured on first use."""
+        encoded = self.encode(calibration.QUERIES, as_queries=True), self.encode(calibration.PASSAGES)
+        return calibration.landmarks_of(*(np.array([each.pooled for each in side]) for side in encoded))
+
+    def encode(self, texts: Sequence[str], *, all_cores: bool = False, as_queries: bool = False) -> list[Encoding]:
+        """Return an encoding for each text, in order. The texts are passages, unless `as_queries` is set."""
+        prefix = (self.conventions.query_prefix if as_queries else self.conventions.passage_prefix) or ""
+        ids = [self.tokenise(prefix + text) for text in texts]
+        run = partial(self._run, first=len(self.tokenise(prefix.rstrip())) - 1 if prefix else 1)
         # Texts of one length go together, so that little is spent on padding.
         order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
         batches, start = [], 0
@@ -110,9 +131,9 @@ class Encoder:
             start += size
         if all_cores and len(batches) > 1:
             with ThreadPoolExecutor(_THREADS) as pool:
-                results = list(pool.map(self._run, batches))
+                results = list(pool.map(run, batches))
         else:
-            results = list(map(self._run, batches))
+            results = list(map(run, batches))
         done = dict(zip(order, itertools.chain.from_iterable(results), strict=True))
         return [done[index] for index in range(len(ids))]
 
@@ -124,16 +145,19 @@ class Encoder:
         given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": types}
         return {name: given[name] for name in self._inputs}
 
-    def _run(self, batch: list[list[int]]) -> list[Encoding]:
+    def _run(self, batch: list[list[int]], first: int) -> list[Encoding]:
+        """Encode one batch. `first` is where each text's own tokens begin, after the start marker and the prefix."""
         with self._free_cores:
             outputs = self.session.run([self._output], self.feed(batch))[0]
         if outputs.ndim != 3:
             raise ValueError("the model's first output must hold a vector for each token")
         encodings = []
         for ids, output in zip(batch, outputs, strict=True):
-            pooled, pieces = output[: len(ids)].sum(axis=0), ids[1:-1]
+            pooled = _POOLINGS[self.conventions.pooling](output[: len(ids)])
+            # A passage always keeps a token, even if it ran together with the prefix.
+            own = slice(max(1, min(first, len(ids) - 2)), len(ids) - 1)
             unit = pooled / max(float(pooled @ pooled) ** 0.5, 1e-9)
-            encodings.append(Encoding(unit, output[1 : len(ids) - 1], np.array(pieces, np.int64)))
+            encodings.append(Encoding(unit, output[own], np.array(ids[own], np.int64)))
         return encodings
 
 

@@ -1,11 +1,12 @@
 """Telling which Latin-script language a text is in, by its stop words and its letters."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from keepmind.recall.languages.stop_words import ALSO_ENGLISH, BY_LANGUAGE, ENGLISH
+from keepmind.recall.languages.stop_words import ALSO_ENGLISH, BY_LANGUAGE, ENGLISH, IN_ENGLISH_NAMES
 
 LANGUAGES = tuple(BY_LANGUAGE)
 ELISION = re.compile(r"(?i)(?:[cdjlmnst]|qu|un|all|dall|dell|nell|sull)'(?=[aeiouhy])")
@@ -26,7 +27,7 @@ _LANGUAGES_OF = {
     for word in frozenset[str]().union(*BY_LANGUAGE.values())
 }
 # A word in capitals, such as `DAS`, is an abbreviation.
-_NEVER_ENGLISH = frozenset(form for word in _LANGUAGES_OF.keys() - _ENGLISH for form in (word, word.capitalize()))
+_FOREIGN = frozenset(form for word in _LANGUAGES_OF.keys() - _ENGLISH for form in (word, word.capitalize()))
 _ELIDED = re.compile(r"'(?<![^cdjlmnstuCDJLMNST]')[aeiouhy]")
 # With this many of another language's own stop words, a text is partly in it, however much English it has.
 _ENOUGH_FOR_A_PART = 3
@@ -53,11 +54,12 @@ def guess(text: str, words: Sequence[str]) -> Guess:
     if text.isupper() and len(words) > 2:
         text, words = text.lower(), [word.lower() for word in words]
     letters = set() if text.isascii() else set(_MARKED_LETTER.findall(text))
-    if not letters and _NEVER_ENGLISH.isdisjoint(words) and not _ELIDED.search(text.replace("’", "'")):
+    if not letters and _FOREIGN.isdisjoint(words) and not _ELIDED.search(text.replace("’", "'")):
         return _NO_SIGN
     small = {_small_word(word) for word in set(words)}
     votes = Counter(language for word in small for language in _LANGUAGES_OF.get(word, ()))
-    own = len(small & _NEVER_ENGLISH)
+    outside_names = {word.lower() for word, following in itertools.pairwise(words) if following.islower()}
+    own = len((small & _FOREIGN) - (IN_ENGLISH_NAMES - outside_names))
     # One accent settles a tie. Alone it says little, as English has "café" and "Zürich".
     scores = {name: votes[name] + 0.5 * (not letters.isdisjoint(_LETTERS[name])) for name in LANGUAGES}
     best = max(scores.values())

@@ -17,8 +17,12 @@ _stemming = threading.Lock()
 _SHORT_I = re.compile("(?<=[аеиоуыэюя])и$")
 # Snowball knows many endings by their accents, which are gone by now. What it leaves of them is vowels.
 _LAST_VOWELS = re.compile(r"(?<=...)[aeiou]{1,3}$")
-# It also leaves the endings of German's "wohnt" and "gewohnt".
-_GERMAN_VERB = re.compile(r"(?:ge(?=.{4}))?(.{3,}[^aeiou])t")
+# It also leaves the endings of "wohnt", "gewohnt", "habitons" and "habitent", and an s on "fietsen" but not on "fiets".
+_LEFT_OVER = {
+    "german": re.compile(r"(?:ge(?=.{4}))?(.{3,}[^aeiou])t"),
+    "french": re.compile(r"(.{4,}?)(?:on|ent)"),
+    "dutch": re.compile(r"(.{3,}[^aeiou])s"),
+}
 _COMPOUNDING = ("german", "dutch")
 _SYLLABLE_START = re.compile(r"(?:sch[lmnrw]?|s[pt]r?|[bfgkpv][lr]|pf[lr]?|[dtw]r|kn|zw|ch|ph|th|sl|[^aeiou])?[aeiouy]")
 _SHORTEST_PART, _LONGEST_COMPOUND = 4, 32
@@ -38,8 +42,8 @@ def stem_in(language: str, word: str) -> str:
     """Stem a word, in lower case and without accents, as one of `detection.LANGUAGES`."""
     with _stemming:
         stem = str(_STEMMERS[language].stemWord(word))
-    if language == "german" and (verb := _GERMAN_VERB.fullmatch(stem)):
-        stem = verb[1]
+    if language in _LEFT_OVER and (shorter := _LEFT_OVER[language].fullmatch(stem)):
+        stem = shorter[1]
     return _LAST_VOWELS.sub("", stem)
 
 
@@ -50,7 +54,7 @@ def compound_parts(language: str, word: str) -> list[str]:
     """
     if language not in _COMPOUNDING or len(word) > _LONGEST_COMPOUND:
         return []
-    cuts = (at for at in range(_SHORTEST_PART, len(word) - _SHORTEST_PART + 1) if _SYLLABLE_START.match(word, at))
+    cuts = (at for at in range(_SHORTEST_PART - 1, len(word) - _SHORTEST_PART + 1) if _SYLLABLE_START.match(word, at))
     halves = (half for at in cuts for half in (word[:at], word[at:]) if half not in BY_LANGUAGE[language])
     stems = dict.fromkeys(stem_in(language, half) for half in halves)
     return [stem for stem in stems if len(stem) >= _SHORTEST_PART]

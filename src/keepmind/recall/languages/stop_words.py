@@ -81,14 +81,15 @@ BY_LANGUAGE = {
     ),
 }
 
-# Stop words above that English uses too: as words, names, abbreviations or parts of place names.
+# Stop words above that English uses too, as words, names or abbreviations.
 ALSO_ENGLISH = _listed(
     """
-    ad ai al algo als ate ben bent bin bis ca chi com come comment con da dan de del della den des di die dir dont door
-    dos du e ed el ella em encore era es eu ha hat hay hem ho im ins io la las le lei les li lo los ma mal man mas met
-    mia mir mit mon na nada nas ne non nun o om op os over par para per plus pour sa sans se sem sera si sin son sous
-    soy sta su sue ta tem ton tot tout u um un uno van vi war wat ya y yo
+    ad ai al algo als ate ben bent bin bis ca chi com come comment con dan den die dir dont door e ed ella em encore era
+    es eu ha hat hay hem ho im ins io lei li lo ma mal man met mia mit mon na nada nas non nun o om op os over par para
+    per plus pour sa sans sin son sous soy sta sue ta ton tot tout u um un uno van vi war wat ya yo
     """
 )
+# Those that English has only inside names, such as "Los Angeles" and "Leonardo da Vinci".
+IN_ENGLISH_NAMES = _listed("da de del della des di dos du el la las le les los y")
 # Stop words that are people's names when they have a capital inside a sentence.
 NAMES = _listed("al ben dan della ed ela ella lei li mia sue")

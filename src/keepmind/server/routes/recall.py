@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, WithJsonSchema
 
 from keepmind.errors import NotFound
-from keepmind.recall.terms import WORD, terms_of
+from keepmind.recall.languages.detection import guess
+from keepmind.recall.terms import WORD, query_terms, stem_terms, terms_of, words_of
 from keepmind.recall.values import ScoreParts
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
@@ -58,7 +59,7 @@ def recall(caller: Target, body: Search) -> HitList:
     for id in {hit.conversation_id for hit in hits}:
         with contextlib.suppress(NotFound):
             names[id] = caller.conversations.get(id).seen.name
-    wanted = set(terms_of(body.query)) if hits else set()
+    wanted = set(query_terms(body.query)) if hits else set()
     data = []
     for hit in hits:
         name, spans = names.get(hit.conversation_id), _highlights(hit.excerpt, wanted)
@@ -69,8 +70,9 @@ def recall(caller: Target, body: Search) -> HitList:
 def _highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
     """The start and end of each match, in code points, in order and without overlaps. `wanted` is the query's terms."""
     spans: list[tuple[int, int]] = []
+    languages = guess(text, words_of(text)).languages
     for word in WORD.finditer(text):
-        for start, end in _matches(word[0], wanted):
+        for start, end in _matches(word[0], wanted, languages):
             start, end = start + word.start(), end + word.start()
             if spans and start <= spans[-1][1]:
                 start = spans.pop()[0]
@@ -78,10 +80,12 @@ def _highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
     return spans
 
 
-def _matches(word: str, wanted: set[int]) -> Iterator[tuple[int, int]]:
+def _matches(word: str, wanted: set[int], languages: tuple[str, ...]) -> Iterator[tuple[int, int]]:
     """Two words match if recall gives them the same term."""
     terms = terms_of(word)
     if wanted.isdisjoint(terms):
+        if not wanted.isdisjoint(stem_terms(words_of(word), languages)):
+            yield 0, len(word)
         return
     pairs = [terms_of(word[at : at + 2])[:1] for at in range(len(word) - 1)]
     if len(word) > 2 and [[term] for term in terms[: len(pairs)]] == pairs:

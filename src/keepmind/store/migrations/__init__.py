@@ -5,7 +5,15 @@ databases spell differently. A released migration is never edited. Erasing a cal
 table that has a column named `caller`.
 """
 
-from keepmind.store.migrations import m001_core, m002_turns, m003_imports, m004_server, m005_sync, m006_statements
+from keepmind.store.migrations import (
+    m001_core,
+    m002_turns,
+    m003_imports,
+    m004_server,
+    m005_sync,
+    m006_statements,
+    m007_stems,
+)
 
 MIGRATIONS: tuple[str, ...] = (
     m001_core.SCRIPT,
@@ -14,4 +22,5 @@ MIGRATIONS: tuple[str, ...] = (
     m004_server.SCRIPT,
     m005_sync.SCRIPT,
     m006_statements.SCRIPT,
+    m007_stems.SCRIPT,
 )
