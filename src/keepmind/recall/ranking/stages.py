@@ -190,7 +190,7 @@ def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]
     if any(named):
         boosts["speaker"] = (np.array(named, np.float32) * SPEAKER).take(index.speaker.values[pick])
     if query.dates:
-        boosts["date"] = query.dates.boost(index.at.values[pick])
+        boosts["date"] = query.dates.boost(index.at.values[pick], nearby=True)
     if held := [rows for term in set(query.identifiers) if len(rows := index.postings.holding(term))]:
         exact = np.zeros(len(index), np.float32)
         for rows in held:
