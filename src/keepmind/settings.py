@@ -21,11 +21,16 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from keepmind._util.clock import zone_of
 from keepmind._util.textfile import decode_text
 from keepmind.errors import InvalidInput
 
 _PREFIX = "KEEPMIND_"
 _FILE_NAME = "keepmind.toml"
+_OUTSIDE_SECTIONS = ("timezone",)
+
+Recall = Literal["off", "conversation", "caller"]
+"""How far a context may reach for excerpts."""
 
 
 class _Section(BaseModel):
@@ -61,7 +66,7 @@ class ContextSettings(_Section):
     overflow: Literal["compact", "drop"] = Field(
         default="compact", description="`drop`: the oldest non-system messages go first, and no summary is made."
     )
-    recall: Literal["off", "conversation", "caller"] = Field(
+    recall: Recall = Field(
         default="conversation", description="What may be recalled into a turn: `off`, `conversation` or `caller`."
     )
 
@@ -215,7 +220,11 @@ class Settings(BaseSettings):
         env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
     )
 
-    timezone: str = Field(default="UTC", description="For dates in queries and in prompts.")
+    timezone: str = Field(
+        default="UTC",
+        description="For dates in queries and in prompts: a name such as `Europe/Lisbon`, or `local`. "
+        "Commands other than `serve` default to `local`.",
+    )
     facts: FactSettings = FactSettings()
     token: TokenSettings = TokenSettings()
     context: ContextSettings = ContextSettings()
@@ -232,6 +241,15 @@ class Settings(BaseSettings):
             super().__init__(**values)
         except ValidationError as error:
             raise _explain(error) from None
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            zone_of(name)
+        except InvalidInput:
+            raise ValueError(f"{name!r:.60} is not a time zone. Write it like Europe/Lisbon") from None
+        return name
 
     @classmethod
     def settings_customise_sources(  # type: ignore[override]
@@ -265,7 +283,7 @@ class Settings(BaseSettings):
 
 
 class _Variables(PydanticBaseSettingsSource):
-    """Reads every `KEEPMIND_` variable that has `__` in its name.
+    """Reads every `KEEPMIND_` variable that has `__` in its name, or names a setting outside the sections.
 
     Pydantic's own reader would take `KEEPMIND_TOKEN` for the section `token`, and would ignore a misspelt section.
     """
@@ -276,8 +294,8 @@ class _Variables(PydanticBaseSettingsSource):
     def __call__(self) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for variable, text in os.environ.items():
-            if variable.upper().startswith(_PREFIX) and "__" in variable:
-                keys = variable[len(_PREFIX) :].lower().split("__")
+            keys = variable[len(_PREFIX) :].lower().split("__")
+            if variable.upper().startswith(_PREFIX) and (len(keys) > 1 or keys[0] in _OUTSIDE_SECTIONS):
                 value = _variable_value(variable, keys, text)
                 for key in reversed(keys):
                     value = {key: value}

@@ -14,6 +14,9 @@ _MICROSECOND = timedelta(microseconds=1)
 _lock = threading.Lock()
 _latest = 0
 
+LOCAL = "local"
+"""The name of this machine's own time zone."""
+
 Moment = datetime | date | str | int | float
 
 
@@ -36,13 +39,25 @@ def to_micros(moment: datetime) -> int:
 
 
 def zone_of(name: object, param: str = "timezone") -> tzinfo:
-    """Return the time zone with this IANA name, such as `Europe/Lisbon`."""
+    """Return the time zone with this IANA name, such as `Europe/Lisbon`, or this machine's for `local`."""
+    if str(name).lower() == LOCAL:
+        from dateutil.tz import tzlocal
+
+        return tzlocal()
     try:
-        return UTC if name == "UTC" else ZoneInfo(str(name))
+        return UTC if str(name).upper() == "UTC" else ZoneInfo(str(name))
     except (KeyError, ValueError, OSError):
         raise InvalidInput(
             f"{param} is not a time zone: {name!r:.60}. Write it like Europe/Lisbon.", param=param
         ) from None
+
+
+def in_zone(moment: datetime, zone: tzinfo | None) -> datetime:
+    """Return the same moment in a zone, by default the local one. At the calendar's very ends it stays as it is."""
+    try:
+        return moment.astimezone(zone)
+    except (OverflowError, ValueError, OSError):
+        return moment
 
 
 def parse_time(

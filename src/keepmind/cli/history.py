@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import note, one_line, print_json, print_table, read_time, when
+from keepmind.cli.output import note, one_line, print_json, print_table, read_metadata, read_time, use_timezone, when
 
 
 def recall(
@@ -15,11 +15,23 @@ def recall(
     conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation.")] = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Only from this date or time on.")] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Only up to this date or time.")] = None,
+    role: Annotated[str | None, typer.Option(help="Only messages of user, assistant, tool or system.")] = None,
+    metadata: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="Only messages with this value, read as JSON if it is. Repeatable."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="Read and show times in this zone, such as Europe/Lisbon.")
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
 ) -> None:
     """Find what was said."""
+    default = run.settings.timezone
+    use_timezone(zone := default if timezone is None else timezone)
     period = read_time(since, "since"), read_time(until, "until", end_of_day=True)
-    hits = run.caller.recall(query, limit, conversation, *period)
+    hits = run.caller.recall(
+        query, limit, conversation, *period, role=role, metadata=read_metadata(metadata), timezone=zone
+    )
     # An encoder that fails has logged its own warning.
     if hits.notice and not run.memory.encoders.enabled:
         note(hits.notice)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from keepmind._util.clock import LOCAL
+from keepmind.cli.output import use_timezone
 from keepmind.errors import NotFound
 
 if TYPE_CHECKING:
@@ -37,12 +39,17 @@ class Invocation(contextlib.ExitStack):
         self.caller_name = caller
         self.config = config
         self.json = json
+        self.default_timezone = LOCAL
 
     @functools.cached_property
     def settings(self) -> "Settings":
         from keepmind.settings import Settings
 
-        return Settings.load(self.config)
+        settings = Settings.load(self.config)
+        if "timezone" not in settings.model_fields_set:
+            settings = settings.model_copy(update={"timezone": self.default_timezone})
+        use_timezone(settings.timezone)
+        return settings
 
     @functools.cached_property
     def memory(self) -> "Memory":

@@ -4,13 +4,18 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from contextvars import ContextVar
+from datetime import UTC, datetime, tzinfo
+from typing import Any
 
-from keepmind._util.clock import parse_time
+from keepmind._util.clock import LOCAL, in_zone, parse_time, zone_of
+from keepmind._util.foreign_json import load_json
+from keepmind.errors import InvalidInput
 from keepmind.values import to_json
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST_TEXT = 30
+_zone: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
 
 
 def safe(text: str) -> str:
@@ -23,14 +28,43 @@ def one_line(text: str) -> str:
     return " ".join(safe(text).split())
 
 
+def use_timezone(name: str) -> None:
+    """Print and read times in this zone from now on. Until then they are local."""
+    _zone.set(None if name.lower() == LOCAL else zone_of(name))
+
+
 def when(moment: datetime) -> str:
-    """Format a time to the minute, in the local zone."""
-    return f"{moment.astimezone() if 1970 < moment.year < 9999 else moment:%Y-%m-%d %H:%M}"
+    """Format a time to the minute, in the command's zone."""
+    return f"{in_zone(moment, _zone.get()):%Y-%m-%d %H:%M}"
 
 
 def read_time(text: str | None, option: str, *, end_of_day: bool = False) -> datetime | None:
-    """Read the time given to an option. Without a zone it is local, like the times that are printed."""
-    return None if text is None else parse_time(text, option, end_of_day=end_of_day, local=True)
+    """Read the time given to an option. Without a zone it is in the command's, like the times that are printed."""
+    zone = _zone.get()
+    return None if text is None else parse_time(text, option, end_of_day=end_of_day, local=not zone, zone=zone or UTC)
+
+
+def read_metadata(given: Iterable[str] | None) -> dict[str, Any]:
+    """Read each `--metadata`: `KEY=VALUE`, where a value that is not JSON is text, or else a whole JSON object."""
+    metadata: dict[str, Any] = {}
+    for text in given or ():
+        key, equals, value = text.partition("=")
+        values = _json_or_text(text) if text.lstrip().startswith("{") else {key: _json_or_text(value)}
+        if not isinstance(values, dict) or (key in values and not (key and equals)):
+            raise InvalidInput(f"--metadata takes KEY=VALUE or a JSON object, not {text!r:.60}.", param="metadata")
+        if twice := metadata.keys() & values.keys():
+            raise InvalidInput(f"--metadata gives the key {min(twice)!r:.60} twice.", param="metadata")
+        metadata |= values
+    return metadata
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        value = load_json(text)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError):
+        return text
+    return value
 
 
 def count(number: int, noun: str) -> str:

@@ -26,6 +26,7 @@ def serve(
     from keepmind.server import process
     from keepmind.server.auth.tokens import Tokens
 
+    run.default_timezone = "UTC"  # A server's answers must not depend on the machine that runs it.
     memory = run.memory
     listener = run.enter_context(process.listen(host, port))
     url = process.url_of(listener)
