@@ -69,6 +69,9 @@ class ContextSettings(_Section):
     recall: Recall = Field(
         default="conversation", description="What may be recalled into a turn: `off`, `conversation` or `caller`."
     )
+    recent_tokens: int = Field(
+        default=0, ge=0, description="The most that earlier turns may take word for word; 0 is the whole budget."
+    )
 
 
 class RecallSettings(_Section):

@@ -13,6 +13,7 @@ from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site, runtime_of
 from keepmind.contexts.builder import require_room
 from keepmind.contexts.material import Frame, gather
+from keepmind.contexts.steps import EVENT_TAG
 from keepmind.contexts.values import Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
@@ -67,7 +68,7 @@ class Prompter:
 
     def check_fit(self) -> None:
         budget = replace(self._budget, reserved=self._schema_tokens)
-        frame = Frame(budget, self._instructions, self._journal.unstored)
+        frame = Frame(budget, self._instructions, self._journal.unstored, dated=True)
         require_room(gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0), budget)
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
@@ -101,7 +102,12 @@ class Prompter:
         self._budget = replace(self._budget, reserved=self._schema_tokens + restored)
         pending = self._journal.unstored
         context = build(
-            self._target, budget=self._budget, instructions=self._instructions, pending=pending, live_tools=self._live
+            self._target,
+            budget=self._budget,
+            instructions=self._instructions,
+            pending=pending,
+            live_tools=self._live,
+            dated=True,
         )
         self._notice_forgetting()
         return context
@@ -111,7 +117,7 @@ class Prompter:
         if not (context.needs_compaction and self._may_compact and isinstance(chat, Conversation)):
             return context
         through = await asyncio.to_thread(
-            plan_compaction, chat, self._budget, instructions=self._instructions, live_tools=self._live
+            plan_compaction, chat, self._budget, instructions=self._instructions, live_tools=self._live, dated=True
         )
         if through is None:
             return context
@@ -153,7 +159,10 @@ class Prompter:
     def _to_send(self, context: Context) -> Sequence[Mapping[str, Any]]:
         failed = self._failed_saves()
         messages = [rewrite_arguments(each, failed.get) if failed else each for each in context.messages]
-        return masked_turn(messages, self._journal.facts.forgotten)
+        # An event has the user's role but begins no turn, so it is masked by itself.
+        forgotten = self._journal.facts.forgotten
+        others = iter(masked_turn([each for each in messages if not _is_event(each)], forgotten))
+        return [masked_turn([each], forgotten)[0] if _is_event(each) else next(others) for each in messages]
 
     def _notice_forgetting(self) -> None:
         with self._runtime.db.read() as tx:
@@ -164,12 +173,18 @@ class Prompter:
 
     def _require_results(self, context: Context) -> None:
         """A model that is not shown its calls' results makes the same calls again, with all their effects."""
-        if self._journal.output and context.dropped and context.messages[-1]["role"] != "tool":
+        last = next((each["role"] for each in reversed(context.messages) if not _is_event(each)), None)
+        if self._journal.output and context.dropped and last != "tool":
             raise LimitExceeded(
                 f"The tools ran, but their results do not fit in {context.max_tokens:,} tokens, even shortened. "
                 "Offer fewer tools, or use a larger window.",
                 param="max_tokens",
             )
+
+
+def _is_event(message: Mapping[str, Any]) -> bool:
+    content = message["content"]
+    return message["role"] == "user" and isinstance(content, str) and content.startswith(f"<{EVENT_TAG}>")
 
 
 def _was_truncated(context: Context, reported: int) -> bool:

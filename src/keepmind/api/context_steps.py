@@ -12,6 +12,7 @@ from keepmind.contexts.material import Frame
 from keepmind.contexts.values import Budget, Context
 from keepmind.conversations.summaries import Summary
 from keepmind.messages.drafts import Draft
+from keepmind.settings import Recall
 
 
 def build(
@@ -22,6 +23,8 @@ def build(
     instructions: str | None = None,
     pending: Sequence[Draft] = (),
     live_tools: Collection[str] = (),
+    recall: Recall | None = None,
+    dated: bool = False,
 ) -> Context:
     """`Conversation.context`, with a `Budget` that can reserve tokens and correct the estimates.
 
@@ -32,11 +35,14 @@ def build(
         instructions: Your system prompt, which comes first.
         pending: Checked messages that follow the transcript and are not stored.
         live_tools: The tools whose results go stale, beside those in the settings.
+        recall: Where excerpts may come from, in place of the setting `context.recall`.
+        dated: Tell the model today's date and the days of earlier messages, as `Agent` does.
 
     Raises:
+        InvalidInput: `recall` is not `off`, `conversation` or `caller`.
         LimitExceeded: The request, the instructions and the pinned facts alone pass the budget.
     """
-    at, frame = call_site(target), Frame(budget, instructions, pending, live_tools)
+    at, frame = call_site(target), Frame(budget, instructions, pending, live_tools, recall, dated)
     return at.backend.contexts.build(at.caller, at.conversation_id, text, frame)
 
 
@@ -59,6 +65,7 @@ def plan_compaction(
     instructions: str | None = None,
     live_tools: Collection[str] = (),
     force: bool = False,
+    dated: bool = False,
 ) -> int | None:
     """The position that a summary should reach, or `None` while there is room.
 
@@ -68,13 +75,14 @@ def plan_compaction(
         instructions: As for `build`, since they take room too.
         live_tools: As for `build`.
         force: Summarise all but the newest turn, even if there is room.
+        dated: As for `build`.
 
     Example:
         through = plan_compaction(chat, budget)
         while piece := next_piece(chat, through, budget):
             save_summary(chat, piece, ask_model(piece.messages))
     """
-    frame = Frame(budget, instructions, live_tools=live_tools)
+    frame = Frame(budget, instructions, live_tools=live_tools, dated=dated)
     return backend_of(chat).contexts.plan_compaction(chat.seen.caller, chat.id, frame, force)
 
 

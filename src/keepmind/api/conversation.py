@@ -14,6 +14,7 @@ from keepmind.conversations.catalog import ConversationInfo
 from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
 from keepmind.messages.message import Message
+from keepmind.settings import Recall
 from keepmind.tools import calling
 from keepmind.tools.memory_tools import CallSite
 from keepmind.turns.values import ContextSize
@@ -96,7 +97,8 @@ class Conversation:
 
         Args:
             messages: Chat Completions messages, Responses items or Anthropic messages. Each may also have a
-                `timestamp` and `metadata`.
+                `timestamp` and `metadata`. A system message with `"event": True` is an event: it ages out of contexts
+                and can be recalled, where other system messages are instructions that always stay.
 
         Returns:
             The stored messages.
@@ -190,7 +192,12 @@ class Conversation:
         self._backend.messages.delete(*self._key, id)
 
     def context(
-        self, text: str | None = None, max_tokens: int | None = None, instructions: str | None = None
+        self,
+        text: str | None = None,
+        max_tokens: int | None = None,
+        instructions: str | None = None,
+        *,
+        recall: Recall | None = None,
     ) -> Context:
         """What to send a model: facts, a summary, recent messages and recalled excerpts. It stores nothing.
 
@@ -198,13 +205,16 @@ class Conversation:
             text: The user's next message. By default the context is for the newest one that is stored.
             max_tokens: The budget. By default the settings give it.
             instructions: Your system prompt, which comes first.
+            recall: Where excerpts may come from: `off`, `conversation` or `caller`. By default, the setting
+                `context.recall`. Whatever it says, a conversation whose memory is off keeps to itself.
 
         Raises:
+            InvalidInput: `recall` is none of those.
             LimitExceeded: The request, the instructions and the pinned facts alone pass the budget.
         """
         if max_tokens is None:
             max_tokens = window_of(self._backend.settings, self.model)
-        frame = Frame(Budget(check_count(max_tokens, "max_tokens")), instructions)
+        frame = Frame(Budget(check_count(max_tokens, "max_tokens")), instructions, recall=recall)
         return self._backend.contexts.build(*self._key, text, frame)
 
     def context_size(self) -> ContextSize:

@@ -5,9 +5,10 @@ Each block says that it holds data. The text inside is escaped, so that it canno
 
 import re
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
+from keepmind._util.clock import in_zone
 from keepmind.contexts.searching import Hit
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Fact
@@ -71,8 +72,8 @@ def entry_line(labels: Iterable[str | None], text: str) -> str:
     return defuse(f"- [{', '.join(filter(None, labels))}] {_FORGED_ENTRY.sub('  ', text)}")
 
 
-def minute(at: datetime) -> str:
-    return f"{at:%Y-%m-%d %H:%M} UTC"
+def minute(at: datetime, zone: tzinfo) -> str:
+    return f"{in_zone(at, zone):%Y-%m-%d %H:%M %Z}"
 
 
 def fact_line(fact: Fact) -> str:
@@ -91,10 +92,10 @@ def passage(text: str, span: tuple[int, int]) -> str:
     return f"{'… ' if text[:start].strip() else ''}{text[start:end].strip()}{' …' if text[end:].strip() else ''}"
 
 
-def excerpt_line(hit: Hit, span: tuple[int, int], here: str | None) -> str:
+def excerpt_line(hit: Hit, span: tuple[int, int], here: str | None, zone: tzinfo) -> str:
     message = hit.message
     labels = (
-        minute(message.timestamp),
+        minute(message.timestamp, zone),
         "a tool's past reading" if message.role == "tool" else message.role,
         message.name,
         None if hit.conversation_id == here else f"in conversation {hit.conversation_id}",

@@ -7,7 +7,7 @@ Nothing here reads the store. All numbers are estimates before `Budget.scale`, a
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from keepmind.contexts import blocks
@@ -43,6 +43,7 @@ class Demand:
         complete: Whether `history` reaches back to the summary, or to the start.
         recalls: Whether excerpts may be recalled.
         has_older: Whether something could be recalled even if all of `history` were shown.
+        recent: The most that `history` may take, if `context.recent_tokens` sets that.
     """
 
     required: int
@@ -54,6 +55,7 @@ class Demand:
     complete: bool
     recalls: bool
     has_older: bool
+    recent: int | None = None
 
     @property
     def least(self) -> int:
@@ -90,6 +92,10 @@ def summary_tokens(line: str) -> int:
 
 def allot(demand: Demand, room: int) -> Allotment:
     """Decide what goes into a context. The caller has checked that `demand.least` fits in the room."""
+    if demand.recent and not (demand.complete and tokens_of(demand.history) <= demand.recent):
+        # The cap comes first, so that the other parts stay whole if there is room for them beside what it leaves.
+        recent = _fit_history(demand.history, demand.recent, _history_cap(demand, room), demand.complete)
+        demand = replace(demand, history=recent, complete=True, has_older=True)
     last_of_history = [demand.request] if demand.request else demand.history[-1:]
     left = room - demand.least - filler_tokens([*demand.history[:1], *last_of_history, *demand.rounds[-1:]])
     everything = demand.facts + summary_tokens(demand.summary) + tokens_of(demand.history) + tokens_of(demand.rounds)
@@ -116,18 +122,24 @@ def compaction_point(demand: Demand, room: int, *, force: bool = False) -> int |
 
     With `force`, the whole history is summarised, however much room there is. The newest request never is.
     """
-    steps = [capped(step, result_cap(room)) for step in demand.history]
+    steps = [capped(step, _history_cap(demand, room)) for step in demand.history]
     turn = [*([demand.request] if demand.request else []), *(capped(s, result_cap(room)) for s in demand.rounds)]
     left = room - demand.required
     facts, summary = _fit_facts_and_summary(demand, room, left)
     left -= facts + summary_tokens(summary) + _excerpts_share(demand, room) + 2 * _FILLER_TOKENS
-    is_due = force or tokens_of(steps) + tokens_of(turn) > left * _COMPACT_AT
+
+    def history_at(fullness: float) -> int:
+        """The history's tokens when its room is this full. The turn shares that room, but not the cap."""
+        shared = int(left * fullness) - tokens_of(turn)
+        return min(shared, int(demand.recent * fullness)) if demand.recent else shared
+
+    is_due = force or tokens_of(steps) > history_at(_COMPACT_AT)
     if demand.complete and not (steps and is_due):
         return None
-    first_kept = len(steps) if force else _first_that_fits(steps, int(left * _COMPACT_TO) - tokens_of(turn))
+    first_kept = len(steps) if force else _first_that_fits(steps, history_at(_COMPACT_TO))
     # A request such as "yes" points at the last exchange, so keep that word for word if there is room.
     exchange = max((index for index, step in enumerate(steps) if step.head.role == "user"), default=0)
-    if not force and 0 < exchange < first_kept and tokens_of([*steps[exchange:], *turn]) <= left * _COMPACT_TO_AT_MOST:
+    if not force and 0 < exchange < first_kept and tokens_of(steps[exchange:]) <= history_at(_COMPACT_TO_AT_MOST):
         first_kept = exchange
     if kept := [*steps[_next_request(steps, max(first_kept, 1)) :], *turn]:
         return kept[0].position - 1
@@ -140,6 +152,11 @@ def filler_tokens(steps: Sequence[PromptStep]) -> int:
         return 0
     ends_with_reply = steps[-1].head.role == "assistant" and not steps[-1].results
     return _FILLER_TOKENS * ((steps[0].head.role != "user") + ends_with_reply)
+
+
+def _history_cap(demand: Demand, room: int) -> int:
+    """`result_cap` for a step of the history."""
+    return result_cap(min(room, demand.recent or room))
 
 
 def _excerpts_share(demand: Demand, room: int) -> int:

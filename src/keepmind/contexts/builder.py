@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import tzinfo
 from functools import partial
 
 from keepmind._util.clock import from_micros, to_micros
@@ -55,11 +56,12 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     recalled = _excerpts(partial(recall, runtime, caller, query, 2 * _MOST_EXCERPTS), here, material, share, query)
     aside = "\n\n".join(filter(None, [aside, blocks.EXCERPTS.around(line for _, line in recalled)]))
     parts = [*material.rules, blocks.FACTS.around(line for _, line in standing), blocks.SUMMARY.around([share.summary])]
-    system = "\n\n".join(filter(None, parts))
 
     turn = [demand.request, *share.rounds] if demand.request else []
     shown = [*share.history, *turn]
-    steps = with_safe_calls([*share.history, *_beside(aside), *turn])
+    opening, shown = material.calendar.opened(shown, has_request=bool(turn)) if material.calendar else ("", shown)
+    system = "\n\n".join(filter(None, [*parts, opening]))
+    steps = with_safe_calls(list(_with_asides(shown, len(share.history), aside)))
     estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.tokens_of(shown)
     estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
     estimate += _block_tokens(blocks.FACTS, chosen) + _block_tokens(blocks.EXCERPTS, recalled)
@@ -104,7 +106,7 @@ def require_room(material: Material, budget: Budget) -> None:
     demand = material.demand
     if demand.least <= budget.room:
         return
-    rules = sum(map(blocks.line_tokens, material.rules))
+    rules = sum(map(blocks.line_tokens, material.rules)) + material.date_tokens
     parts = {
         "the request": demand.least - demand.required,
         "instructions and system messages": rules,
@@ -112,17 +114,25 @@ def require_room(material: Material, budget: Budget) -> None:
         "tool definitions": budget.reserved,
     }
     sizes = ", ".join(f"{name} {budget.scaled(tokens):,}" for name, tokens in parts.items() if tokens)
+    events = (
+        ' System messages never age out: store alerts and the like as events, by adding "event": true to each.'
+        if len(material.system_messages) > 1
+        else ""
+    )
     raise LimitExceeded(
         f"The input cannot fit: it needs about {budget.scaled(demand.least + budget.reserved):,} tokens"
         f"{f' ({sizes})' if sizes else ''}, and the budget is {budget.max_tokens:,}. "
-        "Shorten it, or raise max_tokens (the setting token.max_tokens_per_request).",
+        f"Shorten it, or raise max_tokens (the setting token.max_tokens_per_request).{events}",
         param="max_tokens",
     )
 
 
 def _query(request: PromptStep | None) -> str:
     """A long request usually asks at its start or at its end."""
-    text = request.head.text.strip() if request else ""
+    if request is None:
+        return ""
+    # The time that labels an event would be read as a date to search for.
+    text = (request.head.source.text if request.head.source.is_event else request.head.text).strip()
     return text if len(text) <= _QUERY_CHARS else f"{text[: _QUERY_CHARS // 2]}\n{text[-_QUERY_CHARS // 2 :]}"
 
 
@@ -156,22 +166,22 @@ def _excerpts(
     found: dict[str, Hit] = {}
     for hit in hits:
         # This conversation's system messages are in the prompt already, and another's must not be followed here.
-        if hit.message.role != "system" and hit.excerpt:
+        if (hit.message.role != "system" or hit.message.is_event) and hit.excerpt:
             found.setdefault(hit.excerpt, hit)
     taken, room = [], share.left - blocks.EXCERPTS.tokens - MESSAGE_TOKENS
     for hit in list(found.values())[:_MOST_EXCERPTS]:
-        if line := _excerpt_within(hit, here, query, room):
+        if line := _excerpt_within(hit, here, material.zone, query, room):
             taken.append((hit, line))
             room -= blocks.line_tokens(line)
     return sorted(taken, key=lambda each: (each[0].message.timestamp, each[0].message.position))
 
 
-def _excerpt_within(hit: Hit, here: str | None, query: str, room: int) -> str | None:
+def _excerpt_within(hit: Hit, here: str | None, zone: tzinfo, query: str, room: int) -> str | None:
     def fits(span: Span) -> bool:
-        return blocks.line_tokens(blocks.excerpt_line(hit, span, here)) <= room
+        return blocks.line_tokens(blocks.excerpt_line(hit, span, here, zone)) <= room
 
     span = narrowed(hit.message.text, hit.span, query, fits)
-    return blocks.excerpt_line(hit, span, here) if span else None
+    return blocks.excerpt_line(hit, span, here, zone) if span else None
 
 
 def _cut_out(search: Callable[[SearchFilter], Hits], here: str | None, history: Sequence[PromptStep]) -> list[Hit]:
@@ -196,6 +206,15 @@ def _take(wanted: Iterable[tuple[Fact, str]], room: int) -> list[tuple[Fact, str
 
 def _block_tokens(block: blocks.Block, lines: Sequence[tuple[object, str]], frame: int = MESSAGE_TOKENS) -> int:
     return frame + block.tokens + sum(blocks.line_tokens(line) for _, line in lines) if lines else 0
+
+
+def _with_asides(shown: Sequence[PromptStep], request: int, aside: str) -> Iterator[PromptStep]:
+    """The steps after their notes. `aside` goes last before the request, since the next prompt will not repeat it."""
+    for index, step in enumerate(shown):
+        yield from _beside(step.note)
+        yield from _beside(aside if index == request else "")
+        yield step
+    yield from _beside(aside if request == len(shown) else "")
 
 
 def _beside(text: str) -> list[PromptStep]:

@@ -3,21 +3,27 @@
 import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
+from typing import get_args
 
 from keepmind._util.checks import storable
+from keepmind._util.clock import zone_of
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
+from keepmind.contexts.dating import Calendar
 from keepmind.contexts.prompt_messages import prompt_messages_of
-from keepmind.contexts.steps import ResultVisibility, is_request, steps_of
+from keepmind.contexts.steps import EVENT_RULE, ResultVisibility, request_indexes, steps_of
 from keepmind.contexts.values import Budget
 from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
+from keepmind.errors import InvalidInput
 from keepmind.facts.values import Fact
 from keepmind.forgetting import running_turns
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.runtime import Runtime
+from keepmind.settings import Recall
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 
@@ -31,12 +37,19 @@ class Frame:
     """What a context is built within, apart from what the store holds.
 
     `pending` are messages that follow the transcript and are not stored. The results of `live_tools` go stale.
+    `recall` takes the place of the setting `context.recall`. If `dated`, the model is told the days of the messages.
     """
 
     budget: Budget
     instructions: str | None = None
     pending: Sequence[Draft] = ()
     live_tools: Collection[str] = ()
+    recall: Recall | None = None
+    dated: bool = False
+
+    def __post_init__(self) -> None:
+        if self.recall not in (None, *get_args(Recall)):
+            raise InvalidInput(f"recall must be off, conversation or caller, not {self.recall!r:.40}.", param="recall")
 
 
 @dataclass(frozen=True)
@@ -54,11 +67,20 @@ class Material:
     last_position: int
     memory_enabled: bool
     recall: str
+    zone: tzinfo
+    calendar: Calendar | None = None
+
+    @property
+    def date_tokens(self) -> int:
+        """The part of `demand.required` that gives the date."""
+        return self.calendar.opening_tokens(has_request=bool(self.demand.request)) if self.calendar else 0
 
 
 def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Frame, room: int) -> Material:
     """`room` is how many tokens of history to read."""
     settings, here = runtime.settings, conversation_id or ""
+    zone = zone_of(settings.timezone)
+    recent = max(int(most / frame.budget.scale), 1) if (most := settings.context.recent_tokens) else None
     with runtime.db.read() as tx:
         info = catalog.get(tx, caller, here) if here else None
         enabled = bool(callers.state(tx, caller).memory_enabled) and (info is None or info.memory_enabled)
@@ -68,16 +90,22 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         pending = (draft.as_message(f"unstored {at}", here, at) for at, draft in enumerate(frame.pending, UNSTORED))
         unstored = runtime.resolve(tx, caller, pending)
         system = reading.system_messages(tx, caller, here, limit=reading.END)
-        view = ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here)
+        view = ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here, zone)
         window = _Window(runtime, tx, caller, here, view)
-        window.read(unstored, after=summary.through if summary else 0, room=room)
-    system = [each for each in [*system, *unstored] if each.role == "system" and not each.withheld]
+        window.read(unstored, after=summary.through if summary else 0, room=min(room, recent or room))
+    system = [each for each in [*system, *unstored] if each.role == "system" and not (each.withheld or each.is_event)]
     rules = list(filter(str.strip, dict.fromkeys([storable(frame.instructions or ""), *(m.text for m in system)])))
+    if any(step and step.head.source.is_event for step in [*window.history, window.request, *window.rounds]):
+        rules.append(EVENT_RULE)
     rule_tokens = sum(map(blocks.line_tokens, rules))
+    history, request = window.history, window.request
+    if calendar := Calendar.now_in(settings.timezone) if frame.dated else None:
+        history, request = calendar.noted(history, request)
+        rule_tokens += calendar.opening_tokens(has_request=bool(request))
     lines = [(fact, blocks.fact_line(fact)) for fact in facts]
     pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
     others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
-    recall = settings.context.recall
+    recall = frame.recall or settings.context.recall
     if recall == "caller" and not enabled:
         recall = "conversation"
     if recall == "conversation" and not here:
@@ -86,15 +114,16 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         required=budgeting.FRAME_TOKENS + rule_tokens + (pinned and pinned + blocks.FACTS.tokens),
         facts=others and others + blocks.FACTS.tokens,
         summary=blocks.summary_line(summary) if summary else "",
-        history=window.history,
-        request=window.request,
+        history=history,
+        request=request,
         rounds=window.rounds,
         complete=window.complete,
         recalls=recall != "off",
         has_older=recall == "caller" or summary is not None,
+        recent=recent,
     )
     count = info.message_count if info else 0
-    return Material(demand, rules, system, lines, summary, count, window.last_position, enabled, recall)
+    return Material(demand, rules, system, lines, summary, count, window.last_position, enabled, recall, zone, calendar)
 
 
 class _Window:
@@ -128,7 +157,7 @@ class _Window:
             size = min(missing, count * _GROWTH) + _FIRST_PAGE
 
     def _divide(self, entries: list[PromptMessage]) -> None:
-        requests = (index for index in reversed(range(len(entries))) if is_request(entries[index]))
+        requests = reversed(request_indexes(entries, from_start=self.complete))
         start = newest = next(requests, len(entries))
         turn = running_turns.to_finish(self._tx, self._caller, self._here, entries[start:])
         if turn is None:

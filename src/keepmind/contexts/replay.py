@@ -1,12 +1,15 @@
 """A context that is appended to its conversation must leave no copy of itself there."""
 
 import bisect
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from keepmind.contexts.blocks import without_blocks
+from keepmind.contexts.dating import DATE_TAG
 from keepmind.contexts.prompt_messages import prompt_messages_of
+from keepmind.contexts.steps import EVENT_TAG
 from keepmind.conversations import reading
 from keepmind.messages import anthropic
 from keepmind.messages.chat_completions import SYSTEM_ROLES, is_call_or_result
@@ -17,6 +20,10 @@ from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, ReplayedMess
 from keepmind.store.database import Database
 
 _SLACK = 256
+_NOTE = re.compile(
+    rf"<{DATE_TAG}>The (?:date is now|next message is from|messages below begin on) [^<\n]{{1,200}}</{DATE_TAG}>\s*"
+    rf"|<{EVENT_TAG}>\[\d+-\d\d-\d\d \d\d:\d\d (?:[^<]++|<(?!/?keepmind))*+</{EVENT_TAG}>\s*"
+)
 Line = tuple[str, str]
 ReadNewest = Callable[[int], list[Message]]
 
@@ -56,16 +63,21 @@ def _cleaned(item: Any) -> Any:
 
 def _without_blocks(content: Any, *, fillers: bool) -> Any:
     if isinstance(content, str):
-        return without_blocks(content)
+        return _without_ours(content)
     if not isinstance(content, list):
         return content
     parts = []
     for part in content:
         if not is_text_part(part):
             parts.append(part)
-        elif (text := without_blocks(part["text"])) or not part["text"]:
+        elif (text := _without_ours(part["text"])) or not part["text"]:
             parts += [] if fillers and text in (OPENER, CLOSER) else [{**part, "text": text}]
     return parts
+
+
+def _without_ours(text: str) -> str:
+    """The text without the blocks, the dates and the events that a context put into it."""
+    return _NOTE.sub("", without_blocks(text)) if "<keepmind-" in text else text
 
 
 def _new_to(read_newest: ReadNewest, numbered: list[tuple[int, Any]]) -> list[Any]:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, literal_column, select
+from sqlalchemy import bindparam, func, literal_column, select
 
 from keepmind._util.checks import check_id
 from keepmind.conversations.tables import messages
@@ -31,8 +31,12 @@ _BETWEEN = _OF_CALLER.where(
 ).limit(bindparam("limit"))
 _NEWEST = Statement(_BETWEEN.order_by(messages.c.position.desc()))
 _OLDEST = Statement(_BETWEEN.order_by(messages.c.position))
+# A conversation can hold very many events. Nearly all of their bodies end like this, and so need not be decoded.
+_EVENT_END = '"extra":{"event":true}}'
+_END_OF_BODY = func.substr(_BODY, func.length(_BODY) - literal_column(str(len(_EVENT_END) - 1)))
 # The role is spelt out, or the planner could not use the partial index.
-_SYSTEM = Statement(_BETWEEN.where(messages.c.role == literal_column("'system'")).order_by(messages.c.position))
+_IS_SYSTEM = messages.c.role == literal_column("'system'")
+_SYSTEM = Statement(_BETWEEN.where(_IS_SYSTEM, bindparam("event_end") != _END_OF_BODY).order_by(messages.c.position))
 _BY_ID = Statement(_OF_CALLER.where(among(messages.c.id, "ids")))
 
 
@@ -66,8 +70,10 @@ def span(
 
 
 def system_messages(tx: Transaction, caller: str, conversation_id: str, *, limit: int) -> list[Message]:
-    where = {"caller": caller, "conversation": conversation_id, "archive": LIVE}
-    return [decode(row) for row in tx.run(_SYSTEM, **where, after=0, before=END, limit=limit)]
+    """Those that instruct a model, so no events."""
+    where = {"caller": caller, "conversation": conversation_id, "archive": LIVE, "event_end": _EVENT_END}
+    found = map(decode, tx.run(_SYSTEM, **where, after=0, before=END, limit=limit))
+    return [message for message in found if not message.is_event]
 
 
 def by_id(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, Message]:

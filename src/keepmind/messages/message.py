@@ -78,6 +78,11 @@ class Message:
         """The content's text, without images and other parts."""
         return text_of(self.content)
 
+    @property
+    def is_event(self) -> bool:
+        """Whether it is a system message with `"event": True`, which reports something and instructs nobody."""
+        return self.role == "system" and self.extra.get("event") is True
+
 
 def decode(row: tuple[Any, ...]) -> Message:
     """The message in a row of the messages table, whose columns are in the order of the first line below."""

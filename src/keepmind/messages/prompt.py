@@ -68,6 +68,13 @@ class PromptStep(NamedTuple):
     """One for each of the head's calls, in the same order."""
     joined: tuple[str, ...] = ()
     """The ids of the further messages that were merged into `head`."""
+    note: str = ""
+    """keepmind's own words, which go before it as a message of their own. They are counted in `tokens`."""
+
+    def with_note(self, note: str) -> "PromptStep":
+        """A copy with this note in place of its own."""
+        old, new = (MESSAGE_TOKENS + estimate_tokens(each) if each else 0 for each in (self.note, note))
+        return self._replace(note=note, tokens=self.tokens - old + new)
 
     @property
     def position(self) -> int:

@@ -38,7 +38,8 @@ def context_size(runtime: Runtime, caller: str, id: str, instructions: str | Non
         if (summary.id if summary else None) == record.summary_id and 0 < record.max_tokens <= window:
             return ContextSize(record.tokens, record.max_tokens)
     try:
-        context = builder.build(runtime, caller, id, None, Frame(Budget(window, reserved=reserved), instructions))
+        frame = Frame(Budget(window, reserved=reserved), instructions, dated=True)
+        context = builder.build(runtime, caller, id, None, frame)
     except LimitExceeded:
         return ContextSize(window, window)
     return ContextSize(context.tokens, window)

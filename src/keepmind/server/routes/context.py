@@ -9,6 +9,7 @@ from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.conversations import Summary
 from keepmind.server.routes.facts import Fact
 from keepmind.server.routes.messages import Message, shaped
+from keepmind.settings import Recall
 
 router = api_router("context")
 
@@ -17,6 +18,7 @@ class ContextRequest(Body):
     text: str | None = Field(default=None, description="The user's next message. It is not stored.")
     max_tokens: int | None = Field(default=None, ge=1)
     instructions: str | None = None
+    recall: Recall | None = Field(default=None, description="In place of the setting `context.recall`.")
 
 
 class Notice(Shape):
@@ -67,7 +69,7 @@ class ContextUsage(Shape):
 def build_context(caller: Target, conversation_id: PathId, body: ContextRequest | None = None) -> Context:
     """The context for your own model call. It stores nothing and calls no language model."""
     body, chat = body or ContextRequest(), caller.conversations.get(conversation_id)
-    return Context.model_validate(chat.context(body.text, body.max_tokens, body.instructions))
+    return Context.model_validate(chat.context(body.text, body.max_tokens, body.instructions, recall=body.recall))
 
 
 @router.get("/conversations/{conversation_id}/usage")
