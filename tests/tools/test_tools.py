@@ -47,6 +47,35 @@ async def greet(guest: Guest) -> str:
     return f"Hello {guest.name}"
 
 
+def test_an_unknown_argument_is_refused_by_name_at_any_depth(local):
+    def seat(table: int, guest: Guest | None = None, wishes: dict[str, Guest] | None = None) -> str:
+        return "Seated"
+
+    def note(text: str, **labels: str) -> str:
+        return ", ".join(labels)
+
+    def ring() -> str:
+        return "Rung"
+
+    wrong = {
+        "time": call("book", day="2026-03-02", guests=[{"name": "Ada"}], time="19:00"),
+        "guests.1.age": call("book", day="2026-03-02", guests=[{"name": "Ada"}, {"name": "Bo", "age": 7}]),
+        "title": call("greet", name="Ada", title="Dr"),
+        "rank": call("greet", guest={"name": "Ada", "rank": 1}),
+        "guest.age, wishes.cake.size": call(
+            "seat", table=1, guest={"name": "Bo", "age": 7}, wishes={"cake": {"name": "Bo", "size": 2}}
+        ),
+        "loud": call("ring", loud=True),
+    }
+    right = [call("seat", table=1, wishes={"cake": {"name": "Bo"}}), call("note", text="x", colour="red")]
+    memory, model = local(), ScriptedModel([*wrong.values(), *right], "Done.")
+    agent = Agent(memory, model, tools=[book, greet, seat, note, ring])
+    *refused, seated, noted = agent.run(memory.caller("alice").conversations.open(), "A table").tool_calls
+    for names, each in zip(wrong, refused, strict=True):
+        assert each.is_error and each.result.startswith(f"Unknown arguments: {names}. ")
+    assert (seated.result, noted.result) == ("Seated", "colour")
+
+
 def test_calls_results_errors_and_durations_are_kept(memory, alice, chat):
     model = ScriptedModel(
         [call("book", day="2026-03-02", guests=[{"name": "Ada"}]), call("greet", name="Ada")],

@@ -8,7 +8,7 @@ from keepmind._util.checks import check_count, check_id
 from keepmind.backend.protocol import NewMessages, Surroundings
 from keepmind.contexts import replay, searching
 from keepmind.contexts.searching import Hits
-from keepmind.conversations import archives, catalog, reading, removal, summaries
+from keepmind.conversations import archives, catalog, periods, reading, removal, summaries
 from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
@@ -83,6 +83,10 @@ class LocalMessages:
 
     def recall(self, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
         return searching.recall(self.runtime, caller, query, limit, within)
+
+    def said(self, caller: str, limit: int, within: SearchFilter) -> tuple[list[Message], int]:
+        with self.runtime.db.read() as tx:
+            return periods.said(tx, caller, searching.checked(self.runtime, within), check_count(limit, "limit"))
 
     def _drafts(self, caller: str, id: str, messages: NewMessages) -> list[Draft]:
         return read_messages(replay.own_words(messages, replay.reader_of(self.runtime.db, caller, id)))

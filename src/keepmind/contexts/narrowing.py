@@ -35,7 +35,7 @@ def narrowed(text: str, span: Span, query: str, fits: Callable[[Span], bool]) ->
 
 
 def best_entries(result: str, arguments: str, tokens: int) -> str | None:
-    """Shorten a memory tool's result to its first entries, which are the best.
+    """Shorten a memory tool's result to its first entries, which are the best. Hits come before their neighbours.
 
     Returns `None` for another tool's result, and when no entry fits.
     """
@@ -43,19 +43,23 @@ def best_entries(result: str, arguments: str, tokens: int) -> str | None:
     key = next((key for key in _ENTRY_LISTS if isinstance(found.get(key), list)), None)
     if MARKER not in found or key is None:
         return None
-    kept: list[Json] = []
+    kept: dict[int, Json] = {}
 
     def shown(entries: list[Json]) -> str:
         return dump_json({**found, key: entries, "shortened": f"{len(found[key]) - len(entries)} more left out"})
 
     room = tokens - estimate_tokens(shown([]))
     query = str((json_object(arguments) or {}).get("query") or "")
-    for given in found[key]:
+    for index, given in sorted(enumerate(found[key]), key=lambda each: _is_nearby(each[1])):
         entry = _narrowed_message(given, query, room) if key == "messages" else given
         if not entry or (room := room - _cost(entry)) < 0:
             break
-        kept.append(entry)
-    return shown(kept) if kept else None
+        kept[index] = entry
+    return shown([kept[index] for index in sorted(kept)]) if kept else None
+
+
+def _is_nearby(entry: object) -> bool:
+    return isinstance(entry, dict) and "nearby" in entry
 
 
 def _narrowed_message(message: object, query: str, room: int) -> Json | None:

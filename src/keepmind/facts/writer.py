@@ -19,6 +19,9 @@ from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Insert, Statement, among
 
+LIMIT_SETTING = "facts.limit"
+"""The `param` of the error that says memory is full."""
+
 _INSERT = {name: Insert(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")}
 _DROP_FACTS, _DROP_REVISIONS = (
     Statement(delete(table).where(table.c.caller == bindparam("scope"), among(table.c[key], "ids")))
@@ -45,7 +48,8 @@ class FactWriter(FactReader):
         if limit and adding > 0 and (count := self.count()) + adding > limit:
             raise LimitExceeded(
                 f"Memory holds {count:,} facts and the limit is {limit:,}, so there is no room for {adding:,} more. "
-                "Forget one first, update one instead, or raise the setting facts.limit."
+                "Forget one first, update one instead, or raise the setting facts.limit.",
+                param=LIMIT_SETTING,
             )
 
     def save(

@@ -28,7 +28,7 @@ _KEPT_KEYS = {
     "fact": ("id", "revision"),
     "similar": ("id", "revision"),
     "facts": ("id", "revision"),
-    "messages": ("id", "conversation_id", "role", "at", "span", "superseded"),
+    "messages": ("id", "conversation_id", "role", "at", "span", "superseded", "nearby", "cut"),
     "conversations": ("id", "current", "created", "updated"),
 }
 OnCall = Callable[[str, str, Json], Json | None]

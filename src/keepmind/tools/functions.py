@@ -18,6 +18,7 @@ from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput
 from keepmind.facts.values import Event
 from keepmind.messages.tool_values import ToolSpec
+from keepmind.tools.arguments import explain_invalid, explain_unknown
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
@@ -76,10 +77,13 @@ def tool(
         raise InvalidInput(f"The function {name} cannot be a tool: {error}", param="tools") from error
 
     async def run(arguments: dict[str, Any]) -> ToolResult:
+        fields = _unwrapped(arguments, schema.single_arg_name, schema.json_schema)
+        if refusal := explain_unknown(fields, schema.json_schema):
+            return ToolResult(refusal, is_error=True)
         try:
             values = schema.validator.validate_python(arguments)
         except ValidationError as error:
-            return ToolResult(explain_arguments(error), is_error=True)
+            return ToolResult(explain_invalid(error), is_error=True)
         if schema.single_arg_name and schema.single_arg_name not in values:
             values = {schema.single_arg_name: values}
         bound = partial(function, *[values.pop(field) for field in schema.positional_fields], **values)
@@ -107,9 +111,11 @@ def parse_arguments(arguments: str | Mapping[str, Any] | None) -> dict[str, Any]
     return dict(parsed)
 
 
-def explain_arguments(error: ValidationError) -> str:
-    problems = (f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}" for problem in error.errors())
-    return f"Wrong arguments. {'; '.join(problems)}."
+def _unwrapped(arguments: dict[str, Any], sole_name: str | None, schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a function's only parameter are the tool's arguments, but may also come under its name."""
+    inner = arguments.get(sole_name or "")
+    is_wrapped = len(arguments) == 1 and sole_name not in schema.get("properties", ())
+    return inner if is_wrapped and isinstance(inner, dict) else arguments
 
 
 async def _in_own_thread(function: Callable[[], Any]) -> Any:

@@ -63,6 +63,17 @@ async def test_history_covers_all_of_the_callers_conversations(server, ann, ben)
     assert {entry["conversation_id"] for entry in found["messages"]} == {"first", "second"}
 
 
+async def test_history_takes_filters_and_no_tool_takes_an_unknown_argument(on_sqlite, ann):
+    said = [{"role": "user", "content": f"Parcel {day}", "timestamp": f"2026-03-0{day}T12:00:00Z"} for day in (1, 2)]
+    on_sqlite.memory.caller(ann).conversations.open().append(said)
+    async with mcp_client(on_sqlite, ann) as client:
+        found = await result_of(client, "search_history", query="parcel", since="2026-03-02", role="user", around=1)
+        refused = await client.call_tool("remember_fact", {"text": "Uses bun", "topic": "Work"})
+    assert [(each["text"], "nearby" in each) for each in found["messages"]] == [("Parcel 1", True), ("Parcel 2", False)]
+    assert refused.is_error and "Unknown arguments: topic." in refused.content[0].text
+    assert not on_sqlite.memory.caller(ann).facts.list()
+
+
 async def test_history_is_not_offered_when_recall_is_off(public):
     async with mcp_client(public, "owner") as client:
         assert "search_history" not in [*await offered(client), *client.instructions.split()]
