@@ -4,6 +4,7 @@ from .api.conversation import Conversation as Conversation
 from .api.conversations import Conversations as Conversations
 from .api.facts import Facts as Facts
 from .api.memory import Memory as Memory
+from .contexts.briefing.values import Briefing as Briefing
 from .contexts.searching import Hit as Hit
 from .contexts.values import Context as Context
 from .conversations.archives import Archive as Archive

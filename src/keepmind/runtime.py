@@ -16,7 +16,8 @@ from keepmind.forgetting.withholding import review_new_messages
 from keepmind.jobs import forking
 from keepmind.jobs.runner import JobRunner
 from keepmind.messages.message import Message
-from keepmind.recall.encoding.backlog import Backlog
+from keepmind.recall.backlog import Backlog
+from keepmind.recall.batches import Batches
 from keepmind.recall.encoding.conventions import Conventions
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.rederiving import StaleTerms
@@ -48,7 +49,7 @@ class Runtime:
         self.stale_terms.start(self.jobs)
 
     def _start_afresh(self) -> None:
-        self.backlog = Backlog(self.db, self.encoders, self.jobs, reading.passage_texts)
+        self.backlog = Backlog(Batches(self.db, self.encoders, reading.passage_texts, reading.texts_of), self.jobs)
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
 

@@ -86,7 +86,7 @@ def test_an_event_after_a_reply_is_the_request(chat):
 
 
 def test_turns_that_events_start_are_summarised(local, model):
-    memory = local(context={"recent_tokens": 600}, agent={"name_conversations": False})
+    memory = local(context={"recent_tokens": 600, "recall": "off"}, agent={"name_conversations": False})
     chat = memory.caller("alice").conversations.create(messages=[user("Watch the house."), assistant("I will.")])
     for alert in alerts(20):
         model.script("Nothing to do.")

@@ -72,7 +72,7 @@ def test_a_number_given_3000_messages_ago_comes_back(open_memory, tmp_path, reca
     chat.append(small_talk(3_000))
     for tokens in (300, 2_000, 20_000):
         context = chat.context("What was the number of my insurance policy?", max_tokens=tokens)
-        assert f"- [2023-05-08 13:56 UTC, user] {POLICY}" in context.messages[-2]["content"]
+        assert f"[Mon 2023-05-08]\n- user: {POLICY}" in context.messages[-2]["content"]
         assert given.id in context.excerpt_ids and not set(context.excerpt_ids) & set(context.message_ids)
 
 
@@ -106,7 +106,7 @@ def test_an_old_value_is_dated_and_marked_superseded(alice):
     chat.append(small_talk(200))
     alice.facts.update(fact.id, "Lives in Porto")
     context = chat.context("Where do I live?", max_tokens=1_000)
-    assert f"[2024-01-02 10:00 UTC, user, superseded by {fact.id}] I live in Lisbon." in context.messages[-2]["content"]
+    assert f"[Tue 2024-01-02]\n- user, superseded by {fact.id}: I live in Lisbon." in context.messages[-2]["content"]
 
 
 @pytest.mark.parametrize(("recall", "found"), [("off", 0), ("conversation", 1), ("caller", 2)])

@@ -101,3 +101,14 @@ def test_a_caller_erased_meanwhile_stays_erased(old, held_back, open_memory):
     memory = open_memory(old)
     memory.index(lambda done, total: memory.caller("anna").erase() if done > 1 else None)
     assert memory.callers() == ["bernd"]
+
+
+def test_statements_are_in_a_briefing_before_and_after_they_are_stored(old, open_memory):
+    def sources(memory):
+        parts = memory.caller("anna").briefing("Wer bin ich?").parts
+        return {part.conversation_id for part in parts if part.kind == "statement"}
+
+    before = sources(memory := open_memory(old))
+    assert "allergie" in before
+    memory.index()
+    assert sources(open_memory(old)) == before

@@ -74,12 +74,12 @@ def check_flag(value: object, param: str) -> bool:
     return value
 
 
-def check_query(value: object) -> str:
+def check_query(value: object, param: str = "query") -> str:
     """Accept a search query. Characters that cannot be stored are replaced, not refused."""
     if not isinstance(value, str):
-        raise InvalidInput(f"query must be text, not {type(value).__name__}.", param="query")
+        raise InvalidInput(f"{param} must be text, not {type(value).__name__}.", param=param)
     if len(value) > limits.QUERY_CHARS:
-        raise LimitExceeded(f"query has {len(value):,} characters; the limit is {limits.QUERY_CHARS:,}.", param="query")
+        raise LimitExceeded(f"{param} has {len(value):,} characters; the limit is {limits.QUERY_CHARS:,}.", param=param)
     return storable(value).replace("\0", " ")
 
 

@@ -1,7 +1,7 @@
 """`Caller`: one user's conversations and facts."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keepmind._util.clock import Moment, parse_time, to_micros, zone_of
@@ -9,6 +9,7 @@ from keepmind.api.conversation import Conversation
 from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts
 from keepmind.backend.protocol import Backend
+from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.searching import Hits
 from keepmind.recall.values import SearchFilter
 from keepmind.syncing.values import MemoryState, SyncStatus
@@ -36,6 +37,38 @@ class Caller:
         self.memory = memory
         self.facts = Facts(backend, name, memory.db)
         self.conversations = Conversations(backend, name, self)
+
+    def briefing(
+        self,
+        text: str,
+        max_tokens: int = 2000,
+        *,
+        exclude: Iterable[Conversation | str] | Conversation | str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        timezone: str | None = None,
+    ) -> Briefing:
+        """What a model should know for one request: facts, statements and excerpts, as a text for your prompt.
+
+        It is empty if memory is off for this caller, and has nothing from conversations whose memory is off.
+
+        Args:
+            text: The request. It is not stored.
+            max_tokens: The most that the text may take. A request that needs no memory gets much less.
+            exclude: Conversations to leave out, such as the one that your prompt holds already.
+            metadata: Quote only messages with all of these values, in their own metadata or in their conversation's.
+            timezone: The zone of dates in the request and in the briefing. By default, the setting `timezone`.
+
+        Raises:
+            InvalidInput: An argument has the wrong type, the zone is unknown, or `max_tokens` is below 1.
+            LimitExceeded: The text is longer than a million characters.
+
+        Example:
+            print(alice.briefing("Any snack ideas for the hike?").text)
+        """
+        given = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
+        ids = tuple(each.id if isinstance(each, Conversation) else each for each in given if each is not None)
+        within = SearchFilter(metadata={} if metadata is None else metadata, exclude=ids, timezone=timezone)
+        return self._backend.contexts.briefing(self.name, text, max_tokens, within)
 
     def recall(
         self,

@@ -9,7 +9,7 @@ from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
 from keepmind.backend.local import local_backend
 from keepmind.errors import InvalidInput
-from keepmind.recall.encoding.backlog import Backlog, Progress
+from keepmind.recall.backlog import Backlog, Progress
 from keepmind.runtime import Runtime
 from keepmind.settings import Settings, default_database
 from keepmind.values import Page

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import chat, doctor, edit, facts, history, server, sync, transfer
+from keepmind.cli import briefing, chat, doctor, edit, facts, history, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import InvalidInput, KeepmindError
@@ -24,6 +24,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "remember": facts.remember,
     "forget": facts.forget,
     "facts": facts.facts,
+    "briefing": briefing.briefing,
     "recall": history.recall,
     "conversations": history.conversations,
     "edit": edit.edit,

@@ -21,7 +21,7 @@ FRAME_TOKENS = 3 + MESSAGE_TOKENS
 _FILLER_TOKENS = MESSAGE_TOKENS + 6
 # The shares of the whole room; `_RESULTS_SHARE` is for one step. In a small room, the least amounts win.
 _FACTS_SHARE, _SUMMARY_SHARE, _RESULTS_SHARE, _EXCERPTS_SHARE = 1 / 3, 1 / 6, 1 / 3, 1 / 6
-_LEAST_FOR_FACTS, _LEAST_FOR_SUMMARY, _LEAST_FOR_EXCERPTS, _MOST_FOR_EXCERPTS = 200, 150, 150, 2_500
+_LEAST_FOR_FACTS, _LEAST_FOR_SUMMARY, _LEAST_FOR_EXCERPTS, MOST_FOR_EXCERPTS = 200, 150, 150, 2_500
 # How full the history's room is: after old steps are dropped; when compaction is due; and after compaction.
 _TRIM_TO, _COMPACT_AT, _COMPACT_TO = 0.7, 0.8, 0.3
 # After compaction it may be this full instead, if that keeps the last exchange.
@@ -160,7 +160,7 @@ def _history_cap(demand: Demand, room: int) -> int:
 
 
 def _excerpts_share(demand: Demand, room: int) -> int:
-    return min(max(int(room * _EXCERPTS_SHARE), _LEAST_FOR_EXCERPTS), _MOST_FOR_EXCERPTS) if demand.recalls else 0
+    return min(max(int(room * _EXCERPTS_SHARE), _LEAST_FOR_EXCERPTS), MOST_FOR_EXCERPTS) if demand.recalls else 0
 
 
 def _fit_facts_and_summary(demand: Demand, room: int, left: int) -> tuple[int, str]:

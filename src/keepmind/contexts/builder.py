@@ -2,15 +2,15 @@
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import tzinfo
 from functools import partial
 
 from keepmind._util.clock import from_micros, to_micros
 from keepmind.contexts import blocks, budgeting
+from keepmind.contexts.briefing.quoting import Quoting
+from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.budgeting import Allotment
 from keepmind.contexts.material import UNSTORED, Frame, Material, gather
-from keepmind.contexts.narrowing import Span, narrowed
-from keepmind.contexts.searching import Hit, Hits, recall, search_facts
+from keepmind.contexts.searching import Recalled, query_of, recall_for_model, search_facts
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.values import Fact
@@ -22,9 +22,6 @@ from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
 from keepmind.settings import Settings
-
-_MOST_EXCERPTS = 8
-_QUERY_CHARS = 2_000
 
 
 def window_of(settings: Settings, model: str | None = None) -> int:
@@ -53,8 +50,8 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
 
     standing, chosen = _facts(material, share.facts, partial(search_facts, runtime, caller, query) if query else list)
     aside = blocks.FACTS.around(line for _, line in chosen)
-    recalled = _excerpts(partial(recall, runtime, caller, query, 2 * _MOST_EXCERPTS), here, material, share, query)
-    aside = "\n\n".join(filter(None, [aside, blocks.EXCERPTS.around(line for _, line in recalled)]))
+    quoted = _quotations(runtime, caller, here, material, share, query)
+    aside = "\n\n".join(filter(None, [aside, quoted.text]))
     parts = [*material.rules, blocks.FACTS.around(line for _, line in standing), blocks.SUMMARY.around([share.summary])]
 
     turn = [demand.request, *share.rounds] if demand.request else []
@@ -64,7 +61,7 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     steps = with_safe_calls(list(_with_asides(shown, len(share.history), aside)))
     estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.tokens_of(shown)
     estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
-    estimate += _block_tokens(blocks.FACTS, chosen) + _block_tokens(blocks.EXCERPTS, recalled)
+    estimate += _block_tokens(blocks.FACTS, chosen) + (MESSAGE_TOKENS + quoted.tokens if quoted.tokens else 0)
     estimate += budgeting.filler_tokens(shown)
 
     ids = _ids([*(message.id for message in material.system_messages if message.position < UNSTORED), *_sources(shown)])
@@ -78,7 +75,7 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
         estimate=estimate,
         fact_ids=tuple(fact.id for fact, _ in [*standing, *chosen]),
         summary_id=material.summary.id if material.summary and share.summary else None,
-        excerpt_ids=tuple(hit.message.id for hit, _ in recalled),
+        excerpt_ids=_ids(quote.hit.message.id for quote in [*quoted.statements, *quoted.excerpts]),
         message_ids=ids,
         shortened_ids=_ids(m.source.id for step in shown if step.results for m in step.messages if m.shortened),
         facts_left_out=len(material.facts) - len(standing) - len(chosen),
@@ -128,12 +125,10 @@ def require_room(material: Material, budget: Budget) -> None:
 
 
 def _query(request: PromptStep | None) -> str:
-    """A long request usually asks at its start or at its end."""
     if request is None:
         return ""
     # The time that labels an event would be read as a date to search for.
-    text = (request.head.source.text if request.head.source.is_event else request.head.text).strip()
-    return text if len(text) <= _QUERY_CHARS else f"{text[: _QUERY_CHARS // 2]}\n{text[-_QUERY_CHARS // 2 :]}"
+    return query_of(request.head.source.text if request.head.source.is_event else request.head.text)
 
 
 def _facts(
@@ -152,45 +147,35 @@ def _facts(
     return [each for each in material.facts if each[0].pinned], _take(others, room)
 
 
-def _excerpts(
-    search: Callable[[SearchFilter], Hits], here: str | None, material: Material, share: Allotment, query: str
-) -> list[tuple[Hit, str]]:
-    demand = material.demand
-    if not (query and demand.recalls):
-        return []
-    hits: list[Hit] = []
-    if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
-        visible = (here, _window_start(material, share)) if here else None
-        hits += search(SearchFilter(conversation=None if material.recall == "caller" else here, visible_from=visible))
-    hits[1:1] = _cut_out(search, here, share.history)
-    found: dict[str, Hit] = {}
-    for hit in hits:
-        # This conversation's system messages are in the prompt already, and another's must not be followed here.
-        if (hit.message.role != "system" or hit.message.is_event) and hit.excerpt:
-            found.setdefault(hit.excerpt, hit)
-    taken, room = [], share.left - blocks.EXCERPTS.tokens - MESSAGE_TOKENS
-    for hit in list(found.values())[:_MOST_EXCERPTS]:
-        if line := _excerpt_within(hit, here, material.zone, query, room):
-            taken.append((hit, line))
-            room -= blocks.line_tokens(line)
-    return sorted(taken, key=lambda each: (each[0].message.timestamp, each[0].message.position))
+def _quotations(
+    runtime: Runtime, caller: str, here: str | None, material: Material, share: Allotment, query: str
+) -> Selection:
+    """The statements and excerpts, from what may be recalled and is not in the window."""
+    demand, found = material.demand, Recalled()
+    room = min(share.left - MESSAGE_TOKENS, budgeting.MOST_FOR_EXCERPTS)
+    if query and demand.recalls and room > 0:
+        search = partial(recall_for_model, runtime, caller, query, hits_for(room))
+        if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
+            visible = (here, _window_start(material, share)) if here else None
+            found = search(SearchFilter(None if material.recall == "caller" else here, visible_from=visible))
+        found = _with_cut_out(found, search, here, share.history)
+    return Selection(found, Quoting(material.zone, here or ""), query, room, room)
 
 
-def _excerpt_within(hit: Hit, here: str | None, zone: tzinfo, query: str, room: int) -> str | None:
-    def fits(span: Span) -> bool:
-        return blocks.line_tokens(blocks.excerpt_line(hit, span, here, zone)) <= room
-
-    span = narrowed(hit.message.text, hit.span, query, fits)
-    return blocks.excerpt_line(hit, span, here, zone) if span else None
-
-
-def _cut_out(search: Callable[[SearchFilter], Hits], here: str | None, history: Sequence[PromptStep]) -> list[Hit]:
-    """Passages of the window's own tool results that shortening took away."""
+def _with_cut_out(
+    found: Recalled, search: Callable[[SearchFilter], Recalled], here: str | None, history: Sequence[PromptStep]
+) -> Recalled:
+    """Add the passages of the window's own tool results that shortening took away."""
     if not (cut := {result.source.id: result for step in history for result in step.results if result.shortened}):
-        return []
+        return found
     times = [to_micros(result.at) for result in cut.values()]
-    hits = search(SearchFilter(here, min(times), max(times)))
-    return [hit for hit in hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
+    near = search(SearchFilter(here, min(times), max(times)))
+    if not (
+        lost := [hit for hit in near.hits if hit.message.id in cut and hit.excerpt not in cut[hit.message.id].text]
+    ):
+        return found
+    hits = (*found.hits[:1], *lost, *found.hits[1:])
+    return dataclasses.replace(found, hits=hits, strength=max(found.strength, near.strength))
 
 
 def _take(wanted: Iterable[tuple[Fact, str]], room: int) -> list[tuple[Fact, str]]:

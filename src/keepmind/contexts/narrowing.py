@@ -1,6 +1,5 @@
 """Shortening what recall found, by keeping the sentences that match the query."""
 
-import re
 from collections.abc import Callable
 
 from keepmind._util.checks import dump_json
@@ -8,11 +7,9 @@ from keepmind.contexts.blocks import passage
 from keepmind.messages.content import Json, json_object
 from keepmind.messages.references import MARKER
 from keepmind.messages.tokens import estimate_tokens
-from keepmind.recall.terms import terms_of
+from keepmind.recall.sentences import Span, sentence_spans
+from keepmind.recall.terms import query_terms, terms_of
 
-Span = tuple[int, int]
-
-_SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE)
 _ENTRY_LISTS = ("messages", "facts", "similar", "conversations")
 # The transcript's references need these keys, but a model does not.
 _BOOKKEEPING = ("id", "span")
@@ -22,9 +19,7 @@ def narrowed(text: str, span: Span, query: str, fits: Callable[[Span], bool]) ->
     """The span if it fits, or else its best sentence with as many neighbours as fit. `None` if that fails too."""
     if fits(span):
         return span
-    wanted = set(terms_of(query))
-    sentences = [match.span() for match in _SENTENCE.finditer(text, *span)]
-    scores = [len(wanted.intersection(terms_of(text[start:end]))) for start, end in sentences]
+    sentences, scores = _scored_sentences(text, span, query)
     if not any(scores) or not fits(sentences[best := scores.index(max(scores))]):
         return None
     start, end = sentences[best]
@@ -32,6 +27,28 @@ def narrowed(text: str, span: Span, query: str, fits: Callable[[Span], bool]) ->
         if fits(wider := (min(start, before), max(end, after))):
             start, end = wider
     return start, end
+
+
+def around_best_sentence(text: str, span: Span, query: str, chars: int) -> Span:
+    """The shortest run of sentences with at least `chars` characters that holds the most of the query's words."""
+    if span[1] - span[0] <= chars * 4 // 3:
+        return span
+    sentences, scores = _scored_sentences(text, span, query)
+    runs = []
+    for first, (start, _) in enumerate(sentences):
+        ends = (
+            last
+            for last in range(first, len(sentences))
+            if len(" ".join(text[start : sentences[last][1]].split())) >= chars
+        )
+        if (last := next(ends, None)) is not None:
+            runs.append((sum(scores[first : last + 1]), -first, (start, sentences[last][1])))
+    return max(runs)[2] if runs else span
+
+
+def _scored_sentences(text: str, span: Span, query: str) -> tuple[list[Span], list[int]]:
+    wanted, sentences = set(query_terms(query)), sentence_spans(text, *span)
+    return sentences, [len(wanted.intersection(terms_of(text[start:end]))) for start, end in sentences]
 
 
 def best_entries(result: str, arguments: str, tokens: int) -> str | None:

@@ -1,6 +1,7 @@
 """Searching one caller's messages and facts."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 
 from keepmind._util.checks import check_count, check_id, check_query
@@ -9,10 +10,13 @@ from keepmind.errors import InvalidInput
 from keepmind.facts import matching
 from keepmind.facts.values import Fact
 from keepmind.messages.message import Message
-from keepmind.recall.values import ROLES, FoundPassage, ScoreParts, SearchFilter
+from keepmind.recall.values import ROLES, Findings, FoundPassage, ScoreParts, SearchFilter
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.values import Page
+
+_QUERY_CHARS = 2_000
+_KINDS = ("instruction", "near", "far")
 
 
 @dataclass(frozen=True)
@@ -53,10 +57,52 @@ class Hits(Page[Hit]):
     notice: str | None = None
 
 
+@dataclass(frozen=True)
+class Recalled:
+    """What may be quoted for a request, each kind best first. A statement's hit has the span of its sentence.
+
+    The last three attributes are those of `Findings`.
+    """
+
+    hits: tuple[Hit, ...] = ()
+    instructions: tuple[Hit, ...] = ()
+    statements: tuple[Hit, ...] = ()
+    far_statements: tuple[Hit, ...] = ()
+    strength: float = 0.0
+    matching: frozenset[str] = frozenset()
+    match_count: int = 0
+
+
 def recall(runtime: Runtime, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
     query, limit = check_query(query), check_count(limit, "limit")
     hits = runtime.searcher.search(caller, query, limit, checked(runtime, within), partial(_read_hits, runtime, caller))
     return Hits(hits, notice=runtime.encoders.notice)
+
+
+def recall_for_model(runtime: Runtime, caller: str, query: str, limit: int, within: SearchFilter) -> Recalled:
+    """The evidence and the statements for a request. Of system messages it has only events: a model might obey one."""
+
+    def read(tx: Transaction, found: Findings) -> Recalled:
+        statements = [FoundPassage(*each[:4], ScoreParts(meaning=each.score)) for each in found.statements]
+        hits = _read_hits(runtime, caller, tx, [*found.passages, *statements])
+        count = len(found.passages)
+        kinds = list(zip(hits[count:], found.statements, strict=True))
+        instructions, near, far = (tuple(hit for hit, each in kinds if each.kind == kind) for kind in _KINDS)
+        orders = {hit.message.id for hit in hits[:count] if hit.message.role == "system" and not hit.message.is_event}
+        evidence: dict[tuple[date, str], Hit] = {}
+        for hit in hits[:count]:
+            if hit.excerpt and hit.message.id not in orders:
+                evidence.setdefault((hit.message.timestamp.date(), hit.excerpt), hit)
+        matches = found.matching - orders, found.match_count - len(found.matching & orders)
+        return Recalled(tuple(evidence.values()), instructions, near, far, found.strength, *matches)
+
+    return runtime.searcher.survey(caller, check_query(query), limit, checked(runtime, within), read)
+
+
+def query_of(request: str) -> str:
+    """What to search by. A long request usually asks at its start or at its end."""
+    text = request.strip()
+    return text if len(text) <= _QUERY_CHARS else f"{text[: _QUERY_CHARS // 2]}\n{text[-_QUERY_CHARS // 2 :]}"
 
 
 def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
@@ -84,7 +130,7 @@ def search_facts(runtime: Runtime, caller: str, query: str) -> list[Fact]:
 def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[FoundPassage]) -> tuple[Hit, ...]:
     if not found:
         return ()
-    messages = reading.by_id(tx, caller, (each.message_id for each in found))
+    messages = reading.by_id(tx, caller, {each.message_id for each in found})
     revised = runtime.facts_of(tx, caller).revised
     hits = []
     for id, start, end, score, parts in found:

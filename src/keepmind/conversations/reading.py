@@ -106,3 +106,8 @@ def passage_texts(tx: Transaction, caller: str, spans: list[tuple[str, int, int]
     speakers = {id: f"{body['name']}: " if "name" in body else "" for id, body in bodies.items()}
     said = {id: text_of(body["content"]) for id, body in bodies.items()}
     return [speakers[id] + said[id][start:end] for id, start, end in spans]
+
+
+def texts_of(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, str]:
+    """The text of each of these messages."""
+    return {id: text_of(json.loads(body)["content"]) for id, body in texts.read(tx, caller, ids).items()}

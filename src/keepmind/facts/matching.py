@@ -21,6 +21,11 @@ _ENCODED_AT_ONCE = 500
 
 def search(facts: Sequence[CachedFact], query: str, encoders: "EncoderLoader") -> list[Fact]:
     """The facts that share a term with the query or mean something near it, best first."""
+    return ranked(facts, query, encoders)[0]
+
+
+def ranked(facts: Sequence[CachedFact], query: str, encoders: "EncoderLoader") -> tuple[list[Fact], list[Fact]]:
+    """The facts that `search` finds, and the others: the nearest first, and of equals the newest."""
     words, exact = query_words(query), set(identifiers_of(query))
     places: defaultdict[int, list[int]] = defaultdict(list)
     for place, terms in enumerate(words):
@@ -32,12 +37,16 @@ def search(facts: Sequence[CachedFact], query: str, encoders: "EncoderLoader") -
     holders = Counter(place for held in shared for place in held)
     weights = {place: math.log(1 + len(facts) / count) for place, count in holders.items()}
     total = sum(weights.values()) or 1.0
-    scored = [
-        (len(exact & cached.searched_terms) + 0.5 * sum(map(weights.__getitem__, held)) / total + cosine, cached)
-        for cached, held, cosine in zip(facts, shared, _cosines(facts, query, encoders, download=True), strict=True)
-        if held or cosine >= _RELATED
-    ]
-    return [cached.record.fact for _, cached in sorted(scored, key=lambda pair: -pair[0])]
+    related: list[tuple[float, Fact]] = []
+    others: list[tuple[float, Fact]] = []
+    for cached, held, cosine in zip(facts, shared, _cosines(facts, query, encoders, download=True), strict=True):
+        score = len(exact & cached.searched_terms) + 0.5 * sum(map(weights.__getitem__, held)) / total + cosine
+        (related if held or cosine >= _RELATED else others).append((score, cached.record.fact))
+    return _best_first(related), _best_first(others[::-1])
+
+
+def _best_first(scored: list[tuple[float, Fact]]) -> list[Fact]:
+    return [fact for _, fact in sorted(scored, key=lambda pair: -pair[0])]
 
 
 def similar(facts: Sequence[CachedFact], fact: Fact, encoders: "EncoderLoader") -> tuple[Fact, ...]:

@@ -1,4 +1,4 @@
-"""A search from end to end: bring the index up to date, rank, and read what the shortlist needs."""
+"""A search from end to end: read the query, bring the index up to date, and rank."""
 
 import contextlib
 import threading
@@ -6,48 +6,38 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from typing import TYPE_CHECKING, TypeVar
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
-from sqlalchemy import bindparam, select
 
 from keepmind._util.clock import zone_of
-from keepmind.recall.arrays import Floats, Ints
-from keepmind.recall.encoding.backlog import Backlog
+from keepmind.recall.arrays import Ints
+from keepmind.recall.backlog import Backlog
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.index import Index, ReadPrivate
 from keepmind.recall.indexing.labels import ReadMetadata
+from keepmind.recall.lookup import Lookup, spans_of
 from keepmind.recall.ranking import stages
+from keepmind.recall.ranking.cues import cues_of
 from keepmind.recall.ranking.dates import named_dates
 from keepmind.recall.ranking.filtering import rows_within
-from keepmind.recall.tables import passages, token_bits
 from keepmind.recall.terms import identifiers_of, query_terms
-from keepmind.recall.values import FoundPassage, ScoreParts, SearchFilter
+from keepmind.recall.values import Findings, FoundPassage, SearchFilter
 from keepmind.store import callers
+from keepmind.store.callers import CallerState
 from keepmind.store.database import Database, Transaction
-from keepmind.store.statement import Statement, among
-
-if TYPE_CHECKING:
-    from keepmind.recall.encoding.encoder import Encoding
 
 T = TypeVar("T")
+Chore = Callable[[], None]
 
 # In a small index, a query first encodes the newest passages, so that what was just said is found by meaning too.
 # In a large one they are seldom the answer and would double the query's time, so only keywords find them at first.
 _ENCODED_ON_DEMAND, _SMALL_INDEX = 64, 4_096
+# A briefing looks for statements in this many of the newest passages, if the backlog has not got to them.
+_RECOGNISED_ON_DEMAND = 1_024
 _MOST_TERMS = 256
-_DATE_CHARS = 2_000
-
-_BITS = Statement(
-    select(token_bits.c.number, token_bits.c.bits).where(
-        token_bits.c.caller == bindparam("caller"), among(token_bits.c.number, "numbers")
-    )
-)
-_SPANS = Statement(
-    select(*passages.c["number", "message_id", "span_start", "span_end"]).where(
-        passages.c.caller == bindparam("caller"), among(passages.c.number, "numbers")
-    )
-)
+_CUE_CHARS = 2_000
 
 
 class Searcher:
@@ -94,6 +84,29 @@ class Searcher:
             search_filter: Which messages may be found.
             finish: Gets the passages, best first. It runs in the snapshot that was searched, so their messages exist.
         """
+        return self._look_up(caller, text, search_filter, lambda lookup: finish(lookup.tx, lookup.best(limit)))
+
+    def survey(
+        self,
+        caller: str,
+        text: str,
+        limit: int,
+        search_filter: SearchFilter,
+        finish: Callable[[Transaction, Findings], T],
+    ) -> T:
+        """Like `search`, for a briefing: `finish` also gets the statements, and how strong the evidence is."""
+        # Imported here so that a process which only recalls does not compile the statements' patterns.
+        from keepmind.recall.survey import survey
+
+        def work(lookup: Lookup) -> T:
+            cues = cues_of(text[:_CUE_CHARS])._replace(subject=cues_of(lookup.query.dates.rest).subject)
+            return finish(lookup.tx, survey(lookup, cues, self._encoders.loaded, limit))
+
+        return self._look_up(caller, text, search_filter, work, with_statements=True)
+
+    def _look_up(
+        self, caller: str, text: str, wanted: SearchFilter, work: Callable[[Lookup], T], with_statements: bool = False
+    ) -> T:
         index = self._index_of(caller)
         if self._encoders.enabled and not (self._encoders.loaded or self._encoders.notice):
             with ThreadPoolExecutor(1) as beside:
@@ -101,24 +114,30 @@ class Searcher:
                 with contextlib.suppress(RuntimeError):
                     beside.submit(self._preload, index)
                 self._encoders.get()
-        encoding = self._encoders.encode_query(text)
+        encoding, encoder = self._encoders.encode_query(text), self._encoders.loaded
         query = stages.Query(
             query_terms(text)[:_MOST_TERMS],
             identifiers_of(text)[:_MOST_TERMS],
-            named_dates(text[:_DATE_CHARS], datetime.now(zone_of(search_filter.timezone or "UTC"))),
+            named_dates(text[:_CUE_CHARS], datetime.now(zone_of(wanted.timezone or "UTC"))),
+            cues_of(text[:_CUE_CHARS]).names_user,
             encoding.quantised() if encoding else None,
+            encoder.calibrated if encoder and encoding else np.asarray,
         )
         # Lock before reading, or another search could move the index past this snapshot.
         with index.lock:
-            for may_encode in (encoding is not None, False):
+            for may_catch_up in (True, False):
                 with self._db.read() as tx:
-                    self._refresh(tx, index)
-                    waiting = index.unencoded(_ENCODED_ON_DEMAND)
-                    if not (may_encode and len(waiting) and len(index) <= _SMALL_INDEX):
-                        result = finish(tx, self._rank(tx, index, query, encoding, limit, search_filter))
+                    state = self._refresh(tx, index)
+                    # The encoder must not run inside a transaction, so catching up is left for after this one.
+                    chores = [
+                        self._vectors_ahead(tx, index) if may_catch_up and encoding else None,
+                        self._statements_ahead(tx, index, state) if with_statements else None,
+                    ]
+                    if not (may_catch_up and any(chores)):
+                        result = work(Lookup(tx, index, query, encoding, self._rows_within(tx, index, wanted)))
                         break
-                    texts = self._backlog.read_passages(tx, caller, _spans(tx, index, waiting))
-                self._encode_ahead(index, waiting, texts)
+                for chore in filter(None, chores):
+                    chore()
             self._update_cache_size(index)
         return result
 
@@ -128,11 +147,46 @@ class Searcher:
             state = callers.state(tx, index.caller)
             index.refresh(tx, state, state.encoder or None)
 
-    def _refresh(self, tx: Transaction, index: Index) -> None:
+    def _refresh(self, tx: Transaction, index: Index) -> CallerState:
         state, encoder = callers.state(tx, index.caller), self._encoders.loaded
         index.refresh(tx, state, encoder.identity if encoder else None)
-        if encoder and state.passages > (state.encoded if state.encoder == encoder.identity else 0):
+        if encoder and state.passages > (
+            min(state.encoded, state.recognised) if state.encoder == encoder.identity else 0
+        ):
             self._backlog.wake(index.caller)
+        return state
+
+    def _vectors_ahead(self, tx: Transaction, index: Index) -> Chore | None:
+        if len(index) > _SMALL_INDEX or not len(waiting := index.unencoded(_ENCODED_ON_DEMAND)):
+            return None
+        texts = self._backlog.batches.read_passages(tx, index.caller, spans_of(tx, index, waiting))
+        return partial(self._encode_ahead, index, waiting, texts)
+
+    def _statements_ahead(self, tx: Transaction, index: Index, state: CallerState) -> Chore | None:
+        """Load the stored statements. Returns the work of recognising the newest of those that are not stored yet."""
+        from keepmind.recall.statements import recogniser, stored
+        from keepmind.recall.statements.table import StatementTable
+
+        encoder = None if self._encoders.notice else self._encoders.loaded
+        table = index.statements
+        if not isinstance(table, StatementTable) or table.key != (state.recogniser, recogniser.identity_of(encoder)):
+            table = index.statements = StatementTable(state.recogniser, encoder)
+        table.refresh(tx, index, state)
+        done, possible = recogniser.progress(state, encoder)
+        if possible - done > (0 if encoder else _ENCODED_ON_DEMAND):
+            self._backlog.wake(index.caller, for_statements=True)
+        if not (numbers := table.unsearched(index, _RECOGNISED_ON_DEMAND)):
+            return None
+        said = stored.passages_numbered(tx, index.caller, numbers, self._backlog.batches.read_texts)
+
+        def recognise() -> None:
+            said.sort(key=lambda passage: passage.number)
+            older, newest = said[:-_ENCODED_ON_DEMAND], said[-_ENCODED_ON_DEMAND:]
+            found = recogniser.recognise(older, encoder, all_cores=True)
+            found += recogniser.recognise(newest, encoder, thorough=True, all_cores=True)
+            table.add_ahead(index, numbers, found)
+
+        return recognise
 
     def _encode_ahead(self, index: Index, rows: Ints, texts: list[str]) -> None:
         """Give these rows their vectors in memory now, without waiting for the backlog."""
@@ -141,25 +195,6 @@ class Searcher:
             index.vectors.put(rows, pooled, np.concatenate([each.distinct_pieces() for each in encodings]))
             for number, each in zip(index.number.values[rows].tolist(), encodings, strict=True):
                 index.vectors.unsaved_bits[number] = each.sign_bits()
-
-    def _rank(
-        self,
-        tx: Transaction,
-        index: Index,
-        query: stages.Query,
-        encoding: "Encoding | None",
-        limit: int,
-        search_filter: SearchFilter,
-    ) -> list[FoundPassage]:
-        size = max(stages.SHORTLIST, 3 * limit)
-        if (shortlist := stages.shortlist(index, query, self._rows_within(tx, index, search_filter), size)) is None:
-            return []
-        ranked = stages.rank(index, shortlist, _late_scores(tx, index, shortlist.rows, encoding), limit)
-        spans = _spans(tx, index, np.array([row for row, _ in ranked], np.int64))
-        return [
-            FoundPassage(*span, sum(parts.values()), ScoreParts(**parts))
-            for span, (_, parts) in zip(spans, ranked, strict=True)
-        ]
 
     def _rows_within(self, tx: Transaction, index: Index, wanted: SearchFilter) -> Ints | None:
         if not wanted.metadata:
@@ -183,28 +218,3 @@ class Searcher:
                 self._held_bytes += index.nbytes - size
             while self._held_bytes > self._cache_bytes and len(self._indexes) > 1:
                 self._held_bytes -= self._indexes.popitem(last=False)[1][1]
-
-
-def _spans(tx: Transaction, index: Index, rows: Ints) -> list[tuple[str, int, int]]:
-    """Return each row's message id, and the start and end of its passage."""
-    numbers = index.number.values[rows].tolist()
-    found = {row[0]: row[1:] for row in tx.run(_SPANS, caller=index.caller, numbers=numbers)}
-    return [found[number] for number in numbers]
-
-
-def _late_scores(tx: Transaction, index: Index, rows: Ints, encoding: "Encoding | None") -> Floats:
-    """Return each row's late-interaction score, or NaN if it has no token bits yet."""
-    scores = np.full(len(rows), np.nan, np.float32)
-    if encoding is None or (vectors := index.vectors) is None:
-        return scores
-    numbers = index.number.values[rows].tolist()
-    saved = [number for number in numbers if number <= vectors.loaded_through]
-    bits = dict(tx.run(_BITS, caller=index.caller, numbers=saved))
-    found = [bits.get(number) or vectors.unsaved_bits.get(number) for number in numbers]
-    if known := [each for each in found if each]:
-        # Imported here because it needs ONNX Runtime, which a search without an encoder never loads.
-        from keepmind.recall.ranking.late import late_interaction
-
-        weights = vectors.piece_weights(encoding.pieces)
-        scores[[bool(each) for each in found]] = late_interaction(encoding.tokens, weights, known)
-    return scores

@@ -1,12 +1,16 @@
 """What a search is limited to, and what it finds."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+from keepmind.store.database import Transaction
 
 ROLES = ("user", "assistant", "tool", "system")
 """A passage's role is stored as its index here."""
+ReadTexts = Callable[[Transaction, str, Collection[str]], dict[str, str]]
+"""Gives the text of each of these messages of a caller, by id."""
 
 
 @dataclass(frozen=True)
@@ -18,9 +22,10 @@ class ScoreParts:
         keywords: How well it matches the query's words, compared with them.
         neighbours: A share of the score of the message before or after it.
         conversation: A share of the best score in its conversation.
-        speaker: Added if the query names its speaker.
+        speaker: Added if the query names its speaker. "I" and "my" name the user.
         date: Added if the query names its day or month.
         identifier: Added for each identifier of the query that it holds.
+        length: Taken off a message with many passages, one of which may match by chance.
     """
 
     meaning: float = 0.0
@@ -30,6 +35,7 @@ class ScoreParts:
     speaker: float = 0.0
     date: float = 0.0
     identifier: float = 0.0
+    length: float = 0.0
 
     def __str__(self) -> str:
         return ", ".join(f"{name} {value:+.2f}" for name, value in dataclasses.asdict(self).items() if value)
@@ -68,3 +74,35 @@ class FoundPassage(NamedTuple):
     end: int
     score: float
     parts: ScoreParts
+
+
+StatementKind = Literal["instruction", "near", "far"]
+"""Whether a statement says how to answer, or else whether it is at all like the query."""
+
+
+class FoundStatement(NamedTuple):
+    """A sentence in which a user said something lasting. `score` is how much it bears on the query."""
+
+    message_id: str
+    start: int
+    end: int
+    score: float
+    kind: StatementKind
+
+
+class Findings(NamedTuple):
+    """What a search offers to a briefing.
+
+    Attributes:
+        passages: The evidence, best first. It is empty for a request that needs no memory.
+        statements: The instructions and then the other statements, each best first.
+        strength: From 0 to 1, how much of its budget the evidence deserves.
+        matching: The ids of those of `passages` that are clearly about the query.
+        match_count: How many messages in all are clearly about it.
+    """
+
+    passages: list[FoundPassage]
+    statements: list[FoundStatement]
+    strength: float
+    matching: frozenset[str]
+    match_count: int

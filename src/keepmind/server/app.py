@@ -20,6 +20,7 @@ from keepmind.server.responses import routes as responses
 from keepmind.server.responses.retries import RetryTracker
 from keepmind.server.routes import (
     access,
+    briefing,
     configuration,
     context,
     conversations,
@@ -42,6 +43,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     context.router,
     facts.router,
     recall.router,
+    briefing.router,
     access.router,
     configuration.router,
     sync.router,

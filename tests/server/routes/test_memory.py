@@ -94,3 +94,17 @@ def test_the_owner_erases_one_caller(ann, ben, owner, name):
     ok(owner.delete(f"/api/callers/{name}"))
     refusal(ann.get(chats[0]), 404)
     assert texts_in(ben, chats[1]) == ["mine"]
+
+
+def test_a_briefing_has_the_callers_own_memory_and_says_what_went_in(ann, ben):
+    said = "Which trains go to Bruges? I am allergic to peanuts."
+    chat = new_chat(ann, said)
+    fact = ok(ann.post("/api/facts", json={"text": "Lives in Porto"}), 201)
+    asked = {"text": "a satay recipe?", "max_tokens": 500, "timezone": "Europe/Lisbon"}
+    briefing = ok(ann.post("/api/briefing", json=asked))
+    assert "Lives in Porto" in briefing["text"] and "I am allergic to peanuts." in briefing["text"]
+    first, second = briefing["parts"]
+    assert (first["id"], second["kind"], said[slice(*second["span"])]) == (fact["id"], "statement", said[27:])
+    assert "peanuts" not in ok(ann.post("/api/briefing", json=asked | {"exclude": [chat.rpartition("/")[2]]}))["text"]
+    assert ok(ben.post("/api/briefing", json=asked))["text"] == ""
+    assert refusal(ann.post("/api/briefing", json=asked | {"timezone": "Mars/Olympus"}), 400)["param"] == "timezone"

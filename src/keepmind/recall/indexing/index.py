@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +19,13 @@ MISSING = -1
 
 ReadPrivate = Callable[[Transaction, str], set[str]]
 """Gives the ids of a caller's conversations whose memory is off."""
+
+
+class Companion(Protocol):
+    """What is kept beside an index, and is dropped when the index is loaded again."""
+
+    @property
+    def nbytes(self) -> int: ...
 
 
 class Index:
@@ -50,6 +58,8 @@ class Index:
         self.conversation, self.message, self.previous, self.next = (GrowingArray(np.int32) for _ in range(4))
         self.role, self.size = GrowingArray(np.int8), GrowingArray(np.int32)
         self.labels = Labels()
+        self.statements: Companion | None = None
+        """The `StatementTable`, once a briefing has needed it. It is kept here so that it goes with these rows."""
         self.conversation_codes: dict[str, int] = {}
         self.speaker_codes: dict[str, int] = {}
         self.private: set[str] = set()
@@ -69,6 +79,7 @@ class Index:
             fixed
             + 64 * len(self)
             + self.labels.nbytes
+            + (self.statements.nbytes if self.statements else 0)
             + self.postings.nbytes
             + (self.vectors.nbytes if self.vectors else 0)
         )

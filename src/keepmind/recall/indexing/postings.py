@@ -28,6 +28,11 @@ class Postings:
     def nbytes(self) -> int:
         return self._settled.nbytes + self._recent.nbytes
 
+    @property
+    def lengths(self) -> Floats:
+        """How many terms each row has."""
+        return self._lengths.values
+
     def add(self, terms: Ints, lengths: Ints) -> None:
         """Append passages: their terms end to end, and how many each has. `sort` makes them searchable."""
         first = len(self._lengths.values)

@@ -7,6 +7,7 @@ The weights are few and round on purpose: weights fitted to one data set do wors
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,22 +16,33 @@ import numpy as np
 from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
 from keepmind.recall.indexing.index import MISSING, Index
 from keepmind.recall.ranking.dates import NamedDates
+from keepmind.recall.values import ROLES
 
 SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
-SPEAKER, IDENTIFIER = 1.0, 10.0
+SPEAKER, IDENTIFIER, LENGTH = 2.0, 10.0, 0.4
 
 
 @dataclass(frozen=True)
 class Query:
-    """What ranking needs of a query. `pooled` is its vector, or `None` if only keywords count."""
+    """What ranking needs of a query.
+
+    Attributes:
+        names_user: Whether it asks about the user, whose messages then gain as a named speaker's do.
+        pooled: Its vector, or `None` if only keywords count.
+        calibrated: Puts the encoder's cosines on the scale of the thresholds.
+        matches_all: Whether every message counts as a match, however unlike the query it is.
+    """
 
     terms: list[int]
     identifiers: list[int]
     dates: NamedDates
+    names_user: bool = False
     pooled: Ints | None = None
+    calibrated: Callable[[Floats], Floats] = np.asarray
+    matches_all: bool = False
 
 
 class Shortlist(NamedTuple):
@@ -39,12 +51,14 @@ class Shortlist(NamedTuple):
     Attributes:
         rows: Their rows in the index, in order.
         keywords: Their BM25 scores.
+        cosines: Their pooled vectors' calibrated cosines with the query, or zeros.
         matches: Whether each matches the query itself. The others are only next to a match.
-        boosts: What each gains for "speaker", "date" and "identifier", if the query names any.
+        boosts: What each gains for "speaker", "date", "identifier" and "length", where any gains or loses.
     """
 
     rows: Ints
     keywords: Floats
+    cosines: Floats
     matches: Flags
     boosts: dict[str, Floats]
 
@@ -65,7 +79,8 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
         return places if within is None else within[places]
 
     def matching(places: Ints, cosines: Floats) -> Flags:
-        found = (keywords[places] > 0) | (cosines >= _lowest_matching_cosine(query, len(keywords)))
+        lowest = -math.inf if query.matches_all else _lowest_matching_cosine(query, len(keywords))
+        found = (keywords[places] > 0) | (query.calibrated(cosines) >= lowest)
         return found | (boosts["date"][places] > 0) if "date" in boosts else found
 
     if not (matched := matching(places, meaning.cosines(places))).any():
@@ -83,9 +98,10 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
     kept = largest(
         prior[places] + scores + sum(_shares_from_nearby(index, rows_at(places), keyword_scores[places] + scores)), size
     )
-    places = places[kept]
+    places, cosines = places[kept], cosines[kept]
     boosted = {name: values[places] for name, values in boosts.items()}
-    return Shortlist(rows_at(places), keywords[places], matching(places, cosines[kept]), boosted)
+    boosted["length"] = -LENGTH * np.log(index.size.values[index.message.values[rows_at(places)]], dtype=np.float32)
+    return Shortlist(rows_at(places), keywords[places], query.calibrated(cosines), matching(places, cosines), boosted)
 
 
 class _VectorScores:
@@ -183,12 +199,19 @@ def _shares_from_nearby(index: Index, rows: Ints, scores: Floats) -> tuple[Float
     return NEIGHBOUR * neighbours, CONVERSATION * leaders[conversations]
 
 
-def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]:
-    boosts: dict[str, Floats] = {}
+def named_speakers(index: Index, query: Query) -> Floats | None:
+    """Return 1 for each speaker's code that the query names and 0 for the others, or `None` if it names none."""
     terms = set(query.terms)
     named = [not terms.isdisjoint(memoryview(bytes.fromhex(speaker)).cast("I")) for speaker in index.speaker_codes]
-    if any(named):
-        boosts["speaker"] = (np.array(named, np.float32) * SPEAKER).take(index.speaker.values[pick])
+    return np.array(named, np.float32) if any(named) else None
+
+
+def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]:
+    boosts: dict[str, Floats] = {}
+    if (named := named_speakers(index, query)) is not None:
+        boosts["speaker"] = (named * SPEAKER).take(index.speaker.values[pick])
+    elif query.names_user:
+        boosts["speaker"] = (index.role.values[pick] == ROLES.index("user")) * np.float32(SPEAKER)
     if query.dates:
         boosts["date"] = query.dates.boost(index.at.values[pick], nearby=True)
     if held := [rows for term in set(query.identifiers) if len(rows := index.postings.holding(term))]:

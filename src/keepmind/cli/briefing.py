@@ -1,0 +1,33 @@
+"""`briefing`."""
+
+from typing import Annotated
+
+import typer
+
+from keepmind.cli.invocation import Invocation
+from keepmind.cli.output import note, print_json, print_table, say
+
+
+def briefing(
+    run: Invocation,
+    text: Annotated[str, typer.Argument(help="The request that a model would get.")],
+    max_tokens: Annotated[int, typer.Option(help="The most that the briefing may take.")] = 2000,
+    exclude: Annotated[list[str] | None, typer.Option(metavar="ID", help="Leave out this conversation.")] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="List the parts, and why each was chosen.")] = False,
+) -> None:
+    """Show what a model should know for a request."""
+    found = run.caller.briefing(text, max_tokens, exclude=exclude)
+    if run.json:
+        return print_json(found)
+    if not found.text:
+        note("There is nothing that a model should know for this request.")
+    elif explain:
+        rows = [(part.kind, part.id, part.conversation_id or "", str(part.tokens), part.reason) for part in found.parts]
+        print_table(("KIND", "ID", "CONVERSATION", "TOKENS", "WHY"), rows, wrapped="WHY")
+    else:
+        say(found.text)
+    for notice in found.notices:
+        # An encoder that fails has logged its own warning.
+        if notice.code != "recall_degraded":
+            note(notice.message)
+    return None

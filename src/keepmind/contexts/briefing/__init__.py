@@ -1,0 +1,1 @@
+"""Briefings: the facts, statements and excerpts that a model should know for one request."""

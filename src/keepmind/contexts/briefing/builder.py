@@ -1,0 +1,115 @@
+"""Building a briefing: the facts first, then the statements and excerpts that the request calls for."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from keepmind._util.checks import check_count, check_query
+from keepmind._util.clock import zone_of
+from keepmind.contexts import blocks
+from keepmind.contexts.briefing.quoting import Quote, Quoting
+from keepmind.contexts.briefing.selection import Selection, hits_for
+from keepmind.contexts.briefing.values import Briefing, BriefingPart
+from keepmind.contexts.searching import Recalled, checked, query_of, recall_for_model
+from keepmind.contexts.values import ContextNotice
+from keepmind.facts import matching
+from keepmind.facts.cache import CachedFact
+from keepmind.facts.values import Fact
+from keepmind.messages.tokens import estimate_tokens
+from keepmind.recall.values import SearchFilter
+from keepmind.runtime import Runtime
+from keepmind.store import callers
+
+_FACTS_SHARE = 1 / 3
+# A fact's id and date alone take this many tokens.
+_SHORTEST_LINE = 20
+
+
+def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
+    """The briefing for the request `text`, from the caller's facts and the messages that `within` allows."""
+    query, budget = query_of(check_query(text, "text")), check_count(max_tokens, "max_tokens")
+    within = checked(runtime, within)
+    quoting = Quoting(zone_of(within.timezone or "UTC"))
+    recalled = recall_for_model(runtime, caller, query, hits_for(budget), within)
+    # Read after the search, so that a fact which was forgotten during it is not sent.
+    with runtime.db.read() as tx:
+        if not callers.state(tx, caller).memory_enabled:
+            return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
+        facts = _FactChoice(runtime, list(runtime.facts_of(tx, caller).ordered), query, budget)
+
+    selection = Selection(recalled, quoting, query, budget - facts.tokens, budget)
+    facts.add_related(budget - selection.tokens)
+    whole = "\n\n".join(filter(None, [facts.text, selection.text]))
+    parts = [*facts.parts(), *(_part(quote, recalled, True) for quote in selection.statements)]
+    parts += [_part(quote, recalled, False) for quote in selection.excerpts]
+    left_out = facts.left_out, selection.statements_left_out, selection.messages_left_out
+    briefing = Briefing(
+        whole, min(estimate_tokens(whole), facts.tokens + selection.tokens), budget, tuple(parts), *left_out
+    )
+    return replace(briefing, notices=tuple(_notices(briefing, runtime)))
+
+
+class _FactChoice:
+    """Pinned facts go in first. The others get a share of the budget, and the nearest win if they do not all fit."""
+
+    def __init__(self, runtime: Runtime, facts: list[CachedFact], query: str, budget: int) -> None:
+        self._all = [each.record.fact for each in facts]
+        self._taken: dict[str, tuple[str, str]] = {}
+        self._related: list[Fact] = []
+        self.tokens = 0
+        self._add([fact for fact in self._all if fact.pinned], budget, "pinned")
+        room = min(self.tokens + int(budget * _FACTS_SHARE), budget)
+        others = [fact for fact in reversed(self._all) if not fact.pinned]
+        if self._all_fit(others, room):
+            self._add(others, room, "all facts fit")
+            return
+        self._related, unrelated = matching.ranked(facts, query, runtime.encoders)
+        self._add(self._related, room, "related to the request")
+        self._add(unrelated, room, "among the nearest facts")
+
+    def add_related(self, room: int) -> None:
+        """Give the related facts that are still out whatever the quotations left. `room` is for all facts."""
+        self._add(self._related, room, "related to the request")
+
+    @property
+    def left_out(self) -> int:
+        return len(self._all) - len(self._taken)
+
+    @property
+    def text(self) -> str:
+        return blocks.FACTS.around(self._taken[fact.id][0] for fact in self._all if fact.id in self._taken)
+
+    def parts(self) -> Iterator[BriefingPart]:
+        for fact in self._all:
+            if taken := self._taken.get(fact.id):
+                yield BriefingPart("fact", fact.id, blocks.line_tokens(taken[0]), taken[1])
+
+    def _all_fit(self, facts: list[Fact], room: int) -> bool:
+        room -= self.tokens or blocks.FACTS.tokens
+        return all((room := room - blocks.line_tokens(blocks.fact_line(fact))) >= 0 for fact in facts)
+
+    def _add(self, facts: list[Fact], room: int, reason: str) -> None:
+        for fact in facts:
+            if self.tokens + _SHORTEST_LINE > room:
+                return
+            line = blocks.fact_line(fact)
+            tokens = (self.tokens or blocks.FACTS.tokens) + blocks.line_tokens(line)
+            if tokens <= room and fact.id not in self._taken:
+                self._taken[fact.id], self.tokens = (line, reason), tokens
+
+
+def _part(quote: Quote, recalled: Recalled, is_statement: bool) -> BriefingPart:
+    hit = quote.hit
+    if not is_statement:
+        return BriefingPart("excerpt", hit.message.id, quote.tokens, hit.explain(), hit.conversation_id, quote.span)
+    is_instruction = any(each is hit for each in recalled.instructions)
+    reason = "says how to answer" if is_instruction else "something lasting that the user said"
+    return BriefingPart("statement", hit.message.id, quote.tokens, reason, hit.conversation_id, quote.span)
+
+
+def _notices(briefing: Briefing, runtime: Runtime) -> Iterator[ContextNotice]:
+    if count := briefing.facts_left_out:
+        yield ContextNotice("facts_left_out", f"Facts that did not fit: {count:,}. The most relevant were kept.")
+    if count := briefing.messages_left_out:
+        yield ContextNotice("matches_left_out", f"Messages that matched and did not fit: {count:,}.")
+    if runtime.encoders.enabled and runtime.encoders.notice:
+        yield ContextNotice("recall_degraded", runtime.encoders.notice)

@@ -1,0 +1,61 @@
+"""A briefing, and its parts."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from keepmind.contexts.values import ContextNotice
+
+
+@dataclass(frozen=True)
+class BriefingPart:
+    """One fact, statement or excerpt in a briefing.
+
+    Attributes:
+        kind: `fact`, `statement` or `excerpt`.
+        id: The fact's id, or the message's.
+        tokens: About how many tokens its line takes.
+        reason: Why it was chosen, in a few words for people.
+        conversation_id: The message's conversation.
+        span: Where the quoted text stands in the message's `text`.
+    """
+
+    kind: Literal["fact", "statement", "excerpt"]
+    id: str
+    tokens: int
+    reason: str
+    conversation_id: str | None = None
+    span: tuple[int, int] | None = None
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What a model should know for one request. `str(briefing)` is its text.
+
+    Attributes:
+        text: The text for your prompt. It is empty if there is nothing to tell.
+        tokens: About how many tokens the text has.
+        max_tokens: The budget that it was built within.
+        parts: What went in, in the order of the text.
+        facts_left_out: How many facts are not in it.
+        statements_left_out: How many of the statements that were found for this request did not fit.
+        messages_left_out: How many messages are clearly about the request and did not fit.
+        notices: What was left out, and whether recall is degraded or memory is off.
+
+    Example:
+        ```python
+        briefing = alice.briefing(request)
+        messages = [{"role": "system", "content": briefing.text}, {"role": "user", "content": request}]
+        ```
+    """
+
+    text: str = field(repr=False)
+    tokens: int
+    max_tokens: int
+    parts: tuple[BriefingPart, ...] = field(default=(), repr=False)
+    facts_left_out: int = 0
+    statements_left_out: int = 0
+    messages_left_out: int = 0
+    notices: tuple[ContextNotice, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,38 @@
+"""What a model should know for one request."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from keepmind.contexts.briefing.values import BriefingPart
+from keepmind.contexts.values import ContextNotice
+from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
+from keepmind.server.http.shapes import Body, Shape
+
+router = api_router("recall", dependencies=FULL_ACCESS)
+
+
+class BriefingRequest(Body):
+    text: str = Field(description="The request. It is not stored.")
+    max_tokens: int = Field(default=2000, ge=1)
+    exclude: list[str] = Field(default=[], max_length=1000, description="The ids of conversations to leave out.")
+    metadata: dict[str, Any] | None = Field(default=None, description="Values of a message or its conversation.")
+    timezone: str | None = Field(default=None, description="For dates, such as `Europe/Lisbon`.")
+
+
+class Briefing(Shape):
+    object: Literal["briefing"] = "briefing"
+    text: str = Field(description="For your prompt. Empty if there is nothing to tell.")
+    tokens: int
+    max_tokens: int
+    parts: list[BriefingPart] = Field(description="What went in, in the order of the text.")
+    facts_left_out: int
+    statements_left_out: int
+    messages_left_out: int = Field(description="Messages that are clearly about the request and did not fit.")
+    notices: list[ContextNotice]
+
+
+@router.post("/briefing")
+def briefing(caller: Target, body: BriefingRequest) -> Briefing:
+    """The facts, statements and excerpts that a model should know for this request, as one text."""
+    return Briefing.model_validate(vars(caller.briefing(**dict(body))))
