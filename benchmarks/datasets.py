@@ -1,21 +1,26 @@
-"""LoCoMo and BEAM as callers, conversations and questions. Only their messages are ever stored."""
+"""LoCoMo, BEAM and PrefEval as callers, conversations and questions. Only their messages are ever stored."""
 
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 LOCOMO_CATEGORIES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop"}
+_ROLES = ("user", "assistant")
+_START = datetime(2025, 1, 6, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
 class Question:
+    """Its evidence is the messages with the ids in `evidence`, or else one `sentence`."""
+
     text: str
     category: str
     evidence: frozenset[str]
+    sentence: str | None = None
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,47 @@ def beam(data: Path) -> Iterator[Sample]:
             for each in questions
         ]
         yield _sample(f"beam-{folder.name}", conversations, asked)
+
+
+def prefeval(data: Path) -> Iterator[Sample]:
+    """Person n has the nth case of each topic as a conversation, each followed by an unrelated chat, a week apart."""
+    paths = sorted(path for path in (data / "prefeval").glob("*.json") if path.stem != "unrelated")
+    topics = {path.stem: json.loads(path.read_text(encoding="utf-8")) for path in paths}
+    for person in range(min(map(len, topics.values()))):
+        chats, questions = [], []
+        for (topic, cases), unrelated in zip(topics.items(), _unrelated_chats(data), strict=True):
+            case = cases[person]
+            turns = [turn for turn in case["conversation"].values() if isinstance(turn, dict)]
+            said = [{"role": role, "content": turn[role]} for turn in turns for role in _ROLES if turn.get(role)]
+            chats += [said, unrelated]
+            questions.append(
+                Question(case["question"], topic, frozenset(), _telling_sentence(said, case["preference"]))
+            )
+        conversations = [
+            {f"{week}:{at}": each | {"timestamp": _START + timedelta(weeks=week)} for at, each in enumerate(chat)}
+            for week, chat in enumerate(chats)
+        ]
+        yield Sample(f"person-{person}", conversations, questions)
+
+
+def unrelated_requests(data: Path) -> list[str]:
+    return [chat[0]["content"][:1000] for chat in _unrelated_chats(data)]
+
+
+def _unrelated_chats(data: Path) -> list[list[dict[str, Any]]]:
+    chats = json.loads((data / "prefeval" / "unrelated.json").read_text(encoding="utf-8"))
+    return [[{"role": each["role"], "content": each["content"]} for each in chat["conversation"]] for chat in chats]
+
+
+def _telling_sentence(said: list[dict[str, Any]], preference: str) -> str:
+    """The user's sentence that shares the most words with the preference."""
+
+    def words(text: str) -> set[str]:
+        return set(re.findall(r"\w+", text.lower()))
+
+    texts = (each["content"] for each in said if each["role"] == "user")
+    sentences = [sentence for text in texts for sentence in re.split(r"(?<=[.!?])\s+", text)]
+    return max(sentences, key=lambda sentence: len(words(sentence) & words(preference)))
 
 
 def _flattened(ids: Any) -> Iterator[str]:

@@ -13,14 +13,15 @@ from statistics import mean
 from benchmarks.datasets import DATA_SETS, Sample
 from keepmind import Memory, Settings
 
-TARGETS = {("LoCoMo", True): 0.80, ("BEAM", True): 0.48, ("LoCoMo", False): 0.70, ("BEAM", False): 0.45}
+TARGETS = {("LoCoMo", True): 0.81, ("BEAM", True): 0.58, ("LoCoMo", False): 0.73, ("BEAM", False): 0.47}
 
 
 def load(memory: Memory, sample: Sample) -> dict[str, str]:
     """Returns the data set's id for each stored message."""
     labels = {}
     for number, messages in enumerate(sample.conversations):
-        stored = memory.caller(sample.name).conversations.open(f"part-{number}").append(messages.values())
+        chat = memory.caller(sample.name).conversations.open(f"part-{number}")
+        stored = list(chat.messages(limit=len(messages))) or chat.append(messages.values())
         labels.update(zip((message.id for message in stored), messages, strict=True))
     return labels
 

@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -65,6 +66,25 @@ class Bench:
         for name, base in (("on one thread", same), ("on all cores", bare)):
             report(f"recall, 100,000 messages, median, against the bare encoding {name}", median(ours), median(base), 5)
             report(f"recall, 100,000 messages, p99, against the bare encoding {name}", p99(ours), median(base), 15)
+
+    def briefing(self) -> None:
+        with Memory(self.store(100_000), Settings()) as memory:
+            caller = memory.caller(CALLER)
+            times = side_by_side(self.questions[:500], caller.briefing, caller.recall)
+        report("briefing, 100,000 messages, against recall", *map(median, times), 3)
+
+    def indexing(self) -> None:
+        """Every message is the user's here, which is the hard case: only those are searched for statements."""
+        with tempfile.TemporaryDirectory() as scratch, Memory(f"{scratch}/memory.db", Settings()) as memory:
+            batches, encoder = memory.backlog.batches, memory.encoders.get()
+            chat, messages = memory.caller(CALLER).conversations.open(), self.corpus.messages(5_120)
+            vectors = statements = 0.0
+            with memory.backlog.deferred():
+                for _ in range(20):
+                    chat.append([next(messages) | {"role": "user"} for _ in range(256)])
+                    vectors += milliseconds(partial(batches.encode, all_cores=True), CALLER, encoder)
+                    statements += milliseconds(partial(batches.recognise, all_cores=True), CALLER, encoder)
+        report("indexing 5,120 messages with statements, against without", vectors + statements, vectors, 1.25)
 
     def after_append(self) -> None:
         with self.copy(100_000) as memory:
@@ -135,7 +155,17 @@ class Bench:
             report(f"first recall, 100,000 messages against 100, {what}", large, small, 2)
 
 
-MEASURES = ("recall", "after_append", "many_callers", "context", "append", "size", "first_recall")
+MEASURES = (
+    "recall",
+    "briefing",
+    "indexing",
+    "after_append",
+    "many_callers",
+    "context",
+    "append",
+    "size",
+    "first_recall",
+)
 
 
 def main() -> None:
