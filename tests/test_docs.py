@@ -28,11 +28,11 @@ def run(code, folder):
 def test_the_readme_example_runs_as_written_and_again(tmp_path):
     for _ in range(2):
         printed = run(blocks(ROOT / "README.md", "python")[0], tmp_path)
-        assert printed.startswith("The parcel arrived damaged.\n")
-        assert printed.count("Uses bun") == 1
+        assert printed.count("Cooks for four") == printed.count("I'm allergic to peanuts") == 1
+        assert "Bruges" not in printed
 
 
-@pytest.mark.parametrize("name", ["conversations", "facts", "recall", "context", "agent"])
+@pytest.mark.parametrize("name", ["conversations", "facts", "recall", "briefings", "context", "agent"])
 def test_a_pages_first_example_runs(name, tmp_path):
     assert run(blocks(ROOT / "docs" / f"{name}.md", "python")[0], tmp_path)
 
