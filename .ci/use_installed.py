@@ -29,10 +29,11 @@ def main() -> None:
     Path("keepmind.toml").touch()
     os.environ["KEEPMIND_DB"] = "memory.db"
     example = re.findall(r"```python\n(.*?)```", Path(sys.argv[1]).read_text(encoding="utf-8"), re.DOTALL)[0]
-    subprocess.run([sys.executable, "-c", example], check=True)
+    printed = subprocess.run([sys.executable, "-c", example], check=True, stdout=subprocess.PIPE, text=True).stdout
+    assert "allergic to peanuts" in printed, printed
 
-    hits = json.loads(run("recall", "what was wrong with the delivery?", "--caller", "alice", "--json"))
-    assert hits[0]["excerpt"] == "The parcel arrived damaged.", hits
+    hits = json.loads(run("recall", "a railway journey in Belgium", "--caller", "alice", "--json"))
+    assert hits[0]["excerpt"].startswith("Which trains go to Bruges?"), hits
     run("remember", "Drinks green tea")
     with subprocess.Popen([PROGRAM, "serve", "--port", "0"], stdout=subprocess.PIPE, text=True) as server:
         try:

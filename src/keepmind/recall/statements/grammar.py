@@ -13,7 +13,7 @@ from keepmind.recall.arrays import Floats
 
 _WORD = re.compile(r"n't|'ll|[^\W\d_]+?(?=n't)|[^\W\d_]+|[?!]$")
 # Each line is one mark. A word after ^ counts only as the sentence's first.
-_MARKS = """
+MARKS = """
 i me my mine we us our
 my our
 ^my ^our
@@ -34,12 +34,12 @@ since year years ago
 he she they people
 the
 """.strip().splitlines()
-_MARKS_OF = {word: [at for at, line in enumerate(_MARKS) if word in line.split()] for word in " ".join(_MARKS).split()}
+_MARKS_OF = {word: [at for at, line in enumerate(MARKS) if word in line.split()] for word in " ".join(MARKS).split()}
 
 
 def marks_of(sentences: Sequence[str]) -> Floats:
     """Return a row for each sentence, with 1 for each mark that it has."""
-    marks = np.zeros((len(sentences), len(_MARKS)), np.float32)
+    marks = np.zeros((len(sentences), len(MARKS)), np.float32)
     for row, sentence in zip(marks, sentences, strict=True):
         if words := _WORD.findall(sentence.lower().replace("’", "'")):
             row[[at for word in (f"^{words[0]}", *words) for at in _MARKS_OF.get(word, ())]] = 1

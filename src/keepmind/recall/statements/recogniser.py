@@ -9,7 +9,7 @@ import numpy as np
 from keepmind.recall.arrays import Floats
 from keepmind.recall.sentences import Span, sentence_spans
 from keepmind.recall.statements import patterns
-from keepmind.recall.statements.classifier import EXAMPLES_CHECKSUM, classifier_for, token_signs
+from keepmind.recall.statements.classifier import CHECKSUM, classifier_for, token_signs
 from keepmind.store.callers import CallerState
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class _Sentence(NamedTuple):
 
 def identity_of(encoder: "Encoder | None") -> str:
     """A name that changes whenever other statements or other vectors would result."""
-    return f"{encoder.identity} {EXAMPLES_CHECKSUM:08x} {BY_PATTERNS}" if encoder else BY_PATTERNS
+    return f"{encoder.identity} {CHECKSUM:08x} {BY_PATTERNS}" if encoder else BY_PATTERNS
 
 
 def progress(state: CallerState, encoder: "Encoder | None") -> tuple[int, int]:
@@ -129,7 +129,7 @@ def _sentences(passage: UserPassage, spans: list[Span], flags: list[bool]) -> It
 def _rough_scores(passage: UserPassage, spans: list[Span], encoder: "Encoder") -> Floats:
     """Score each sentence by the mean of its tokens' signs. Its share of the characters says which tokens those are."""
     classifier = classifier_for(encoder)
-    signs, (start, end) = token_signs(passage.bits or b"", classifier.width), passage.span
+    signs, (start, end) = token_signs(passage.bits or b"", len(classifier.centre)), passage.span
     firsts = [(first - start) * len(signs) // (end - start) for first, _ in spans]
     return classifier.rough_scores(np.add.reduceat(signs, firsts), [passage.text[slice(*span)] for span in spans])
 
