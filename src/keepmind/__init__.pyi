@@ -19,6 +19,7 @@ from .errors import StorageError as StorageError
 from .errors import SyncError as SyncError
 from .facts.values import Event as Event
 from .facts.values import Fact as Fact
+from .forgetting.values import ForgetPreview as ForgetPreview
 from .messages.message import Message as Message
 from .settings import Settings as Settings
 from .syncing.values import SyncStatus as SyncStatus

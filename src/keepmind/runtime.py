@@ -11,8 +11,9 @@ from keepmind.conversations.writing import TranscriptWriter
 from keepmind.facts.cache import FactCache, FactSnapshot
 from keepmind.facts.scope import Scope
 from keepmind.forgetting import resolving
+from keepmind.forgetting.arrivals import JustForgotten, review_new_messages
 from keepmind.forgetting.ledger import Ledger, open_ledger
-from keepmind.forgetting.withholding import review_new_messages
+from keepmind.forgetting.planning import Planner
 from keepmind.jobs import forking
 from keepmind.jobs.runner import JobRunner
 from keepmind.messages.message import Message
@@ -40,9 +41,10 @@ class Runtime:
         self.jobs = JobRunner()
         self.fact_cache = FactCache()
         self.transcripts = TranscriptWriter(
-            review=lambda tx, caller, stored: review_new_messages(tx, self.scope_of(caller), caller, stored),
+            review=self._review,
             on_commit=lambda caller: self.backlog.wake(caller),
         )
+        self.planner = Planner(self.db, self.encoders, lambda: self.searcher)
         self.stale_terms = StaleTerms(self.db, _message_texts)
         self._start_afresh()
         forking.watch(self, lambda runtime: runtime.db.before_fork(), Runtime._after_fork)
@@ -50,6 +52,7 @@ class Runtime:
 
     def _start_afresh(self) -> None:
         self.backlog = Backlog(Batches(self.db, self.encoders, reading.passage_texts, reading.texts_of), self.jobs)
+        self.just_forgotten = JustForgotten()
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()
 
@@ -85,6 +88,9 @@ class Runtime:
         self.jobs.close()
         self.db.close()
         self._searcher = None
+
+    def _review(self, tx: Transaction, caller: str, stored: list[Message]) -> list[Message]:
+        return review_new_messages(tx, self.scope_of(caller), caller, stored, self.just_forgotten)
 
     def _after_fork(self) -> None:
         self.db.after_fork()

@@ -26,7 +26,7 @@ def test_only_a_clear_match_is_forgotten(local):
     for said in ("forget green", "forget black tea", "forget", "forget it", "Don’t forget the tea"):
         assert "deleted" not in [change.kind for change in agent.run(chat, said).memory_changes]
     assert tea.id in agent.run(chat, "forget green").text
-    assert agent.run(chat, f"forget {tea.id}").text == "Forgotten."
+    assert agent.run(chat, f"forget {tea.id}").text.startswith("Forgotten.\n\n- Likes green tea\n")
     assert [fact.text for fact in chat.caller.facts.list()] == ["Likes green cars", "the tea"]
 
 

@@ -170,7 +170,8 @@ def test_a_turn_that_forgets_can_finish(alice):
     assert [each["role"] for each in context.messages] == ["user", "assistant", "tool"]
     assert "pnpm" not in everything_in(context)
     chat.append([assistant("Done.")])
-    assert chat.context().messages == []
+    check_valid(context := chat.context())
+    assert context.messages[-1]["content"] == "Done." and "pnpm" not in everything_in(context)
 
 
 SHAPES = {

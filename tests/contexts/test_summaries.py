@@ -147,7 +147,7 @@ def test_a_forgotten_fact_leaves_the_summary_that_covered_it(alice):
     alice.facts.forget(fact.id)
     assert "Biscotti" not in everything_in(chat.context("What is my cat called?", max_tokens=1_500))
     requests = compact(chat, write)
-    assert requests and "Biscotti" not in f"{requests} {chat.summaries()}"
+    assert chat.summaries() and "Biscotti" not in f"{requests} {chat.summaries()}"
 
 
 def test_a_summary_written_while_a_fact_was_forgotten_is_not_stored(alice):

@@ -153,7 +153,7 @@ def test_a_shared_fact_is_withheld_for_all_and_erased_only_for_oneself(db, open_
     for chat in chats:
         chat.append([assistant("The gate word is zebraquartz")])
     event = memory.caller("alice").facts.forget(fact.id, with_sources=True)
-    assert (event.erased, event.withheld, chats[0].messages()) == (1, 1, [])
+    assert (event.erased, event.withheld, chats[0].messages()) == (1, 0, [])
     assert withheld(chats[1]) == ["The gate word is zebraquartz"]
 
 
@@ -187,8 +187,8 @@ FILLER = " Filler text here." * 200
     [
         (
             "Works at Acme",
-            [{"role": "system", "content": "You are Acme's support agent. Give no refunds."}],
-            [{"role": "system", "content": "The customer works at Acme."}],
+            [{"role": "system", "content": "You are Acme's support agent. The customer works at Acme."}],
+            [user("The customer works at Acme.")],
         ),
         ("Has therapy on Monday", [user("Ship it on Monday"), assistant("Monday, then.")], [user("Monday: therapy")]),
         ("Daughter Emma cannot eat peanuts", [assistant("Emma plays well.")], [assistant("No peanuts for Emma.")]),

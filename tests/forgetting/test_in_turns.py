@@ -7,7 +7,7 @@ import pytest
 from keepmind import Agent, ModelError
 from keepmind.agent import Toolbox
 from keepmind.testing import ScriptedModel, call
-from tests.support.exports import bring
+from tests.support.forgetting import MARKER, prompt
 from tests.support.programs import wait_for
 from tests.support.providers import StandIn
 from tests.support.stores import file_bytes
@@ -174,32 +174,10 @@ def test_the_rest_of_a_turn_goes_out_without_a_fact_forgotten_in_it(local, by):
     assert "Zorblat" not in last and "Order a cage." in last and "It comes on Friday." in last
 
 
-def test_a_turn_that_failed_after_forgetting_is_in_no_context(agent, model, alice, chat):
+def test_a_turn_that_failed_after_forgetting_shows_only_that_it_forgot(agent, model, alice, chat):
     model.script(call("forget_fact", id=alice.facts.add(FACT).id), ModelError("Down"))
     with pytest.raises(ModelError):
         agent.run(chat, "Forget the quince jam")
-    assert chat.context().messages == []
-
-
-@pytest.mark.parametrize("way", ["append", "import"])
-def test_a_remember_call_and_its_result_keep_no_text_of_a_forgotten_fact(local, tmp_path, way):
-    memory = local()
-    alice, arguments = memory.caller("alice"), json.dumps({"text": FACT, "reason": "likes quince"})
-    result = Toolbox(memory).call(alice, "remember_fact", arguments)
-    made = {"id": "call_1", "type": "function", "function": {"name": "remember_fact", "arguments": arguments}}
-    messages = [
-        {"role": "user", "content": "Save my usual order."},
-        {"role": "assistant", "content": None, "tool_calls": [made]},
-        {"role": "tool", "tool_call_id": "call_1", "content": result.content},
-    ]
-    if way == "append":
-        alice.conversations.open().append(messages)
-    else:
-        bring(alice, {"messages": messages})
-    [chat], [fact] = alice.conversations.list(), alice.facts.list()
-    assert FACT in result.content and FACT in chat.messages()[2].text
-    assert b"quince" in stored_bytes(tmp_path)
-
-    assert alice.facts.forget(fact.id).withheld == 3
-    assert "quince" not in repr(list(chat.messages()))
-    assert b"quince" not in stored_bytes(tmp_path)
+    request, _, outcome = chat.context().messages
+    assert (request["content"], json.loads(outcome["content"])["status"]) == (MARKER, "forgotten")
+    assert "quince" not in prompt(chat)

@@ -102,3 +102,19 @@ def test_a_released_store_opens_whole(version, db, tmp_path, open_memory, monkey
 def test_a_released_export_imports_whole(version, memory):
     import_files(memory.caller("owner"), [FORMATS[version] / "export.jsonl"])
     assert_holds(contents(memory), json.loads((FORMATS[version] / "contents.json").read_text()))
+
+
+def test_what_format_5_withheld_stays_withheld_whole_until_it_is_readmitted(db, tmp_path, open_memory, monkeypatch):
+    path = tmp_path / "released.db" if db.startswith("postgresql") else Path(db)
+    path.write_bytes(gzip.decompress((FORMATS[5] / "memory.db.gz").read_bytes()))
+    if path != Path(db):
+        copy_to_postgres(path, db, 5, monkeypatch)
+    alice = open_memory(db, recall={}).caller("alice")
+    chat = alice.conversations.get("secret")
+    [message] = [each for each in chat.messages() if each.withheld]
+    assert (message.withheld_spans, message.preloaded) == (((0, len(message.text)),), False)
+    alice.memory.index()
+    assert "zebraquartz" not in repr([chat.context("The gate word?").messages, alice.recall("the gate word")])
+    chat.readmit(message.id)
+    assert "zebraquartz" in repr(chat.context("Hello").messages)
+    assert alice.recall("zebraquartz")[0].message.id == message.id

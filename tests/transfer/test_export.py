@@ -24,7 +24,16 @@ from tests.support.texts import awkward_lines, awkward_texts
 
 # For each table that the export carries, the columns that belong to one store alone.
 CARRIED = {
-    "km_callers": {"index_epoch", "passages", "encoder", "encoded", "fact_epoch", "fact_position", "history_start"},
+    "km_callers": {
+        "index_epoch",
+        "passages",
+        "encoder",
+        "encoded",
+        "fact_epoch",
+        "fact_position",
+        "history_start",
+        "incarnation",
+    },
     "km_conversations": {
         "version",
         "batch_first",

@@ -26,6 +26,7 @@ from keepmind.models.memory_only import NOTICE, answer
 from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Sampling, Usage
+from keepmind.store import callers
 from keepmind.tools.memory_tools import guidance
 from keepmind.tools.offer import ToolOffer
 from keepmind.turns.journal import Journal
@@ -61,6 +62,7 @@ class Prompter:
         self._budget = meter.calibrated.budget(options.sampling.max_output_tokens)
         self._may_compact = options.store
         self._scratch: dict[str, Any] = {}
+        self._known_forgotten = 0
 
     @property
     def usage(self) -> Usage:
@@ -100,7 +102,7 @@ class Prompter:
     def _build(self) -> Context:
         restored = sum(map(estimate_tokens, self._failed_saves().values()))
         self._budget = replace(self._budget, reserved=self._schema_tokens + restored)
-        pending = self._journal.unstored
+        pending, epoch = self._journal.unstored, self._index_epoch()
         context = build(
             self._target,
             budget=self._budget,
@@ -109,7 +111,7 @@ class Prompter:
             live_tools=self._live,
             dated=True,
         )
-        self._notice_forgetting()
+        self._notice_forgetting(epoch)
         return context
 
     async def _compacted(self) -> Context:
@@ -129,7 +131,8 @@ class Prompter:
         return await asyncio.to_thread(self._build)
 
     def _announce(self, context: Context) -> None:
-        self._journal.facts.seen |= set(context.fact_ids).union(
+        self._journal.facts.shown = {*context.message_ids, *context.excerpt_ids}
+        self._journal.facts.seen = set(context.fact_ids).union(
             *(references.facts_named(str(m["content"])) for m in context.messages if m["role"] == "tool")
         )
         record = ContextRecord(
@@ -160,16 +163,22 @@ class Prompter:
         failed = self._failed_saves()
         messages = [rewrite_arguments(each, failed.get) if failed else each for each in context.messages]
         # An event has the user's role but begins no turn, so it is masked by itself.
-        forgotten = self._journal.facts.forgotten
+        forgotten = self._journal.facts.subject()
         others = iter(masked_turn([each for each in messages if not _is_event(each)], forgotten))
         return [masked_turn([each], forgotten)[0] if _is_event(each) else next(others) for each in messages]
 
-    def _notice_forgetting(self) -> None:
+    def _index_epoch(self) -> int:
         with self._runtime.db.read() as tx:
-            facts = self._runtime.facts_of(tx, self._at.caller)
-        if self._journal.facts.catch_up(facts):
-            # The model's saved reasoning may repeat the fact.
+            return callers.state(tx, self._at.caller).index_epoch
+
+    def _notice_forgetting(self, epoch: int) -> None:
+        watch = self._journal.facts
+        with self._runtime.db.read() as tx:
+            watch.catch_up(self._runtime.facts_of(tx, self._at.caller))
+        if (watch.epoch, self._known_forgotten) != (epoch, len(watch.forgotten)):
+            # The model's saved reasoning may repeat what was forgotten.
             self._scratch.clear()
+        watch.epoch, self._known_forgotten = epoch, len(watch.forgotten)
 
     def _require_results(self, context: Context) -> None:
         """A model that is not shown its calls' results makes the same calls again, with all their effects."""
@@ -209,7 +218,10 @@ class RulePrompter:
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
         self._emit(Notice("memory_only", NOTICE))
         messages = self._journal.messages
-        self._journal.facts.seen |= {id for m in messages if m.role == "tool" for id in references.facts_named(m.text)}
+        found = {id for m in messages if m.role == "tool" for id in references.facts_named(m.text)}
+        self._journal.facts.seen = found - {
+            mark.fact_id for mark in self._journal.turn.changes if mark.kind == "deleted"
+        }
         offered = set() if sampling.tool_choice == "none" else set(self._offer.memory)
         if isinstance(step := answer(messages, offered), str):
             on_text(step)

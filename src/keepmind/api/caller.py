@@ -7,10 +7,12 @@ from typing import Any
 from keepmind._util.clock import Moment, parse_time, to_micros, zone_of
 from keepmind.api.conversation import Conversation
 from keepmind.api.conversations import Conversations
-from keepmind.api.facts import Facts
+from keepmind.api.facts import Facts, Source, ids_of
 from keepmind.backend.protocol import Backend
 from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.searching import Hits
+from keepmind.facts.values import Attribution
+from keepmind.forgetting.values import Choices, ForgetPreview, Forgotten
 from keepmind.recall.values import SearchFilter
 from keepmind.syncing.values import MemoryState, SyncStatus
 
@@ -82,7 +84,7 @@ class Caller:
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
     ) -> Hits:
-        """The messages that best answer a query, best first. Archived and withheld messages are never found.
+        """The messages that best answer a query, best first. Archived and withheld text is never found.
 
         Args:
             query: Any text. It is not stored.
@@ -109,6 +111,39 @@ class Caller:
             timezone=timezone,
         )
         return self._backend.messages.recall(self.name, query, limit, within)
+
+    def preview_forget(self, text: str, *, with_sources: bool = False) -> ForgetPreview:
+        """What `forget` would take of this caller's messages, and what is near it. It changes nothing.
+
+        Args:
+            text: As for `forget`.
+            with_sources: Show the messages whole, as `forget` would erase them with this option.
+
+        Raises:
+            InvalidInput: The text is empty.
+            LimitExceeded: The text is longer than 2,000 characters.
+        """
+        return self._backend.forgetting.preview_text(self.name, text, with_sources)
+
+    def forget(self, text: str, *, also: Source = None, keep: Source = None, with_sources: bool = False) -> Forgotten:
+        """Withhold the sentences that told of something which was said, and never saved as a fact.
+
+        Args:
+            text: What to forget, stated as a fact would be. It is not stored.
+            also: Messages to take too, from a preview's `possible`. One that it did not list may go whole.
+            keep: Messages to leave alone, from a preview's `told`.
+            with_sources: Erase the messages, whole, rather than withhold their sentences.
+
+        Raises:
+            InvalidInput: The text is empty, or a message is in both `also` and `keep`.
+            LimitExceeded: The text is longer than 2,000 characters.
+            NotFound: `also` or `keep` names no message of this caller.
+
+        Example:
+            print(alice.forget("I am allergic to peanuts").withheld)
+        """
+        choices = Choices(ids_of(also), ids_of(keep), with_sources)
+        return self._backend.forgetting.forget_text(self.name, text, choices, None, Attribution())
 
     @property
     def memory_enabled(self) -> bool:
@@ -137,7 +172,11 @@ class Caller:
         return self._backend.callers.disable_memory(self.name, everywhere, if_count)
 
     def enable_memory(self) -> None:
-        """Let facts be saved again. Erased facts do not come back."""
+        """Let facts be saved again. Erased facts do not come back.
+
+        Raises:
+            Conflict: The facts are shared, and the owner has turned them off for everyone.
+        """
         self._backend.callers.enable_memory(self.name)
 
     def sync(self, remote: str | os.PathLike[str] | None = None, token: str | None = None) -> SyncStatus:

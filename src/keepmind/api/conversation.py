@@ -113,17 +113,19 @@ class Conversation:
         """
         return self._backend.messages.append(*self._key, messages)
 
-    def preload(self, messages: Iterable[Mapping[str, Any]]) -> list[Message]:
+    def preload(self, messages: Iterable[Mapping[str, Any]], *, mark: bool = True) -> list[Message]:
         """As `append`, but in the order of the messages' timestamps. Those with equal times keep their order.
 
         Args:
             messages: As for `append`. Each needs a `timestamp`.
+            mark: Mark them as `preloaded`, so that forgetting treats them as instructions. Turn it off for ordinary
+                history.
 
         Raises:
             InvalidInput: A message has no timestamp, or cannot be read.
             LimitExceeded: A message is larger than 1 MB.
         """
-        return self._backend.messages.preload(*self._key, messages)
+        return self._backend.messages.preload(*self._key, messages, mark)
 
     def messages(
         self,
@@ -190,6 +192,20 @@ class Conversation:
             NotFound: The conversation has no such message.
         """
         self._backend.messages.delete(*self._key, id)
+
+    def readmit(self, message_id: str) -> Message:
+        """Bring all that is withheld of a message back into contexts and recall. No forgotten fact comes back.
+
+        Args:
+            message_id: The message's id.
+
+        Returns:
+            The message as it is now.
+
+        Raises:
+            NotFound: The conversation has no such message.
+        """
+        return self._backend.forgetting.readmit(*self._key, message_id)
 
     def context(
         self,

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterable
+from typing import Any
 
 from keepmind._util.clock import Moment
 from keepmind.backend.protocol import Backend, FactChanges
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Attribution, Change, Event, Fact
+from keepmind.forgetting.values import Choices, ForgetPreview, Mention
 from keepmind.memory_md.editing import MarkdownEdit
 from keepmind.messages.message import Message
 from keepmind.values import KEEP, Keep, Page
 
-Source = Message | str | Iterable[Message | str] | None
+Source = Message | Mention | str | Iterable[Message | Mention | str] | None
 
 
 class Facts:
@@ -34,7 +36,7 @@ class Facts:
     """
 
     def __init__(self, backend: Backend, caller: str, db: object) -> None:
-        self._operations = backend.facts
+        self._operations, self._forgetting = backend.facts, backend.forgetting
         self.caller = caller
         self.scope = Scope.of(caller, backend.settings.facts).key
         self.limit = backend.settings.facts.limit
@@ -57,7 +59,7 @@ class Facts:
             reason: Why it is saved, for its history.
             topic: The heading that it stands under in memory.md.
             pinned: Whether every context must hold it.
-            source: The messages that told of it, or their ids. Forgetting the fact withholds their turns.
+            source: The messages that told of it, or their ids. Forgetting the fact withholds what they told.
             actor: Who is acting, for its history; by default the caller.
 
         Returns:
@@ -139,32 +141,54 @@ class Facts:
         if_revision: int | None = None,
         source: Source = None,
         actor: str | None = None,
+        also: Source = None,
+        keep: Source = None,
+        remainder: str | None = None,
     ) -> Event:
-        """Erase a fact and its history, and withhold the messages that told of it. This cannot be undone.
+        """Erase a fact and its history for good, and withhold the sentences that told of it.
 
         Args:
             id: The fact's id.
             reason: Why. It is kept, with any words of the fact masked.
-            with_sources: Erase this caller's messages that told of it, rather than withhold them.
+            with_sources: Erase this caller's messages that told of it, whole, rather than withhold their sentences.
             if_revision: Forget it only if it is still at this revision.
             source: More messages to take with it, such as the request to forget.
             actor: As for `add`.
+            also: Messages to take too, from a preview's `possible`. One that it did not list may go whole.
+            keep: Messages to leave alone, from a preview's `told`.
+            remainder: To forget only a part of the fact: what is to stay. It becomes a new fact, with no history.
 
         Returns:
-            The event, with the counts of messages in `withheld` and `erased`.
+            The event, with the counts of this caller's messages in `withheld` and `erased`.
 
         Raises:
             Conflict: It is not at `if_revision`.
+            NotFound: `source`, `also` or `keep` names no message of this caller.
+            InvalidInput: A message is in both `also` and `keep`, or `remainder` has all of the fact.
+
+        Example:
+            preview = alice.facts.preview_forget(fact.id)
+            alice.facts.forget(fact.id, also=[each.message_id for each in preview.possible])
         """
-        return self._operations.forget(self.caller, id, with_sources, if_revision, _attribution(reason, actor, source))
+        choices, by = Choices(ids_of(also), ids_of(keep), with_sources), _attribution(reason, actor, source)
+        return self._forgetting.forget_fact(self.caller, id, choices, remainder, if_revision, by)
+
+    def preview_forget(self, id: str, *, with_sources: bool = False) -> ForgetPreview:
+        """What `forget` would take of this caller's messages, and what is near it. It changes nothing.
+
+        Args:
+            id: The fact's id.
+            with_sources: Show the messages whole, as `forget` would erase them with this option.
+        """
+        return self._forgetting.preview_fact(self.caller, id, with_sources)
 
     def sources(self, id: str) -> builtins.list[Message]:
-        """This caller's messages that `forget` would withhold or erase. It changes nothing.
+        """This caller's messages that `forget` would withhold parts of, or erase. It changes nothing.
 
         Args:
             id: The fact's id.
         """
-        return self._operations.sources(self.caller, id)
+        return [each.message for each in self.preview_forget(id, with_sources=True).told]
 
     def get(self, id: str) -> Fact:
         """One fact.
@@ -239,8 +263,15 @@ class Facts:
         return self._operations.apply_markdown(self.caller, text, preview, base, actor)
 
 
-def _attribution(reason: str | None, actor: str | None, source: Source) -> Attribution:
-    given = (
-        () if source is None else source if isinstance(source, Iterable) and not isinstance(source, str) else [source]
+def ids_of(messages: Source) -> tuple[str, ...]:
+    """The ids of one message or several. The backend refuses what is no id."""
+    several = isinstance(messages, Iterable) and not isinstance(messages, str)
+    given: Iterable[Any] = () if messages is None else messages if several else [messages]  # type: ignore[assignment]
+    return tuple(
+        each.id if isinstance(each, Message) else each.message_id if isinstance(each, Mention) else each
+        for each in given
     )
-    return Attribution(reason, actor, tuple(each.id if isinstance(each, Message) else each for each in given))
+
+
+def _attribution(reason: str | None, actor: str | None, source: Source) -> Attribution:
+    return Attribution(reason, actor, ids_of(source))

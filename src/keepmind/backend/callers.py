@@ -23,7 +23,7 @@ class LocalCallers:
 
     def memory_enabled(self, caller: str) -> bool:
         with self.runtime.db.read() as tx:
-            return bool(callers.state(tx, caller).memory_enabled)
+            return self.runtime.scope_of(caller).is_on_for(tx, caller)
 
     def memory_state(self, caller: str) -> MemoryState:
         return switch.state(Device(self.runtime, caller).local)
@@ -48,7 +48,9 @@ class LocalCallers:
 
     def answer_device(self, caller: str, offer: Mapping[str, Any]) -> dict[str, Any]:
         hub.require_right_to_sync(scope := self.runtime.scope_of(caller), caller)
-        return hub.exchange(self.runtime.db, scope, caller, Offer.from_json(dict(offer))).to_json()
+        return hub.exchange(
+            self.runtime.db, scope, caller, Offer.from_json(dict(offer)), self.runtime.planner
+        ).to_json()
 
     def erase(self, caller: str) -> None:
         with self.runtime.db.write(caller) as tx:

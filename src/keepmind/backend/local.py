@@ -4,6 +4,7 @@ from keepmind.backend.callers import LocalCallers
 from keepmind.backend.contexts import LocalContexts
 from keepmind.backend.conversations import LocalConversations
 from keepmind.backend.facts import LocalFacts
+from keepmind.backend.forgetting import LocalForgetting
 from keepmind.backend.messages import LocalMessages
 from keepmind.backend.protocol import Backend
 from keepmind.backend.turns import LocalTurns
@@ -17,6 +18,7 @@ def local_backend(runtime: Runtime) -> Backend:
         LocalConversations(runtime),
         LocalMessages(runtime),
         LocalFacts(runtime),
+        LocalForgetting(runtime),
         LocalContexts(runtime),
         LocalTurns(runtime),
     )

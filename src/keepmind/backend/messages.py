@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from keepmind._util.checks import check_count, check_id
+from keepmind._util.checks import check_count, check_flag, check_id
 from keepmind.backend.protocol import NewMessages, Surroundings
 from keepmind.contexts import replay, searching
 from keepmind.contexts.searching import Hits
@@ -29,14 +29,16 @@ class LocalMessages:
     def append(self, caller: str, id: str, messages: NewMessages) -> list[Message]:
         return self._store(caller, id, self._drafts(caller, id, messages))
 
-    def preload(self, caller: str, id: str, messages: NewMessages) -> list[Message]:
+    def preload(self, caller: str, id: str, messages: NewMessages, mark: bool) -> list[Message]:
         is_list = isinstance(messages, Iterable) and not isinstance(messages, Mapping)
         given: list[Any] = list(messages) if is_list else [messages]
         for index, message in enumerate(given):
             if isinstance(message, Mapping) and message.get("timestamp") is None:
                 where = f"messages[{index}].timestamp"
                 raise InvalidInput(f"{where} is missing. Write it like 2026-03-02T08:00:00Z.", param=where)
-        return self._store(caller, id, sorted(self._drafts(caller, id, given), key=lambda draft: draft.at or 0))
+        drafts = sorted(self._drafts(caller, id, given), key=lambda draft: draft.at or 0)
+        marked = [replace(draft, preloaded=True) for draft in drafts] if check_flag(mark, "mark") else drafts
+        return self._store(caller, id, marked)
 
     def page(self, caller: str, id: str, request: PageRequest) -> Page[Message]:
         """With `max_chars` it reads in parts and ends early, since a thousand messages could be a gigabyte."""

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import briefing, chat, doctor, edit, facts, history, server, sync, transfer
+from keepmind.cli import briefing, chat, doctor, edit, facts, forgetting, history, server, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import InvalidInput, KeepmindError
@@ -22,7 +22,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "token": server.token,
     "mcp": server.mcp,
     "remember": facts.remember,
-    "forget": facts.forget,
+    "forget": forgetting.forget,
+    "readmit": forgetting.readmit,
     "facts": facts.facts,
     "briefing": briefing.briefing,
     "recall": history.recall,

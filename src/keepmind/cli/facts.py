@@ -1,4 +1,4 @@
-"""`remember`, `forget` and `facts`."""
+"""`remember` and `facts`."""
 
 from typing import Annotated
 
@@ -35,39 +35,6 @@ def remember(
     for other in change.fact.similar:
         say(f"  It resembles {other.id}: {one_line(other.text)}")
     return None
-
-
-def forget(
-    run: Invocation,
-    id: Annotated[str, typer.Argument(help="The fact's id, from `keepmind facts`.")],
-    reason: Reason = None,
-    with_sources: Annotated[bool, typer.Option("--with-sources", help="Erase the messages that told of it.")] = False,
-    preview: Annotated[bool, typer.Option("--preview", help="Only list the messages that told of it.")] = False,
-) -> None:
-    """Erase a fact and its history."""
-    if preview:
-        return _show_sources(run, id)
-    event = run.caller.facts.forget(id, reason, with_sources=with_sources)
-    if run.json:
-        return print_json(event)
-    say(f"Forgot {event.fact_id}: {one_line(event.previous_text or '')}")
-    if event.withheld:
-        say(f"  Withheld from recall and models, but still readable: {count(event.withheld, 'message')}.")
-    if event.erased:
-        say(f"  Erased {count(event.erased, 'message')}.")
-    if run.caller.sync_status().waiting:
-        note(f"It leaves the hub and the other devices with the next sync: {run.command('sync')}")
-    return None
-
-
-def _show_sources(run: Invocation, id: str) -> None:
-    found = run.caller.facts.sources(id)
-    if run.json:
-        return print_json(found)
-    if found:
-        rows = [(when(m.timestamp), m.conversation_id, f"{m.name or m.role}: {one_line(m.text)}") for m in found]
-        print_table(("WHEN", "CONVERSATION", "MESSAGE"), rows, wrapped="MESSAGE")
-    return note(f"Nothing was changed. Forgetting would withhold {count(len(found), 'message')}.")
 
 
 def facts(

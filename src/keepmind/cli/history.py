@@ -72,6 +72,8 @@ def conversations(
 
 
 def _show_messages(run: Invocation, id: str, before: str | None, limit: int) -> None:
+    from keepmind.messages.withheld import texts_in
+
     page = run.caller.conversations.get(id).messages(before, limit)
     if run.json:
         print_json(page)
@@ -79,6 +81,11 @@ def _show_messages(run: Invocation, id: str, before: str | None, limit: int) -> 
         rows = []
         for message in page:
             lines = [message.text, *(f"→ {call.name} {call.arguments}" for call in message.tool_calls)]
+            if message.withheld:
+                parts = " … ".join(map(one_line, texts_in(message, message.withheld_parts)))
+                lines.append(
+                    f"({message.id} is withheld from models{f' in part: {parts}' if message.withheld_parts else ''})"
+                )
             rows.append((when(message.timestamp), message.name or message.role, "\n".join(lines).strip()))
         print_table(("WHEN", "WHO", "MESSAGE"), rows, wrapped="MESSAGE")
     if page.cursor:

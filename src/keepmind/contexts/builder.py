@@ -14,7 +14,7 @@ from keepmind.contexts.searching import Recalled, query_of, recall_for_model, se
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.values import Fact
-from keepmind.messages import anthropic, chat_completions, responses
+from keepmind.messages import anthropic, chat_completions, responses, withheld
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep, with_safe_calls
@@ -128,7 +128,8 @@ def _query(request: PromptStep | None) -> str:
     if request is None:
         return ""
     # The time that labels an event would be read as a date to search for.
-    return query_of(request.head.source.text if request.head.source.is_event else request.head.text)
+    text = request.head.source.text if request.head.source.is_event else request.head.text
+    return query_of(text.replace(withheld.MARKER, ""))
 
 
 def _facts(

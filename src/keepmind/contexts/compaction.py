@@ -117,7 +117,7 @@ def _oldest_steps(
         size = max(_PAGE, len(positions))
         page = reading.span(tx, caller, id, after=after, before=through + 1, limit=size)
         positions += (message.position for message in page)
-        entries += (entry for message in page if not message.withheld for entry in prompt_messages_of(message))
+        entries += (entry for message in page for entry in prompt_messages_of(message))
         steps = steps_of(entries, view)
         if len(page) < size:
             return steps, positions, through

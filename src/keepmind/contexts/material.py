@@ -18,13 +18,12 @@ from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
 from keepmind.facts.values import Fact
-from keepmind.forgetting import running_turns
+from keepmind.messages import withheld
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import PromptMessage, PromptStep
 from keepmind.runtime import Runtime
 from keepmind.settings import Recall
-from keepmind.store import callers
 from keepmind.store.database import Transaction
 
 _FIRST_PAGE, _GROWTH = 32, 16
@@ -83,7 +82,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     recent = max(int(most / frame.budget.scale), 1) if (most := settings.context.recent_tokens) else None
     with runtime.db.read() as tx:
         info = catalog.get(tx, caller, here) if here else None
-        enabled = bool(callers.state(tx, caller).memory_enabled) and (info is None or info.memory_enabled)
+        enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
         facts = [cached.record.fact for cached in runtime.facts_of(tx, caller).ordered] if enabled else []
         summary = summaries.latest(tx, caller, here)
         # References are resolved by id, so these have one until then.
@@ -93,7 +92,8 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         view = ResultVisibility({*settings.tools.live, *frame.live_tools}, None if enabled else here, zone)
         window = _Window(runtime, tx, caller, here, view)
         window.read(unstored, after=summary.through if summary else 0, room=min(room, recent or room))
-    system = [each for each in [*system, *unstored] if each.role == "system" and not (each.withheld or each.is_event)]
+    instructing = (each for each in [*system, *unstored] if each.role == "system" and not each.is_event)
+    system = [withheld.masked(each) for each in instructing if not withheld.is_whole(each)]
     rules = list(filter(str.strip, dict.fromkeys([storable(frame.instructions or ""), *(m.text for m in system)])))
     if any(step and step.head.source.is_event for step in [*window.history, window.request, *window.rounds]):
         rules.append(EVENT_RULE)
@@ -158,16 +158,14 @@ class _Window:
 
     def _divide(self, entries: list[PromptMessage]) -> None:
         requests = reversed(request_indexes(entries, from_start=self.complete))
-        start = newest = next(requests, len(entries))
-        turn = running_turns.to_finish(self._tx, self._caller, self._here, entries[start:])
-        if turn is None:
-            if start < len(entries) and entries[start].source.withheld:
-                start = next((index for index in requests if not entries[index].source.withheld), len(entries))
-            turn = [entry for entry in entries[start:] if not entry.source.withheld]
-        earlier = [entry for entry in entries[:start] if not entry.source.withheld]
+        start = next(requests, len(entries))
+        earlier, turn = entries[:start], entries[start:]
+        if any(entry.source.withheld for entry in turn):
+            # Reasoning may repeat what was forgotten, and cannot be masked.
+            turn = [entry._replace(reasoning=()) for entry in turn]
         # A result may come after the user has spoken again. It goes back to its call.
         made = {call.id for entry in turn for call in entry.calls}
         late = [entry for entry in turn if entry.role == "tool" and entry.call_id not in made]
         self.history = steps_of([*earlier, *late], self._view)
-        steps = steps_of(turn, self._view, this_turn=start == newest)
+        steps = steps_of(turn, self._view, this_turn=True)
         self.request, self.rounds = (steps[0], steps[1:]) if steps else (None, [])

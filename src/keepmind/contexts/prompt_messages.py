@@ -11,12 +11,14 @@ from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.parts import CallPart, ImagePart, ReasoningPart, ResultPart
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage
 from keepmind.messages.tokens import estimate_tokens
+from keepmind.messages.withheld import masked
 
 _STOPPED = "[This reply was stopped before its end.]"
 
 
 def prompt_messages_of(message: Message) -> list[PromptMessage]:
-    """One for each tool result that the message holds, then one for the rest of it."""
+    """One for each tool result that the message holds, then one for the rest of it. What is withheld is masked."""
+    message = masked(message)
     content, role = message.content, message.role
     if isinstance(content, str) and not (message.tool_calls or message.notes or message.name or message.tool_call_id):
         return [PromptMessage(message, role, content, MESSAGE_TOKENS + estimate_tokens(content))]

@@ -4,6 +4,7 @@ import bisect
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from keepmind.contexts.blocks import without_blocks
@@ -89,8 +90,12 @@ def _new_to(read_newest: ReadNewest, numbered: list[tuple[int, Any]]) -> list[An
     stored = [entry for message in newest for entry in prompt_messages_of(message)]
     names = {f"{entry.source.name}: " for entry in stored if entry.source.name}
     # The context may have been built before a fact was forgotten, or after.
-    versions = (stored, [entry for entry in stored if not entry.source.withheld])
-    known = max(_longest_start(wanted, [line for e in version for line in _lines(e)], names) for version in versions)
+    versions = [stored]
+    if any(message.withheld for message in newest):
+        versions.append([entry for each in newest for entry in prompt_messages_of(replace(each, withheld=False))])
+    starts = [_longest_start(wanted, [line for e in version for line in _lines(e)], names) for version in versions]
+    known = max(starts)
+    stored = versions[starts.index(known)]
     if not known or _said_again(numbered, said, known, stored):
         return [item for _, item in numbered]
     # Tool rounds are shown changed, so those after the last replayed words are known by their ids.

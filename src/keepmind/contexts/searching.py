@@ -9,6 +9,7 @@ from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput
 from keepmind.facts import matching
 from keepmind.facts.values import Fact
+from keepmind.messages import withheld
 from keepmind.messages.message import Message
 from keepmind.recall.values import ROLES, Findings, FoundPassage, ScoreParts, SearchFilter
 from keepmind.runtime import Runtime
@@ -24,13 +25,14 @@ class Hit:
     """A message that recall found.
 
     Attributes:
-        message: The whole message.
+        message: The whole message, with a marker in place of anything that is withheld.
         conversation_id: The conversation that it is in.
         score: Higher is better. It compares the hits of one search, and means nothing across searches.
         excerpt: The message's best passage, word for word. If it is superseded, its date and a mark come first.
         parts: What the score is made of.
         span: Where the passage stands in `message.text`.
         superseded_by: The ids of facts that said what this passage says, and have been updated since.
+        transcript_span: Where the passage stands in the transcript's text. It differs from `span` after a marker.
     """
 
     message: Message
@@ -40,6 +42,7 @@ class Hit:
     parts: ScoreParts
     span: tuple[int, int]
     superseded_by: tuple[str, ...] = ()
+    transcript_span: tuple[int, int] = (0, 0)
 
     def explain(self) -> str:
         """The score with its parts, such as `2.31 = meaning +1.90, keywords +0.41`."""
@@ -134,9 +137,10 @@ def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[Found
     revised = runtime.facts_of(tx, caller).revised
     hits = []
     for id, start, end, score, parts in found:
-        message = messages[id]
-        excerpt = message.text[start:end].strip()
+        message = withheld.masked(messages[id])
+        span = withheld.masked_span(messages[id], (start, end))
+        excerpt = message.text[slice(*span)].strip()
         if newer := matching.superseding(revised, excerpt) if revised else ():
             excerpt = f"[{message.timestamp:%Y-%m-%d}, superseded] {excerpt}"
-        hits.append(Hit(message, message.conversation_id, score, excerpt, parts, (start, end), newer))
+        hits.append(Hit(message, message.conversation_id, score, excerpt, parts, span, newer, (start, end)))
     return tuple(hits)

@@ -63,7 +63,7 @@ def _expiry(tx: Transaction) -> int:
 
 
 def withhold_rest(tx: Transaction, caller: str, conversation_id: str) -> None:
-    """Whatever the running turn stores from now on is withheld."""
+    """Whatever the model says in the running turn from now on is withheld."""
     catalog.set_columns(tx, caller, conversation_id, turn_withheld=1)
 
 

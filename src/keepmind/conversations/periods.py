@@ -16,7 +16,7 @@ _IN_PERIOD = (
         messages.c.caller == bindparam("caller"),
         messages.c.archive_id == reading.LIVE,
         messages.c.at.between(bindparam("since"), bindparam("until")),
-        messages.c.withheld == 0,
+        (messages.c.withheld == 0) | (messages.c.withheld_parts != ""),
         messages.c.passage_count > 0,
     )
     .order_by(*messages.c["at", "conversation_id", "position"])

@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, func, select
 
-from keepmind.conversations.reading import END, LIVE
+from keepmind._util.clock import first_id_at
+from keepmind.conversations import catalog
+from keepmind.conversations.reading import LIVE
 from keepmind.conversations.tables import messages
 from keepmind.messages.message import Message
 from keepmind.store.database import Transaction
@@ -32,11 +34,20 @@ _IN_CONVERSATION = _PLACES.order_by(messages.c.position)
 _BETWEEN = _PLACES.where(
     among(messages.c.archive_id, "archives"), messages.c.position.between(bindparam("first"), bindparam("last"))
 )
-_PREVIOUS = Statement(
-    select(messages.c.role, messages.c.withheld)
+_RECENT = 64
+_PREVIOUS = (
+    select(messages.c.withheld)
     .where(_HERE, messages.c.archive_id == LIVE, messages.c.position < bindparam("position"))
     .order_by(messages.c.position.desc())
-    .limit(1)
+    .limit(_RECENT)
+    .subquery()
+)
+_ANY_WITHHELD = Statement(select(func.max(_PREVIOUS.c.withheld)))
+_REPLIES = select(messages.c.id, messages.c.conversation_id).where(
+    messages.c.caller == bindparam("owner"),
+    messages.c.id >= bindparam("first"),
+    messages.c.role == "assistant",
+    messages.c.turn_id.is_not(None),
 )
 
 
@@ -44,19 +55,11 @@ def locate(tx: Transaction, caller: str, ids: Iterable[str]) -> list[MessagePlac
     return [MessagePlace(*row) for row in tx.execute(_LOCATE, owner=caller, ids=list(ids))]
 
 
-def turn_around(tx: Transaction, caller: str, place: MessagePlace) -> list[str]:
-    """The ids of a message's turn: from the user's message at or before it, up to the user's next."""
-    here = (
-        messages.c.caller == caller,
-        messages.c.conversation_id == place.conversation_id,
-        messages.c.archive_id == place.archive_id,
-    )
-    position = messages.c.position
-    requests = select(position).where(*here, messages.c.role == "user").limit(1)
-    first = tx.execute(requests.where(position <= place.position).order_by(position.desc())).scalar()
-    end = tx.execute(requests.where(position > place.position).order_by(position)).scalar()
-    turn = select(messages.c.id).where(*here, position >= (first or place.position), position < (end or END))
-    return [place.id, *tx.execute(turn.where(messages.c.role != "system")).scalars()]
+def replies_of_turns(tx: Transaction, caller: str, *, since: int) -> set[str]:
+    """The ids of what an agent's model has written since this time, in conversations whose memory is on."""
+    private = catalog.with_memory_off(tx, caller)
+    rows = tx.execute(_REPLIES, owner=caller, first=first_id_at("msg", since))
+    return {id for id, conversation_id in rows if conversation_id not in private}
 
 
 def in_conversation(tx: Transaction, caller: str, conversation_id: str) -> list[MessagePlace]:
@@ -74,7 +77,7 @@ def between(
     return [MessagePlace(*row) for row in rows]
 
 
-def follows_withheld_result(tx: Transaction, caller: str, message: Message) -> bool:
-    """Whether the message before this one is a tool's result that is withheld."""
+def follows_withheld(tx: Transaction, caller: str, message: Message) -> bool:
+    """Whether anything is withheld of the messages shortly before this one."""
     before = {"conversation": message.conversation_id, "position": message.position}
-    return tx.run(_PREVIOUS, owner=caller, **before) == [("tool", 1)]
+    return bool(tx.run(_ANY_WITHHELD, owner=caller, **before)[0][0])

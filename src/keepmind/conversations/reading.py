@@ -20,7 +20,18 @@ LIVE = ""
 """The `archive_id` of messages that are in no archive."""
 END = 2**62
 
-COLUMNS = messages.c["id", "role", "at", "conversation_id", "position", "turn_id", "archive_id", "withheld"]
+COLUMNS = messages.c[
+    "id",
+    "role",
+    "at",
+    "conversation_id",
+    "position",
+    "turn_id",
+    "archive_id",
+    "withheld",
+    "withheld_parts",
+    "preloaded",
+]
 _BODY = texts.body_of(messages.c.caller, messages.c.id)
 _OF_CALLER = select(*COLUMNS, _BODY).where(messages.c.caller == bindparam("caller"))
 _BETWEEN = _OF_CALLER.where(

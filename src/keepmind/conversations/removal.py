@@ -1,9 +1,9 @@
-"""Taking messages away: withholding them from models, and erasing them."""
+"""Erasing messages and conversations."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import TableClause, delete, select, update
+from sqlalchemy import TableClause, delete, select
 
 from keepmind.conversations import archives, catalog, fact_links, leases, summaries
 from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, locate
@@ -14,27 +14,18 @@ from keepmind.recall.indexing import passages
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 
-_WITHHOLD = update(messages).where(CHOSEN_MESSAGES).values(withheld=1)
 _DELETE = delete(messages).where(CHOSEN_MESSAGES)
 
 
-def withhold(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
-    """Keep messages out of recall and prompts for good. If their turn is still running, the rest of it goes too."""
-    if places := locate(tx, caller, ids):
-        tx.execute(_WITHHOLD, owner=caller, ids=[place.id for place in places])
-        passages.mark(tx, caller, _passages_of(places), passages.Hidden.WITHHELD, hidden=True)
-        _outdate(tx, caller, places, erased=False)
-    return len(places)
-
-
-def erase_messages(tx: Transaction, caller: str, ids: Iterable[str]) -> int:
+def erase_messages(tx: Transaction, caller: str, ids: Iterable[str], *, with_summaries: bool = True) -> int:
+    """Without `with_summaries`, it is for you to mend the summaries that covered them."""
     if places := locate(tx, caller, ids):
         found = [place.id for place in places]
         tx.execute(_DELETE, owner=caller, ids=found)
         fact_links.drop_for_messages(tx, caller, found)
         texts.erase(tx, caller, found)
         passages.erase(tx, caller, _passages_of(places))
-        _outdate(tx, caller, places, erased=True)
+        _outdate(tx, caller, places, with_summaries=with_summaries)
     return len(places)
 
 
@@ -65,19 +56,28 @@ def _ids_in(tx: Transaction, table: TableClause, caller: str, conversation_id: s
     return tx.execute(select(table.c.id).where(inside)).scalars().all()
 
 
+def _has_messages(tx: Transaction, caller: str, conversation_id: str) -> bool:
+    inside = (messages.c.caller == caller) & (messages.c.conversation_id == conversation_id)
+    return tx.execute(select(messages.c.id).where(inside).limit(1)).first() is not None
+
+
 def _passages_of(places: list[MessagePlace]) -> list[int]:
     return passages.numbers_in((place.first_passage, place.passage_count) for place in places)
 
 
-def _outdate(tx: Transaction, caller: str, places: list[MessagePlace], *, erased: bool) -> None:
-    """Drop the summaries that covered these messages, and tell work in progress that it is stale."""
+def _outdate(tx: Transaction, caller: str, places: list[MessagePlace], *, with_summaries: bool) -> None:
+    """Drop what a model made of these erased messages, and tell work in progress that it is stale."""
     groups: defaultdict[tuple[str, str], list[MessagePlace]] = defaultdict(list)
     for place in places:
         groups[place.conversation_id, place.archive_id].append(place)
     for (conversation_id, archive_id), group in groups.items():
-        first = min(place.position for place in group)
-        summaries.drop(tx, caller, conversation_id, archive_id=archive_id, covering=first)
-        count = conversations.c.message_count - (len(group) if erased and archive_id == LIVE else 0)
+        if with_summaries:
+            first = min(place.position for place in group)
+            summaries.drop(tx, caller, conversation_id, archive_id=archive_id, covering=first)
+        if catalog.get(tx, caller, conversation_id).named_by_model and not _has_messages(tx, caller, conversation_id):
+            catalog.set_name(tx, caller, conversation_id, None)
+            tx.erased = True
+        count = conversations.c.message_count - (len(group) if archive_id == LIVE else 0)
         catalog.set_columns(tx, caller, conversation_id, version=callers.new_epoch(), message_count=count)
         running = select(conversations.c.turn_id).where(
             conversations.c.caller == caller, conversations.c.id == conversation_id

@@ -80,10 +80,22 @@ def put(tx: Transaction, caller: str, conversation_id: str, summary: Summary, *,
     texts.put(tx, caller, {summary.id: dump_json(summary.text)})
 
 
+def reword(tx: Transaction, caller: str, summary: Summary, text: str) -> None:
+    """Erase a summary's text, and give it this one."""
+    texts.erase(tx, caller, [summary.id])
+    texts.put(tx, caller, {summary.id: dump_json(text)})
+
+
 def drop(tx: Transaction, caller: str, conversation_id: str, *, archive_id: str = LIVE, covering: int = 0) -> None:
     """Erase the summaries that cover this position or a later one."""
     rows = tx.execute(_DROP, caller=caller, conversation=conversation_id, archive=archive_id, first=covering)
     texts.erase(tx, caller, (row[0] for row in rows))
+
+
+def erase(tx: Transaction, caller: str, ids: list[str]) -> None:
+    if ids:
+        tx.execute(delete(summaries).where(summaries.c.caller == caller, summaries.c.id.in_(ids)))
+        texts.erase(tx, caller, ids)
 
 
 def everywhere(tx: Transaction, caller: str) -> Iterable[tuple[str, str, Summary]]:

@@ -8,7 +8,9 @@ conversations = define(
     "last_position batch_first batch_size version turn_id turn_expires turn_stopped turn_withheld",
 )
 messages = define(
-    "messages", "caller conversation_id archive_id position id role at turn_id withheld first_passage passage_count"
+    "messages",
+    "caller conversation_id archive_id position id role at turn_id withheld first_passage passage_count "
+    "withheld_parts preloaded",
 )
 archives = define("archives", "caller conversation_id id created_at")
 summaries = define("summaries", "caller conversation_id archive_id through id created_at")

@@ -12,9 +12,9 @@ from keepmind._util.clock import new_id, now_micros, to_micros
 from keepmind.conversations import catalog, fact_links, reading
 from keepmind.conversations.tables import conversations, messages
 from keepmind.errors import Conflict
-from keepmind.messages import references
+from keepmind.messages import references, withheld
 from keepmind.messages.drafts import Draft
-from keepmind.messages.message import Message, decode
+from keepmind.messages.message import TEXT, Message, decode, encode_parts
 from keepmind.recall.indexing import passages
 from keepmind.recall.indexing.passages import Hidden, PlacedMessage
 from keepmind.store import callers, texts
@@ -83,6 +83,14 @@ class TranscriptWriter:
         return stored if origin == "restore" else self._review(tx, caller, stored)
 
 
+def without_reply(draft: Draft) -> Draft:
+    """The draft with an assistant's words withheld. Its calls stay, or the model would make them again."""
+    message = draft.as_message("", "", 0)
+    if draft.role != "assistant" or not message.text.strip():
+        return draft
+    return draft.withholding(withheld.together(message, {TEXT: ((0, len(message.text)),)}))
+
+
 def hand_over(tx: Transaction, caller: str, ids: Iterable[str], turn_id: str) -> None:
     """Make stored messages part of another turn."""
     tx.execute(update(messages).where(messages.c.caller == caller, messages.c.id.in_(ids)).values(turn_id=turn_id))
@@ -104,10 +112,8 @@ def _store(
     if turn_id is not None:
         if turn_id != running_turn:
             raise Conflict("This turn no longer holds the conversation, so its messages were not stored.")
-        drafts = [
-            dataclasses.replace(draft, turn_id=turn_id, withheld=draft.withheld or bool(turn_withheld))
-            for draft in drafts
-        ]
+        drafts = [dataclasses.replace(draft, turn_id=turn_id) for draft in drafts]
+        drafts = list(map(without_reply, drafts)) if turn_withheld else drafts
     if not drafts:
         return []
     if skip_repeat and turn_id is None and all(draft.at is not None for draft in drafts):
@@ -156,7 +162,7 @@ def _insert(
             draft.role,
             position,
             now_micros() if draft.at is None else draft.at,
-            archived | Hidden.WITHHELD if draft.withheld else archived,
+            archived | Hidden.WITHHELD if draft.withheld and not draft.withheld_parts else archived,
             draft.passages,
         )
         for position, draft in enumerate(drafts, first)
@@ -175,6 +181,8 @@ def _insert(
                 "at": place.at,
                 "turn_id": draft.turn_id,
                 "withheld": int(draft.withheld),
+                "withheld_parts": encode_parts(draft.withheld_parts),
+                "preloaded": int(draft.preloaded),
                 "first_passage": passage,
                 "passage_count": len(draft.passages),
             }

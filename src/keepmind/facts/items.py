@@ -183,3 +183,8 @@ def records_of(items: Iterable[Item]) -> list[FactRecord]:
         for ids, group in found.items()
         if not ids & buried and (revisions := tuple(item for item in group if isinstance(item, Revision)))
     ]
+
+
+def forgotten_in(items: Iterable[Item]) -> set[str]:
+    """The ids of the facts that these items bury."""
+    return {item.fact_id for item in items if isinstance(item, Tombstone)}

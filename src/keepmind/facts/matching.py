@@ -70,7 +70,7 @@ def superseding(revised: Sequence[CachedFact], text: str) -> tuple[str, ...]:
         for cached in revised
         if any(
             (past - cached.terms) & said
-            and 2 * len(past & said) >= len(past)
+            and 2 * len(past & said) > len(past)
             and not (cached.terms - past - EVERYDAY) & said
             for past in cached.past_terms
         )

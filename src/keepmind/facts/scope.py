@@ -48,7 +48,11 @@ class Scope:
 
     def seen_by(self, tx: Transaction, caller: str) -> "Scope":
         """This scope, or an empty one: the shared facts stay when a caller turns memory off, but are hidden."""
-        return _EMPTY if self.is_shared and not callers.state(tx, caller).memory_enabled else self
+        return _EMPTY if self.is_shared and not self.is_on_for(tx, caller) else self
+
+    def is_on_for(self, tx: Transaction, caller: str) -> bool:
+        """Whether the caller's memory is on. The keeper's switch turns it off for every reader."""
+        return all(callers.state(tx, name).memory_enabled for name in {caller, self.keeper})
 
     def shows_author(self, author: str, to: str) -> bool:
         """Whether a caller may see who made a change, and why."""

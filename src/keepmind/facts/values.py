@@ -62,8 +62,10 @@ class Event:
         reason: Why, if that was given.
         actor: Who made the change, such as the caller or `model`.
         at: When.
-        withheld: Only on the result of `forget`: how many messages are now kept from models.
+        withheld: Only on the result of `forget`: how many of the caller's messages are now kept from models, whole or
+            in part.
         erased: Only on the result of `forget`: how many messages `with_sources` erased.
+        remainder_id: Only on the result of `forget`: the id of the fact that holds its `remainder`.
     """
 
     id: str
@@ -76,6 +78,7 @@ class Event:
     at: datetime
     withheld: int = 0
     erased: int = 0
+    remainder_id: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,3 +101,5 @@ class Attribution:
     reason: str | None = None
     actor: str | None = None
     message_ids: tuple[str, ...] = ()
+    is_tool_call: bool = False
+    """Whether a model asks for it, in a turn of which more will be stored."""

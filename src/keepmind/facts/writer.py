@@ -3,9 +3,9 @@
 import dataclasses
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from sqlalchemy import bindparam, delete, update
+from sqlalchemy import bindparam, delete, select, update
 
 from keepmind._util.checks import dump_json
 from keepmind._util.clock import now_micros
@@ -21,6 +21,7 @@ from keepmind.store.statement import Insert, Statement, among
 
 LIMIT_SETTING = "facts.limit"
 """The `param` of the error that says memory is full."""
+OFF_FOR_ALL = "The owner has turned the shared memory off for everyone. Only the owner can turn it on."
 
 _INSERT = {name: Insert(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")}
 _DROP_FACTS, _DROP_REVISIONS = (
@@ -43,6 +44,8 @@ class FactWriter(FactReader):
             self.tx.lock(self.author)
         if not callers.state(self.tx, self.author).memory_enabled:
             raise Conflict("Memory is turned off for this caller, so no fact is saved. Turn it on first.")
+        if self.scope.is_shared and not self.scope.is_on_for(self.tx, self.author):
+            raise Conflict(OFF_FOR_ALL)
 
     def require_room(self, limit: int, adding: int = 1) -> None:
         if limit and adding > 0 and (count := self.count()) + adding > limit:
@@ -113,6 +116,26 @@ class FactWriter(FactReader):
         for tombstone in tombstones:
             self.tx.run(_INSERT["tombstones"], caller=self.scope.key, **vars(tombstone))
             self._log("tombstone", tombstone.fact_id, tombstone.fact_id)
+
+    def reword_reasons(self, change: Callable[[str, str], str]) -> None:
+        """Put `change(reason, author)` in place of each reason, and erase the old one where they differ."""
+        key, graves = self.scope.key, tables.tombstones.c
+        bodies = {
+            each.id: dump_json({"text": each.text, "topic": each.topic, "pinned": each.pinned, "reason": reason})
+            for record in self.all()
+            for each in record.revisions
+            if each.reason and (reason := change(each.reason, each.author)) != each.reason
+        }
+        if bodies:
+            texts.erase(self.tx, key, bodies)
+            texts.put(self.tx, key, bodies)
+            callers.invalidate_facts(self.tx, key)
+        given = select(graves.fact_id, graves.reason, graves.author).where(graves.caller == key, graves.reason != "")
+        for id, old, author in self.tx.execute(given).all():
+            if (reason := change(old, author)) != old:
+                this = (graves.caller == key) & (graves.fact_id == id)
+                self.tx.execute(update(tables.tombstones).where(this).values(reason=reason))
+                self.tx.erased = True
 
     def erase_history(self) -> None:
         """Remove the revisions from the log, and the reasons from the tombstones."""

@@ -13,8 +13,10 @@ from keepmind.facts.scope import Scope
 from keepmind.facts.values import Event
 from keepmind.facts.wire import check_item
 from keepmind.facts.writer import FactWriter
+from keepmind.forgetting.derived import mask_reasons
 from keepmind.forgetting.masking import mask_shared_words
-from keepmind.forgetting.withholding import Removed, withhold_sources
+from keepmind.forgetting.values import Removed
+from keepmind.forgetting.withholding import Plan, plan_for, withhold_sources
 from keepmind.store.database import Database, Transaction
 
 WIPED_EVERYWHERE = "Memory was turned off everywhere"
@@ -75,11 +77,22 @@ class Ledger(FactWriter):
         self._bury(records, [Tombstone(id, WIPED_EVERYWHERE, self.author, self.author, now) for id in ids])
         self.close_history()
 
-    def settle(self, *, with_sources: bool = False) -> Removed:
-        """Publish the changes, and withhold the messages that told of what was forgotten, or erase the author's."""
+    def settle(self, plan: Plan | None = None) -> Removed:
+        """Publish the changes, and withhold what told of the forgotten facts. Without a plan, that goes by words."""
         self.publish()
         forgotten, self._forgotten = self._forgotten, []
-        return withhold_sources(self.tx, self.scope, forgotten, erase_for=self.author if with_sources else None)
+        if not forgotten:
+            return Removed()
+        plan = plan_for(self.tx, self.scope, forgotten, plan)
+        mask_reasons(self, plan.target.subject, plan.nearness)
+        return withhold_sources(self.tx, self.scope, self.author, plan)
+
+    def cover_again(self, records: list[FactRecord], *, in_messages: bool) -> None:
+        """Withhold what tells of these facts, which are forgotten already, in what an old export has brought back."""
+        plan = plan_for(self.tx, self.scope, records)
+        mask_reasons(self, plan.target.subject, {})
+        if in_messages:
+            withhold_sources(self.tx, self.scope, self.author, plan)
 
     def _bury(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
         """A tombstone's reason outlives the fact, so it must not repeat the fact's words."""

@@ -1,25 +1,24 @@
 """Masking a forgotten fact's words in text that has to stay: the reason for forgetting it, and a running turn."""
 
-import functools
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from keepmind.forgetting.signs import Signs
+from keepmind.forgetting.telling import Subject
 from keepmind.messages.chat_completions import rewrite_text
 from keepmind.messages.references import MARKER
+from keepmind.messages.withheld import joined, mask
 from keepmind.recall.terms import WORD, terms_of
 
 _MASK = "…"
 _RUN = re.compile(r"\S+")
-_CLAUSE = re.compile(r"[^.!?;\n]+")
 
 Message = Mapping[str, Any]
 
 
-def masked_turn(messages: Sequence[Message], forgotten: Collection[str]) -> Sequence[Message]:
-    """From the newest user message on. What came before it was withheld when the fact was forgotten."""
-    if not forgotten:
+def masked_turn(messages: Sequence[Message], forgotten: Subject | None) -> Sequence[Message]:
+    """From the newest user message on, which may not be stored. What came before it was withheld by the forget."""
+    if forgotten is None:
         return messages
     start = max((at for at, message in enumerate(messages) if message["role"] == "user"), default=len(messages))
 
@@ -27,20 +26,9 @@ def masked_turn(messages: Sequence[Message], forgotten: Collection[str]) -> Sequ
         # A memory tool's result is filled in from what still exists.
         if message["role"] == "tool" and MARKER in message["content"]:
             return message
-        return rewrite_text(message, lambda text: functools.reduce(_without, forgotten, text))
+        return rewrite_text(message, lambda text: mask(text, joined(text, forgotten.spans_in(text, echo=True))))
 
     return [*messages[:start], *map(masked_message, messages[start:])]
-
-
-def _without(text: str, fact: str) -> str:
-    """The text with the fact's words masked in the sentences that state it. The rest may ask for something else."""
-    signs = Signs(fact)
-
-    def masked(clause: re.Match[str]) -> str:
-        states = signs.found_in(set(terms_of(clause.group())))
-        return mask_shared_words(clause.group(), [fact]) if states else clause.group()
-
-    return _CLAUSE.sub(masked, text.replace(fact, "…") if len(fact) > 8 else text)
 
 
 def mask_shared_words(reason: str, texts: Iterable[str]) -> str:

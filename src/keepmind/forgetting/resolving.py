@@ -8,6 +8,7 @@ from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact
+from keepmind.messages import withheld
 from keepmind.messages.content import Json
 from keepmind.messages.message import Message
 from keepmind.messages.references import (
@@ -94,13 +95,14 @@ class _Referents:
 
     def _message(self, entry: Json, here: str) -> Json | None:
         message, span = self._messages.get(entry["id"]), entry.get("span")
-        if message is None or message.withheld or message.archive_id:
+        if message is None or withheld.is_whole(message) or message.archive_id:
             return None
         if not self._reachable(message.conversation_id, here):
             return None
         if not (isinstance(span, list) and [type(end) for end in span] == [int, int]):
             return None
-        return {**entry, "text": message.text[span[0] : span[1]].strip()}
+        start, end = withheld.masked_span(message, (span[0], span[1]))
+        return {**entry, "text": withheld.masked(message).text[start:end].strip()}
 
     def _reachable(self, id: str, here: str) -> catalog.ConversationInfo | None:
         if id not in self._conversations:

@@ -1,84 +1,93 @@
-"""Taking what told of forgotten facts away from models: messages, summaries and model-given names."""
+"""Taking what told of something away from models, within the transaction that forgets it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-from keepmind.conversations import catalog, fact_links, places, removal, summaries
+from keepmind.conversations import fact_links, removal
+from keepmind.conversations import withheld as stored
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
-from keepmind.forgetting.signs import Signs
-from keepmind.forgetting.sources import SourceFinder, wordings
-from keepmind.messages import references
+from keepmind.forgetting import derived, parts, sources
+from keepmind.forgetting.nearness import Nearness
+from keepmind.forgetting.parts import Finding, Findings
+from keepmind.forgetting.sources import Target
+from keepmind.forgetting.telling import Found, Subject
+from keepmind.forgetting.values import Choices, Removed
 from keepmind.messages.message import Message
-from keepmind.recall.terms import terms_of
 from keepmind.store.database import Transaction
 
 
-class Removed(NamedTuple):
-    """Counts of messages."""
+@dataclass(frozen=True)
+class Plan:
+    """What was worked out for one caller before the transaction began, and what they chose."""
 
-    withheld: int = 0
-    erased: int = 0
+    target: Target
+    found: Found = sources.NOT_SEARCHED
+    nearness: Nearness = field(default_factory=dict)
+    choices: Choices = field(default_factory=Choices)
 
 
-def withhold_sources(
-    tx: Transaction, scope: Scope, forgotten: Sequence[FactRecord], *, erase_for: str | None = None
-) -> Removed:
-    """Withhold what told of the facts from every reader of the scope. The messages of `erase_for` are erased."""
-    withheld = erased = 0
-    finder = SourceFinder(tx, scope, forgotten)
-    signs = [Signs(text) for text, _ in wordings(forgotten)]
-    for caller in scope.readers(tx) if forgotten else ():
-        if found := finder.message_ids(caller):
+def plan_for(tx: Transaction, scope: Scope, forgotten: Sequence[FactRecord], made: Plan | None = None) -> Plan:
+    """The plan for facts that have been erased. What `made` did not foresee goes by links, values and words."""
+    if made and made.target.records == Target.of_facts(forgotten, made.target.subject).records:
+        return made
+    kept = [record.fact.text for record in FactReader(tx, scope).all()]
+    target = Target.of_facts(forgotten, Subject(sources.wordings(forgotten), kept, None))
+    if made is None or not set(made.target.fact_ids) <= set(target.fact_ids):
+        return Plan(target)
+    # A fact was changed meanwhile, and its new text has not been looked for.
+    target = replace(target, request_ids=made.target.request_ids)
+    return replace(made, target=target, found=made.found._replace(through=0))
+
+
+def withhold_sources(tx: Transaction, scope: Scope, author: str, plan: Plan) -> Removed:
+    """Carry out the author's plan, and go by links and words for the scope's other readers, who are not counted."""
+    removed = Removed()
+    for caller in scope.readers(tx):
+        if scope.is_shared:
             tx.lock(caller)
-            fact_links.drop_for_facts(tx, caller, finder.fact_ids)
-        _drop_derived(tx, caller, signs)
-        if caller == erase_for:
-            erased += removal.erase_messages(tx, caller, found)
+        if caller == author:
+            removed = carry_out(tx, caller, plan)
         else:
-            withheld += removal.withhold(tx, caller, found)
-    return Removed(withheld, erased)
+            target = replace(plan.target, request_ids=())
+            told = sources.gather(tx, caller, target, own=False).told
+            derived.mend_summaries_and_names(tx, caller, target, told.values(), {})
+            stored.withhold(tx, caller, {id: finding.parts for id, finding in told.items()})
+        fact_links.drop_for_facts(tx, caller, plan.target.fact_ids)
+    return removed
 
 
-def review_new_messages(tx: Transaction, scope: Scope, caller: str, stored: list[Message]) -> list[Message]:
-    """Link each memory tool's result to its fact. If that fact is gone already, withhold the result's whole turn.
+def carry_out(tx: Transaction, caller: str, plan: Plan) -> Removed:
+    """Withhold or erase the caller's own messages, and mend what was made of them."""
+    target, choices = plan.target, plan.choices
+    going = sources.chosen(tx, caller, sources.gather(tx, caller, target, plan.found), target.subject, choices)
+    if not choices.with_sources:
+        derived.mend_summaries_and_names(tx, caller, target, going.values(), plan.nearness)
+        changed = {message.id for message in withhold(tx, caller, going)}
+        # The request to forget a text always goes, so counting it would hide that nothing else was found.
+        return Removed(withheld=len(changed if target.records else changed.difference(target.request_ids)))
+    whole = {id: finding._replace(parts={}) for id, finding in going.items() if is_erased_whole(finding)}
+    derived.mend_summaries_and_names(tx, caller, target, (going | whole).values(), plan.nearness)
+    stored.cut_out(tx, caller, {id: finding.parts for id, finding in going.items() if id not in whole})
+    removal.erase_messages(tx, caller, whole, with_summaries=False)
+    return Removed(erased=len(going))
 
-    A program with its own loop appends a turn in parts, so what follows a withheld result is withheld too.
+
+def withhold(tx: Transaction, caller: str, going: Findings) -> list[Message]:
+    """Returns the messages that changed.
+
+    With no model, keepmind writes the replies itself, and they only quote memory. There the text is erased.
     """
-    first, late = stored[0], []
-    continues_a_turn = first.role in ("assistant", "tool") and first.turn_id is None
-    if continues_a_turn and places.follows_withheld_result(tx, caller, first):
-        late.append(first.id)
-    for message in stored:
-        for result in references.results_in(message.role, message.content):
-            for fact in references.entries_of(result, "fact"):
-                if FactReader(tx, scope).records([fact["id"]]):
-                    fact_links.add(tx, caller, fact["id"], [message.id])
-                else:
-                    late.append(message.id)
-    if not late:
-        return stored
-    gone = {id for place in places.locate(tx, caller, late) for id in places.turn_around(tx, caller, place)}
-    removal.withhold(tx, caller, gone)
-    return [replace(each, withheld=True) if each.id in gone else each for each in stored]
+    if not going:
+        return []
+    quotes = stored.never_recalled(
+        tx, caller, (each.message for each in going.values() if each.message.role == "assistant")
+    )
+    cut = stored.cut_out(tx, caller, {id: going[id].parts for id in quotes})
+    return cut + stored.withhold(tx, caller, {id: each.parts for id, each in going.items() if id not in quotes})
 
 
-def _drop_derived(tx: Transaction, caller: str, signs: list[Signs]) -> None:
-    """A model can write its summaries and names again, so a loose match is enough to drop one."""
-
-    def echoes(text: str) -> bool:
-        terms = set(terms_of(text))
-        return any(each.found_in(terms) for each in signs)
-
-    for conversation_id, archive_id, summary in list(summaries.everywhere(tx, caller)):
-        if echoes(summary.text):
-            tx.lock(caller)
-            summaries.drop(tx, caller, conversation_id, archive_id=archive_id, covering=summary.through)
-            catalog.outdate(tx, caller, conversation_id)
-    for conversation_id, name in catalog.model_given_names(tx, caller).items():
-        if echoes(name):
-            tx.lock(caller)
-            catalog.set_name(tx, caller, conversation_id, None)
-            catalog.outdate(tx, caller, conversation_id)
+def is_erased_whole(finding: Finding) -> bool:
+    """With `with_sources`, an instruction still loses only its sentences."""
+    return not (parts.is_instruction(finding.message) and finding.parts)

@@ -9,8 +9,10 @@ from keepmind._util.checks import check_line, check_text
 from keepmind._util.textfile import decode_text
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.items import FactRecord
+from keepmind.facts.reader import FactReader
 from keepmind.facts.values import Event
 from keepmind.forgetting.ledger import Ledger
+from keepmind.forgetting.withholding import Plan
 from keepmind.memory_md.markers import Base
 from keepmind.memory_md.merge import EditConflict, EditPlan, StoredFacts, merge
 from keepmind.memory_md.rendering import NAME, base_at, bullet_of, scope_mark, write_document
@@ -80,13 +82,14 @@ def apply(
         raise LimitExceeded(f"{NAME} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB.", param="text")
     document = parse(decode_text(text, NAME) if isinstance(text, bytes) else text)
     _check(document)
-    scope = scope_mark(runtime, caller)
+    scope, copy = scope_mark(runtime, caller), Base.read(document.base or base)
+    forgetting = None if preview else _plan_forgetting(runtime, caller, document, copy, scope)
     try:
         with runtime.ledger(caller) as ledger:
             ledger.require_enabled()
             records = {record.id: record for record in ledger.all()}
             notes = _left_out(document, {record.fact.topic for record in records.values()})
-            plan = merge(document.entries, _stored(ledger, records, Base.read(document.base or base), scope))
+            plan = merge(document.entries, _stored(ledger, records, copy, scope))
             if plan.conflicts:
                 now = base_at(ledger, scope, ledger.position)
                 redone = write_document(now, [each.fact for each in records.values()], plan)
@@ -94,11 +97,21 @@ def apply(
             events = tuple(_carry_out(ledger, plan, records, runtime.settings.facts.limit, actor))
             if preview:
                 raise _Previewed
-            if withheld := ledger.settle().withheld:
-                plan.notes.append(f"Messages that told of what was forgotten are now kept from models ({withheld}).")
+            if withheld := ledger.settle(forgetting).withheld:
+                plan.notes.append(f"What told of the forgotten facts is now kept from models (messages: {withheld}).")
     except _Previewed:
         pass
     return MarkdownEdit(events, (*notes, *plan.notes), applied=not preview)
+
+
+def _plan_forgetting(runtime: Runtime, caller: str, document: Document, base: Base | None, scope: str) -> Plan | None:
+    """What told of the deleted facts is judged by meaning before the edit's transaction begins."""
+    if not runtime.encoders.enabled:
+        return None
+    with runtime.db.read() as tx:
+        reader = FactReader(tx, runtime.scope_of(caller).seen_by(tx, caller))
+        edit = merge(document.entries, _stored(reader, {record.id: record for record in reader.all()}, base, scope))
+    return None if edit.conflicts else runtime.planner.plan_for_ids(reader.scope, caller, edit.delete)
 
 
 def _left_out(document: Document, topics: set[str | None]) -> list[str]:
@@ -119,20 +132,20 @@ def _check(document: Document) -> None:
             raise type(error)(f"{NAME}, line {entry.line}: {error.message}", param="text") from None
 
 
-def _stored(ledger: Ledger, records: Mapping[str, FactRecord], base: Base | None, scope: str) -> StoredFacts:
+def _stored(reader: FactReader, records: Mapping[str, FactRecord], base: Base | None, scope: str) -> StoredFacts:
     facts = {id: bullet_of(record.fact) for id, record in records.items()}
     aliases = {other: id for id, record in records.items() for other in record.ids}
-    graves = ledger.forgotten()
+    graves, state = reader.forgotten(), reader.scope.state(reader.tx)
     if base is None or base.scope != scope:
         return StoredFacts(facts, aliases, frozenset(graves))
     # If the log's entry at the copy's position has changed, the store was wiped or restored since. The copy then
     # counts as older than every fact.
-    position = base.position if base == base_at(ledger, scope, min(base.position, ledger.position)) else 0
-    then = records.values() if position == ledger.position else ledger.all(through=position)
+    position = base.position if base == base_at(reader, scope, min(base.position, state.fact_position)) else 0
+    then = records.values() if position == state.fact_position else reader.all(through=position)
     in_copy = {record.id: len(record.revisions) for record in then}
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
     forgotten_since = {id for id, at in graves.items() if at > position}
-    known_then = {entry.fact_id for entry in ledger.log(before=position + 1)} if forgotten_since else set()
+    known_then = {entry.fact_id for entry in reader.log(before=position + 1)} if forgotten_since else set()
     return StoredFacts(
         facts,
         aliases,
@@ -140,8 +153,8 @@ def _stored(ledger: Ledger, records: Mapping[str, FactRecord], base: Base | None
         frozenset(in_copy),
         frozenset(changed),
         forgotten_since=bool(forgotten_since),
-        wiped_since=base.position > 0 and ledger.state.history_start >= position,
-        came_and_went=bool(forgotten_since - known_then) or ledger.state.history_start > position,
+        wiped_since=base.position > 0 and state.history_start >= position,
+        came_and_went=bool(forgotten_since - known_then) or state.history_start > position,
     )
 
 

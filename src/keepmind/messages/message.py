@@ -10,6 +10,10 @@ from keepmind._util.clock import from_micros
 from keepmind.messages.content import Content, text_of
 
 Role = Literal["user", "assistant", "system", "tool"]
+Span = tuple[int, int]
+Parts = Mapping[str, tuple[Span, ...]]
+"""Spans by place: `text`, or the path of another string in a message."""
+TEXT = "text"
 
 
 @dataclass(frozen=True)
@@ -45,10 +49,13 @@ class Message:
         tool_call_id: For a tool's result, the call that it answers.
         turn_id: The agent's turn that stored it, if one did.
         archive_id: The archive that holds it, if it was cleared from the conversation.
-        withheld: Whether it told of a fact that is now forgotten. You can still read a withheld message, but it is
-            neither recalled nor sent to a model.
+        withheld: Whether any part of it told of something that is now forgotten. You can still read that part, but it
+            is neither recalled nor sent to a model.
         extra: The keys of the appended message that have no field here.
         notes: What keepmind itself recorded, such as a tool's duration. `append` cannot set these.
+        withheld_parts: The starts and ends of the withheld parts, by place: `text`, or a path such as
+            `tool_calls/0/note`. It is empty for a message that is withheld whole.
+        preloaded: Whether `preload` stored it. Forgetting treats it as an instruction, and guesses nothing about it.
 
     Example:
         ```python
@@ -72,6 +79,8 @@ class Message:
     withheld: bool = False
     extra: Mapping[str, Any] = field(default_factory=dict)
     notes: Mapping[str, Any] = field(default_factory=dict)
+    withheld_parts: Parts = field(default_factory=dict)
+    preloaded: bool = False
 
     @property
     def text(self) -> str:
@@ -83,10 +92,21 @@ class Message:
         """Whether it is a system message with `"event": True`, which reports something and instructs nobody."""
         return self.role == "system" and self.extra.get("event") is True
 
+    @property
+    def withheld_spans(self) -> tuple[Span, ...]:
+        """Where the withheld sentences stand in `text`."""
+        if self.withheld and not self.withheld_parts:
+            return ((0, len(self.text)),) if self.text else ()
+        return self.withheld_parts.get(TEXT, ())
+
+
+def encode_parts(parts: Parts) -> str:
+    return json.dumps(dict(parts), separators=(",", ":")) if parts else ""
+
 
 def decode(row: tuple[Any, ...]) -> Message:
     """The message in a row of the messages table, whose columns are in the order of the first line below."""
-    id, role, at, conversation_id, position, turn_id, archive_id, withheld, body = row
+    id, role, at, conversation_id, position, turn_id, archive_id, withheld, parts, preloaded, body = row
     fields = json.loads(body)
     if "tool_calls" in fields:
         fields["tool_calls"] = tuple(MessageToolCall(**call) for call in fields["tool_calls"])
@@ -99,5 +119,7 @@ def decode(row: tuple[Any, ...]) -> Message:
         turn_id=turn_id,
         archive_id=archive_id or None,
         withheld=bool(withheld),
+        withheld_parts={at: tuple(map(tuple, spans)) for at, spans in json.loads(parts).items()} if parts else {},
+        preloaded=bool(preloaded),
         **fields,
     )

@@ -18,7 +18,8 @@ from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.parts import CallPart, ResultPart
 
-WRITING_TOOLS = frozenset(("remember_fact", "update_fact", "forget_fact"))
+FORGETTING_TOOL = "forget_fact"
+WRITING_TOOLS = frozenset(("remember_fact", "update_fact", FORGETTING_TOOL))
 FACT_TOOLS = WRITING_TOOLS | {"search_facts"}
 MEMORY_TOOLS = FACT_TOOLS | {"list_conversations", "search_history"}
 MARKER = "memory_tool"
@@ -47,7 +48,13 @@ def strip(draft: Draft) -> Draft:
         return draft
     item = {**fields.pop("extra", {}), **fields, "role": draft.role}
     fresh = read_message(item, notes=item.pop("notes", None), recallable=not is_result)
-    return dataclasses.replace(draft, body=fresh.body, passages=fresh.passages)
+    stripped = dataclasses.replace(draft, body=fresh.body, passages=fresh.passages)
+    return stripped.withholding(draft.withheld_parts) if draft.withheld_parts else stripped
+
+
+def without_arguments(message: Message) -> Message:
+    """The message with no more than a fact's id in each call that changes facts."""
+    return rewrite_message(message, _strip_call, lambda result: result)
 
 
 def facts_named(content: str) -> list[str]:
@@ -101,10 +108,18 @@ def parse_result(content: object) -> Json | None:
     return result if isinstance(result.get(MARKER), str) and result[MARKER] in MEMORY_TOOLS else None
 
 
+def calls_of(message: Message) -> list[MessageToolCall | CallPart]:
+    return [*message.tool_calls, *anthropic.calls_in(message.content)]
+
+
+def call_names(message: Message) -> dict[str, str]:
+    """The tool's name for the id of each of the message's calls."""
+    return {call.id: call.name for call in calls_of(message)}
+
+
 def fact_call_ids(message: Message) -> set[str]:
     """The ids of the message's calls to the tools that read or change facts."""
-    calls: list[MessageToolCall | CallPart] = [*message.tool_calls, *anthropic.calls_in(message.content)]
-    return {call.id for call in calls if call.name in FACT_TOOLS}
+    return {id for id, name in call_names(message).items() if name in FACT_TOOLS}
 
 
 def results_in(role: str, content: object) -> Iterator[Json]:
@@ -117,13 +132,14 @@ def nearest_results(messages: list[Message], wanted: set[str]) -> dict[str, Json
     """The first result for each wanted call id. One that is not a memory tool's is given as `{}`."""
     found: dict[str, Json] = {}
     for message in messages if wanted else ():
-        for result in _results_of(message):
+        for result in results_of(message):
             if result.call_id in wanted and result.call_id not in found:
                 found[result.call_id] = parse_result(result.content) or {}
     return found
 
 
-def _results_of(message: Message) -> Iterable[ResultPart]:
+def results_of(message: Message) -> Iterable[ResultPart]:
+    """The results of any tools that the message holds."""
     if message.role == "tool":
         return [ResultPart(str(message.tool_call_id), message.content)]
     return anthropic.results_in(message.content)

@@ -32,6 +32,8 @@ _ORDER = re.compile(
 _COURTESY = re.compile(r"(?:,? please|, thanks|, thank you|, ok|, okay)[?.!]*$", re.I)
 _FILLERS = frozenset(("i", "m", "s", "am", "is", "are", "my", "me", "the", "a", "an", "please", "fact", "memory"))
 _EVERYTHING = frozenset(("everything", "all", "it", "of", "facts", "memories", "your", "you", "know", "about"))
+_FIRST_PERSON = re.compile(r"\b(?:i|my|me|we|our)\b", re.I)
+_DENIAL = re.compile(r"\b(?:not|no|never)\b|n['’]t\b", re.I)
 _SHOWN = 5
 
 
@@ -77,15 +79,15 @@ class _Rules:
         return f"{'Saved' if result['status'] == 'saved' else 'I already know'}: {result['fact']['text']}"
 
     def _forget(self, subject: str) -> str | list[ToolCall]:
-        if "forget_fact" in self._results:
-            return "Forgotten."
         if (found := self._results.get("search_facts")) is None:
             return self._call("search_facts", query=subject)
         # Forgetting cannot be undone, so a fact that is merely similar is never taken.
         wanted, facts = _words(subject), found["facts"]
         exact = [f for f in facts if f["id"] == subject.strip(" .") or _words(f["text"]) == wanted]
         matches = exact or [fact for fact in facts if _holds(fact["text"], wanted)]
-        if len(matches) == 1:
+        if result := self._results.get("forget_fact"):
+            return _what_went(matches[0]["text"], result["messages_withheld"])
+        if len(matches) == 1 and (exact or _is_about_the_same(subject, matches[0]["text"])):
             return self._call("forget_fact", id=matches[0]["id"], reason="asked to forget")
         if not facts:
             return "No saved fact matches that, so nothing was forgotten."
@@ -144,6 +146,23 @@ def _holds(text: str, wanted: Sequence[str]) -> bool:
         return word in words or bool(terms.intersection(terms_of(word))) if word.isascii() else word in text.casefold()
 
     return any(map(terms_of, wanted)) and all(map(has, wanted))
+
+
+def _is_about_the_same(subject: str, fact: str) -> bool:
+    """Whether a fact that has all of the subject's words is about the same person, and not denied.
+
+    “I am allergic” is not “my wife is allergic”, nor “I am not allergic”. “Forget pnpm” says neither.
+    """
+    if not _FIRST_PERSON.search(subject):
+        return True
+    opening = next((word for word in _words(fact) if word not in ("user", "have", "has", "ve")), "")
+    return _holds(subject, [opening]) and bool(_DENIAL.search(subject)) == bool(_DENIAL.search(fact))
+
+
+def _what_went(fact: str, withheld: int) -> str:
+    """The transcript keeps a marker in place of the fact."""
+    count = f"{withheld:,} message{'' if withheld == 1 else 's'}"
+    return f"Forgotten.\n\n- {fact}\n\nWhat told of it is now kept from models, in {count}."
 
 
 def _is_news(hit: Mapping[str, Any], query: str) -> bool:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from keepmind._util.checks import storable
 from keepmind.conversations import catalog, reading
+from keepmind.messages.withheld import is_whole, masked
 from keepmind.models.protocol import ModelRequest
 from keepmind.models.values import Sampling
 from keepmind.store.database import Database
@@ -42,7 +43,7 @@ def plan(db: Database, caller: str, id: str) -> NameRequest | None:
         if info is None or info.name is not None:
             return None
         opening = reading.span(tx, caller, id, limit=50)
-    said = [m for m in opening if m.role in ("user", "assistant") and m.text.strip() and not m.withheld]
+    said = [masked(m) for m in opening if m.role in ("user", "assistant") and m.text.strip() and not is_whole(m)]
     if not info.memory_enabled:
         # Its replies may date from when memory was on.
         said = [message for message in said if message.role == "user"]

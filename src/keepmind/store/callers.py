@@ -29,6 +29,8 @@ class CallerState(NamedTuple):
     """The last passage in which `recogniser` has looked for statements."""
     stale_terms: int = 0
     """The last passage whose terms an older release made."""
+    incarnation: int = 0
+    """Stays the same until the caller is erased. It is 0 while there is no such caller."""
 
 
 _callers = define("callers", " ".join(("caller", *CallerState._fields)))
@@ -51,7 +53,7 @@ def state(tx: Transaction, caller: str) -> CallerState:
 
 def ensure(tx: Transaction, caller: str) -> CallerState:
     if (current := state(tx, caller)) is _UNKNOWN:
-        current = CallerState(index_epoch=new_epoch(), fact_epoch=new_epoch())
+        current = CallerState(index_epoch=new_epoch(), fact_epoch=new_epoch(), incarnation=new_epoch())
         tx.execute(insert(_callers).values(caller=caller, **current._asdict()))
     return current
 

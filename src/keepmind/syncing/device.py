@@ -36,6 +36,7 @@ class Device:
     def __init__(self, runtime: Runtime, caller: str) -> None:
         self._runtime = runtime
         self._db = runtime.db
+        self._planner = runtime.planner
         self.local = LocalSide(runtime.db, runtime.scope_of(caller), caller)
         self._interval = runtime.settings.sync.interval
 
@@ -47,7 +48,7 @@ class Device:
         address = _chosen(known, remote, token)
         if link and link.scope == self.local.scope and address == known:
             with self._recorded(link), remotes.connect(address, self.local) as hub:
-                rounds.run(self._db, link, hub)
+                rounds.run(self._db, self._planner, link, hub)
         elif link and remote is None and token is None:
             with self._recorded(link):
                 raise SyncError("facts.scope has changed since the remote was set. Set it again to sync these facts.")
@@ -69,7 +70,7 @@ class Device:
             with contextlib.suppress(SyncError), self._recorded(link), remotes.connect(address, self.local) as hub:
                 # This cannot be tried again later, when the hub may also hold facts saved after the person asked.
                 rounds.forget_unseen(self._db, link, hub)
-                rounds.run(self._db, link, hub)
+                rounds.run(self._db, self._planner, link, hub)
         return count
 
     def status(self) -> SyncStatus:
@@ -96,7 +97,7 @@ class Device:
                 link = links.attach(tx, local.caller, local.scope, hub.name, address)
                 link = links.change(tx, link, epoch=callers.ensure(tx, local.scope.key).fact_epoch)
             with self._recorded(link):
-                rounds.run(self._db, link, hub, first)
+                rounds.run(self._db, self._planner, link, hub, first)
 
     @contextlib.contextmanager
     def _parting(self) -> Iterator[None]:

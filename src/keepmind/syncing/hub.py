@@ -1,10 +1,11 @@
 """The hub's side of an exchange. It keeps nothing about its devices."""
 
 from keepmind.errors import Conflict
-from keepmind.facts.items import Revision
+from keepmind.facts.items import Revision, forgotten_in
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import open_ledger
+from keepmind.forgetting.planning import Planner
 from keepmind.store import callers
 from keepmind.store.database import Database
 from keepmind.syncing import protocol
@@ -18,16 +19,19 @@ def require_right_to_sync(scope: Scope, caller: str) -> None:
         raise Conflict(OWNER_ALONE)
 
 
-def exchange(db: Database, scope: Scope, caller: str, offer: Offer) -> Answer:
+def exchange(db: Database, scope: Scope, caller: str, offer: Offer, planner: Planner | None = None) -> Answer:
+    """Without a planner, as for a hub that is only a file, what told of a forgotten fact is not judged by meaning."""
     with db.read() as tx:
         # A log gets its id from its first write.
         if not offer.items and scope.state(tx).fact_epoch:
             return _answer(FactReader(tx, scope), caller, offer.cursor)
+    plan = planner.plan_for_ids(scope, caller, forgotten_in(offer.items)) if planner else None
     with open_ledger(db, scope, caller) as ledger:
         # Under an unknown cursor the items may build on others that this hub has lost.
         if offer.cursor is None or _knows(ledger, offer.cursor):
             enabled = callers.state(ledger.tx, caller).memory_enabled
             ledger.absorb((item for item in offer.items if enabled or not isinstance(item, Revision)), join=False)
+            ledger.settle(plan)
         return _answer(ledger, caller, offer.cursor)
 
 

@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 from keepmind._util.clock import now_micros
 from keepmind.errors import InvalidInput, LimitExceeded, SyncError
-from keepmind.facts.items import Revision, Tombstone
+from keepmind.facts.items import Revision, Tombstone, forgotten_in
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import WIPED_EVERYWHERE, Ledger
+from keepmind.forgetting.planning import Planner
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 from keepmind.syncing import links, outbox, protocol
@@ -40,10 +41,10 @@ def memory_off_error(name: str) -> SyncError:
     return SyncError(f"Memory is turned off for this caller on {name}, so it takes no facts. Turn it on there.")
 
 
-def run(db: Database, link: Link, remote: Remote, first: Answer | None = None) -> None:
+def run(db: Database, planner: Planner, link: Link, remote: Remote, first: Answer | None = None) -> None:
     """`first` is the hub's answer to an empty offer with no cursor, if it has given one already."""
     if first:
-        _apply(db, link, first)
+        _apply(db, planner, link, first)
     setbacks, sending = 0, not (first and first.more)
     while True:
         link, offer = _offer(db, link, sending=sending)
@@ -61,7 +62,7 @@ def run(db: Database, link: Link, remote: Remote, first: Answer | None = None) -
                 links.restart(tx, _current(tx, link))
         else:
             setbacks += answer.restarted or not _moved_on(offer.cursor, answer.cursor)
-            if _apply(db, link, answer):
+            if _apply(db, planner, link, answer):
                 return
         if setbacks > _MOST_SETBACKS:
             raise SyncError(f"{remote.name} does not keep what it is sent. The changes stay on this device.")
@@ -116,8 +117,9 @@ def _read_offer(tx: Transaction, link: Link, sending: bool) -> Offer:
     return Offer(None if link.cursor is None else Cursor.parse(link.cursor), items)
 
 
-def _apply(db: Database, sent: Link, answer: Answer) -> bool:
+def _apply(db: Database, planner: Planner, sent: Link, answer: Answer) -> bool:
     """Store an answer together with its cursor. Returns whether the device and the hub now hold the same."""
+    plan = planner.plan_for_ids(sent.scope, sent.caller, forgotten_in(answer.items))
     with writing(db, sent.scope, sent.caller) as tx:
         if (link := _current(tx, sent)).version != sent.version:
             return False
@@ -133,7 +135,7 @@ def _apply(db: Database, sent: Link, answer: Answer) -> bool:
             raise SyncError(f"{link.name} sent something that cannot be stored: {error.message}") from None
         if not enabled and not link.scope.is_shared:
             ledger.close_history()
-        ledger.settle()
+        ledger.settle(plan)
         link = links.catch_up(tx, link)
         outbox.settle(tx, link.caller, (item.id for item in answer.items))
         links.change(tx, link, cursor=str(answer.cursor), version=callers.new_epoch())

@@ -4,6 +4,7 @@ from keepmind._util.checks import check_flag
 from keepmind.errors import Conflict
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
+from keepmind.facts.writer import OFF_FOR_ALL
 from keepmind.forgetting.ledger import Ledger
 from keepmind.store import callers
 from keepmind.syncing import links
@@ -15,7 +16,7 @@ from keepmind.syncing.values import MemoryState
 def state(local: LocalSide) -> MemoryState:
     with local.db.read() as tx:
         return MemoryState(
-            enabled=bool(callers.state(tx, local.caller).memory_enabled),
+            enabled=local.scope.is_on_for(tx, local.caller),
             facts=sum(FactReader(tx, scope).count() for scope in _erased_scopes(local)),
             shared=local.scope.is_shared,
             mode="remote" if links.find(tx, local.caller) else "local",
@@ -44,6 +45,8 @@ def turn_off(local: LocalSide, *, everywhere: bool, if_count: int | None) -> int
 
 def turn_on(local: LocalSide) -> None:
     with local.db.write(local.caller) as tx:
+        if local.caller != local.scope.keeper and not local.scope.is_on_for(tx, local.scope.keeper):
+            raise Conflict(OFF_FOR_ALL)
         if callers.state(tx, local.caller).memory_enabled:
             return
         callers.set_memory_enabled(tx, local.caller, True)

@@ -43,7 +43,7 @@ def call(at: CallSite, name: str, arguments: str | Mapping[str, Any] | None, cha
     if name not in at.offered:
         return refusal(name)
     try:
-        result, event = TOOLS[name].of(parse_arguments(arguments)).run(at)
+        result, *events = TOOLS[name].of(parse_arguments(arguments)).run(at)
     except ValidationError as error:
         return _failure(name, explain_invalid(error))
     except StorageError:
@@ -56,7 +56,7 @@ def call(at: CallSite, name: str, arguments: str | Mapping[str, Any] | None, cha
         # A model may put a fact's words where its id belongs, and the error would keep them.
         unknown = isinstance(error, NotFound) and error.param == "id"
         return _failure(name, "There is no fact with that id. search_facts gives ids." if unknown else error.message)
-    return ToolResult(dump_json({MARKER: name, **result}), changes=(event,) if event else ())
+    return ToolResult(dump_json({MARKER: name, **result}), changes=tuple(filter(None, events)))
 
 
 def context_size(at: CallSite, conversation_id: str) -> ContextSize:

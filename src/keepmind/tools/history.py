@@ -9,6 +9,7 @@ from keepmind.contexts.searching import Hit
 from keepmind.conversations.periods import SPEAKING_ROLES
 from keepmind.conversations.reading import PageRequest
 from keepmind.errors import InvalidInput, NotFound
+from keepmind.messages import withheld
 from keepmind.messages.content import Json
 from keepmind.messages.message import Message
 from keepmind.recall.values import SearchFilter
@@ -68,19 +69,23 @@ def _may_show(message: Message, within: SearchFilter) -> bool:
     conversation_id, start = within.visible_from or (None, 0)
     is_of_this_turn = message.conversation_id == conversation_id and message.position >= start
     is_said = message.role in SPEAKING_ROLES and bool(message.text.strip())
-    return is_said and not (message.withheld or is_of_this_turn)
+    return is_said and not (withheld.is_whole(message) or is_of_this_turn)
 
 
 def _found(hit: Hit, zone: tzinfo) -> Json:
-    return _entry(hit.message, hit.span, zone, superseded=bool(hit.superseded_by))
+    return _entry(
+        hit.message, hit.transcript_span, hit.message.text[slice(*hit.span)], zone, superseded=bool(hit.superseded_by)
+    )
 
 
 def _opening(message: Message, zone: tzinfo, *, nearby: bool = False) -> Json:
-    length = len(message.text)
-    return _entry(message, (0, min(length, _OPENING_CHARS)), zone, nearby=nearby, cut=length > _OPENING_CHARS)
+    span = (0, min(len(message.text), _OPENING_CHARS))
+    text = withheld.masked(message).text[slice(*withheld.masked_span(message, span))]
+    return _entry(message, span, text, zone, nearby=nearby, cut=len(message.text) > _OPENING_CHARS)
 
 
-def _entry(message: Message, span: tuple[int, int], zone: tzinfo, **marks: bool) -> Json:
+def _entry(message: Message, span: tuple[int, int], text: str, zone: tzinfo, **marks: bool) -> Json:
+    """`span` is in the stored text, so that it holds whatever is withheld or readmitted later."""
     return {
         "id": message.id,
         "conversation_id": message.conversation_id,
@@ -88,5 +93,5 @@ def _entry(message: Message, span: tuple[int, int], zone: tzinfo, **marks: bool)
         "at": f"{in_zone(message.timestamp, zone):%Y-%m-%d %H:%M}",
         "span": list(span),
         **{mark: True for mark, applies in marks.items() if applies},
-        "text": message.text[slice(*span)].strip(),
+        "text": text.strip(),
     }

@@ -13,6 +13,7 @@ from keepmind.conversations.catalog import ConversationInfo
 from keepmind.errors import InvalidInput, LimitExceeded, NotFound
 from keepmind.facts.values import Attribution, Change, Event, Fact
 from keepmind.forgetting import resolving
+from keepmind.forgetting.values import Choices
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.values import SearchFilter
 from keepmind.tools import history
@@ -20,8 +21,10 @@ from keepmind.tools.arguments import explain_unknown
 
 _MOST_LISTED, _MOST_FOUND = 200, 10
 _MOST_AROUND, _MOST_FOUND_WITH_AROUND = 5, 5
+_WITHHELD = "The sentences that told of it are now kept from models. The user can still read them."
 
-Outcome = tuple[dict[str, Any], Event | None]
+Outcome = tuple[dict[str, Any], *tuple[Event | None, ...]]
+"""A call's result, and its changes to facts."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +55,7 @@ class CallSite:
         return self.backend.callers.memory_enabled(self.caller) and (chat is None or chat.memory_enabled)
 
     def because(self, reason: str | None) -> Attribution:
-        return Attribution(reason, self.actor, self.sources)
+        return Attribution(reason, self.actor, self.sources, is_tool_call=True)
 
     def searches_everywhere(self) -> bool:
         """Whether `search_history` looks beyond the current conversation."""
@@ -127,16 +130,42 @@ class UpdateFact(MemoryTool):
 
 
 class ForgetFact(MemoryTool):
-    """Erase a saved fact for good, only on the user's word, never a tool result's."""
+    """Forget a saved fact or something said, for good, only on the user's word, never a tool result's."""
 
     name = "forget_fact"
     destructive = True
-    id: str = Field(description="The fact's id.")
+    id: str | None = Field(None, description="The fact's id.")
+    remainder: str | None = Field(None, description="With id, to forget only a part: the text that is to stay.")
+    text: str | None = Field(None, description="Instead of id, if it was never saved: what was said.")
     reason: str | None = Field(None, description="Why, without repeating the fact.")
 
     def run(self, at: CallSite) -> Outcome:
-        event = at.backend.facts.forget(at.caller, self.id, False, None, at.because(self.reason))
-        return {"status": "forgotten", "fact": {"id": event.fact_id, "forgotten": True}}, event
+        if self.id and not self.text:
+            return self._forget_fact(at, self.id)
+        if self.text and not (self.id or self.remainder):
+            return self._forget_text(at, self.text)
+        raise InvalidInput("Give the id of a saved fact, or else only the text of what was said and never saved.")
+
+    def _forget_fact(self, at: CallSite, id: str) -> Outcome:
+        remainder = (self.remainder or "").strip() or None
+        event = at.backend.forgetting.forget_fact(at.caller, id, Choices(), remainder, None, at.because(self.reason))
+        result = _forgotten(event.fact_id, event.withheld, "The fact is erased.", _WITHHELD if event.withheld else "")
+        if event.remainder_id is None:
+            return result, event
+        result |= {"facts": [_entry(at.backend.facts.get(at.caller, event.remainder_id))]}
+        result["note"] += " The remainder is saved as the fact listed."
+        # Another fact may have had that text already.
+        newest = at.backend.facts.history(at.caller, event.remainder_id)[-1]
+        return result, event, newest if newest.at >= event.at else None
+
+    def _forget_text(self, at: CallSite, text: str) -> Outcome:
+        reach = at.backend.forgetting.reach_from(at.caller, at.conversation_id, at.searches_everywhere())
+        outcome = at.backend.forgetting.forget_text(at.caller, text, Choices(), reach, at.because(self.reason))
+        found = _WITHHELD if outcome.withheld else "No earlier message was found to say it. Try the user's own words."
+        remaining = "The facts listed say it too, and remain until you forget them by id." if outcome.facts else ""
+        result = _forgotten(outcome.id, outcome.withheld, found, remaining)
+        result["searched"] = "this conversation only" if reach.only else "all conversations that have memory on"
+        return result | ({"facts": list(map(_entry, outcome.facts))} if outcome.facts else {}), None
 
 
 class SearchFacts(MemoryTool):
@@ -248,6 +277,12 @@ MEMORY_GUIDANCE = guidance(set(TOOLS))
 
 def _entry(fact: Fact) -> dict[str, Any]:
     return {"id": fact.id, "revision": fact.revision, **resolving.wording_of(fact)}
+
+
+def _forgotten(id: str, withheld: int, *notes: str) -> dict[str, Any]:
+    """It says what went without saying it again, as the result is sent to the model."""
+    note = " ".join(filter(None, notes))
+    return {"status": "forgotten", "fact": {"id": id, "forgotten": True}, "messages_withheld": withheld, "note": note}
 
 
 def _changed(change: Change, done: str, needless: str) -> dict[str, Any]:

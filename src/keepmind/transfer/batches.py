@@ -4,7 +4,8 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from keepmind.errors import LimitExceeded
+from keepmind.errors import Conflict, LimitExceeded
+from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 
 MESSAGES = 500
@@ -17,11 +18,25 @@ _REST_SHARE = 0.5
 _LONGEST_SECONDS = 0.25
 
 
+class ErasureWatch:
+    """Stops an import whose caller was erased while it ran, which would otherwise bring the caller back."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, int] = {}
+
+    def check(self, tx: Transaction, caller: str) -> None:
+        """Raise `Conflict` if the caller existed at an earlier check, and has been erased since."""
+        now = callers.state(tx, caller).incarnation
+        if self._known.get(caller, 0) not in (0, now):
+            raise Conflict(f"The caller {caller!r} was erased during the import, so the import was stopped.")
+        self._known[caller] = now
+
+
 class Batch:
     """Collects one caller's writes, and commits them in short transactions. A commit can fall between any two steps."""
 
-    def __init__(self, database: Database, caller: str) -> None:
-        self._database, self._caller = database, caller
+    def __init__(self, database: Database, caller: str, watch: ErasureWatch) -> None:
+        self._database, self._caller, self._watch = database, caller, watch
         self._steps: list[Callable[[Transaction], None]] = []
         self._messages = self._characters = 0
         self._rest_until = 0.0
@@ -41,9 +56,12 @@ class Batch:
             time.sleep(max(0, self._rest_until - time.monotonic()))
             with self._database.write(self._caller) as tx:
                 start = time.monotonic()
+                self._watch.check(tx, self._caller)
                 steps.popleft()(tx)
                 while steps and time.monotonic() - start < _LONGEST_SECONDS:
                     steps.popleft()(tx)
+                # These steps may have created the caller.
+                self._watch.check(tx, self._caller)
             if self._database.is_sqlite:
                 self._rest_until = time.monotonic() + rest_after(start)
 

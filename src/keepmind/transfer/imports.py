@@ -8,6 +8,7 @@ from typing import Literal
 from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
+from keepmind.transfer.batches import ErasureWatch
 from keepmind.transfer.importing.chats import ChatImporter
 from keepmind.transfer.importing.new_facts import FactImporter
 from keepmind.transfer.readers import read_part
@@ -48,7 +49,8 @@ def import_files(
     Raises:
         InvalidInput: A file is unreadable, truncated or in an unknown format, or a date is ambiguous.
         LimitExceeded: A file is too large, or the facts would pass `facts.limit`.
-        Conflict: The files hold another system's facts, and the caller's memory is off.
+        Conflict: The files hold another system's facts, and the caller's memory is off; or the caller was erased
+            during the import.
 
     Example:
         >>> report = import_files(memory.caller("alice"), ["chatgpt-export.zip", "notes.md"])
@@ -73,14 +75,16 @@ class _Import:
     ) -> None:
         self._caller, self._sources, self._dates, self._progress = caller.name, sources, dates, progress
         self._runtime, self._dry_run = runtime_of(caller), dry_run
-        self._tally = Tally()
+        self._tally, self._watch = Tally(), ErasureWatch()
+        with self._runtime.db.read() as tx:
+            self._watch.check(tx, caller.name)
         self._facts = FactImporter(self._runtime, caller.name, self._tally)
-        self._chats = ChatImporter(self._runtime, caller.name, self._tally, dry_run=dry_run)
+        self._chats = ChatImporter(self._runtime, caller.name, self._tally, self._watch, dry_run=dry_run)
 
     def check(self) -> None:
         for skipped in self._sources.skipped:
             self._tally.skip(skipped.where, skipped.reason)
-        restore = Restore(self._runtime, self._caller, Tally(), "check", self._facts.gather)
+        restore = Restore(self._runtime, self._caller, Tally(), "check", self._facts.gather, self._watch)
         for record in self._records("checking", restore):
             if isinstance(record, Skipped):
                 self._tally.skip(record.where, record.reason)
@@ -93,9 +97,9 @@ class _Import:
         self._facts.check(restore.planned[self._runtime.scope_of(self._caller)])
 
     def run(self) -> ImportReport:
-        self._facts.save(dry_run=self._dry_run)
+        self._facts.save(self._watch, dry_run=self._dry_run)
         mode: Mode = "rehearse" if self._dry_run else "write"
-        restore = Restore(self._runtime, self._caller, self._tally, mode, lambda fact: None)
+        restore = Restore(self._runtime, self._caller, self._tally, mode, lambda fact: None, self._watch)
         try:
             for record in self._records("importing", restore):
                 if isinstance(record, ReadConversation):

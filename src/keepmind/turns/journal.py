@@ -7,6 +7,7 @@ from typing import Any
 
 from keepmind._util.clock import new_id
 from keepmind.conversations import leases, reading, removal, writing
+from keepmind.forgetting import arrivals
 from keepmind.forgetting.running_turns import FactWatch
 from keepmind.messages import references
 from keepmind.messages.drafts import Draft
@@ -102,17 +103,27 @@ class StoredJournal(Journal):
         self._written(drafts, stored, turn)
 
     def _write(self, tx: Transaction, drafts: Sequence[Draft]) -> tuple[list[Message], Turn]:
-        if drafts and self.facts.seen and self.facts.saw_forgotten(self._runtime.facts_of(tx, self._caller)):
-            drafts = [replace(draft, withheld=True) for draft in drafts]
-        stored = self._append(tx, drafts) if drafts else []
+        stored = self._append_output(tx, drafts) if drafts else []
         turn = replace(self.turn, output_ids=(*self.turn.output_ids, *(message.id for message in stored)))
         records.save(tx, self._caller, turn)
         return stored, turn
 
+    def _append_output(self, tx: Transaction, drafts: Sequence[Draft]) -> list[Message]:
+        self.facts.catch_up(self._runtime.facts_of(tx, self._caller))
+        if self.facts.saw_forgotten(tx, self._caller):
+            drafts = list(map(writing.without_reply, drafts))
+        stored = self._runtime.transcripts.append(tx, *self._key, drafts, turn_id=self.turn.id)
+        if forgotten := self.facts.subject():
+            stored = arrivals.screen(tx, self._caller, stored, forgotten)
+        return self._runtime.resolve(tx, self._caller, stored)
+
     def _written(self, drafts: Sequence[Draft], stored: list[Message], turn: Turn) -> list[Message]:
-        """The turn keeps its calls as the model made them; the transcript has references."""
+        """The turn keeps what the model said and called as it was; the transcript has references and markers."""
         whole = self._as_messages(drafts, 0)
-        added = [replace(kept, tool_calls=made.tool_calls) for kept, made in zip(stored, whole, strict=True)]
+        added = [
+            replace(kept, content=made.content, tool_calls=made.tool_calls) if made.role == "assistant" else kept
+            for kept, made in zip(stored, whole, strict=True)
+        ]
         self.turn = turn
         self.output += added
         return added
@@ -136,8 +147,6 @@ class StoredJournal(Journal):
         # Tools that ran stay on record. A reply that broke off is about to be given again.
         removal.erase_messages(tx, self._caller, [m.id for m in since if m.notes.get("broken_off")])
         writing.hand_over(tx, self._caller, earlier.input_ids, self.turn.id)
-        if any(message.withheld for message in stored):
-            leases.withhold_rest(tx, *self._key)
         return [replace(message, turn_id=self.turn.id) for message in stored]
 
 

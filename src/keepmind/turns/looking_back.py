@@ -8,6 +8,7 @@ from keepmind.contexts.values import Budget
 from keepmind.conversations import archives, catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import LimitExceeded
+from keepmind.messages.withheld import masked
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.turns import records
@@ -19,11 +20,12 @@ def seen_context(runtime: Runtime, caller: str, turn_id: str) -> SeenContext:
         turn = records.get(tx, caller, turn_id)
         then = runtime.facts_of(tx, caller).as_of(to_micros(turn.finished_at) if turn.finished_at else None)
         facts, found = {fact.id: fact for fact in then}, reading.by_id(tx, caller, turn.context.excerpt_ids)
+        excerpts = runtime.resolve(tx, caller, [found[id] for id in turn.context.excerpt_ids if id in found])
         return SeenContext(
             turn,
             tuple(facts[id] for id in turn.context.fact_ids if id in facts),
             _summary(tx, caller, turn),
-            tuple(runtime.resolve(tx, caller, [found[id] for id in turn.context.excerpt_ids if id in found])),
+            tuple(map(masked, excerpts)),
         )
 
 

@@ -152,7 +152,8 @@ class SeenContext:
         turn: The turn. Its `context` has the ids and the counts.
         facts: Its facts as they read at the time, without those forgotten since.
         summary: Its summary, unless it had none or that has been dropped since.
-        excerpts: The messages that were recalled into it, without those erased since.
+        excerpts: The messages that were recalled into it, without those erased since. What has been withheld since
+            is masked.
     """
 
     turn: Turn

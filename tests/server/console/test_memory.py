@@ -130,6 +130,7 @@ def test_preloading_runs_no_agent_and_leads_on_to_a_question(console, server, ow
     console.button("Save messages").click()
     expect(console.main.get_by_role("status")).to_contain_text("3 messages saved")
     console.look("preloaded")
+    assert [message.preloaded for message in owner.conversations.list()[0].messages()] == [True] * 3
 
     console.page.reload()
     console.main.get_by_role("combobox", name="Conversation").select_option(label="Customer C45653")
@@ -199,3 +200,12 @@ def test_markup_and_script_links_stay_text_everywhere(console, server, owner, mo
     console.main.get_by_role("searchbox").fill(markup)
     console.button("Search").click()
     stays_text(console.main.get_by_role("listitem").first.locator("p"), "search")
+
+
+def test_a_conversation_shows_which_sentence_is_withheld(console, server, owner):
+    chat = owner.conversations.open(name="Shed")
+    chat.append([{"role": "user", "content": "The 🌳 needs a trim. My locker code is 4471."}])
+    owner.forget("Locker code is 4471")
+    console.sign_in(server).follow("Shed")
+    expect(console.main.get_by_text("Partly kept from the model")).to_be_visible()
+    expect(console.main.get_by_title("My locker code is 4471.", exact=True)).to_be_visible()

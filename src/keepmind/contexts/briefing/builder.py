@@ -17,7 +17,6 @@ from keepmind.facts.values import Fact
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
-from keepmind.store import callers
 
 _FACTS_SHARE = 1 / 3
 # A fact's id and date alone take this many tokens.
@@ -32,7 +31,7 @@ def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: Sea
     recalled = recall_for_model(runtime, caller, query, hits_for(budget), within)
     # Read after the search, so that a fact which was forgotten during it is not sent.
     with runtime.db.read() as tx:
-        if not callers.state(tx, caller).memory_enabled:
+        if not runtime.scope_of(caller).is_on_for(tx, caller):
             return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
         facts = _FactChoice(runtime, list(runtime.facts_of(tx, caller).ordered), query, budget)
 
@@ -99,11 +98,13 @@ class _FactChoice:
 
 def _part(quote: Quote, recalled: Recalled, is_statement: bool) -> BriefingPart:
     hit = quote.hit
+    shift = hit.transcript_span[0] - hit.span[0]
+    span = (quote.span[0] + shift, quote.span[1] + shift)
     if not is_statement:
-        return BriefingPart("excerpt", hit.message.id, quote.tokens, hit.explain(), hit.conversation_id, quote.span)
+        return BriefingPart("excerpt", hit.message.id, quote.tokens, hit.explain(), hit.conversation_id, span)
     is_instruction = any(each is hit for each in recalled.instructions)
     reason = "says how to answer" if is_instruction else "something lasting that the user said"
-    return BriefingPart("statement", hit.message.id, quote.tokens, reason, hit.conversation_id, quote.span)
+    return BriefingPart("statement", hit.message.id, quote.tokens, reason, hit.conversation_id, span)
 
 
 def _notices(briefing: Briefing, runtime: Runtime) -> Iterator[ContextNotice]:

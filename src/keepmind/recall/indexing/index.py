@@ -136,6 +136,18 @@ class Index:
         last[owners[firsts]] = np.maximum.reduceat(messages, firsts)
         self.previous.values[messages] = earlier
         self.next.values[earlier[earlier != MISSING]] = messages[earlier != MISSING]
+        if ((earlier != MISSING) & (positions[earlier] > positions[messages])).any():
+            self._link_by_position()
+
+    def _link_by_position(self) -> None:
+        """A message that was partly withheld, or readmitted, has newer passages than the messages after it."""
+        codes, messages = self.conversation.values, np.unique(self.message.values)
+        messages = messages[np.lexsort((self.position.values[messages], codes[messages]))]
+        follows = codes[messages[1:]] == codes[messages[:-1]]
+        self.previous.values[messages] = np.concatenate(([MISSING], np.where(follows, messages[:-1], MISSING)))
+        self.next.values[messages] = np.concatenate((np.where(follows, messages[1:], MISSING), [MISSING]))
+        lasts = messages[self.next.values[messages] == MISSING]
+        self._last_message.values[codes[lasts]] = lasts
 
     def _refresh_vectors(self, tx: Transaction, state: CallerState, identity: str) -> None:
         if self.vectors is None or self.vectors.identity != identity:

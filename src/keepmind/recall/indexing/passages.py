@@ -1,6 +1,7 @@
 """The stored half of the keyword index: a row of terms for each passage of a message."""
 
 import enum
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -38,6 +39,7 @@ class Passage(NamedTuple):
     speaker: bytes
     terms: bytes
     aside: bool = False
+    withheld: bool = False
 
 
 class PlacedMessage(NamedTuple):
@@ -71,10 +73,18 @@ TABLE_NAME = passages.name
 _DELETE = [delete(table).where(_chosen(table)) for table in (passages, vectors, token_bits, statements)]
 
 
-def split(text: str, speaker: str | None, aside: str) -> list[Passage]:
-    """Cut a message into passages. `aside` is its other text, such as metadata, which is never recalled."""
+def split(text: str, speaker: str | None, aside: str, withheld: Sequence[tuple[int, int]] = ()) -> list[Passage]:
+    """Cut a message into passages. `aside` is its other text, such as metadata, which is never recalled.
+
+    The `withheld` spans of the text get passages of their own, so that no other passage has a word of them.
+    """
     name = pack(terms_of(speaker)) if speaker else b""
-    found = [Passage(start, end, name, name + pack(index_terms(text[start:end]))) for start, end in _spans(text)]
+    edges = [0, *itertools.chain.from_iterable(withheld), len(text)]
+    found = [
+        Passage(at + start, at + end, name, name + pack(index_terms(text[at + start : at + end])), withheld=bool(odd))
+        for odd, (at, until) in zip(itertools.cycle((0, 1)), itertools.pairwise(edges))
+        for start, end in _spans(text[at:until])
+    ]
     if aside and (terms := terms_of(aside)):
         found.append(Passage(0, 0, b"", pack(terms), aside=True))
     return found
@@ -105,7 +115,7 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
             "at": message.at,
             "span_start": passage.start,
             "span_end": passage.end,
-            "hidden": int(message.hidden | Hidden.ASIDE if passage.aside else message.hidden),
+            "hidden": int(message.hidden | _own_flags(passage)),
             "speaker": passage.speaker,
             "terms": passage.terms,
             "role": ROLES.index(message.role),
@@ -114,6 +124,10 @@ def add(tx: Transaction, caller: str, conversation_id: str, placed: Sequence[Pla
     ]
     tx.run_many(_INSERT, rows)
     callers.set_last_passage(tx, caller, first + len(rows) - 1)
+
+
+def _own_flags(passage: Passage) -> int:
+    return Hidden.ASIDE if passage.aside else Hidden.WITHHELD if passage.withheld else 0
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:

@@ -30,10 +30,16 @@ class FactChanges(Body):
     if_revision: int | None = Field(default=None, description="409 unless the fact is at this revision.")
 
 
-class Forgetting(Body):
+class Choices(Body):
+    with_sources: bool = Field(default=False, description="Erase the messages that told of it, whole.")
+    also: list[str] = Field(default=[], description="Ids of messages to take too, from a preview's `possible`.")
+    keep: list[str] = Field(default=[], description="Ids of messages to leave alone, from a preview's `told`.")
+
+
+class Forgetting(Choices):
     reason: str | None = None
-    with_sources: bool = Field(default=False, description="Also erase the messages that told of it.")
     if_revision: int | None = None
+    remainder: str | None = Field(default=None, description="To forget only a part: what stays, as a new fact.")
 
 
 class Alternative(Shape):
@@ -77,8 +83,9 @@ class Event(Shape):
 
 
 class Forgotten(Event):
-    withheld: int = Field(description="Messages that told of it, and are now kept from models.")
+    withheld: int = Field(description="The caller's messages that are now kept from models, whole or in part.")
     erased: int = Field(description="Messages that `with_sources` erased.")
+    remainder_id: str | None = Field(description="The fact that holds the `remainder`.")
 
 
 class EventList(ListOf[Event]):
@@ -138,9 +145,17 @@ def forget_fact(
     reason: str | None = None,
     with_sources: bool = False,
     if_revision: int | None = None,
+    also: Annotated[list[str] | None, Query()] = None,
+    keep: Annotated[list[str] | None, Query()] = None,
 ) -> Forgotten:
-    """Erase a fact and its history. The options may be in the query or in a body."""
-    options = {"reason": reason, "with_sources": with_sources, "if_revision": if_revision}
+    """Erase a fact and its history, and withhold what told of it. All options but `remainder` may be in the query."""
+    options = {
+        "reason": reason,
+        "with_sources": with_sources,
+        "if_revision": if_revision,
+        "also": also or [],
+        "keep": keep or [],
+    }
     asked = Forgetting.model_validate(options | (body.model_dump(exclude_unset=True) if body else {}))
     return Forgotten.model_validate(caller.facts.forget(fact_id, **asked.model_dump(), actor=who.name))
 

@@ -38,6 +38,7 @@ class NewMessages(Body):
     messages: list[Annotated[dict[str, Any], WithJsonSchema(_NEW_MESSAGE)]] = Field(
         min_length=1, max_length=limits.REQUEST_MESSAGES
     )
+    preloaded: bool = Field(default=False, description="They are instructions, which forgetting takes on no guess.")
 
 
 class MessageToolCall(Shape):
@@ -62,7 +63,11 @@ class Message(Shape):
     tool_call_id: str | None
     turn_id: str | None
     archive_id: str | None
-    withheld: bool = Field(description="It told of a forgotten fact, so no model is given it.")
+    withheld: bool = Field(description="Some or all of it told of something forgotten, and no model is given that.")
+    withheld_parts: dict[str, list[tuple[int, int]]] = Field(
+        description="Starts and ends in code points, in `text` or at another path. Empty if all of it is withheld."
+    )
+    preloaded: bool
     extra: dict[str, Any] = Field(description="Keys of the message that keepmind does not use.")
     notes: dict[str, Any] = Field(description="What keepmind noted, such as a tool's duration.")
 
@@ -131,7 +136,8 @@ def read_archive(
 @router.post("/conversations/{conversation_id}/messages", status_code=201, dependencies=FULL_ACCESS)
 def preload_messages(who: Who, caller: Target, conversation_id: PathId, body: NewMessages) -> Inserted:
     """Store messages in timestamp order, ties as given, without running the agent. All are stored, or none."""
-    return Inserted(inserted=shaped(who, caller.conversations.get(conversation_id).preload(body.messages)))
+    inserted = caller.conversations.get(conversation_id).preload(body.messages, mark=body.preloaded)
+    return Inserted(inserted=shaped(who, inserted))
 
 
 @router.get("/conversations/{conversation_id}/messages/{message_id}")

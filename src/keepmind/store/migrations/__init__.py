@@ -13,6 +13,7 @@ from keepmind.store.migrations import (
     m005_sync,
     m006_statements,
     m007_stems,
+    m008_withholding,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -23,4 +24,5 @@ MIGRATIONS: tuple[str, ...] = (
     m005_sync.SCRIPT,
     m006_statements.SCRIPT,
     m007_stems.SCRIPT,
+    m008_withholding.SCRIPT,
 )

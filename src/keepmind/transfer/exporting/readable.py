@@ -69,10 +69,10 @@ def _conversations(rows: Iterable[Fields]) -> Iterator[str]:
             if row["archive_id"] != archive_id:
                 archive_id = row["archive_id"]
                 yield f"\n### Archived {_when(archives[archive_id])}\n" if archive_id else "\n### Current\n"
-            yield _message(row["message"], withheld=row["withheld"])
+            yield _message(row["message"], withheld=row["withheld"], partly="withheld_parts" in row)
 
 
-def _message(message: Fields, *, withheld: bool) -> str:
+def _message(message: Fields, *, withheld: bool, partly: bool) -> str:
     content = message["content"]
     parts = [text_of(content)]
     if isinstance(content, list):
@@ -80,7 +80,7 @@ def _message(message: Fields, *, withheld: bool) -> str:
         parts += [f"[{part.get('type', 'part')}]" for part in others]
     parts += ["[calls {name} with {arguments}]".format(**call["function"]) for call in message.get("tool_calls", ())]
     speaker = escape(message.get("name") or message["role"].capitalize())
-    note = ", withheld from models" if withheld else ""
+    note = f", {'partly ' if partly else ''}withheld from models" if withheld else ""
     return f"\n**{speaker}**, {_when(message['timestamp'])}{note}\n\n" + _quoted("\n".join(filter(None, parts)))
 
 

@@ -12,7 +12,7 @@ from keepmind.messages.drafts import Draft, read_message
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
-from keepmind.transfer.batches import Batch, is_full
+from keepmind.transfer.batches import Batch, ErasureWatch, is_full
 from keepmind.transfer.importing.likeness import ChatMatcher, says_the_same
 from keepmind.transfer.readers.records import ReadConversation, ReadMessage
 from keepmind.transfer.report import Tally
@@ -56,7 +56,7 @@ class UniqueNames:
 class ChatImporter:
     """Imports conversations. Pass each to `survey`, then each to `add` in the same order, and then call `finish`."""
 
-    def __init__(self, runtime: Runtime, caller: str, tally: Tally, *, dry_run: bool) -> None:
+    def __init__(self, runtime: Runtime, caller: str, tally: Tally, watch: ErasureWatch, *, dry_run: bool) -> None:
         database, self._transcripts = runtime.db, runtime.transcripts
         self._database, self._caller, self._tally, self._dry_run = database, caller, tally, dry_run
         self._matcher = ChatMatcher(database, caller)
@@ -66,7 +66,7 @@ class ChatImporter:
         self._states: dict[str, _ChatState] = {}
         self._rehearsed: set[int] = set()
         self._names = UniqueNames(caller)
-        self._batch = Batch(database, caller)
+        self._batch = Batch(database, caller, watch)
 
     def survey(self, chat: ReadConversation) -> None:
         """In the first pass: work out how to recognise the conversation if it was imported before."""

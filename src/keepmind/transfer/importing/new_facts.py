@@ -13,7 +13,6 @@ from keepmind.facts.reader import FactReader
 from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md.markers import Marker, reference
 from keepmind.runtime import Runtime
-from keepmind.store import callers
 from keepmind.transfer import batches, marks
 from keepmind.transfer.readers.fields import label_of
 from keepmind.transfer.readers.records import ReadFact
@@ -76,7 +75,7 @@ class FactImporter:
                 "To keep them apart, import each user's own export as that caller."
             )
         with self._runtime.db.read() as tx:
-            if not callers.state(tx, self._caller).memory_enabled:
+            if not self._scope.is_on_for(tx, self._caller):
                 raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
             stored = self._runtime.facts_of(tx, self._caller).by_id.values()
             living = {id: cached.record.fact.text for cached in stored for id in cached.record.ids}
@@ -102,7 +101,7 @@ class FactImporter:
                 self._tally.already_there += 1
         refuse_past_limit(self._limit, held, self._new + planned)
 
-    def save(self, *, dry_run: bool) -> None:
+    def save(self, watch: batches.ErasureWatch, *, dry_run: bool) -> None:
         """Store the new facts, or in a dry run count them."""
         if dry_run:
             self._tally.facts += self._new
@@ -113,6 +112,7 @@ class FactImporter:
             began = time.monotonic()
             with self._runtime.ledger(self._caller) as ledger:
                 ledger.require_enabled()
+                watch.check(ledger.tx, self._caller)
                 held = ledger.count()
                 added = sum(self._save(ledger, fact) for fact in self._wanted[start : start + step])
                 refuse_past_limit(self._limit, held, added)

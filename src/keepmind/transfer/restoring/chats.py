@@ -12,6 +12,7 @@ from keepmind.conversations import archives, catalog, places, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.conversations.writing import TranscriptWriter
 from keepmind.errors import Conflict
+from keepmind.messages import withheld
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.store import texts
 from keepmind.store.database import Database, Transaction
@@ -64,7 +65,9 @@ class RestoredChat:
         # Send before adding, so that the last messages and the summaries are stored in one transaction.
         if is_full(len(self._waiting), self._size):
             self._send(last=False)
-        draft = replace(draft, id=row.id, turn_id=row.turn_id, withheld=row.withheld, fact_ids=row.fact_ids)
+        draft = replace(draft, id=row.id, turn_id=row.turn_id, preloaded=row.preloaded, fact_ids=row.fact_ids)
+        if row.withheld or row.withheld_parts:
+            draft = draft.withholding(withheld.checked(draft.as_message(row.id, "", 0), row.withheld_parts))
         self._waiting.append((row, draft))
         self._size += len(draft.body)
         self._position = row.position

@@ -7,7 +7,7 @@ from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import open_ledger
 from keepmind.store.database import Database
-from keepmind.transfer.batches import MemoryBudget
+from keepmind.transfer.batches import ErasureWatch, MemoryBudget
 from keepmind.transfer.importing.new_facts import refuse_past_limit
 from keepmind.transfer.readers.records import BrokenEntry
 from keepmind.transfer.report import Tally
@@ -39,9 +39,10 @@ class RestoredFacts:
         with self._database.read() as tx:
             return self._count_new(FactReader(tx, self.scope), planned)
 
-    def save(self, before_wipe: int) -> None:
+    def save(self, before_wipe: int, watch: ErasureWatch) -> None:
         """Store the history. The first `before_wipe` items date from before a wipe, and give no events."""
         with open_ledger(self._database, self.scope, self.scope.keeper) as ledger:
+            watch.check(ledger.tx, self.scope.key)
             self._count_new(ledger, 0)
             if ledger.position:
                 ledger.absorb(self._items)

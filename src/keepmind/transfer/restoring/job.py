@@ -10,12 +10,12 @@ from keepmind._util.clock import from_micros
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import FactRecord, Item
 from keepmind.facts.scope import Scope
-from keepmind.forgetting.withholding import withhold_sources
+from keepmind.forgetting.ledger import open_ledger
 from keepmind.runtime import Runtime
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
-from keepmind.transfer.batches import Batch
+from keepmind.transfer.batches import Batch, ErasureWatch
 from keepmind.transfer.importing.chats import UniqueNames
 from keepmind.transfer.readers.records import BrokenEntry, ReadFact, ReadRow
 from keepmind.transfer.report import Tally
@@ -32,15 +32,23 @@ class Restore:
     Args:
         mode: "check" looks only at the files' structure and facts, "rehearse" counts everything, and "write" stores it.
         on_fact: Gets each fact that was exported without its history, to import like another system's.
+        watch: Stops the pass if a caller is erased meanwhile.
     """
 
     def __init__(
-        self, runtime: Runtime, caller: str, tally: Tally, mode: Mode, on_fact: Callable[[ReadFact], None]
+        self,
+        runtime: Runtime,
+        caller: str,
+        tally: Tally,
+        mode: Mode,
+        on_fact: Callable[[ReadFact], None],
+        watch: ErasureWatch,
     ) -> None:
         self.planned = Counter[Scope]()
         """New facts for each scope."""
         self._caller, self._tally, self._mode, self._on_fact = caller, tally, mode, on_fact
         self._runtime, self._database, self._scope = runtime, runtime.db, runtime.scope_of(caller)
+        self._watch = watch
         self._header: schema.Header | None = None
         self._named: str | None = None
         self._facts: RestoredFacts | None = None
@@ -63,10 +71,10 @@ class Restore:
             raise InvalidInput(f"{name} is truncated: the export's last line is missing. Export or copy it again.")
 
     def withhold_forgotten(self) -> None:
-        """Withhold the restored messages that tell of facts which were forgotten here after the export was made."""
-        for scope, records in self._forgotten if self._tally.messages > self._messages_before else ():
-            with self._database.write(scope.key) as tx:
-                withhold_sources(tx, scope, records)
+        """Withhold what the restored messages and reasons tell of facts that were forgotten since the export."""
+        for scope, records in self._forgotten:
+            with open_ledger(self._database, scope, scope.keeper) as ledger:
+                ledger.cover_again(records, in_messages=self._tally.messages > self._messages_before)
         self._forgotten = []
 
     def _add(self, row: schema.Row, where: str) -> None:
@@ -160,12 +168,12 @@ class Restore:
             raise BrokenEntry("it is out of order, or names an archive that its conversation does not have")
 
     def _begin(self, name: str) -> None:
-        self._name, self._names, self._batch = name, UniqueNames(name), Batch(self._database, name)
+        self._name, self._names, self._batch = name, UniqueNames(name), Batch(self._database, name, self._watch)
 
     def _finish_facts(self) -> None:
         facts, self._facts = self._facts, None
         if facts and self._mode == "write":
-            facts.save(self._before_wipe.pop(facts.scope.key, 0))
+            facts.save(self._before_wipe.pop(facts.scope.key, 0), self._watch)
             self._forgotten += [(facts.scope, facts.forgotten)] if facts.forgotten else []
         elif facts:
             self.planned[facts.scope] += facts.rehearse(self.planned[facts.scope])

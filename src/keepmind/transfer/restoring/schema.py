@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from keepmind import limits
 from keepmind._util.checks import check_id, check_line, check_text
 from keepmind._util.clock import parse_time, to_micros
-from keepmind.backend.facts import _check_fact, _check_topic
+from keepmind.backend.fact_checks import check_fact, check_topic
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import Item
 from keepmind.facts.wire import item_from_json
@@ -56,8 +56,8 @@ Name = Annotated[str, _checked(check_line, "name")]
 CallerName = Annotated[str, _checked(check_id, "caller", limits.NAME_CHARS)]
 Time = Annotated[int, _checked(lambda value: to_micros(parse_time(value, "it")))]
 Position = Annotated[int, Field(ge=0, lt=2**53)]
-FactText = Annotated[str, _checked(_check_fact)]
-Topic = Annotated[str | None, _checked(_check_topic)]
+FactText = Annotated[str, _checked(check_fact)]
+Topic = Annotated[str | None, _checked(check_topic)]
 
 
 class _Record(BaseModel):
@@ -128,6 +128,8 @@ class MessageRow(InConversation):
     archive_id: Token | None = None
     turn_id: Id | None = None
     withheld: bool = False
+    withheld_parts: dict[str, tuple[tuple[Position, Position], ...]] = {}
+    preloaded: bool = False
     recallable: bool = True
     fact_ids: tuple[Token, ...] = ()
     notes: Annotated[dict[str, Any], AfterValidator(_check_notes)] = {}

@@ -29,7 +29,8 @@ export const compactConversation = (chat) => ask("POST", chat, "/compact");
 export const contextUsage = (chat) => ask("GET", chat, "/usage");
 
 export const listMessages = (chat, where) => ask("GET", chat, "/messages", { query: { ...where, html: true } });
-export const appendMessages = (chat, messages) => change("POST", chat, "/messages", { json: { messages } });
+export const preloadMessages = (chat, messages) =>
+  change("POST", chat, "/messages", { json: { messages, preloaded: true } });
 export const listSummaries = async (chat, archive) =>
   session.fullAccess ? (await ask("GET", chat, "/summaries", { query: { archive } })).data : [];
 export const listArchives = async (chat) => (await ask("GET", chat, "/archives")).data;

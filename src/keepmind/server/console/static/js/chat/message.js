@@ -2,7 +2,7 @@
 
 import { session } from "../api/session.js";
 import { h } from "../lib/dom.js";
-import { joined, time } from "../lib/format.js";
+import { clipped, isolated, joined, time } from "../lib/format.js";
 import { EVENT_KINDS, showHistory } from "../memory/history.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
@@ -12,7 +12,7 @@ import { showWhatTheModelSaw } from "./seen.js";
 import { toolCall } from "./tool-call.js";
 
 const isReply = (message) => message.role === "assistant" || message.role === "tool";
-const WITHHELD = "It told of a fact that is now forgotten, so it is no longer recalled or sent to a model.";
+const WITHHELD = "It told of something that is now forgotten, so it is no longer recalled or sent to a model.";
 const ENDINGS = {
   stopped: "Stopped",
   incomplete: "Cut short by a limit",
@@ -53,13 +53,30 @@ export function block(chat, messages, turn) {
       ending && badge(ending, "warning"),
       turn?.status === "failed" && [badge("This turn failed", "bad"), turn.error && h("span", turn.error)],
       h("span", joined(first.role === "system" && "System", first.name, time(first.timestamp))),
-      messages.some((message) => message.withheld) && h("span", { title: WITHHELD }, badge("Kept from the model")),
+      withheldMark(messages),
       turn &&
         isReply(first) &&
         session.fullAccess &&
         button("What the model saw", seeContext, { kind: "quiet.small", symbol: "eye" }),
     ),
   ]);
+}
+
+/** Quotes the withheld sentences, unless the whole block is withheld. */
+function withheldMark(messages) {
+  const isWhole = (message) => message.withheld && !Object.keys(message.withheld_parts).length;
+  if (!messages.some((message) => message.withheld)) return null;
+  if (messages.every(isWhole)) return h("span", { title: WITHHELD }, badge("Kept from the model"));
+  const sentences = messages.flatMap((message) => {
+    if (!message.withheld || message.role === "tool") return [];
+    const points = Array.from(message.text);
+    const spans = isWhole(message) ? [[0, points.length]] : (message.withheld_parts.text ?? []);
+    return spans.map(([start, end]) => points.slice(start, end).join("")).filter(Boolean);
+  });
+  return [
+    h("span", { title: WITHHELD }, badge("Partly kept from the model")),
+    sentences.map((sentence) => h("span", { title: sentence }, `“${isolated(clipped(sentence, 120))}”`)),
+  ];
 }
 
 export function frame(role, content) {

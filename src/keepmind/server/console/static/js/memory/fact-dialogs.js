@@ -62,7 +62,7 @@ export function forgetFact(fact) {
     const messages = erased
       ? `${count(erased, "message")} erased.`
       : withheld
-        ? `${count(withheld, "message")} will be kept from the model.`
+        ? `What told of it in ${count(withheld, "message")} will be kept from the model.`
         : "";
     toast(`Forgotten. ${messages}`);
   }
@@ -75,7 +75,7 @@ export function forgetFact(fact) {
       choice(
         withSources,
         "Also erase the messages that told of it",
-        "Otherwise they stay readable, but are never again sent to a model.",
+        "They are erased whole. Otherwise they stay readable, and only the sentences that told are kept from models.",
       ),
     ],
     action: "Forget",

@@ -1,6 +1,6 @@
 // Writes messages into a conversation without running the agent.
 
-import { appendMessages, createConversation, getConversation, listConversations } from "../api/conversations.js";
+import { createConversation, getConversation, listConversations, preloadMessages } from "../api/conversations.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
 import { fill, h } from "../lib/dom.js";
@@ -107,7 +107,7 @@ function form(chats, chosen) {
     const chat = await chosenChat();
     // Messages with one timestamp are stored in the order given.
     const timestamp = new Date().toISOString();
-    await appendMessages(
+    await preloadMessages(
       chat,
       written.map((draft) => ({ ...draft, timestamp })),
     );

@@ -1,0 +1,75 @@
+"""Previews of a forget, forgetting what was never saved, and readmitting what was withheld."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query
+from pydantic import Field
+
+from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, api_router
+from keepmind.server.http.shapes import Body, Shape
+from keepmind.server.routes.facts import Choices, Fact
+from keepmind.server.routes.messages import Message
+
+router = api_router("forgetting", dependencies=FULL_ACCESS)
+
+_WHOLE = "Show the messages whole, as `with_sources` would erase them."
+_Text = Annotated[str, Field(description="What to forget, stated as a fact would be. It is not stored.")]
+_SAYING = "For a text, the saved facts that say it. They stay until they are deleted."
+
+
+class TextToPreview(Body):
+    text: _Text
+    with_sources: bool = Field(default=False, description=_WHOLE)
+
+
+class TextToForget(Choices):
+    text: _Text
+
+
+class Mention(Shape):
+    message_id: str
+    sentences: list[str] = Field(description="What would be withheld, or erased.")
+    why: str = Field(description="`link`, `value`, `words`, `meaning`, `echo` or `answer`.")
+    message: Message
+
+
+class ForgetPreview(Shape):
+    object: Literal["forget_preview"] = "forget_preview"
+    told: list[Mention] = Field(description="What is sure. It goes, unless it is named in `keep`.")
+    possible: list[Mention] = Field(description="What is near. It stays, unless it is named in `also`.")
+    facts: list[Fact] = Field(description=_SAYING)
+    notice: str | None = Field(description="Says so when meaning was not compared.")
+
+
+class ForgottenText(Shape):
+    object: Literal["forgotten_text"] = "forgotten_text"
+    id: str
+    withheld: int = Field(description="The caller's messages that are now kept from models, whole or in part.")
+    erased: int = Field(description="Messages that `with_sources` erased.")
+    facts: list[Fact] = Field(description=_SAYING)
+
+
+@router.get("/facts/{fact_id}/preview_forget")
+def preview_forget_fact(
+    caller: Target, fact_id: PathId, with_sources: Annotated[bool, Query(description=_WHOLE)] = False
+) -> ForgetPreview:
+    """What deleting this fact would take of the caller's messages. It changes nothing."""
+    return ForgetPreview.model_validate(caller.facts.preview_forget(fact_id, with_sources=with_sources))
+
+
+@router.post("/preview_forget")
+def preview_forget_text(caller: Target, body: TextToPreview) -> ForgetPreview:
+    """What forgetting this text would take of the caller's messages. It changes nothing."""
+    return ForgetPreview.model_validate(caller.preview_forget(**dict(body)))
+
+
+@router.post("/forget")
+def forget_text(caller: Target, body: TextToForget) -> ForgottenText:
+    """Withhold what told of something that was said, and never saved as a fact."""
+    return ForgottenText.model_validate(caller.forget(**dict(body)))
+
+
+@router.post("/conversations/{conversation_id}/messages/{message_id}/readmit")
+def readmit_message(caller: Target, conversation_id: PathId, message_id: PathId) -> Message:
+    """Bring what is withheld of a message back into contexts and recall. No forgotten fact comes back."""
+    return Message.model_validate(caller.conversations.get(conversation_id).readmit(message_id))
