@@ -21,6 +21,7 @@ from .facts.values import Event as Event
 from .facts.values import Fact as Fact
 from .forgetting.values import ForgetPreview as ForgetPreview
 from .messages.message import Message as Message
+from .recording.values import Recorded as Recorded
 from .settings import Settings as Settings
 from .syncing.values import SyncStatus as SyncStatus
 from .turns.values import Reply as Reply

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING
 
 from keepmind.conversations import catalog, reading
+from keepmind.conversations.handed_out import HandedOut
 from keepmind.conversations.writing import TranscriptWriter
 from keepmind.facts.cache import FactCache, FactSnapshot
 from keepmind.facts.scope import Scope
@@ -52,6 +53,7 @@ class Runtime:
 
     def _start_afresh(self) -> None:
         self.backlog = Backlog(Batches(self.db, self.encoders, reading.passage_texts, reading.texts_of), self.jobs)
+        self.handed_out = HandedOut()
         self.just_forgotten = JustForgotten()
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()

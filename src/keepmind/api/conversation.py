@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar
 
 from keepmind._util.checks import check_count, check_line
 from keepmind.backend.protocol import Backend, ConversationChanges, Surroundings
+from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.builder import window_of
 from keepmind.contexts.material import Frame
 from keepmind.contexts.values import Budget, Context
@@ -13,9 +14,13 @@ from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
+from keepmind.messages.histories import History
 from keepmind.messages.message import Message
+from keepmind.messages.tool_values import ToolSpec
+from keepmind.recording.values import Recorded
 from keepmind.settings import Recall
 from keepmind.tools import calling
+from keepmind.tools.functions import ToolResult
 from keepmind.tools.memory_tools import CallSite
 from keepmind.turns.values import ContextSize
 from keepmind.values import KEEP, Keep, Page
@@ -90,15 +95,16 @@ class Conversation:
         """When it was last written to."""
         return self._latest().updated_at
 
-    def append(self, messages: Iterable[Mapping[str, Any] | Message]) -> list[Message]:
+    def append(self, messages: Iterable[Any]) -> list[Message]:
         """Store messages in order, all or none. It returns once they are durable.
 
         It skips the messages that came from `context`, so you can pass a whole prompt back with the reply.
 
         Args:
-            messages: Chat Completions messages, Responses items or Anthropic messages. Each may also have a
-                `timestamp` and `metadata`. A system message with `"event": True` is an event: it ages out of contexts
-                and can be recalled, where other system messages are instructions that always stay.
+            messages: Chat Completions messages, Responses items, or the messages of Anthropic, LangChain or
+                pydantic-ai. A dict may also have a `timestamp` and `metadata`. A system message with `"event": True`
+                is an event: it ages out of contexts and can be recalled, where other system messages are instructions
+                that always stay.
 
         Returns:
             The stored messages.
@@ -112,6 +118,49 @@ class Conversation:
             chat.append([*context.messages, {"role": "assistant", "content": ask_model(context.messages)}])
         """
         return self._backend.messages.append(*self._key, messages)
+
+    def record(self, history: Iterable[Any], *, rewind: bool = False) -> Recorded:
+        """Store what is new in a history that you or your framework hold. Recording it again changes nothing.
+
+        The history may be trimmed at its front, or edited or regenerated at its end. A replaced ending moves to the
+        archive `replaced`. What was erased or cleared is not stored again.
+
+        Args:
+            history: All of it, in any format that `append` reads.
+            rewind: If the history stops short of the transcript's end, replace the rest now, and not only once
+                something else stands in its place. Set it before you have a reply generated again.
+
+        Returns:
+            The stored messages. Its `history` is what `masked` would give.
+
+        Raises:
+            InvalidInput: A message cannot be read. The error names which, and nothing is stored.
+            LimitExceeded: A new message is larger than 1 MB.
+            Busy: An ending is to be replaced while a turn is running.
+
+        Example:
+            history.append({"role": "user", "content": "Can I get a refund?"})
+            history.append(ask_model(chat.record(history).history))
+            chat.record(history)
+        """
+        given = History(history)
+        outcome = self._backend.messages.record(*self._key, given.messages, rewind)
+        return Recorded(outcome, given.masked(outcome.masks))
+
+    def masked(self, history: Iterable[Any]) -> list[Any]:
+        """Your copy of the history as a model may see it. It stores nothing, and leaves your messages as they are.
+
+        A marker stands for what is withheld or erased, memory tools' results show only what still exists, and old
+        briefings are gone. A message that changes is a copy of the same type, or a dict in place of an SDK's object.
+
+        Args:
+            history: As for `record`.
+
+        Raises:
+            InvalidInput: A message cannot be read.
+        """
+        given = History(history)
+        return given.masked(self._backend.messages.compare(*self._key, given.messages).masks)
 
     def preload(self, messages: Iterable[Mapping[str, Any]], *, mark: bool = True) -> list[Message]:
         """As `append`, but in the order of the messages' timestamps. Those with equal times keep their order.
@@ -232,6 +281,64 @@ class Conversation:
             max_tokens = window_of(self._backend.settings, self.model)
         frame = Frame(Budget(check_count(max_tokens, "max_tokens")), instructions, recall=recall)
         return self._backend.contexts.build(*self._key, text, frame)
+
+    def briefing(
+        self,
+        text: str,
+        max_tokens: int = 2000,
+        *,
+        before: Message | str | None = None,
+        recall: Recall = "caller",
+        timezone: str | None = None,
+    ) -> Briefing:
+        """As `Caller.briefing`, for a request in this conversation. It is empty if the conversation's memory is off.
+
+        Args:
+            text: The request. It is not stored.
+            max_tokens: The most that the text may take.
+            before: Quote nothing of this conversation from this message on, because your prompt holds that already.
+            recall: Where quotations may come from: `caller`, `conversation`, or `off` for facts alone.
+            timezone: The zone of dates in the request and in the briefing. By default, the setting `timezone`.
+
+        Raises:
+            InvalidInput: An argument has the wrong type or value.
+            NotFound: The conversation has no such message.
+
+        Example:
+            briefing = chat.briefing(request, before=chat.record(history).first_id)
+        """
+        return self._backend.contexts.briefing_in(*self._key, text, max_tokens, _id_of(before), recall, timezone)
+
+    def memory_tools(self, channel: str | None = None) -> tuple[ToolSpec, ...]:
+        """The memory tools that a model in this conversation may have now, given the switches.
+
+        Args:
+            channel: A name under `tools.channels` in the settings, whose list then limits the tools.
+        """
+        return calling.offered(CallSite(self._backend, self.seen.caller, self.seen), channel)
+
+    def call_tool(
+        self,
+        name: str,
+        arguments: str | Mapping[str, Any] | None = None,
+        *,
+        source: Message | str | None = None,
+        channel: str | None = None,
+    ) -> ToolResult:
+        """Run a model's call to a memory tool. A refusal or a wrong argument is a result, for the model to read.
+
+        Args:
+            name: The tool's name.
+            arguments: Its arguments, as JSON text or a dict.
+            source: The stored request that led to the call. Forgetting a fact that is saved now will reach it.
+            channel: As for `memory_tools`.
+
+        Example:
+            print(chat.call_tool("remember_fact", {"text": "Uses pnpm"}).content)
+        """
+        sources = () if source is None else (_id_of(source),)
+        at = CallSite(self._backend, self.seen.caller, self.seen, sources=sources)
+        return calling.call(at, name, arguments, channel)
 
     def context_size(self) -> ContextSize:
         """How full an agent's context is: as the last turn found it if nothing has changed, or else an estimate."""

@@ -12,6 +12,7 @@ from keepmind.contexts.values import Context
 from keepmind.conversations.summaries import Summary
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
+from keepmind.settings import Recall
 
 
 @dataclass(frozen=True)
@@ -19,10 +20,18 @@ class LocalContexts:
     runtime: Runtime
 
     def build(self, caller: str, id: str | None, text: str | None, frame: Frame) -> Context:
-        return builder.build(self.runtime, caller, id, text, frame)
+        context = builder.build(self.runtime, caller, id, text, frame)
+        if id is not None and (request := next(replay.requests_in(reversed(context.messages)), None)):
+            self.runtime.handed_out.note(caller, id, request)
+        return context
 
     def briefing(self, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
         return briefings.build(self.runtime, caller, text, max_tokens, within)
+
+    def briefing_in(
+        self, caller: str, id: str, text: str, max_tokens: int, before: str | None, recall: Recall, timezone: str | None
+    ) -> Briefing:
+        return briefings.build_in(self.runtime, caller, id, text, max_tokens, before, recall, timezone)
 
     def own_words(self, caller: str, id: str, messages: Any) -> Any:
         return replay.own_words(messages, replay.reader_of(self.runtime.db, caller, id))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from keepmind._util.checks import check_count, check_flag, check_id
@@ -15,6 +16,8 @@ from keepmind.errors import InvalidInput
 from keepmind.messages.drafts import Draft, read_messages
 from keepmind.messages.message import Message
 from keepmind.recall.values import SearchFilter
+from keepmind.recording.recorder import Recorder
+from keepmind.recording.values import Outcome
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.values import Page
@@ -39,6 +42,12 @@ class LocalMessages:
         drafts = sorted(self._drafts(caller, id, given), key=lambda draft: draft.at or 0)
         marked = [replace(draft, preloaded=True) for draft in drafts] if check_flag(mark, "mark") else drafts
         return self._store(caller, id, marked)
+
+    def record(self, caller: str, id: str, history: Sequence[Mapping[str, Any]], rewind: bool) -> Outcome:
+        return Recorder(self.runtime, caller, id, history).record(rewind=check_flag(rewind, "rewind"))
+
+    def compare(self, caller: str, id: str, history: Sequence[Mapping[str, Any]]) -> Outcome:
+        return Recorder(self.runtime, caller, id, history).compare()
 
     def page(self, caller: str, id: str, request: PageRequest) -> Page[Message]:
         """With `max_chars` it reads in parts and ends early, since a thousand messages could be a gigabyte."""
@@ -91,7 +100,8 @@ class LocalMessages:
             return periods.said(tx, caller, searching.checked(self.runtime, within), check_count(limit, "limit"))
 
     def _drafts(self, caller: str, id: str, messages: NewMessages) -> list[Draft]:
-        return read_messages(replay.own_words(messages, replay.reader_of(self.runtime.db, caller, id)))
+        was_asked = partial(self.runtime.handed_out.is_latest, caller, id)
+        return read_messages(replay.own_words(messages, replay.reader_of(self.runtime.db, caller, id), was_asked))
 
     def _store(self, caller: str, id: str, drafts: list[Draft]) -> list[Message]:
         with self.runtime.db.write(caller) as tx:

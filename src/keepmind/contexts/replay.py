@@ -12,9 +12,9 @@ from keepmind.contexts.dating import DATE_TAG
 from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.contexts.steps import EVENT_TAG
 from keepmind.conversations import reading
-from keepmind.messages import anthropic
+from keepmind.messages import anthropic, formats
 from keepmind.messages.chat_completions import SYSTEM_ROLES, is_call_or_result
-from keepmind.messages.content import is_text_part
+from keepmind.messages.content import is_text_part, text_of
 from keepmind.messages.drafts import read_message
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import CLOSER, OPENER, PromptMessage, ReplayedMessage
@@ -27,26 +27,42 @@ _NOTE = re.compile(
 )
 Line = tuple[str, str]
 ReadNewest = Callable[[int], list[Message]]
+WasAsked = Callable[[str], bool]
+"""Whether a text is the request of the conversation's latest context."""
 
 
-def own_words(messages: Any, read_newest: ReadNewest | None = None) -> Any:
+def own_words(messages: Any, read_newest: ReadNewest | None = None, was_asked: WasAsked | None = None) -> Any:
     """The messages without our blocks. If they are a context of a conversation, its history goes too.
 
     `read_newest` reads that conversation. Other messages pass unchanged, even bad or repeated ones.
     """
-    if isinstance(messages, Mapping):
+    if formats.is_one(messages):
         messages = [messages]
     if isinstance(messages, str | bytes) or not isinstance(messages, Iterable):
         return messages
-    given = list(messages)
+    given = formats.without_frameworks(messages, "messages")
     cleaned = [_cleaned(item) for item in given]
-    if not any(isinstance(old, ReplayedMessage) or new is not old for old, new in zip(given, cleaned, strict=True)):
+    marked = any(isinstance(old, ReplayedMessage) or new is not old for old, new in zip(given, cleaned, strict=True))
+    if not (marked or (was_asked and any(map(was_asked, requests_in(given[1:]))))):
         return given
     kept = [(index, item) for index, item in enumerate(cleaned) if item is not _NOTHING]
     return [item for _, item in kept] if read_newest is None else _new_to(read_newest, kept)
 
 
+def requests_in(messages: Iterable[Any]) -> Iterator[str]:
+    """What the user said in these messages, without our blocks."""
+    for item in messages:
+        if isinstance(item, Mapping) and item.get("role") == "user" and isinstance(item.get("content"), str | list):
+            yield own_text(text_of(item["content"])).strip()
+
+
 _NOTHING = object()
+
+
+def without_ours(message: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """One message without our blocks, or `None` if it is ours altogether."""
+    cleaned = _cleaned(message)
+    return None if cleaned is _NOTHING else cleaned
 
 
 def _cleaned(item: Any) -> Any:
@@ -64,19 +80,19 @@ def _cleaned(item: Any) -> Any:
 
 def _without_blocks(content: Any, *, fillers: bool) -> Any:
     if isinstance(content, str):
-        return _without_ours(content)
+        return own_text(content)
     if not isinstance(content, list):
         return content
     parts = []
     for part in content:
         if not is_text_part(part):
             parts.append(part)
-        elif (text := _without_ours(part["text"])) or not part["text"]:
+        elif (text := own_text(part["text"])) or not part["text"]:
             parts += [] if fillers and text in (OPENER, CLOSER) else [{**part, "text": text}]
     return parts
 
 
-def _without_ours(text: str) -> str:
+def own_text(text: str) -> str:
     """The text without the blocks, the dates and the events that a context put into it."""
     return _NOTE.sub("", without_blocks(text)) if "<keepmind-" in text else text
 

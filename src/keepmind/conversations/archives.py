@@ -1,24 +1,33 @@
 """Clearing a conversation into an archive, and bringing one back."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, TableClause, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, TableClause, bindparam, delete, func, insert, select, update
 
 from keepmind._util.clock import from_micros, new_id, now_micros
-from keepmind.conversations import catalog, leases, summaries
-from keepmind.conversations.reading import LIVE
+from keepmind.conversations import catalog, leases, places, summaries
+from keepmind.conversations.reading import LIVE, REPLACED
 from keepmind.conversations.tables import archives, messages
 from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.errors import NotFound
+from keepmind.messages.message import Message
 from keepmind.recall.indexing import passages
 from keepmind.store import callers
 from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
+
+_IDS = Statement(
+    select(archives.c.id).where(
+        archives.c.caller == bindparam("owner"), archives.c.conversation_id == bindparam("chat")
+    )
+)
 
 
 @dataclass(frozen=True)
 class Archive:
-    """The messages that one `clear` put aside.
+    """The messages that one `clear` put aside. The archive with the id `replaced` has the endings that `record` did.
 
     Attributes:
         id: Pass it, or the archive itself, to `messages(archive=...)` or `restore`.
@@ -44,6 +53,10 @@ def listing(tx: Transaction, caller: str, conversation_id: str) -> list[Archive]
     statement = select(archives.c.id, archives.c.created_at, count).where(_within(archives, caller, conversation_id))
     rows = tx.execute(statement.order_by(archives.c.created_at))
     return [Archive(id, conversation_id, from_micros(at), size) for id, at, size in rows]
+
+
+def ids(tx: Transaction, caller: str, conversation_id: str) -> list[str]:
+    return [row[0] for row in tx.run(_IDS, owner=caller, chat=conversation_id)]
 
 
 def require(tx: Transaction, caller: str, conversation_id: str, id: str) -> None:
@@ -78,6 +91,29 @@ def restore(tx: Transaction, caller: str, conversation_id: str, id: str) -> int:
             summaries.drop(tx, caller, conversation_id, archive_id=archive_id)
     tx.execute(delete(archives).where(_within(archives, caller, conversation_id), archives.c.id == id))
     return _move(tx, caller, conversation_id, id, LIVE, live_count=count)
+
+
+def swap_ending(
+    tx: Transaction, caller: str, conversation_id: str, going: Sequence[Message], returning: Sequence[Message]
+) -> None:
+    """Move live messages to the archive of replaced endings, and others back from it."""
+    if not (going or returning):
+        return
+    leases.require_idle(tx, caller, conversation_id)
+    if REPLACED not in ids(tx, caller, conversation_id):
+        create(tx, caller, conversation_id, REPLACED, now_micros())
+    for moving, target in ((going, REPLACED), (returning, LIVE)):
+        if found := places.locate(tx, caller, [message.id for message in moving]):
+            numbers = passages.numbers_in((place.first_passage, place.passage_count) for place in found)
+            passages.mark(tx, caller, numbers, passages.Hidden.ARCHIVED, hidden=target != LIVE)
+            move = update(messages).where(places.CHOSEN_MESSAGES).values(archive_id=target)
+            tx.execute(move, owner=caller, ids=[place.id for place in found])
+    # No summary is made of instructions.
+    if covered := [message.position for message in (*going, *returning) if message.role != "system"]:
+        summaries.drop(tx, caller, conversation_id, archive_id=LIVE, covering=min(covered))
+    count = catalog.get(tx, caller, conversation_id).message_count - len(going) + len(returning)
+    changed = {"version": callers.new_epoch(), "updated_at": now_micros()}
+    catalog.set_columns(tx, caller, conversation_id, message_count=count, **changed)
 
 
 def _move(tx: Transaction, caller: str, conversation_id: str, source: str, target: str, *, live_count: int) -> int:

@@ -18,6 +18,8 @@ from keepmind.values import Page
 
 LIVE = ""
 """The `archive_id` of messages that are in no archive."""
+REPLACED = "replaced"
+"""The id of the archive that holds the endings which a recorded history has replaced."""
 END = 2**62
 
 COLUMNS = messages.c[
@@ -80,9 +82,11 @@ def span(
     return [decode(row) for row in (reversed(rows) if newest else rows)]
 
 
-def system_messages(tx: Transaction, caller: str, conversation_id: str, *, limit: int) -> list[Message]:
+def system_messages(
+    tx: Transaction, caller: str, conversation_id: str, *, limit: int, archive_id: str = LIVE
+) -> list[Message]:
     """Those that instruct a model, so no events."""
-    where = {"caller": caller, "conversation": conversation_id, "archive": LIVE, "event_end": _EVENT_END}
+    where = {"caller": caller, "conversation": conversation_id, "archive": archive_id, "event_end": _EVENT_END}
     found = map(decode, tx.run(_SYSTEM, **where, after=0, before=END, limit=limit))
     return [message for message in found if not message.is_event]
 

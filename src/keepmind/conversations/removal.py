@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sqlalchemy import TableClause, delete, select
 
-from keepmind.conversations import archives, catalog, fact_links, leases, summaries
+from keepmind.conversations import archives, catalog, erased, fact_links, leases, summaries
 from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, locate
 from keepmind.conversations.reading import LIVE
 from keepmind.conversations.tables import conversations, messages
@@ -21,6 +21,7 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str], *, with_sum
     """Without `with_summaries`, it is for you to mend the summaries that covered them."""
     if places := locate(tx, caller, ids):
         found = [place.id for place in places]
+        erased.note(tx, caller, places)
         tx.execute(_DELETE, owner=caller, ids=found)
         fact_links.drop_for_messages(tx, caller, found)
         texts.erase(tx, caller, found)
@@ -34,6 +35,7 @@ def erase_conversation(tx: Transaction, caller: str, conversation_id: str) -> No
         # Or an index would go on hiding the next conversation with this id.
         callers.invalidate_index(tx, caller)
     erase_messages(tx, caller, _ids_in(tx, messages, caller, conversation_id))
+    erased.outlast(tx, caller, conversation_id)
     texts.erase(tx, caller, _ids_in(tx, summary_rows, caller, conversation_id))
     # The passages are gone already, and finding them by conversation would read all of the caller's.
     callers.delete_rows(tx, {"caller": caller, "conversation_id": conversation_id}, but=(passages.TABLE_NAME,))

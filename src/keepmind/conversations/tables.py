@@ -5,7 +5,7 @@ from keepmind.store.statement import define
 conversations = define(
     "conversations",
     "caller id name named_by_model memory_enabled model metadata created_at updated_at message_count "
-    "last_position batch_first batch_size version turn_id turn_expires turn_stopped turn_withheld",
+    "last_position batch_first batch_size version turn_id turn_expires turn_stopped turn_withheld recorded",
 )
 messages = define(
     "messages",
@@ -15,3 +15,4 @@ messages = define(
 archives = define("archives", "caller conversation_id id created_at")
 summaries = define("summaries", "caller conversation_id archive_id through id created_at")
 fact_sources = define("fact_sources", "caller fact_id message_id")
+erased = define("erased", "caller thread position kind source_id")

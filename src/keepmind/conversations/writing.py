@@ -64,7 +64,7 @@ class TranscriptWriter:
         *,
         turn_id: str | None = None,
         archive_id: str = reading.LIVE,
-        origin: Literal["live", "import", "restore"] = "live",
+        origin: Literal["live", "record", "import", "restore"] = "live",
     ) -> list[Message]:
         """Store the drafts in order. With `turn_id`, only while that turn holds the conversation's lease.
 

@@ -53,11 +53,12 @@ class Draft:
 
 def read_messages(messages: object) -> list[Draft]:
     """Check one message or a list of them, as `append` takes them."""
-    if isinstance(messages, Mapping | Message):
+    if formats.is_one(messages):
         messages = [messages]
     if isinstance(messages, str | bytes) or not isinstance(messages, Iterable):
         raise InvalidInput("messages must be a list of messages, each with a role and content.", param="messages")
-    return [read_message(item, f"messages[{index}]") for index, item in enumerate(messages)]
+    plain = formats.without_frameworks(messages, "messages")
+    return [read_message(item, f"messages[{index}]") for index, item in enumerate(plain)]
 
 
 def read_items(items: Sequence[Json], param: str) -> list[Draft]:

@@ -15,10 +15,12 @@ from keepmind.messages.prompt import PromptStep, ReplayedMessage
 PART_READERS: PartReaders = {"input_image": read_image, "reasoning": read_reasoning}
 
 _ITEMS_FOR_A_MODEL = (None, "message", "function_call", "function_call_output", "reasoning")
-_ITEMS_KEPT_WHOLE = re.compile(r"reasoning|compaction|item_reference|mcp_\w+|\w+_(call|output)")
+_ITEMS_KEPT_WHOLE = re.compile(
+    r"reasoning|compaction\w*|additional_tools|program|item_reference|mcp_\w+|\w+_(call|output)"
+)
 
 
-def read_item(item: Mapping[str, Any]) -> Json | None:
+def read_item(item: Mapping[str, Any], where: str) -> Json | None:
     """The item as a Chat Completions message, or `None` if it is a message already."""
     kind = item.get("type")
     if kind in (None, "message") or "role" in item:
@@ -29,6 +31,8 @@ def read_item(item: Mapping[str, Any]) -> Json | None:
         return {**ours, "role": "assistant", "tool_calls": [call]}
     if kind == "function_call_output":
         return {**ours, "role": "tool", "tool_call_id": item.get("call_id"), "content": item.get("output")}
+    if not (isinstance(kind, str) and _ITEMS_KEPT_WHOLE.fullmatch(kind)):
+        raise InvalidInput(f"{where} has no role, and the type {kind!r:.60}, which keepmind cannot read.", param=where)
     # Any other item, such as reasoning, becomes the only part of a message. `whole_item` gets it back.
     return {**ours, "role": "assistant", "content": [{key: item[key] for key in item if key not in ours}]}
 

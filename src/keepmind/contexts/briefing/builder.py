@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import get_args
 
-from keepmind._util.checks import check_count, check_query
+from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.clock import zone_of
 from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
@@ -11,12 +12,15 @@ from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.briefing.values import Briefing, BriefingPart
 from keepmind.contexts.searching import Recalled, checked, query_of, recall_for_model
 from keepmind.contexts.values import ContextNotice
+from keepmind.conversations import catalog, reading
+from keepmind.errors import InvalidInput
 from keepmind.facts import matching
 from keepmind.facts.cache import CachedFact
 from keepmind.facts.values import Fact
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
+from keepmind.settings import Recall
 
 _FACTS_SHARE = 1 / 3
 # A fact's id and date alone take this many tokens.
@@ -45,6 +49,30 @@ def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: Sea
         whole, min(estimate_tokens(whole), facts.tokens + selection.tokens), budget, tuple(parts), *left_out
     )
     return replace(briefing, notices=tuple(_notices(briefing, runtime)))
+
+
+def build_in(
+    runtime: Runtime,
+    caller: str,
+    conversation_id: str,
+    text: str,
+    max_tokens: int,
+    before: str | None,
+    recall: Recall,
+    timezone: str | None,
+) -> Briefing:
+    """The briefing for a request in one conversation, whose messages from `before` on the prompt has already."""
+    if recall not in get_args(Recall):
+        raise InvalidInput(f"recall must be off, conversation or caller, not {recall!r:.40}.", param="recall")
+    with runtime.db.read() as tx:
+        info = catalog.get(tx, caller, conversation_id)
+        shown = None if before is None else reading.get(tx, caller, info.id, check_id(before, "before")).position
+    if not info.memory_enabled:
+        notice = ContextNotice("memory_off", "Memory is off for this conversation.")
+        return Briefing("", 0, check_count(max_tokens, "max_tokens"), notices=(notice,))
+    shown = 0 if recall == "off" else shown
+    only, visible_from = None if recall == "caller" else info.id, None if shown is None else (info.id, shown)
+    return build(runtime, caller, text, max_tokens, SearchFilter(only, visible_from=visible_from, timezone=timezone))
 
 
 class _FactChoice:

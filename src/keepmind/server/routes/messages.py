@@ -41,6 +41,17 @@ class NewMessages(Body):
     preloaded: bool = Field(default=False, description="They are instructions, which forgetting takes on no guess.")
 
 
+class History(Body):
+    history: list[dict[str, Any]] = Field(
+        max_length=limits.HISTORY_MESSAGES,
+        description="All of it: Chat Completions, Responses, Anthropic, LangChain or pydantic-ai messages, as JSON.",
+    )
+
+
+class HistoryToRecord(History):
+    rewind: bool = Field(default=False, description="If it stops short of the transcript's end, replace the rest now.")
+
+
 class MessageToolCall(Shape):
     id: str
     name: str
@@ -79,6 +90,17 @@ class MessageList(ListOf[Message]):
 
 class Inserted(Shape):
     inserted: list[Message]
+
+
+class MaskedHistory(Shape):
+    history: list[dict[str, Any]] = Field(description="The history as a model may see it.")
+
+
+class Recorded(Inserted, MaskedHistory):
+    replaced: int = Field(description="How many messages moved to the archive `replaced`.")
+    left_out: int = Field(description="How many of the history's messages were erased or cleared, or have no place.")
+    first_id: str | None = Field(description="The stored message from which the history runs unbroken to its end.")
+    request_id: str | None = Field(description="The history's newest user message.")
 
 
 def shaped(who: Identity, messages: Iterable[stored.Message], *, html: bool = False) -> list[Message]:
@@ -138,6 +160,19 @@ def preload_messages(who: Who, caller: Target, conversation_id: PathId, body: Ne
     """Store messages in timestamp order, ties as given, without running the agent. All are stored, or none."""
     inserted = caller.conversations.get(conversation_id).preload(body.messages, mark=body.preloaded)
     return Inserted(inserted=shaped(who, inserted))
+
+
+@router.post("/conversations/{conversation_id}/record", dependencies=FULL_ACCESS)
+def record_history(who: Who, caller: Target, conversation_id: PathId, body: HistoryToRecord) -> Recorded:
+    """Store what is new in a client's whole history. Sending it again changes nothing."""
+    recorded = caller.conversations.get(conversation_id).record(body.history, rewind=body.rewind)
+    return Recorded(inserted=shaped(who, recorded), **vars(recorded))
+
+
+@router.post("/conversations/{conversation_id}/masked", dependencies=FULL_ACCESS)
+def mask_history(caller: Target, conversation_id: PathId, body: History) -> MaskedHistory:
+    """A client's history with a marker for what is withheld or erased. Nothing is stored."""
+    return MaskedHistory(history=caller.conversations.get(conversation_id).masked(body.history))
 
 
 @router.get("/conversations/{conversation_id}/messages/{message_id}")

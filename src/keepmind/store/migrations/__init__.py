@@ -14,6 +14,7 @@ from keepmind.store.migrations import (
     m006_statements,
     m007_stems,
     m008_withholding,
+    m009_recording,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -25,4 +26,5 @@ MIGRATIONS: tuple[str, ...] = (
     m006_statements.SCRIPT,
     m007_stems.SCRIPT,
     m008_withholding.SCRIPT,
+    m009_recording.SCRIPT,
 )
