@@ -145,7 +145,7 @@ class InProcess:
 def events_of(response):
     """The data of each server-sent event, as it arrives."""
     for line in response.iter_lines():
-        if line.startswith("data: "):
+        if line.startswith("data: ") and line != "data: [DONE]":
             yield json.loads(line.removeprefix("data: "))
 
 

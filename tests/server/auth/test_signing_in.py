@@ -22,7 +22,7 @@ def test_an_address_is_one_caller_in_any_letter_case(server, owner):
     account, client = Account.create(), server.client(None)
     spellings = [account.address, account.address.lower(), "0x" + account.address[2:].upper()]
     messages = [challenge(client, address) for address in spellings]
-    assert messages[0].startswith(f"127.0.0.1:{server.port} wants you to sign in with your Ethereum account:\n")
+    assert messages[0].startswith(f"http://127.0.0.1:{server.port} wants you to sign in with your Ethereum account:\n")
     assert all(message.split("\n")[1] == account.address and "\nChain ID: 8453\n" in message for message in messages)
     for address, message in zip(spellings, messages, strict=True):
         session = ok(client.post("/api/auth/verify", json=proof(account, message, address)))

@@ -41,8 +41,11 @@ class WalletSignIn:
         from eth_utils.address import to_checksum_address
 
         nonce, now = secrets.token_hex(16), challenges.now(self._db)
+        scheme, domain = urlsplit(site)[:2]
+        # A wallet takes a domain with no scheme to be https, and refuses the message on a page that is not.
+        asker = domain if scheme == "https" else f"{scheme}://{domain}"
         message = (
-            f"{urlsplit(site).netloc} wants you to sign in with your Ethereum account:\n"
+            f"{asker} wants you to sign in with your Ethereum account:\n"
             f"{to_checksum_address(address)}\n\nSign in to keepmind.\n\n"
             f"URI: {site}\nVersion: 1\nChain ID: {chain_id}\nNonce: {nonce}\n"
             f"Issued At: {_iso_time(now)}\nExpiration Time: {_iso_time(now + _CHALLENGE_SECONDS)}"

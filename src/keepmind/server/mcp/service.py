@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import keepmind
 from keepmind import limits
-from keepmind.agent import Toolbox, ToolSpec
+from keepmind.agent import MEMORY_TOOLS, Toolbox, ToolSpec
 from keepmind.api.caller import Caller
 from keepmind.errors import KeepmindError, StorageError
 
@@ -36,6 +36,8 @@ def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
         return types.ListToolsResult(tools=[_tool(spec) for spec in specs])
 
     async def call_tool(_: object, call: types.CallToolRequestParams) -> types.CallToolResult:
+        if call.name not in (spec.name for spec in MEMORY_TOOLS):
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {call.name!r:.80}")
         result = await _in_thread(lambda: toolbox.call(caller, call.name, call.arguments, channel=channel))
         return types.CallToolResult(content=[types.TextContent(text=result.content)], is_error=result.is_error)
 
@@ -68,10 +70,7 @@ def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
 
 
 def http_application(caller: Caller, channel: str | None = None) -> ASGIApp:
-    """An ASGI application for one request.
-
-    Host and Origin are not checked. Those checks protect servers that need no token, and this one needs a token.
-    """
+    """An ASGI application for one request, whose token and Origin the route has checked."""
     manager = StreamableHTTPSessionManager(
         build_server(caller, channel), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
     )

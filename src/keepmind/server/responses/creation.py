@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import replace
+from functools import partial
 
 from fastapi import Request
 from starlette.responses import JSONResponse, Response
@@ -13,7 +14,7 @@ from keepmind.errors import InvalidInput, KeepmindError
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body
 from keepmind.server.http.sse import EventStream
-from keepmind.server.responses import retries
+from keepmind.server.responses import references, retries
 from keepmind.server.responses.events import ResponseEvents
 from keepmind.server.responses.request import ResponseRequest
 from keepmind.server.responses.shapes import CallItem, Json, OutputItem
@@ -37,7 +38,7 @@ class ResponseCreation:
         turn = begun.turn if isinstance(begun, RunningTurn) else begun
         events = self._live_events(begun) if isinstance(begun, RunningTurn) else self._stored_events(turn)
         if self._body.stream:
-            return EventStream(self._streamed(turn, events))
+            return EventStream(self._streamed(turn, events), says_done=True)
         if self._body.background and turn.status == "running":
             return JSONResponse(response_of(turn, [], self._body.unstored()).model_dump())
         watch = asyncio.create_task(self._stop_if_abandoned(begun))
@@ -50,7 +51,7 @@ class ResponseCreation:
     async def _begin(self) -> RunningTurn | Turn:
         """Start a turn. For a client's retry, return the turn that its earlier attempt started."""
         body, sent = self._body, await self._request.body()
-        items = await asyncio.to_thread(body.checked_input)
+        items = await asyncio.to_thread(body.checked_input, partial(references.resolved, self._turns, self._caller))
         conversation_id, named = await self._conversation()
         options = await asyncio.to_thread(body.options, own_conversation=not named, request_bytes=len(sent))
 

@@ -73,12 +73,17 @@ def items_of(messages: Iterable[Message]) -> list[Item]:
     return [item for message in messages for item in _items(message)]
 
 
+def message_id_in(item_id: str) -> str:
+    """The id of the message that an item with one of keepmind's own ids is part of."""
+    prefix = _CALL_PREFIX.match(item_id)
+    return item_id[prefix.end() if prefix else 0 :] or item_id
+
+
 def message_of(chat: Conversation, item_id: str, param: str = "item_id") -> Message:
     """The message that an item is part of."""
-    prefix = _CALL_PREFIX.match(check_id(item_id, param))
     candidates: Iterable[Message]
     try:
-        candidates = [chat.message(item_id[prefix.end() if prefix else 0 :] or item_id)]
+        candidates = [chat.message(message_id_in(check_id(item_id, param)))]
     except NotFound:
         candidates = filter(whole_item, _newest_first(chat)) if _PROVIDERS_ID.fullmatch(item_id) else ()
     for message in candidates:

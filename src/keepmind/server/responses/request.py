@@ -136,12 +136,12 @@ class ResponseRequest(_Strict):
     def conversation_id(self) -> str | None:
         return self.conversation.id if isinstance(self.conversation, ConversationId) else self.conversation
 
-    def checked_input(self) -> list[Json]:
-        """The input as a list of items. Raises `InvalidInput` or `LimitExceeded` if a turn cannot take it."""
+    def checked_input(self, resolve: Callable[[list[Json]], list[Json]]) -> list[Json]:
+        """The input as items, after `resolve`. Raises `InvalidInput` or `LimitExceeded` if a turn cannot take it."""
         goes_on = self.input == [] and (self.conversation_id or self.previous_response_id)
         if not (goes_on or (self.input.strip() if isinstance(self.input, str) else self.input)):
             raise InvalidInput("input is empty.", param="input")
-        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
+        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else resolve(self.input)
         read_items(items, "input")
         refuse_unreadable(items, "input")
         return items
