@@ -75,7 +75,10 @@ def test_any_order_of_speakers_is_accepted(provider):
     assert text.count("Welcome") == text.count("Hello") == 2 and "iVBORw0KGgo=" in text
 
 
-def test_reasoning_is_replayed_only_behind_the_same_messages(provider):
+@pytest.mark.parametrize(
+    ("provider", "after_a_change"), [("openai", True), ("anthropic", False)], indirect=["provider"]
+)
+def test_reasoning_is_replayed_in_its_turn_and_to_anthropic_only_behind_the_same_messages(provider, after_a_change):
     wanted, scratch = call("read"), {}
     provider.script([Think("pondering"), wanted])
     if provider.provider == "openai":
@@ -84,7 +87,7 @@ def test_reasoning_is_replayed_only_behind_the_same_messages(provider):
     ask(provider, ModelRequest(HELLO + answered(wanted), TOOLS, scratch=scratch))
     ask(provider, ModelRequest(HELLO[1:] + answered(wanted), TOOLS, scratch=scratch))
     ask(provider, ModelRequest(HELLO + answered(wanted), TOOLS))
-    assert ["pondering" in request.text for request in provider.requests] == [False, True, False, False]
+    assert ["pondering" in request.text for request in provider.requests] == [False, True, after_a_change, False]
 
 
 def test_retries_are_bounded(provider):

@@ -67,6 +67,8 @@ class Fail:
 
     status: int = 500
     message: str = "The stand-in failed on purpose."
+    body: object = None
+    """The whole answer, for a provider whose errors have another shape."""
 
 
 @dataclass
@@ -102,10 +104,15 @@ class Request:
 
 
 class StandIn:
-    """`requests` holds the turns' requests, and `all_requests` also those for names and summaries."""
+    """`requests` holds the turns' requests, and `all_requests` also those for names and summaries.
 
-    def __init__(self, provider="openai-compatible", *, window=None):
-        self.provider, self.window, self.wire = provider, window, WIRES[provider]
+    `wire` is one of `dialects`. `rule` takes a `Request`, and returns a `Fail` if this server would not take it.
+    An Ollama with `loads_with` has that window: it drops what does not fit, and counts such requests in `cut_short`.
+    """
+
+    def __init__(self, provider="openai-compatible", *, window=None, wire=None, rule=None, loads_with=None):
+        self.provider, self.window, self.wire = provider, window, wire or WIRES[provider]
+        self.rule, self.loads_with, self.is_loaded, self.cut_short = rule, loads_with, False, 0
         self._released = threading.Event()
         self.reset()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -158,6 +165,14 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
+    def do_GET(self):
+        stand_in = self.server.stand_in
+        if self.path != "/api/ps" or not stand_in.loads_with:
+            return self._error(Fail(404))
+        models = [{"name": "another:latest", "context_length": 131072}]
+        models += [{"name": "stand-in:latest", "context_length": stand_in.loads_with}] * stand_in.is_loaded
+        return self._send(200, json.dumps({"models": models}).encode())
+
     def do_POST(self):
         with suppress(ConnectionError):
             self._answer(self.server.stand_in)
@@ -166,6 +181,9 @@ class _Handler(BaseHTTPRequestHandler):
         released = stand_in._released
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
+        stand_in.is_loaded = True
+        if self.path == "/api/generate" and stand_in.loads_with and not body.get("prompt"):
+            return self._send(200, b'{"done": true, "done_reason": "load"}')
         try:
             if self.path.partition("?")[0] != stand_in.wire.path or not body.get("stream"):
                 raise Refused(f"{self.path} is not served")
@@ -178,6 +196,10 @@ class _Handler(BaseHTTPRequestHandler):
         tokens = len(json.dumps([request.messages, body.get("tools")], ensure_ascii=False).encode()) // 4
         if stand_in.window and tokens > stand_in.window:
             return self._send(400, json.dumps(stand_in.wire.overflow(tokens, stand_in.window)).encode())
+        if stand_in.rule and (refusal := stand_in.rule(request)):
+            return self._error(refusal)
+        if stand_in.loads_with and tokens > stand_in.loads_with:
+            tokens, stand_in.cut_short = stand_in.loads_with, stand_in.cut_short + 1
         parts = stand_in.answer(request)
         if parts and isinstance(parts[0], Fail):
             return self._error(parts[0])
@@ -196,7 +218,7 @@ class _Handler(BaseHTTPRequestHandler):
         return None
 
     def _error(self, fail):
-        self._send(fail.status, json.dumps({"error": {"type": "error", "message": fail.message}}).encode())
+        self._send(fail.status, json.dumps(fail.body or {"error": {"type": "error", "message": fail.message}}).encode())
 
     def _send(self, status, body, kind="application/json"):
         self.send_response(status)

@@ -14,10 +14,18 @@ from keepmind.agent.events import (
     TurnFinished,
     TurnStarted,
 )
+from keepmind.agent.running_tool import ToolContext, tool_context
 from keepmind.api.toolbox import Toolbox
 from keepmind.api.turns import Turns
 from keepmind.messages.tool_values import ToolCall, ToolSpec
-from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
+from keepmind.models.protocol import (
+    ContextOverflow,
+    Model,
+    ModelRequest,
+    ModelResponse,
+    RequestRefused,
+    ToolsUnsupported,
+)
 from keepmind.models.values import Sampling, Usage
 from keepmind.tools.functions import Tool, ToolResult, tool
 from keepmind.tools.memory_tools import MEMORY_GUIDANCE, MEMORY_TOOLS
@@ -40,16 +48,19 @@ __all__ = [
     "ModelResponse",
     "Notice",
     "Reply",
+    "RequestRefused",
     "Sampling",
     "TextDelta",
     "Tool",
     "ToolCall",
     "ToolCallFinished",
     "ToolCallStarted",
+    "ToolContext",
     "ToolResult",
     "ToolSpec",
     "ToolSwitch",
     "Toolbox",
+    "ToolsUnsupported",
     "Turn",
     "TurnEvent",
     "TurnFinished",
@@ -58,4 +69,5 @@ __all__ = [
     "Turns",
     "Usage",
     "tool",
+    "tool_context",
 ]

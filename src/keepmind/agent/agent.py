@@ -182,6 +182,7 @@ class Agent:
         meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
             raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
+        await meter.calibrated.measure()
         budget, outcomes = meter.calibrated.budget(), [events.CompactionFinished()]
         live = [name for name, each in self._tools.items() if each.spec.live]
 
@@ -235,7 +236,7 @@ class Agent:
         tools: list[Tool],
         emit: Reporter,
     ) -> tuple[TurnLoop, MeteredModel | None]:
-        """Everything that can refuse a turn before it stores anything."""
+        """All that can refuse a turn before it stores anything, but for its size, which `TurnLoop.play` checks."""
         at, chat = call_site(target), target if isinstance(target, Conversation) else None
         runtime = runtime_of(target)
         if chat is None and options.store:
@@ -264,8 +265,7 @@ class Agent:
         prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
         if meter:
             prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
-            prompter.check_fit()
-        return TurnLoop(at, journal, prompter, offer, emit), meter
+        return TurnLoop(target, journal, prompter, offer, emit), meter
 
     def _meter(self, at: CallSite, model: str | None) -> MeteredModel | None:
         calibrated = self._calibrated(model, (at.caller, at.conversation_id))

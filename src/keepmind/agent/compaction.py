@@ -11,7 +11,7 @@ from keepmind.errors import LimitExceeded, ModelError
 from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
-from keepmind.models.protocol import ContextOverflow, ModelRequest
+from keepmind.models.protocol import ContextOverflow, ModelRequest, RequestRefused
 from keepmind.models.values import Sampling
 
 
@@ -27,10 +27,12 @@ async def compact(
             sampling = Sampling(max_output_tokens=piece.max_output_tokens)
             try:
                 text, _ = await own.ask(ModelRequest(piece.messages, sampling=sampling, purpose="summary"))
-            except ContextOverflow as overflow:
+            except (ContextOverflow, RequestRefused) as refusal:
                 if (overflows := overflows + 1) > OVERFLOW_RETRIES:
                     raise
                 estimate = sum(estimate_tokens(message["content"]) for message in piece.messages)
+                # The request holds only text, so an overflow in unknown words is the likeliest refusal.
+                overflow = refusal if isinstance(refusal, ContextOverflow) else ContextOverflow(refusal.message)
                 budget = meter.calibrated.shrunk(budget, estimate, overflow)
                 continue
             if (summary := await settle(save_summary, chat, piece, text)) is None:

@@ -1,5 +1,6 @@
 """Checking what a turn is given, and making what a model sends fit to store."""
 
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,9 +12,12 @@ from keepmind._util.clock import new_id
 from keepmind.api.context_steps import own_words
 from keepmind.api.conversation import Conversation
 from keepmind.errors import InvalidInput
+from keepmind.messages import reasoning
+from keepmind.messages.content import Json
 from keepmind.messages.drafts import Draft, read_message, read_messages
 from keepmind.messages.message import Message
 from keepmind.messages.tool_values import ToolCall
+from keepmind.models.protocol import ModelResponse
 from keepmind.turns.values import TurnInput, TurnOptions
 
 
@@ -50,11 +54,21 @@ def check_results(earlier: Iterable[Message], given: Sequence[Message]) -> None:
             raise InvalidInput(f"No recent tool call has the id {message.tool_call_id!r}.", param="input")
 
 
-def tidy_calls(calls: Iterable[ToolCall], taken: set[str]) -> list[ToolCall]:
+def reasoning_to_store(response: ModelResponse, calls: Sequence[ToolCall]) -> Json:
+    """The keys that the response's reasoning adds to its message. `calls` are its calls once they are tidied."""
+    signed = {call.id: signature for call, signature in zip(calls, response.signatures, strict=False) if signature}
+    keys = {**reasoning.fields_of(response.reasoning), **({reasoning.SIGNATURES: signed} if signed else {})}
+    stored: Json = json.loads(storable(json.dumps(keys, ensure_ascii=False)))
+    return stored
+
+
+def tidy_calls(response: ModelResponse, taken: set[str]) -> list[ToolCall]:
     """Some servers send no ids, or the same in every response, and a model may invent any name."""
+    # A server that wants its reasoning back wants its own ids with it, such as Kimi's `functions.name:0`.
+    form = r"[A-Za-z0-9_.:-]{9,128}" if response.reasoning else r"[A-Za-z0-9_-]{9,40}"
     tidied = []
-    for call in calls:
-        usable = re.fullmatch(r"[A-Za-z0-9_-]{9,40}", call.id or "") and call.id not in taken
+    for call in response.tool_calls:
+        usable = re.fullmatch(form, call.id or "") and call.id not in taken
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "_"
         id = call.id if usable else new_id("call")
         tidied.append(replace(call, id=id, name=name, arguments=storable(call.arguments)))

@@ -12,15 +12,18 @@ from keepmind._util.checks import dump_json, storable
 from keepmind._util.clock import new_id
 from keepmind.agent import events, intake
 from keepmind.agent.prompter import Prompter, RulePrompter
+from keepmind.agent.running_tool import ToolContext, running_for
+from keepmind.api.conversation import Conversation
+from keepmind.api.inside import Target, call_site
 from keepmind.errors import Conflict, KeepmindError, LimitExceeded, ModelError, NotFound
 from keepmind.facts.values import Event
 from keepmind.jobs.waiting import settle
+from keepmind.messages.content import Json
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Sampling
 from keepmind.tools import calling
 from keepmind.tools.functions import ToolResult
-from keepmind.tools.memory_tools import CallSite
 from keepmind.tools.offer import ToolOffer
 from keepmind.turns import records
 from keepmind.turns.journal import Journal, StoredJournal
@@ -50,9 +53,11 @@ class TurnLoop:
     """Cancelling `play` stops the turn: what was said is stored, and the reply is returned."""
 
     def __init__(
-        self, at: CallSite, journal: Journal, prompter: Prompter | RulePrompter, offer: ToolOffer, emit: Reporter
+        self, target: Target, journal: Journal, prompter: Prompter | RulePrompter, offer: ToolOffer, emit: Reporter
     ) -> None:
-        self._at, self._journal, self._prompter = at, journal, prompter
+        self._at, self._journal, self._prompter = call_site(target), journal, prompter
+        caller, chat = (target.caller, target) if isinstance(target, Conversation) else (target, None)
+        self._tool_context = ToolContext(caller, chat, journal.turn.id, journal.turn.channel)
         self._offer, self._emit = offer, emit
         self._changes: list[Event] = []
         self._said: list[str] = []
@@ -63,6 +68,8 @@ class TurnLoop:
         self._keeper: LeaseKeeper | None = None
 
     async def play(self, sampling: Sampling, most_rounds: int, notices: Sequence[events.Notice]) -> Reply:
+        if isinstance(self._prompter, Prompter):
+            notices = [*notices, *await self._prompter.check_fit()]
         work = asyncio.ensure_future(self._begin_and_talk(sampling, most_rounds, notices))
         failure = None
         try:
@@ -111,8 +118,8 @@ class TurnLoop:
             if not response.tool_calls:
                 return "completed"
             taken = {call.id for message in self._journal.messages for call in message.tool_calls}
-            calls = intake.tidy_calls(response.tool_calls, taken)
-            await settle(self._store_calls, calls)
+            calls = intake.tidy_calls(response, taken)
+            await settle(self._store_calls, calls, intake.reasoning_to_store(response, calls))
             for call in list(self._unanswered):
                 await self._call(call)
             if any(call.name in self._offer.client for call in calls):
@@ -128,19 +135,19 @@ class TurnLoop:
         self._said.append(text)
         self._emit(events.TextDelta(text, self._message_id))
 
-    def _reply_draft(self, calls: Sequence[ToolCall] = (), **notes: Any) -> list[Draft]:
+    def _reply_draft(self, calls: Sequence[ToolCall] = (), reasoning: Json | None = None, **notes: Any) -> list[Draft]:
         text = "".join(self._said)
         if not (text.strip() or calls):
             return []
         made = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in calls]
-        message = {"role": "assistant", "content": text or None, "tool_calls": made}
+        message = {"role": "assistant", "content": text or None, "tool_calls": made, **(reasoning or {})}
         # The rules only repeat what memory holds, so recalling their replies would find echoes.
         draft = read_message(message, "The reply", notes=notes, recallable=isinstance(self._prompter, Prompter))
         return [replace(draft, id=self._message_id)]
 
-    def _store_calls(self, calls: Sequence[ToolCall]) -> None:
+    def _store_calls(self, calls: Sequence[ToolCall], reasoning: Json) -> None:
         self._journal.note(usage=self._prompter.usage)
-        self._journal.add(self._reply_draft(calls))
+        self._journal.add(self._reply_draft(calls, reasoning))
         self._said, self._said_bytes = [], 0
         self._unanswered = [call for call in calls if call.name not in self._offer.client]
 
@@ -153,7 +160,9 @@ class TurnLoop:
             if call.name in self._offer.memory:
                 await settle(self._call_memory, call)
             else:
-                await settle(self._store_result, call, await self._offer.run_own(call))
+                with running_for(self._tool_context):
+                    result = await self._offer.run_own(call)
+                await settle(self._store_result, call, result)
         finally:
             if call not in self._unanswered:
                 self._emit(events.ToolCallFinished(records.finished(call, self._journal.output[-1])))
@@ -201,7 +210,7 @@ class TurnLoop:
                 notices=tuple(self._emit.notices.values()),
                 error=failure and (_without_details(str(failure)) if known else type(failure).__name__),
             )
-            self._journal.end(drafts + self._reply_draft((), **marks))
+            self._journal.end(drafts + self._reply_draft((), None, **marks))
         finally:
             if self._keeper:
                 self._keeper.end()

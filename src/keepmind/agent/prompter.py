@@ -8,23 +8,25 @@ from typing import Any
 
 from keepmind.agent import compaction
 from keepmind.agent.events import ContextUsage, Emit, Notice
+from keepmind.agent.remedies import Remedies
 from keepmind.api.context_steps import build, plan_compaction
 from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site, runtime_of
 from keepmind.contexts.builder import require_room
 from keepmind.contexts.material import Frame, gather
 from keepmind.contexts.steps import EVENT_TAG
-from keepmind.contexts.values import Context
+from keepmind.contexts.values import Budget, Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
-from keepmind.messages import references
+from keepmind.messages import reasoning, references
 from keepmind.messages.chat_completions import rewrite_arguments
 from keepmind.messages.content import text_of
 from keepmind.messages.formats import schema_of
+from keepmind.messages.prompt import AsideMessage
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.memory_only import NOTICE, answer
-from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
-from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
+from keepmind.models.metering import MeteredModel
+from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse, RequestRefused, ToolsUnsupported
 from keepmind.models.values import Sampling, Usage
 from keepmind.store import callers
 from keepmind.tools.memory_tools import guidance
@@ -37,6 +39,11 @@ _TRUNCATED = (
     "The provider read far fewer tokens than were sent, so it may be dropping old messages. "
     "Set model.context_window to the window that it really has."
 )
+_SMALLER = (
+    "The server runs this model with a window of {:,} tokens, not the {:,} in the settings, so that is what is used. "
+    "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
+)
+_NO_TOOLS = "You have no tools here. You cannot save, change or forget facts, so never say that you have."
 
 
 class Prompter:
@@ -54,42 +61,59 @@ class Prompter:
     ) -> None:
         self._at, self._runtime = call_site(target), runtime_of(target)
         self._target, self._journal, self._meter, self._offer, self._emit = target, journal, meter, offer, emit
-        parts = instructions, options.instructions, guidance(set(offer.memory))
-        self._instructions = "\n\n".join(filter(None, parts))
+        self._given_instructions = instructions, options.instructions
+        self._answer_tokens = options.sampling.max_output_tokens
         self._live = [spec.name for spec in offer.specs if spec.live]
         schemas = [schema_of(spec) for spec in offer.specs]
         self._schema_tokens = estimate_tokens(json.dumps(schemas, ensure_ascii=False)) if schemas else 0
-        self._budget = meter.calibrated.budget(options.sampling.max_output_tokens)
+        self._remedies = Remedies(meter.calibrated, meter.calibrated.budget(self._answer_tokens), emit)
         self._may_compact = options.store
         self._scratch: dict[str, Any] = {}
         self._known_forgotten = 0
+        self._has_lost_text = False
 
     @property
     def usage(self) -> Usage:
         return self._meter.usage
 
-    def check_fit(self) -> None:
-        budget = replace(self._budget, reserved=self._schema_tokens)
-        frame = Frame(budget, self._instructions, self._journal.unstored, dated=True)
-        require_room(gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0), budget)
+    @property
+    def _instructions(self) -> str:
+        on_tools = _NO_TOOLS if self._remedies.without_tools else guidance(set(self._offer.memory))
+        return "\n\n".join(filter(None, [*self._given_instructions, on_tools]))
+
+    @property
+    def _budget(self) -> Budget:
+        restored = sum(map(estimate_tokens, self._failed_saves().values()))
+        tools = 0 if self._remedies.without_tools else self._schema_tokens
+        return replace(self._remedies.budget, reserved=tools + restored)
+
+    async def check_fit(self) -> list[Notice]:
+        """Refuse an input that cannot fit in the model's real window. Returns what to say of that window."""
+        calibrated = self._meter.calibrated
+        smaller = await calibrated.measure()
+        self._remedies.budget = calibrated.budget(self._answer_tokens)
+        await asyncio.to_thread(self._require_room)
+        return [Notice("window_smaller", _SMALLER.format(smaller, calibrated.model.context_window))] if smaller else []
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
-        calibrated, overflows = self._meter.calibrated, 0
+        calibrated, remedies = self._meter.calibrated, self._remedies
+        needs_tools = sampling.tool_choice not in (None, "auto", "none")
+        remedies.without_tools &= not needs_tools
         while True:
-            context = await self._compacted()
-            self._announce(context)
-            self._require_results(context)
-            request = ModelRequest(self._to_send(context), self._offer.specs, sampling, scratch=self._scratch)
+            context = await self._next_context()
+            request = self._request(context, sampling)
             try:
                 text, response = await self._meter.ask(request, on_text)
                 break
-            except ContextOverflow as overflow:
-                if (overflows := overflows + 1) > OVERFLOW_RETRIES:
+            except (ContextOverflow, RequestRefused, ToolsUnsupported) as refusal:
+                may_drop_tools = bool(request.tools) and not needs_tools
+                if not remedies.find(refusal, context, request.messages, may_drop_tools=may_drop_tools):
                     raise
-                self._budget = calibrated.shrunk(self._budget, context.estimate, overflow)
-                self._emit(Notice("overflow", "The provider found the request too long, so it was made shorter."))
-        if overflows:
-            calibrated.confirm(self._budget)
+                if remedies.without_tools:
+                    await asyncio.to_thread(self._require_room)
+        if remedies.guess:
+            self._tell_of(context)
+        remedies.worked(context.messages)
         reported = response.usage.input_tokens
         if _was_truncated(context, reported):
             self._emit(Notice("truncated_by_provider", _TRUNCATED))
@@ -99,9 +123,33 @@ class Prompter:
         self._emit(ContextUsage(min(used, context.max_tokens), context.max_tokens, self.usage))
         return response
 
+    def _require_room(self) -> None:
+        budget = self._budget
+        frame = Frame(budget, self._instructions, self._journal.unstored, dated=True)
+        material = gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0)
+        require_room(material, budget)
+        self._remedies.least = material.demand.least + budget.reserved
+
+    async def _next_context(self) -> Context:
+        """While a shorter request is only a guess, nothing is summarised for it, and nobody is told of it."""
+        guess = self._remedies.guess
+        try:
+            context = await (asyncio.to_thread(self._build) if guess else self._compacted())
+            self._record(context)
+            if not guess:
+                self._tell_of(context)
+            self._require_results(context)
+        except LimitExceeded as error:
+            raise guess or error from None
+        return context
+
+    def _request(self, context: Context, sampling: Sampling) -> ModelRequest:
+        aside = next((at for at, message in enumerate(context.messages) if isinstance(message, AsideMessage)), None)
+        tools = () if self._remedies.without_tools else self._offer.specs
+        messages = self._remedies.applied_to(self._to_send(context))
+        return ModelRequest(messages, tools, sampling, scratch=self._scratch, cacheable=aside)
+
     def _build(self) -> Context:
-        restored = sum(map(estimate_tokens, self._failed_saves().values()))
-        self._budget = replace(self._budget, reserved=self._schema_tokens + restored)
         pending, epoch = self._journal.unstored, self._index_epoch()
         context = build(
             self._target,
@@ -130,7 +178,7 @@ class Prompter:
             self._emit(Notice("compaction_failed", message))
         return await asyncio.to_thread(self._build)
 
-    def _announce(self, context: Context) -> None:
+    def _record(self, context: Context) -> None:
         self._journal.facts.shown = {*context.message_ids, *context.excerpt_ids}
         self._journal.facts.seen = set(context.fact_ids).union(
             *(references.facts_named(str(m["content"])) for m in context.messages if m["role"] == "tool")
@@ -148,6 +196,8 @@ class Prompter:
             messages_left_out=context.messages_left_out,
         )
         self._journal.note(context=record)
+
+    def _tell_of(self, context: Context) -> None:
         for notice in context.notices:
             self._emit(Notice(notice.code, notice.message))
         self._emit(ContextUsage(context.tokens, context.max_tokens, self.usage))
@@ -162,6 +212,8 @@ class Prompter:
     def _to_send(self, context: Context) -> Sequence[Mapping[str, Any]]:
         failed = self._failed_saves()
         messages = [rewrite_arguments(each, failed.get) if failed else each for each in context.messages]
+        if self._has_lost_text:
+            messages = list(map(reasoning.without_text, messages))
         # An event has the user's role but begins no turn, so it is masked by itself.
         forgotten = self._journal.facts.subject()
         others = iter(masked_turn([each for each in messages if not _is_event(each)], forgotten))
@@ -178,6 +230,7 @@ class Prompter:
         if (watch.epoch, self._known_forgotten) != (epoch, len(watch.forgotten)):
             # The model's saved reasoning may repeat what was forgotten.
             self._scratch.clear()
+            self._has_lost_text |= bool(self._journal.output)
         watch.epoch, self._known_forgotten = epoch, len(watch.forgotten)
 
     def _require_results(self, context: Context) -> None:

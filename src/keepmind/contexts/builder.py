@@ -198,17 +198,17 @@ def _with_asides(shown: Sequence[PromptStep], request: int, aside: str) -> Itera
     """The steps after their notes. `aside` goes last before the request, since the next prompt will not repeat it."""
     for index, step in enumerate(shown):
         yield from _beside(step.note)
-        yield from _beside(aside if index == request else "")
+        yield from _beside(aside if index == request else "", is_aside=True)
         yield step
-    yield from _beside(aside if request == len(shown) else "")
+    yield from _beside(aside if request == len(shown) else "", is_aside=True)
 
 
-def _beside(text: str) -> list[PromptStep]:
+def _beside(text: str, *, is_aside: bool = False) -> list[PromptStep]:
     """A message of its own, so that the request stays word for word."""
     if not text:
         return []
     source = Message("aside", "user", text, from_micros(0), "", UNSTORED)
-    return [PromptStep(PromptMessage(source, "user", text), 0)]
+    return [PromptStep(PromptMessage(source, "user", text, is_aside=is_aside), 0)]
 
 
 def _window_start(material: Material, share: Allotment) -> int:

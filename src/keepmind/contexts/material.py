@@ -22,6 +22,7 @@ from keepmind.messages import withheld
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import PromptMessage, PromptStep
+from keepmind.messages.references import FORGETTING_TOOL
 from keepmind.runtime import Runtime
 from keepmind.settings import Recall
 from keepmind.store.database import Transaction
@@ -160,7 +161,7 @@ class _Window:
         requests = reversed(request_indexes(entries, from_start=self.complete))
         start = next(requests, len(entries))
         earlier, turn = entries[:start], entries[start:]
-        if any(entry.source.withheld for entry in turn):
+        if any(entry.source.withheld or FORGETTING_TOOL in (call.name for call in entry.calls) for entry in turn):
             # Reasoning may repeat what was forgotten, and cannot be masked.
             turn = [entry._replace(reasoning=()) for entry in turn]
         # A result may come after the user has spoken again. It goes back to its call.

@@ -10,6 +10,7 @@ from keepmind.messages.formats import read_part
 from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.parts import CallPart, ImagePart, ReasoningPart, ResultPart
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage
+from keepmind.messages.reasoning import PART_TYPE, fields_of
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.messages.withheld import masked
 
@@ -38,6 +39,8 @@ def prompt_messages_of(message: Message) -> list[PromptMessage]:
             images.append(found.url)
         else:
             rest.append(part)
+    if message.tool_calls and (fields := fields_of(message.extra)):
+        reasoning.append({"type": PART_TYPE, "fields": fields})
     text = text_for_model(rest)
     if (message.notes.get("stopped") or message.notes.get("broken_off")) and text.strip():
         text = f"{text}\n{_STOPPED}"

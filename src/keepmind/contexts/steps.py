@@ -11,6 +11,7 @@ from keepmind.contexts.narrowing import best_entries
 from keepmind.messages.content import json_object
 from keepmind.messages.message import MessageToolCall
 from keepmind.messages.prompt import PromptMessage, PromptStep
+from keepmind.messages.reasoning import receipt_for
 from keepmind.messages.references import MARKER, MEMORY_TOOLS
 from keepmind.messages.tokens import estimate_tokens, shorten
 
@@ -139,7 +140,9 @@ def _step_of(group: _Group, view: ResultVisibility, this_turn: bool) -> PromptSt
     if not (text or calls):
         return None
     reasoning = tuple(part for each in messages for part in each.reasoning) if this_turn and calls else ()
-    head = head.changed(text=text, calls=tuple(calls), reasoning=reasoning)
+    extra = {key: value for each in messages if each.calls for key, value in each.source.extra.items()}
+    receipt = receipt_for(extra, [call.id for call in calls]) if this_turn and calls else None
+    head = head.changed(text=text, calls=tuple(calls), reasoning=reasoning, receipt=receipt)
     return _counted_step(head, tuple(results), tuple(each.source.id for each in messages[1:]))
 
 

@@ -70,6 +70,9 @@ def write_prompt(system: str, steps: Sequence[PromptStep]) -> Json:
         say("user", text_parts(OPENER))
     for step in steps:
         head = step.head
+        if head.is_aside and messages:
+            # Anthropic writes its cache only at a breakpoint, and one after this step would never be read again.
+            messages[-1]["content"][-1] = {**messages[-1]["content"][-1], "cache_control": {"type": "ephemeral"}}
         parts = text_parts(head.text_with_speaker)
         if head.images or head.calls:
             thinking = [part for part in head.reasoning if part["type"] in PART_READERS]

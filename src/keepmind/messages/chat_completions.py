@@ -6,6 +6,7 @@ from typing import Any
 from keepmind import limits
 from keepmind._util.checks import check_id, check_json, check_line, dump_json
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.messages import reasoning
 from keepmind.messages.content import Json, json_object, text_parts
 from keepmind.messages.message import Message, MessageToolCall, Role
 from keepmind.messages.parts import PartReaders, read_image
@@ -50,6 +51,11 @@ def read_message(given: Mapping[str, Any], where: str) -> tuple[Role, Json]:
         fields["tool_call_id"] = check_id(given["tool_call_id"], f"{where}.tool_call_id")
     if extra := {key: value for key, value in given.items() if key not in _KNOWN_KEYS and value is not None}:
         fields["extra"] = extra
+    for call, read in zip(calls or (), fields.get("tool_calls", ()), strict=True):
+        if signature := reasoning.signature_of(call):
+            signed = extra.get(reasoning.SIGNATURES)
+            extra[reasoning.SIGNATURES] = {**(signed if isinstance(signed, dict) else {}), read["id"]: signature}
+            fields["extra"] = extra
     if content is None and not (role == "assistant" and (calls or extra.get("refusal") or extra.get("audio"))):
         raise InvalidInput(f"{where} has no content.", param=f"{where}.content")
     return role, fields
@@ -91,6 +97,7 @@ def rewrite_text(message: Mapping[str, Any], change: Callable[[str], str]) -> Ma
 def write_prompt(system: str, steps: Sequence[PromptStep]) -> list[Json]:
     """The `messages` of a request."""
     messages: list[Json] = [ReplayedMessage(role="system", content=system)] if system else []
+    taken: set[str] = set()
     for step in steps:
         head = step.head
         message = head.wire_type(role=head.role, content=head.text or None)
@@ -102,9 +109,22 @@ def write_prompt(system: str, steps: Sequence[PromptStep]) -> list[Json]:
         messages.append(message)
         if head.calls:
             message["tool_calls"] = list(map(write_call, head.calls))
-            for call, result in step.calls_with_results():
-                messages.append(ReplayedMessage(role="tool", tool_call_id=call.id, content=result.text))
+            if head.receipt:
+                _add_reasoning(message, head.receipt, head.reasoning, taken)
+            for call, result in zip(message["tool_calls"], step.results, strict=True):
+                messages.append(ReplayedMessage(role="tool", tool_call_id=call["id"], content=result.text))
+                taken.add(call["id"])
     return messages
+
+
+def _add_reasoning(message: Json, receipt: reasoning.Receipt, parts: Sequence[Json], taken: set[str]) -> None:
+    """The reasoning may name a call by the id that its server gave it, so that id goes back too, however odd."""
+    message |= receipt.fields
+    for part in parts:
+        message |= part["fields"] if part["type"] == reasoning.PART_TYPE else {}
+    for call, own in zip(message["tool_calls"], receipt.calls, strict=True):
+        call |= {**own, "id": call["id"] if own["id"] in taken else own["id"]}
+        taken.add(call["id"])
 
 
 def write_message(message: Message) -> Json:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from keepmind.messages.content import Json
 from keepmind.messages.message import Message, MessageToolCall, Role
+from keepmind.messages.reasoning import Receipt
 from keepmind.messages.tokens import estimate_tokens
 
 MESSAGE_TOKENS = 5
@@ -35,6 +36,10 @@ class PromptMessage(NamedTuple):
     call_id: str | None = None
     failed: bool = False
     shortened: bool = False
+    receipt: Receipt | None = None
+    """What goes back with the calls of the present turn, even when `reasoning` has to be left out."""
+    is_aside: bool = False
+    """Whether it was chosen for this request alone, so that the next prompt will not repeat it."""
 
     def changed(self, **values: Any) -> "PromptMessage":
         """A copy with these values, and with `tokens` estimated again."""
@@ -56,7 +61,7 @@ class PromptMessage(NamedTuple):
     @property
     def wire_type(self) -> type[Json]:
         """The class that a writer makes this message of: a plain `dict` only if it is not stored yet."""
-        return ReplayedMessage if self.source.id else dict
+        return AsideMessage if self.is_aside else ReplayedMessage if self.source.id else dict
 
 
 class PromptStep(NamedTuple):
@@ -90,6 +95,10 @@ class PromptStep(NamedTuple):
 
 class ReplayedMessage(Json):
     """Any message of a context but the new request. The class lets `append` skip it when the context is passed back."""
+
+
+class AsideMessage(ReplayedMessage):
+    """The facts and excerpts for one request. A provider's cache can be read again only up to here."""
 
 
 def with_safe_calls(steps: Sequence[PromptStep]) -> list[PromptStep]:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from keepmind._util.checks import dump_json
-from keepmind.messages import anthropic, references
+from keepmind.messages import anthropic, reasoning, references
 from keepmind.messages.content import Content, has_type, is_text_part, json_object, text_parts
 from keepmind.messages.message import TEXT, Message, MessageToolCall, Parts, Span
 
@@ -32,12 +32,15 @@ def masked(message: Message) -> Message:
     """The message with a marker for each withheld part. Its `withheld_parts` then say where the markers stand."""
     if not message.withheld:
         return message
+    least = reasoning.least_of(message.extra)
     if not (parts := message.withheld_parts):
-        return _emptied(message)
+        message = _emptied(message)
+        return dataclasses.replace(message, extra={**message.extra, **least})
     message = _with_other_strings(message, lambda place, text: mask(text, parts.get(place, ())))
     markers = {place: tuple(_marker_spans(spans)) for place, spans in parts.items()}
     content = _masked_content(message.content, parts.get(TEXT, ()))
-    return dataclasses.replace(message, content=content, withheld_parts=markers)
+    extra = {**reasoning.without_text(message.extra), **least}
+    return dataclasses.replace(message, content=content, extra=extra, withheld_parts=markers)
 
 
 def mask(text: str, spans: Iterable[Span], marker: str = MARKER) -> str:

@@ -3,7 +3,7 @@
 import json
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
@@ -35,11 +35,36 @@ class CalibratedModel:
         self._most_tokens = most_tokens
         self._scale = 1.0
         self._ceiling = (most_tokens, 0.0)
+        self._measured: int | None = None
+        self._no_tools_until = 0.0
+        self._images_until: dict[int, float] = {}
+
+    async def measure(self) -> int | None:
+        """Ask a model that has `real_window` for it. Returns that window if it is less than the model was given."""
+        if real_window := getattr(self.model, "real_window", None):
+            self._measured = await real_window() or self._measured
+        return self._measured if self._measured and self._measured < (self.model.context_window or 0) else None
+
+    @property
+    def lacks_tools(self) -> bool:
+        return time.monotonic() < self._no_tools_until
+
+    @property
+    def unusable_images(self) -> frozenset[int]:
+        """The hashes of the addresses of the images that the provider refuses."""
+        return frozenset(image for image, until in self._images_until.items() if time.monotonic() < until)
+
+    def do_without(self, *, tools: bool, images: Iterable[int]) -> None:
+        """A request worked once these were left out, so later turns leave them out too."""
+        until = time.monotonic() + _CEILING_SECONDS
+        self._no_tools_until = until if tools else 0.0
+        self._images_until = dict.fromkeys([*self.unusable_images, *images], until)
 
     def budget(self, answer_tokens: int | None = None) -> Budget:
         """The budget for a request, with room left in the window for an answer of that length."""
         ceiling, until = self._ceiling
-        most = min(self._most_tokens, _input_room(self.model.context_window, answer_tokens) or self._most_tokens)
+        window = min(filter(None, (self.model.context_window, self._measured)), default=None)
+        most = min(self._most_tokens, _input_room(window, answer_tokens) or self._most_tokens)
         return Budget(min(most, ceiling) if time.monotonic() < until else most, scale=self._scale)
 
     def calibrate(self, estimate: int, reported: int) -> None:

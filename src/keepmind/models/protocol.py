@@ -22,6 +22,8 @@ class ModelRequest:
         purpose: `turn` for an answer to the user, `summary` for compaction, or `name` for a conversation's name.
         scratch: A dict that the requests of one turn share. A model may keep there what it must send again, such as
             reasoning blocks. It is emptied if a fact is forgotten during the turn.
+        cacheable: How many of the first messages the next turn will repeat. `None` if it will repeat them all. A
+            provider's cache is worth writing up to there.
     """
 
     messages: Sequence[Mapping[str, Any]]
@@ -29,6 +31,7 @@ class ModelRequest:
     sampling: Sampling = field(default_factory=Sampling)
     purpose: Purpose = "turn"
     scratch: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    cacheable: int | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +42,16 @@ class ModelResponse:
         tool_calls: The calls that the model asks for.
         usage: The tokens that the provider counted. If there are none, keepmind estimates them.
         truncated: Whether the output limit or a content filter cut the answer short.
+        reasoning: The `reasoning_content`, `reasoning` or `reasoning_details` that came with the calls. They are
+            stored, and are keys of this message in the requests that follow, until the user speaks again.
+        signatures: Gemini's signature or `None` for each call, if any is signed. They come back in the same way.
     """
 
     tool_calls: tuple[ToolCall, ...] = ()
     usage: Usage = field(default_factory=Usage)
     truncated: bool = False
+    reasoning: Mapping[str, Any] = field(default_factory=dict)
+    signatures: tuple[str | None, ...] = ()
 
 
 class Model(Protocol):
@@ -82,6 +90,8 @@ class Model(Protocol):
 
         Raises:
             ContextOverflow: The request is too long.
+            ToolsUnsupported: The model cannot call tools.
+            RequestRefused: The provider refused the request, for a reason that is not known.
             ModelError: The model failed in any other way.
         """
 
@@ -99,3 +109,20 @@ class ContextOverflow(ModelError):
         super().__init__(message)
         self.window = window
         self.tokens = tokens
+
+
+class ToolsUnsupported(ModelError):
+    """The model cannot call tools. The agent then asks it again without them."""
+
+
+class RequestRefused(ModelError):
+    """The provider refused what the request holds. The agent then tries it without images, and then shorter.
+
+    Args:
+        message: What went wrong.
+        said: The provider's whole answer. If it has an image's address, that image is the first to be left out.
+    """
+
+    def __init__(self, message: str, *, said: str = "") -> None:
+        super().__init__(message)
+        self.said = said

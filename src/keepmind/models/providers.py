@@ -4,8 +4,8 @@ import asyncio
 import hashlib
 import json
 import os
-import re
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, cast
 
 import httpx2
@@ -18,9 +18,11 @@ from pydantic_ai.settings import ModelSettings as AiSettings
 from pydantic_ai.tools import ToolDefinition
 
 from keepmind.errors import ModelError
+from keepmind.messages import reasoning
 from keepmind.messages.chat_completions import SYSTEM_ROLES
 from keepmind.messages.prompt import CLOSER, OPENER
 from keepmind.messages.tool_values import ToolCall
+from keepmind.models import ollama, refusals
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Usage
 from keepmind.settings import ModelSettings
@@ -33,9 +35,6 @@ _ADDRESSES = {
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 # The other providers run open models, whose chat templates can be strict about the order of roles.
 _HOSTED = ("openai", "anthropic")
-_OVERFLOW = re.compile(r"context_length_exceeded|prompt is too long|exceed_context_size_error|maximum context length")
-_WINDOW = re.compile(r"n_ctx\W+(\d+)|maximum context length is (\d+)|> (\d+) maximum")
-_SENT = re.compile(r"n_prompt_tokens\W+(\d+)|too long: (\d+)|resulted in (\d+) tokens")
 
 
 class ProviderModel:
@@ -53,6 +52,16 @@ class ProviderModel:
         known_window = self._connect(self._http()).profile.get("context_window")
         # A local server's window is whatever it was started with, not what the model could do.
         self.context_window = settings.context_window or (known_window if self._provider in _HOSTED else None)
+
+    async def real_window(self) -> int | None:
+        """The window that the server really gives the model, if it is one that would not refuse a longer request."""
+        if self._provider != "ollama":
+            return None
+        async with self._http() as http:
+            http.base_url = self._address.rstrip("/").removesuffix("/v1")
+            http.headers["Authorization"] = f"Bearer {self._key}"
+            http.timeout = self._timeout()
+            return await ollama.loaded_window(http, self._model)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
         tools = [
@@ -86,10 +95,16 @@ class ProviderModel:
         if response.finish_reason == "error" or not (response.finish_reason or _has_own_finish_reason(response)):
             raise ModelError(f"The answer of the model {self.name} broke off.")
         calls = tuple(ToolCall(c.tool_call_id, c.tool_name, _arguments(c)) for c in response.tool_calls)
-        if calls and any(isinstance(part, ai.ThinkingPart) for part in response.parts):
-            request.scratch[_digest(request.messages)] = response
+        thinking = [part for part in response.parts if isinstance(part, ai.ThinkingPart)]
+        if calls and any(part.id not in reasoning.TEXT_FIELDS for part in thinking):
+            request.scratch[_scratch_key(self._provider, request.messages, [call.id for call in calls])] = response
         usage = Usage(response.usage.input_tokens, response.usage.output_tokens, response.usage.cache_read_tokens)
-        yield ModelResponse(calls, usage, truncated=response.finish_reason in ("length", "content_filter"))
+        answer = ModelResponse(calls, usage, truncated=response.finish_reason in ("length", "content_filter"))
+        if calls and self._provider not in _HOSTED:
+            from keepmind.models.chat_servers import reasoning_of, signatures_of
+
+            answer = replace(answer, reasoning=reasoning_of(response), signatures=signatures_of(response))
+        yield answer
 
     def _find_key(self) -> str:
         if self._settings.api_key:
@@ -104,14 +119,16 @@ class ProviderModel:
     def _http(self) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(verify=self._tls)
 
+    def _timeout(self) -> httpx2.Timeout:
+        return httpx2.Timeout(self._settings.timeout, connect=min(self._settings.timeout, 10))
+
     def _connect(self, http: httpx2.AsyncClient) -> AiModel:
-        wait = self._settings.timeout
         options: dict[str, Any] = {
             "api_key": self._key,
             "base_url": self._address,
             "http_client": http,
             "max_retries": self._settings.retries,
-            "timeout": httpx2.Timeout(wait, connect=min(wait, 10)),
+            "timeout": self._timeout(),
         }
         if self._provider == "anthropic":
             from anthropic import AsyncAnthropic
@@ -121,10 +138,12 @@ class ProviderModel:
             return AnthropicModel(self._model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**options)))
 
         from openai import AsyncOpenAI
-        from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
+        from pydantic_ai.models.openai import OpenAIResponsesModel
         from pydantic_ai.profiles.openai import OpenAIModelProfile
         from pydantic_ai.providers.ollama import OllamaProvider
         from pydantic_ai.providers.openai import OpenAIProvider
+
+        from keepmind.models.chat_servers import ChatServerModel
 
         client = AsyncOpenAI(**options)
         if self._provider == "openai":
@@ -137,7 +156,7 @@ class ProviderModel:
             openai_chat_streaming_requires_finish_reason=True,
         )
         provider = OllamaProvider if self._provider == "ollama" else OpenAIProvider
-        return OpenAIChatModel(self._model, provider=provider(openai_client=client), profile=profile)
+        return ChatServerModel(self._model, provider=provider(openai_client=client), profile=profile)
 
     def _options(self, request: ModelRequest) -> AiSettings:
         sampling, choice = request.sampling, request.sampling.tool_choice
@@ -154,19 +173,23 @@ class ProviderModel:
         if self._provider == "anthropic" and (sampling.temperature, sampling.top_p) != (None, None):
             options["extra_headers"] = {"anthropic-version": "2023-06-01"}  # Later versions take no sampling.
         if self._provider == "anthropic" and request.purpose == "turn":
-            options["anthropic_cache_instructions"] = options["anthropic_cache_messages"] = True
+            options["anthropic_cache_instructions"] = True
+            # What follows the excerpts is read again only by a further round of this turn, so it waits for the first.
+            options["anthropic_cache_messages"] = request.cacheable is None or request.messages[-1]["role"] == "tool"
         return cast(AiSettings, {key: value for key, value in options.items() if value is not None})
 
     def _explain(self, error: Exception) -> ModelError:
         said = str(error.body if isinstance(error, ModelHTTPError) else error)
-        if isinstance(error, ModelContextWindowExceededError) or _OVERFLOW.search(said):
-            message = f"The request is too long for the model {self.name}."
-            return ContextOverflow(message, window=_number_in(_WINDOW, said), tokens=_number_in(_SENT, said))
+        if overflow := refusals.overflow_in(said, self.name):
+            return overflow
+        if isinstance(error, ModelContextWindowExceededError):
+            return ContextOverflow(f"The request is too long for the model {self.name}.")
         if isinstance(error, ModelHTTPError):
             if error.status_code in (401, 403):  # Such answers quote part of the key.
                 return ModelError(f"The provider of {self.name} refused the key ({error.status_code}).")
             detail = _message_of(error.body).replace(self._key, "…")[:300]
-            return ModelError(f"The model {self.name} answered {error.status_code}: {detail}")
+            message = f"The model {self.name} answered {error.status_code}: {detail}"
+            return refusals.error_for(error.status_code, said, message)
         causes = " ".join(type(cause).__name__ for cause in _causes(error))
         if "Timeout" in causes:
             return ModelError(f"The model {self.name} timed out: no answer in {self._settings.timeout:g} seconds.")
@@ -187,14 +210,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def _message_of(body: object) -> str:
+    body = body[0] if isinstance(body, list) and body else body
     while isinstance(body, Mapping) and (inner := body.get("error") or body.get("message")):
         body = inner
     return str(body)
-
-
-def _number_in(pattern: re.Pattern[str], text: str) -> int | None:
-    found = pattern.search(text)
-    return int(next(group for group in found.groups() if group)) if found else None
 
 
 def _new_text(event: object) -> str:
@@ -209,8 +228,21 @@ def _arguments(call: ai.ToolCallPart) -> str:
     return (call.args or "{}") if isinstance(call.args, str) else json.dumps(call.args or {}, ensure_ascii=False)
 
 
-def _digest(messages: Sequence[Mapping[str, Any]]) -> str:
-    return hashlib.sha256(json.dumps(list(messages), sort_keys=True, default=str).encode()).hexdigest()
+def _scratch_key(provider: str, before: Sequence[Mapping[str, Any]], call_ids: Sequence[str]) -> str:
+    """Anthropic's signature on reasoning covers the messages before it, so it goes back only if they are unchanged."""
+    covered = [list(before) if provider == "anthropic" else [], call_ids]
+    return hashlib.sha256(json.dumps(covered, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def _breakpoints(request: ModelRequest) -> set[int]:
+    """The messages that Anthropic's cache should end before: this turn's excerpts, and where the last turn's stood.
+
+    Anthropic looks back only 20 blocks from a breakpoint, and a turn with many tool calls has more.
+    """
+    roles = [message["role"] for message in request.messages[: request.cacheable]]
+    asked = [at for at in range(1, len(roles)) if roles[at - 1 : at + 1] == ["user", "assistant"]]
+    first = next((at for at, role in enumerate(roles) if role not in SYSTEM_ROLES), len(roles))
+    return {at for at in (request.cacheable, asked[-1] - 1 if asked else None) if at is not None and at > first}
 
 
 def _to_pydantic_ai(request: ModelRequest, provider: str) -> list[ai.ModelMessage]:
@@ -226,21 +258,34 @@ def _to_pydantic_ai(request: ModelRequest, provider: str) -> list[ai.ModelMessag
             numbered.append((0, {"role": "user", "content": CLOSER}))
         if numbered[spoken[0]][1]["role"] == "assistant":
             numbered.insert(spoken[0], (0, {"role": "user", "content": OPENER}))
+    breakpoints = _breakpoints(request) if provider == "anthropic" and request.purpose == "turn" else ()
     for position, message in numbered:
         if message["role"] == "assistant":
-            # A signature on reasoning covers the messages before it, so replay it only if they are unchanged.
-            original = request.scratch.get(_digest(request.messages[:position])) if request.scratch else None
             calls = {call["id"]: call["function"]["name"] for call in message.get("tool_calls") or ()}
-            same = original is not None and [call.tool_call_id for call in original.tool_calls] == list(calls)
             tool_names.update(calls)
-            result.append(original if original and same else _assistant_message(message))
-        elif result and isinstance(result[-1], ai.ModelRequest):
+            key = _scratch_key(provider, request.messages[:position], list(calls)) if calls and request.scratch else ""
+            response = request.scratch.get(key) or _assistant_message(message)
+            result.append(_with_reasoning(response, message) if calls and provider not in _HOSTED else response)
+            continue
+        part = _request_part(message, tool_names)
+        if position in breakpoints and isinstance(part, ai.UserPromptPart):
+            part = ai.UserPromptPart([ai.CachePoint(), *_pieces(part)])
+        if result and isinstance(result[-1], ai.ModelRequest):
             *earlier, last = result[-1].parts
-            part = _request_part(message, tool_names)
             result[-1].parts = [*earlier, *([last, part] if provider in _HOSTED else _joined(last, part))]
         else:
-            result.append(ai.ModelRequest(parts=[_request_part(message, tool_names)]))
+            result.append(ai.ModelRequest(parts=[part]))
     return result
+
+
+def _with_reasoning(response: ai.ModelResponse, message: Mapping[str, Any]) -> ai.ModelResponse:
+    from keepmind.models.chat_servers import WIRE
+
+    return replace(response, metadata={WIRE: message})
+
+
+def _pieces(part: ai.UserPromptPart) -> Sequence[ai.UserContent]:
+    return [part.content] if isinstance(part.content, str) else part.content
 
 
 def _joined(first: ai.ModelRequestPart, second: ai.ModelRequestPart) -> list[ai.ModelRequestPart]:
@@ -249,8 +294,7 @@ def _joined(first: ai.ModelRequestPart, second: ai.ModelRequestPart) -> list[ai.
         return [first, second]
     if isinstance(first.content, str) and isinstance(second.content, str):
         return [ai.UserPromptPart(f"{first.content}\n\n{second.content}")]
-    both = ([part.content] if isinstance(part.content, str) else part.content for part in (first, second))
-    return [ai.UserPromptPart([piece for pieces in both for piece in pieces])]
+    return [ai.UserPromptPart([*_pieces(first), *_pieces(second)])]
 
 
 def _assistant_message(message: Mapping[str, Any]) -> ai.ModelResponse:

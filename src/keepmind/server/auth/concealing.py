@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from keepmind.agent import events
 from keepmind.errors import KeepmindError, ModelError
-from keepmind.messages import anthropic
+from keepmind.messages import anthropic, reasoning
 from keepmind.messages.message import Message, MessageToolCall
 from keepmind.messages.references import MARKER, MEMORY_TOOLS
 from keepmind.messages.tool_values import ToolCall
@@ -27,7 +27,9 @@ def shown_message(who: Identity, message: Message) -> Message:
     if message.role != "assistant" and f'"{MARKER}' in str(message.content):
         return replace(message, content=HIDDEN)
     content = list(map(_concealed_part, message.content)) if isinstance(message.content, list) else message.content
-    return replace(message, content=content, tool_calls=tuple(map(_concealed_call, message.tool_calls)))
+    # A model's reasoning quotes its instructions and the facts.
+    extra = reasoning.without_text(message.extra)
+    return replace(message, content=content, tool_calls=tuple(map(_concealed_call, message.tool_calls)), extra=extra)
 
 
 def shown_reply(who: Identity, reply: Reply) -> Reply:
