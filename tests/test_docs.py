@@ -13,6 +13,8 @@ from scripts import reference
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TUTORIAL = ROOT / "docs" / "getting-started.md"
+# Their examples run in tests/server and tests/handles.
+NEED_A_SERVER = ("protocols.md", "remote.md")
 
 
 def blocks(page, language):
@@ -38,8 +40,7 @@ def test_a_pages_first_example_runs(name, tmp_path):
 
 
 def test_the_examples_run_one_after_another_in_one_folder_and_again(tmp_path):
-    # Those of protocols.md need a server, and run in tests/server.
-    examples = [block for page in PAGES if page.name != "protocols.md" for block in blocks(page, "python")]
+    examples = [block for page in PAGES if page.name not in NEED_A_SERVER for block in blocks(page, "python")]
     printed = run("\n".join(examples * 2), tmp_path)
     assert printed.count("[('created', None), ('updated', 'Lives in Oslo')]\nLives in Oslo\n") == 2
     assert printed.count("updated Uses bun\ncreated Uses vim\n") == 2
@@ -57,7 +58,9 @@ def assert_reads(printed, shown):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page != TUTORIAL and shown_with_output(page)], ids=lambda page: page.stem
+    "page",
+    [page for page in PAGES if page != TUTORIAL and page.name not in NEED_A_SERVER and shown_with_output(page)],
+    ids=lambda page: page.stem,
 )
 def test_examples_print_what_their_page_shows(page, tmp_path):
     examples, outputs = zip(*shown_with_output(page), strict=True)

@@ -1,5 +1,7 @@
 """Every error that keepmind raises on purpose."""
 
+import math
+
 
 class KeepmindError(Exception):
     """The base class of keepmind's errors.
@@ -76,3 +78,41 @@ class SyncError(KeepmindError):
     """The sync remote cannot be reached, or refused the exchange."""
 
     code = "sync_error"
+
+
+class Unreachable(StorageError):
+    """No attempt at a call to a server got an answer. If the call may have been carried out, the message says so."""
+
+    code = "unreachable"
+
+
+class ResultLost(KeepmindError):
+    """A call to a server wrote to the store, but its answer was lost and is no longer kept. Do not send it again."""
+
+    code = "result_lost"
+
+
+class Unauthorized(KeepmindError):
+    """The token is missing, expired, revoked or not the server's."""
+
+    code = "unauthorized"
+
+
+class Forbidden(KeepmindError):
+    """The token is good, but its caller may not do this."""
+
+    code = "forbidden"
+
+
+class TryLater(KeepmindError):
+    """The same request to a server can succeed after `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 1) -> None:
+        super().__init__(message)
+        self.retry_after = max(1, math.ceil(retry_after))
+
+
+class RateLimited(TryLater):
+    """The caller has too many requests, turns or uploads on a server. Wait for `retry_after` seconds."""
+
+    code = "rate_limit_exceeded"

@@ -20,6 +20,7 @@ FILE = Path(__file__).with_name("contract.txt")
 MODULES = (
     "keepmind",
     "keepmind.agent",
+    "keepmind.aio",
     "keepmind.context",
     "keepmind.server",
     "keepmind.sync",

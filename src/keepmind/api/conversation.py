@@ -19,9 +19,7 @@ from keepmind.messages.message import Message
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.recording.values import Recorded
 from keepmind.settings import Recall
-from keepmind.tools import calling
 from keepmind.tools.functions import ToolResult
-from keepmind.tools.memory_tools import CallSite
 from keepmind.turns.values import ContextSize
 from keepmind.values import KEEP, Keep, Page
 
@@ -315,7 +313,7 @@ class Conversation:
         Args:
             channel: A name under `tools.channels` in the settings, whose list then limits the tools.
         """
-        return calling.offered(CallSite(self._backend, self.seen.caller, self.seen), channel)
+        return self._backend.tools.offered(self.seen.caller, self.seen, channel)
 
     def call_tool(
         self,
@@ -337,12 +335,11 @@ class Conversation:
             print(chat.call_tool("remember_fact", {"text": "Uses pnpm"}).content)
         """
         sources = () if source is None else (_id_of(source),)
-        at = CallSite(self._backend, self.seen.caller, self.seen, sources=sources)
-        return calling.call(at, name, arguments, channel)
+        return self._backend.tools.call(self.seen.caller, self.seen, name, arguments, channel, "model", sources)
 
     def context_size(self) -> ContextSize:
         """How full an agent's context is: as the last turn found it if nothing has changed, or else an estimate."""
-        return calling.context_size(CallSite(self._backend, self.seen.caller, self.seen), self.id)
+        return self._backend.tools.context_size(self.seen.caller, self.seen)
 
     def summaries(self, archive: Archive | str | None = None) -> list[Summary]:
         """One summary for each compaction, oldest first. The last is the one in use.

@@ -20,6 +20,8 @@ def runtime_of(handle: Memory | Caller | Conversation) -> Runtime:
     """For work that needs the store itself: turns, imports and exports."""
     if isinstance(handle, Memory):
         return handle._runtime
+    if not isinstance(handle, Caller | Conversation):
+        raise InvalidInput("This needs a `keepmind.Memory`. A handle from `connect` or `keepmind.aio` will not do.")
     return runtime_of(handle.memory if isinstance(handle, Caller) else handle.caller)
 
 

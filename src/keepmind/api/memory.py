@@ -8,10 +8,12 @@ from keepmind._util.checks import check_caller
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
 from keepmind.backend.local import local_backend
+from keepmind.backend.protocol import Backend
 from keepmind.errors import InvalidInput
 from keepmind.recall.backlog import Backlog, Progress
 from keepmind.runtime import Runtime
 from keepmind.settings import Settings, default_database
+from keepmind.tools.operations import LocalTools
 from keepmind.values import Page
 
 
@@ -38,7 +40,7 @@ class Memory:
             raise InvalidInput("settings must be a Settings or a nested dict.", param="settings")
         self.settings = settings if isinstance(settings, Settings) else Settings.load(overrides=settings)
         self._runtime = runtime = Runtime(default_database() if db is None else db, self.settings)
-        self._backend = local_backend(runtime)
+        self._backend: Backend = local_backend(runtime, LocalTools(lambda: self._backend))
         self.db, self.encoders, self.shelf = runtime.db, runtime.encoders, runtime.fact_cache
         self.before_close = runtime.jobs.before_close
 

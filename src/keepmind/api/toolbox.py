@@ -3,7 +3,6 @@
 import functools
 import logging
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from keepmind.api.inside import Target, backend_of, call_site
@@ -11,7 +10,6 @@ from keepmind.api.memory import Memory
 from keepmind.errors import NotFound
 from keepmind.messages.formats import FormatName, schema_of
 from keepmind.messages.tool_values import ToolSpec
-from keepmind.tools import calling
 from keepmind.tools.functions import ToolResult
 from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, guidance
 from keepmind.tools.switches import ToolPolicy, ToolSwitch, check_channel, misspelt_tools, read_policy
@@ -26,7 +24,7 @@ class Toolbox:
     `tools.channels` in the settings, whose list then limits the tools; any other name raises `InvalidInput`.
 
     Args:
-        memory: The store.
+        memory: The store. For a caller from `connect`, it is `caller.memory`.
 
     Example:
         toolbox = Toolbox(memory)
@@ -42,7 +40,8 @@ class Toolbox:
 
     def specs(self, target: Target, channel: str | None = None) -> tuple[ToolSpec, ...]:
         """The memory tools that are on offer now, given the switches and whether memory is on."""
-        return calling.offered(call_site(target), channel)
+        at = call_site(target)
+        return at.backend.tools.offered(at.caller, at.chat, channel)
 
     def schemas(self, target: Target, channel: str | None = None, shape: FormatName = "chat") -> list[dict[str, Any]]:
         """The tools on offer, as a provider's `tools` parameter.
@@ -84,7 +83,8 @@ class Toolbox:
         Raises:
             StorageError: The store failed.
         """
-        return calling.call(replace(call_site(target), actor=actor, sources=tuple(sources)), name, arguments, channel)
+        at = call_site(target)
+        return at.backend.tools.call(at.caller, at.chat, name, arguments, channel, actor, tuple(sources))
 
     def policy(self, channel: str | None = None) -> ToolPolicy:
         """The switches as they stand now. Its `allows(tool, channel)` also answers for tools of your own."""

@@ -22,7 +22,7 @@ class Turns:
     has no such turn.
 
     Args:
-        memory: The store.
+        memory: The store. For a caller from `connect`, it is `caller.memory`.
 
     Example:
         for turn in Turns(memory).list(alice, status="failed"):

@@ -6,12 +6,12 @@ from keepmind.backend.conversations import LocalConversations
 from keepmind.backend.facts import LocalFacts
 from keepmind.backend.forgetting import LocalForgetting
 from keepmind.backend.messages import LocalMessages
-from keepmind.backend.protocol import Backend
+from keepmind.backend.protocol import Backend, ToolOperations
 from keepmind.backend.turns import LocalTurns
 from keepmind.runtime import Runtime
 
 
-def local_backend(runtime: Runtime) -> Backend:
+def local_backend(runtime: Runtime, tools: ToolOperations) -> Backend:
     return Backend(
         runtime.settings,
         LocalCallers(runtime),
@@ -21,4 +21,5 @@ def local_backend(runtime: Runtime) -> Backend:
         LocalForgetting(runtime),
         LocalContexts(runtime),
         LocalTurns(runtime),
+        tools,
     )

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from keepmind.errors import InvalidInput
 from keepmind.messages.content import Json
 
 
@@ -24,6 +25,10 @@ class Budget:
     max_tokens: int
     reserved: int = 0
     scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 1e-6 <= self.scale <= 1e6:
+            raise InvalidInput(f"scale must be a factor above 0, such as 1.1, not {self.scale!r}.", param="scale")
 
     @property
     def room(self) -> int:

@@ -16,6 +16,7 @@ from keepmind.server.gate import Gate, needs_token
 from keepmind.server.http.errors import add_error_handlers
 from keepmind.server.http.shapes import ErrorBody
 from keepmind.server.mcp import routes as mcp
+from keepmind.server.remote import routes as remote
 from keepmind.server.responses import routes as responses
 from keepmind.server.responses.retries import RetryTracker
 from keepmind.server.routes import (
@@ -56,6 +57,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     a2a.router,
     a2a.card_router,
     mcp.router,
+    remote.router,
     operation.router,
     operation.root_router,
 )

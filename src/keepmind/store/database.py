@@ -21,6 +21,7 @@ from sqlalchemy import Connection, CursorResult, Executable, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from keepmind.errors import InvalidInput, StorageError
+from keepmind.store import receipts
 from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
@@ -91,6 +92,10 @@ class Transaction:
         return self._kind.now(self.driver)
 
 
+class _ThisThread(threading.local):
+    claim: receipts.Claim | None = None
+
+
 class Database:
     """An open store, migrated to the current format. Threads may share it.
 
@@ -112,6 +117,7 @@ class Database:
         self.is_sqlite = isinstance(self.kind, SQLite)
         self._writers_queue = self._new_writers_queue()
         self._closed = False
+        self._thread = _ThisThread()
         self._spare: deque[Connection] = deque()
         try:
             self._migrate()
@@ -137,15 +143,31 @@ class Database:
             >>> with db.write("alice") as tx:
             ...     texts.erase(tx, "alice", ids)
         """
+        claim = self._thread.claim
         with self._writers_queue, self._connected(self.kind.begin_write) as tx:
             tx.lock(name)
+            if claim and not claim.is_held:
+                receipts.take(tx.connection, claim)
             yield tx
+            if tx.erased:
+                receipts.drop_results(tx.connection, name, but=claim)
             tx.driver.execute("COMMIT")
+            if claim:
+                claim.is_held = True
             self.kind.note_growth(tx.driver, tx.added)
         for callback in tx.after_commit:
             callback()
         if tx.erased:
             self.scrub()
+
+    @contextlib.contextmanager
+    def claiming(self, claim: receipts.Claim) -> Iterator[None]:
+        """In this block, the thread's first commit leaves a receipt. If one exists, a write raises `AlreadyClaimed`."""
+        self._thread.claim = claim
+        try:
+            yield
+        finally:
+            self._thread.claim = None
 
     def scrub(self) -> None:
         """Remove from the database's files any bytes that earlier commits erased."""

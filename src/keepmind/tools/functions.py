@@ -15,27 +15,12 @@ import pydantic_core
 from pydantic import ValidationError
 
 from keepmind._util.foreign_json import load_json
+from keepmind.backend.protocol import ToolResult as ToolResult
 from keepmind.errors import InvalidInput
-from keepmind.facts.values import Event
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.tools.arguments import explain_invalid, explain_unknown
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-
-
-@dataclass(frozen=True)
-class ToolResult:
-    """The outcome of a call to a tool.
-
-    Attributes:
-        content: What goes back to the model.
-        is_error: Whether the call failed or was refused.
-        changes: The changes to facts that it committed.
-    """
-
-    content: str
-    is_error: bool = False
-    changes: tuple[Event, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ _STATUSES = {
     "not_found": 404,
     "conflict": 409,
     "busy": 409,
+    "call_running": 409,
+    "result_lost": 409,
     "rate_limit_exceeded": 429,
     "daily_token_limit": 429,
     "model_error": 502,

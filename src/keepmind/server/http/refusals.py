@@ -1,38 +1,14 @@
-"""The errors that only a server raises."""
+"""The errors that only a server raises. Those that a remote handle passes on are defined in `keepmind.errors`."""
 
-import math
-
-from keepmind.errors import KeepmindError, LimitExceeded
-
-
-class Unauthorized(KeepmindError):
-    """The token is missing, expired, revoked or not ours."""
-
-    code = "unauthorized"
-
-
-class Forbidden(KeepmindError):
-    """The token is good, but its caller may not do this."""
-
-    code = "forbidden"
+from keepmind.errors import Forbidden as Forbidden
+from keepmind.errors import LimitExceeded
+from keepmind.errors import RateLimited as RateLimited
+from keepmind.errors import TryLater as TryLater
+from keepmind.errors import Unauthorized as Unauthorized
 
 
 class BodyTooLarge(LimitExceeded):
     """The request's body is larger than its limit."""
-
-
-class TryLater(KeepmindError):
-    """The same request can succeed after `retry_after` seconds."""
-
-    def __init__(self, message: str, retry_after: float = 1) -> None:
-        super().__init__(message)
-        self.retry_after = max(1, math.ceil(retry_after))
-
-
-class RateLimited(TryLater):
-    """The caller has too many requests, turns or uploads at the moment."""
-
-    code = "rate_limit_exceeded"
 
 
 class DailyCapReached(TryLater):
@@ -45,3 +21,9 @@ class ShuttingDown(TryLater):
     """The server is shutting down, and takes no more turns."""
 
     code = "shutting_down"
+
+
+class CallRunning(TryLater):
+    """An earlier attempt at a remote call has written, and has not ended."""
+
+    code = "call_running"

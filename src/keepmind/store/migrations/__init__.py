@@ -15,6 +15,7 @@ from keepmind.store.migrations import (
     m007_stems,
     m008_withholding,
     m009_recording,
+    m010_receipts,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -27,4 +28,5 @@ MIGRATIONS: tuple[str, ...] = (
     m007_stems.SCRIPT,
     m008_withholding.SCRIPT,
     m009_recording.SCRIPT,
+    m010_receipts.SCRIPT,
 )
