@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from keepmind import Caller, Memory
 from keepmind.api.inside import runtime_of
+from keepmind.facts.items import Content
 from tests.support.relay import Relay
 from tests.support.server import Server
 
@@ -48,7 +49,7 @@ def measure(server: Server, folder: Path, facts: int) -> Figures:
         with runtime_of(first).ledger(first.name) as ledger:
             for number in range(facts):
                 text = f"Order {number} is to be delivered to the side entrance, after a call"
-                ledger.save(None, text, topic=None, pinned=False, reason="asked for it", actor="me")
+                ledger.save(None, Content(text), reason="asked for it", actor="me")
         upload, download = seconds_to_sync(first, relay.url, token), seconds_to_sync(second, relay.url, token)
         if second.facts.list() != first.facts.list() or len(second.facts.list()) != facts:
             sys.exit("The two devices do not hold the same facts.")

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from keepmind.conversations import catalog, reading
 from keepmind.conversations.handed_out import HandedOut
 from keepmind.conversations.writing import TranscriptWriter
-from keepmind.facts.cache import FactCache, FactSnapshot
+from keepmind.facts.cache import CachedFact, FactCache, FactSnapshot
 from keepmind.facts.scope import Scope
+from keepmind.facts.values import FactFilter
 from keepmind.forgetting import resolving
 from keepmind.forgetting.arrivals import JustForgotten, review_new_messages
 from keepmind.forgetting.ledger import Ledger, open_ledger
@@ -67,7 +68,13 @@ class Runtime:
 
                 cache_bytes = self.settings.recall.cache_mb << 20
                 self._searcher = Searcher(
-                    self.db, self.encoders, self.backlog, catalog.with_memory_off, catalog.with_metadata, cache_bytes
+                    self.db,
+                    self.encoders,
+                    self.backlog,
+                    catalog.with_memory_off,
+                    catalog.with_metadata,
+                    catalog.outside,
+                    cache_bytes,
                 )
             return self._searcher
 
@@ -77,6 +84,10 @@ class Runtime:
     def facts_of(self, tx: Transaction, caller: str) -> FactSnapshot:
         """The facts that the caller may see now."""
         return self.fact_cache.current(tx, self.scope_of(caller).seen_by(tx, caller))
+
+    def facts_for_model(self, tx: Transaction, caller: str, wanted: FactFilter) -> list[CachedFact]:
+        """The facts that the caller's model may be given, oldest first."""
+        return self.facts_of(tx, caller).within(wanted).ordered
 
     def ledger(self, caller: str) -> AbstractContextManager[Ledger]:
         """One transaction in which the caller changes their facts."""

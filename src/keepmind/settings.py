@@ -191,6 +191,7 @@ class ServerSettings(_Section):
     shutdown_seconds: float = Field(
         default=20, ge=0, le=3600, description="How long running turns may go on at a shutdown."
     )
+    sweep_seconds: float = Field(default=60, ge=0.1, le=86_400, description="How often what has expired is erased.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="`info` logs each request."
     )

@@ -9,6 +9,7 @@ import pytest
 
 from keepmind import NotFound
 from keepmind.api.inside import runtime_of
+from keepmind.facts.items import Content
 from tests.support.stores import assistant, file_bytes, output_of, python, user
 
 SEARCH = """
@@ -71,7 +72,7 @@ def test_no_copy_is_left_after_much_churn(path, open_memory):
         with runtime_of(alice).ledger(alice.name) as ledger:
             for _ in range(200):
                 text = f"<{dice.getrandbits(60):x}> {'x' * dice.randint(10, 600)}"
-                living.append(ledger.save(None, text, topic=None, pinned=False, reason=None, actor="a").fact)
+                living.append(ledger.save(None, Content(text), reason=None, actor="a").fact)
             for _ in range(120):
                 forgotten.append(living.pop(dice.randrange(len(living))))
                 ledger.forget(ledger.get(forgotten[-1].id), reason=None, actor="a")

@@ -70,6 +70,14 @@ GOOD = {
     "Conversation.memory_enabled": lambda s: s.chat.memory_enabled,
     "Conversation.model": lambda s: s.chat.update(model="small").model,
     "Conversation.metadata": lambda s: s.chat.update(metadata={"$": "tuple", "v": []}).metadata,
+    "Conversation.project": lambda s: [
+        s.conversations.open("site", project="web").project,
+        s.conversations.list(project="web"),
+        s.facts.add("Uses pnpm", project="web", metadata={"a": 1}, expires_at=date(2999, 1, 1)),
+        s.facts.list(project="web", metadata={"a": 1}),
+        s.caller.briefing("peanuts", project="web"),
+        s.chat.update(project="engine").call_tool("search_facts"),
+    ],
     "Conversation.message_count": lambda s: s.chat.message_count,
     "Conversation.created_at": lambda s: s.chat.created_at,
     "Conversation.updated_at": lambda s: s.chat.updated_at,
@@ -165,6 +173,7 @@ ON_MEMORY = {
     "Memory.caller": lambda s: s.caller.memory.caller(s.caller.name).facts.list(),
     "Memory.callers": lambda s: s.caller.name in s.caller.memory.callers(),
     "Memory.all_conversations": lambda s: s.caller.memory.all_conversations(limit=1)[0].name,
+    "Memory.sweep": lambda s: [s.facts.add("Was in Rome", expires_at=NOON), s.caller.memory.sweep()],
     "Memory.index": lambda s: s.caller.memory.index(),
 }
 # These end a handle, and have tests of their own.
@@ -186,6 +195,7 @@ REFUSED = {
     "stale revision": lambda s: s.facts.update(s.fact.id, "Eats all", if_revision=7),
     "memory off": lambda s: [s.caller.disable_memory(), s.facts.add("Uses bun")],
     "wrong count": lambda s: s.caller.disable_memory(if_count=5),
+    "empty project": lambda s: s.facts.add("Uses bun", project=""),
     "bad time": lambda s: s.facts.list("yesterday"),
     "also and keep": lambda s: s.facts.forget(s.fact.id, also=s.first, keep=s.first),
     "unknown conversation": lambda s: s.conversations.get("none"),

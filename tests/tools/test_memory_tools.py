@@ -164,7 +164,7 @@ def test_schemas_come_in_each_provider_s_shape(local):
         Toolbox(memory).schemas(memory.caller("alice"), shape=shape)[1] for shape in ("chat", "responses", "anthropic")
     )
     assert chat["function"]["parameters"] == responses["parameters"] == anthropic["input_schema"]
-    assert list(responses["parameters"]["properties"]) == ["id", "text", "reason"]
+    assert list(responses["parameters"]["properties"]) == ["id", "text", "reason", "expires"]
 
 
 def test_a_misspelt_memory_tool_in_the_settings_is_pointed_out(local, caplog):

@@ -98,6 +98,13 @@ def check_json(value: object, param: str, limit: int) -> str:
     return text
 
 
+def check_metadata(value: object, param: str = "metadata") -> dict[str, Any]:
+    """Accept a JSON object of up to `limits.METADATA_BYTES`. Return a copy."""
+    if not isinstance(value, Mapping):
+        raise InvalidInput(f"{param} must be an object.", param=param)
+    return dict(json.loads(check_json(value, param, limits.METADATA_BYTES)))
+
+
 dump_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 

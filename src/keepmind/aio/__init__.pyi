@@ -18,6 +18,7 @@ from keepmind.api.remote import RemoteCaller as _BlockingRemoteCaller
 from keepmind.api.toolbox import Toolbox as _BlockingToolbox
 from keepmind.api.turns import Turns as _BlockingTurns
 from keepmind.backend.protocol import Surroundings
+from keepmind.backend.sweeping import Swept
 from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.searching import Hits
 from keepmind.contexts.values import Context
@@ -61,11 +62,18 @@ class Memory:
     async def callers(self) -> list[str]:
         """The names of the callers who have stored something, in order."""
     async def all_conversations(
-        self, *, after: str | None = None, limit: int | None = None, query: str | None = None
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        query: str | None = None,
+        project: str | None = None,
     ) -> Page[Conversation]:
         """Every caller's conversations, the most recently active first. It is meant for the deployment's owner."""
     async def index(self, progress: Progress | None = None) -> int:
         """Wait until every stored message has its vectors. Without this call they are made in the background."""
+    async def sweep(self) -> Swept:
+        """Erase every caller's expired facts, with their history. A server does this by itself."""
     async def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""
     async def __aenter__(self) -> Self: ...
@@ -84,6 +92,7 @@ class Caller:
         text: str,
         max_tokens: int = 2000,
         *,
+        project: str | None = None,
         exclude: Iterable[Conversation | str] | Conversation | str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
@@ -98,6 +107,7 @@ class Caller:
         until: Moment | None = None,
         *,
         role: str | None = None,
+        project: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
     ) -> Hits:
@@ -136,7 +146,7 @@ class RemoteCaller(Caller):
 
 class Conversations:
     """A caller's conversations, as `caller.conversations`. Another caller's id behaves like an unused one."""
-    async def open(self, id: str | None = None, name: str | None = None) -> Conversation:
+    async def open(self, id: str | None = None, name: str | None = None, *, project: str | None = None) -> Conversation:
         """Continue the conversation with this id, or create it."""
     async def create(
         self,
@@ -147,12 +157,18 @@ class Conversations:
         memory_enabled: bool = True,
         model: str | None = None,
         metadata: Mapping[str, Any] | None = None,
+        project: str | None = None,
     ) -> Conversation:
         """Make a new conversation together with its first messages. If anything is refused, nothing is stored."""
     async def get(self, id: str) -> Conversation:
         """A conversation that exists."""
     async def list(
-        self, *, after: str | None = None, limit: int | None = None, query: str | None = None
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        query: str | None = None,
+        project: str | None = None,
     ) -> Page[Conversation]:
         """The caller's conversations, the most recently active first."""
 
@@ -176,6 +192,9 @@ class Conversation:
     @property
     def metadata(self) -> Awaitable[Mapping[str, Any]]:
         """Your own JSON values."""
+    @property
+    def project(self) -> Awaitable[str | None]:
+        """The project that it belongs to. Its model gets that project's facts and history, and the general ones."""
     @property
     def message_count(self) -> Awaitable[int]:
         """How many messages it has, without the archived ones."""
@@ -257,6 +276,7 @@ class Conversation:
         memory_enabled: bool | None = None,
         model: str | Keep | None = KEEP,
         metadata: Mapping[str, Any] | None = None,
+        project: str | Keep | None = KEEP,
     ) -> Self:
         """Change what is given, and leave the rest."""
     async def running_turn(self) -> str | None:
@@ -290,8 +310,11 @@ class Facts:
         pinned: bool = False,
         source: Source = None,
         actor: str | None = None,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
     ) -> Fact:
-        """Save a fact. If one has this text already, that one is returned unchanged."""
+        """Save a fact. If one in the same project has this text already, that one is returned unchanged."""
     async def save(
         self,
         text: str,
@@ -301,6 +324,9 @@ class Facts:
         pinned: bool = False,
         source: Source = None,
         actor: str | None = None,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
     ) -> Change:
         """`add`, with the same arguments and errors. The result also says whether anything was committed."""
     async def update(
@@ -314,6 +340,9 @@ class Facts:
         pinned: bool | None = None,
         source: Source = None,
         actor: str | None = None,
+        project: str | Keep | None = KEEP,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | Keep | None = KEEP,
     ) -> Fact:
         """Change what is given, and keep the old text in the fact's history."""
     async def revise(
@@ -327,6 +356,9 @@ class Facts:
         pinned: bool | None = None,
         source: Source = None,
         actor: str | None = None,
+        project: str | Keep | None = KEEP,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | Keep | None = KEEP,
     ) -> Change:
         """`update`, with the same arguments and errors. The result also says whether anything was committed."""
     async def forget(
@@ -349,16 +381,25 @@ class Facts:
         """This caller's messages that `forget` would withhold parts of, or erase. It changes nothing."""
     async def get(self, id: str) -> Fact:
         """One fact."""
-    async def list(self, as_of: Moment | None = None) -> builtins.list[Fact]:
+    async def list(
+        self, as_of: Moment | None = None, *, project: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> builtins.list[Fact]:
         """All facts, oldest first."""
-    async def search(self, query: str, limit: int | None = 10) -> builtins.list[Fact]:
+    async def search(
+        self,
+        query: str,
+        limit: int | None = 10,
+        *,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> builtins.list[Fact]:
         """The facts that match by words or meaning, best first."""
     async def history(self, id: str) -> builtins.list[Event]:
         """The changes to one fact, oldest first."""
     async def events(self, before: str | None = None, limit: int | None = None) -> Page[Event]:
         """The changes to all facts, oldest first."""
     async def markdown(self) -> str:
-        """The facts as memory.md: a heading for each topic, and a bullet for each fact."""
+        """The facts as memory.md: a heading for each project and topic, and a bullet for each fact."""
     async def apply_markdown(
         self, text: str | bytes, *, preview: bool = False, base: str | None = None, actor: str | None = None
     ) -> MarkdownEdit:
@@ -366,7 +407,7 @@ class Facts:
 
 class Toolbox:
     """Offers the memory tools to a model, and runs its calls."""
-    def __init__(self, memory: Memory) -> None: ...
+    def __init__(self, memory: Memory, *, project: str | None = None) -> None: ...
     async def specs(self, target: Target, channel: str | None = None) -> tuple[ToolSpec, ...]:
         """The memory tools that are on offer now, given the switches and whether memory is on."""
     async def schemas(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keepmind._util.clock import Moment, parse_time, to_micros, zone_of
+from keepmind._util.projects import narrowed_to, seen_from
 from keepmind.api.conversation import Conversation
 from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts, Source, ids_of
@@ -45,6 +46,7 @@ class Caller:
         text: str,
         max_tokens: int = 2000,
         *,
+        project: str | None = None,
         exclude: Iterable[Conversation | str] | Conversation | str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
@@ -56,8 +58,9 @@ class Caller:
         Args:
             text: The request. It is not stored.
             max_tokens: The most that the text may take. A request that needs no memory gets much less.
+            project: Add this project's facts and conversations. Without it, there are only the general ones.
             exclude: Conversations to leave out, such as the one that your prompt holds already.
-            metadata: Quote only messages with all of these values, in their own metadata or in their conversation's.
+            metadata: Only facts and messages with all of these values. A message also has its conversation's.
             timezone: The zone of dates in the request and in the briefing. By default, the setting `timezone`.
 
         Raises:
@@ -69,7 +72,9 @@ class Caller:
         """
         given = exclude if isinstance(exclude, Iterable) and not isinstance(exclude, str) else [exclude]
         ids = tuple(each.id if isinstance(each, Conversation) else each for each in given if each is not None)
-        within = SearchFilter(metadata={} if metadata is None else metadata, exclude=ids, timezone=timezone)
+        within = SearchFilter(
+            metadata={} if metadata is None else metadata, exclude=ids, timezone=timezone, projects=seen_from(project)
+        )
         return self._backend.contexts.briefing(self.name, text, max_tokens, within)
 
     def recall(
@@ -81,6 +86,7 @@ class Caller:
         until: Moment | None = None,
         *,
         role: str | None = None,
+        project: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
     ) -> Hits:
@@ -93,6 +99,7 @@ class Caller:
             since: Leave out messages from before this time: a datetime, a date, ISO 8601 text or Unix seconds.
             until: Leave out messages from after this time. A date counts to its end.
             role: Only messages of this role: `user`, `assistant`, `tool` or `system`.
+            project: Only this project's conversations and the general ones. By default, every project's.
             metadata: Only messages with all of these values, in their own metadata or else in their conversation's.
             timezone: The zone of dates in the query, `since` and `until`, such as `Europe/Lisbon`. By default, the
                 setting `timezone`.
@@ -109,6 +116,7 @@ class Caller:
             roles=() if role is None else (role,),
             metadata={} if metadata is None else metadata,
             timezone=timezone,
+            projects=narrowed_to(project),
         )
         return self._backend.messages.recall(self.name, query, limit, within)
 

@@ -79,6 +79,11 @@ class Conversation:
         return self._latest().metadata
 
     @property
+    def project(self) -> str | None:
+        """The project that it belongs to. Its model gets that project's facts and history, and the general ones."""
+        return self._latest().project
+
+    @property
     def message_count(self) -> int:
         """How many messages it has, without the archived ones."""
         return self._latest().message_count
@@ -370,6 +375,7 @@ class Conversation:
         memory_enabled: bool | None = None,
         model: str | Keep | None = KEEP,
         metadata: Mapping[str, Any] | None = None,
+        project: str | Keep | None = KEEP,
     ) -> Self:
         """Change what is given, and leave the rest.
 
@@ -378,12 +384,13 @@ class Conversation:
             memory_enabled: If false, it gets no facts, and other conversations cannot recall it.
             model: A name under `models` in the settings, or `None` for the default model.
             metadata: Your own JSON values, which replace the old ones whole.
+            project: Move it to this project, or with `None` make it general. Its facts stay where they are.
 
         Raises:
             Conflict: Another of the caller's conversations has that name.
             InvalidInput: The settings have no such model.
         """
-        changes = ConversationChanges(name, memory_enabled, model, metadata)
+        changes = ConversationChanges(name, memory_enabled, model, metadata, project)
         self.seen = self._backend.conversations.update(*self._key, changes)
         return self
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keepmind._util.clock import Moment
-from keepmind.backend.protocol import Backend, FactChanges
+from keepmind._util.projects import narrowed_to
+from keepmind.backend.protocol import Backend, FactChanges, NewFact
 from keepmind.facts.scope import Scope
-from keepmind.facts.values import Attribution, Change, Event, Fact
+from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting.values import Choices, ForgetPreview, Mention
 from keepmind.memory_md.editing import MarkdownEdit
 from keepmind.messages.message import Message
@@ -27,7 +28,7 @@ class Facts:
     Attributes:
         caller: The caller's name.
         scope: The same name, or `*` if the facts are shared.
-        limit: How many facts there may be; 0 is no limit.
+        limit: How many general facts there may be, and how many in each project; 0 is no limit.
 
     Example:
         fact = alice.facts.add("Uses pnpm", reason="said so")
@@ -51,8 +52,11 @@ class Facts:
         pinned: bool = False,
         source: Source = None,
         actor: str | None = None,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
     ) -> Fact:
-        """Save a fact. If one has this text already, that one is returned unchanged.
+        """Save a fact. If one in the same project has this text already, that one is returned unchanged.
 
         Args:
             text: What is true, in at most 2,000 characters.
@@ -61,16 +65,21 @@ class Facts:
             pinned: Whether every context must hold it.
             source: The messages that told of it, or their ids. Forgetting the fact withholds what they told.
             actor: Who is acting, for its history; by default the caller.
+            project: The only project in which a model gets it. By default it is general, and holds in all.
+            metadata: Your own JSON values, which lists, searches and briefings can filter by.
+            expires_at: From this time on it is in no list or prompt. A date counts to its end, in the setting
+                `timezone`.
 
         Returns:
             The fact. Its `similar` lists the other facts that it resembles, which it may replace.
 
         Raises:
             LimitExceeded: The text is too long, or there is no room under `facts.limit`.
-            InvalidInput: The text is empty.
+            InvalidInput: The text or the project is empty, or the time cannot be read.
             NotFound: A source is no message of this caller.
         """
-        return self.save(text, reason, topic=topic, pinned=pinned, source=source, actor=actor).fact
+        new = NewFact(text, topic, pinned, project, {} if metadata is None else metadata, expires_at)
+        return self._operations.save(self.caller, new, _attribution(reason, actor, source)).fact
 
     def save(
         self,
@@ -81,9 +90,13 @@ class Facts:
         pinned: bool = False,
         source: Source = None,
         actor: str | None = None,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
     ) -> Change:
         """`add`, with the same arguments and errors. The result also says whether anything was committed."""
-        return self._operations.save(self.caller, text, topic, pinned, _attribution(reason, actor, source))
+        new = NewFact(text, topic, pinned, project, {} if metadata is None else metadata, expires_at)
+        return self._operations.save(self.caller, new, _attribution(reason, actor, source))
 
     def update(
         self,
@@ -96,6 +109,9 @@ class Facts:
         pinned: bool | None = None,
         source: Source = None,
         actor: str | None = None,
+        project: str | Keep | None = KEEP,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | Keep | None = KEEP,
     ) -> Fact:
         """Change what is given, and keep the old text in the fact's history.
 
@@ -108,13 +124,16 @@ class Facts:
             pinned: Whether every context must hold it.
             source: As for `add`.
             actor: As for `add`.
+            project: Move it to this project, or with `None` make it general.
+            metadata: Your own JSON values, which replace the old ones whole.
+            expires_at: As for `add`, or `None` to keep it for good.
 
         Raises:
             Conflict: It is not at `if_revision`, or it has conflicting edits and no text is given.
+            LimitExceeded: There is no room where it is moved to.
         """
-        return self.revise(
-            id, text, reason, if_revision=if_revision, topic=topic, pinned=pinned, source=source, actor=actor
-        ).fact
+        changes = FactChanges(text, topic, pinned, project, metadata, expires_at)
+        return self._operations.revise(self.caller, id, changes, if_revision, _attribution(reason, actor, source)).fact
 
     def revise(
         self,
@@ -127,10 +146,13 @@ class Facts:
         pinned: bool | None = None,
         source: Source = None,
         actor: str | None = None,
+        project: str | Keep | None = KEEP,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | Keep | None = KEEP,
     ) -> Change:
         """`update`, with the same arguments and errors. The result also says whether anything was committed."""
-        by = _attribution(reason, actor, source)
-        return self._operations.revise(self.caller, id, FactChanges(text, topic, pinned), if_revision, by)
+        changes = FactChanges(text, topic, pinned, project, metadata, expires_at)
+        return self._operations.revise(self.caller, id, changes, if_revision, _attribution(reason, actor, source))
 
     def forget(
         self,
@@ -198,25 +220,38 @@ class Facts:
         """
         return self._operations.get(self.caller, id)
 
-    def list(self, as_of: Moment | None = None) -> builtins.list[Fact]:
+    def list(
+        self, as_of: Moment | None = None, *, project: str | None = None, metadata: Mapping[str, Any] | None = None
+    ) -> builtins.list[Fact]:
         """All facts, oldest first.
 
         Args:
-            as_of: Give them as they stood at this time. A fact that has been forgotten since is never included.
+            as_of: Give them as they stood at this time. One that has been forgotten or has expired since is left out.
+            project: Only those that hold in this project: its own and the general ones. By default, every project's.
+            metadata: Only those with all of these values.
 
         Raises:
             InvalidInput: The time cannot be read.
         """
-        return self._operations.list(self.caller, as_of)
+        return self._operations.list(self.caller, as_of, _filter(project, metadata))
 
-    def search(self, query: str, limit: int | None = 10) -> builtins.list[Fact]:
+    def search(
+        self,
+        query: str,
+        limit: int | None = 10,
+        *,
+        project: str | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> builtins.list[Fact]:
         """The facts that match by words or meaning, best first.
 
         Args:
             query: Any text. An empty one lists the facts.
             limit: The most to return, or `None` for all.
+            project: As for `list`.
+            metadata: As for `list`.
         """
-        return self._operations.search(self.caller, query, limit)
+        return self._operations.search(self.caller, query, limit, _filter(project, metadata))
 
     def history(self, id: str) -> builtins.list[Event]:
         """The changes to one fact, oldest first.
@@ -239,8 +274,8 @@ class Facts:
         return self._operations.events(self.caller, before, limit)
 
     def markdown(self) -> str:
-        """The facts as memory.md: a heading for each topic, and a bullet for each fact."""
-        return self._operations.markdown(self.caller)
+        """The facts as memory.md: a heading for each project and topic, and a bullet for each fact."""
+        return self._operations.markdown(self.caller, FactFilter())
 
     def apply_markdown(
         self, text: str | bytes, *, preview: bool = False, base: str | None = None, actor: str | None = None
@@ -271,6 +306,10 @@ def ids_of(messages: Source) -> tuple[str, ...]:
         each.id if isinstance(each, Message) else each.message_id if isinstance(each, Mention) else each
         for each in given
     )
+
+
+def _filter(project: str | None, metadata: Mapping[str, Any] | None) -> FactFilter:
+    return FactFilter(narrowed_to(project), {} if metadata is None else metadata)
 
 
 def _attribution(reason: str | None, actor: str | None, source: Source) -> Attribution:

@@ -7,8 +7,10 @@ from typing import Any, Self
 from keepmind._util.checks import check_caller
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
+from keepmind.backend import sweeping
 from keepmind.backend.local import local_backend
 from keepmind.backend.protocol import Backend
+from keepmind.backend.sweeping import Swept
 from keepmind.errors import InvalidInput
 from keepmind.recall.backlog import Backlog, Progress
 from keepmind.runtime import Runtime
@@ -66,7 +68,12 @@ class Memory:
         return self._backend.callers.names()
 
     def all_conversations(
-        self, *, after: str | None = None, limit: int | None = None, query: str | None = None
+        self,
+        *,
+        after: str | None = None,
+        limit: int | None = None,
+        query: str | None = None,
+        project: str | None = None,
     ) -> Page[Conversation]:
         """Every caller's conversations, the most recently active first. It is meant for the deployment's owner.
 
@@ -74,11 +81,12 @@ class Memory:
             after: The `cursor` of the page before.
             limit: The most to return; by default all.
             query: Part of a name or an id.
+            project: Only this project's.
 
         Raises:
             NotFound: `after` is no cursor, and no conversation's id.
         """
-        page = self._backend.conversations.page(None, after, limit, query)
+        page = self._backend.conversations.page(None, after, limit, query, None if project is None else (project,))
         owners = {name: self.caller(name) for name in {info.caller for info in page}}
         return Page(tuple(Conversation(self._backend, info, owners[info.caller]) for info in page), page.cursor)
 
@@ -96,6 +104,16 @@ class Memory:
         """
         self._runtime.stale_terms.finish(progress)
         return self._runtime.backlog.finish(progress)
+
+    def sweep(self) -> Swept:
+        """Erase every caller's expired facts, with their history. A server does this by itself.
+
+        They are in no list or prompt from the moment they expire, swept or not. What told of them is not withheld.
+
+        Example:
+            print(memory.sweep().facts)
+        """
+        return sweeping.sweep(self._runtime)
 
     def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from keepmind._util.projects import check_project
 from keepmind.api.inside import Target, backend_of, call_site
 from keepmind.api.memory import Memory
 from keepmind.errors import NotFound
@@ -25,6 +26,7 @@ class Toolbox:
 
     Args:
         memory: The store. For a caller from `connect`, it is `caller.memory`.
+        project: The project to work in when the target is a caller. A conversation has its own.
 
     Example:
         toolbox = Toolbox(memory)
@@ -32,7 +34,8 @@ class Toolbox:
         result = toolbox.call(chat, "remember_fact", '{"text": "Uses pnpm"}')  # and this back to it
     """
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: Memory, *, project: str | None = None) -> None:
+        self._project = check_project(project)
         self._backend = backend_of(memory)
         self._settings = memory.settings.tools
         for warning in misspelt_tools(self._settings):
@@ -41,7 +44,7 @@ class Toolbox:
     def specs(self, target: Target, channel: str | None = None) -> tuple[ToolSpec, ...]:
         """The memory tools that are on offer now, given the switches and whether memory is on."""
         at = call_site(target)
-        return at.backend.tools.offered(at.caller, at.chat, channel)
+        return at.backend.tools.offered(at.caller, at.chat, channel, self._project)
 
     def schemas(self, target: Target, channel: str | None = None, shape: FormatName = "chat") -> list[dict[str, Any]]:
         """The tools on offer, as a provider's `tools` parameter.
@@ -84,7 +87,7 @@ class Toolbox:
             StorageError: The store failed.
         """
         at = call_site(target)
-        return at.backend.tools.call(at.caller, at.chat, name, arguments, channel, actor, tuple(sources))
+        return at.backend.tools.call(at.caller, at.chat, name, arguments, channel, actor, tuple(sources), self._project)
 
     def policy(self, channel: str | None = None) -> ToolPolicy:
         """The switches as they stand now. Its `allows(tool, channel)` also answers for tools of your own."""

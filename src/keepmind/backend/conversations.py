@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from keepmind import limits
 from keepmind._util.checks import check_count, check_flag, check_id, check_line, check_query, check_text
 from keepmind._util.clock import new_id
+from keepmind._util.projects import Projects, check_project
 from keepmind.backend.protocol import ConversationChanges, NewMessages
 from keepmind.contexts import replay
 from keepmind.conversations import archives, catalog, leases, removal
@@ -14,6 +15,7 @@ from keepmind.errors import Conflict, InvalidInput
 from keepmind.messages.drafts import read_messages
 from keepmind.runtime import Runtime
 from keepmind.settings import Settings
+from keepmind.store.database import Transaction
 from keepmind.values import KEEP, Page
 
 
@@ -29,11 +31,13 @@ class LocalConversations:
         with self.runtime.db.read() as tx:
             return catalog.get(tx, caller, check_id(id))
 
-    def open(self, caller: str, id: str | None, name: str | None) -> ConversationInfo:
-        id, name = new_id("conv") if id is None else check_id(id), _check_name(name)
-        if (info := self.find(caller, id)) is None:
+    def open(self, caller: str, id: str | None, name: str | None, project: str | None = None) -> ConversationInfo:
+        id, name, project = new_id("conv") if id is None else check_id(id), _check_name(name), check_project(project)
+        if (info := self.find(caller, id)) is None or project not in (None, info.project):
             with self.runtime.db.write(caller) as tx:
                 info = catalog.find(tx, caller, id) or catalog.create(tx, caller, id, name)
+                if project not in (None, info.project):
+                    info = _enter_project(tx, info, project)
         return self.update(caller, id, ConversationChanges(name)) if name and info.name is None else info
 
     def create(self, caller: str, id: str | None, given: ConversationChanges, first: NewMessages) -> ConversationInfo:
@@ -48,7 +52,12 @@ class LocalConversations:
             return catalog.get(tx, caller, id)
 
     def page(
-        self, caller: str | None, after: str | None, limit: int | None, query: str | None
+        self,
+        caller: str | None,
+        after: str | None,
+        limit: int | None,
+        query: str | None,
+        projects: Projects | None = None,
     ) -> Page[ConversationInfo]:
         with self.runtime.db.read() as tx:
             return catalog.page(
@@ -57,6 +66,7 @@ class LocalConversations:
                 after=None if after is None else check_text(after, "after", 2 * limits.ID_CHARS),
                 limit=None if limit is None else check_count(limit, "limit"),
                 query=None if query is None else check_query(query),
+                projects=projects and tuple(map(check_project, projects)),
             )
 
     def update(self, caller: str, id: str, changes: ConversationChanges) -> ConversationInfo:
@@ -105,7 +115,17 @@ class LocalConversations:
             options["model"] = _check_model(self.runtime.settings, given.model)
         if given.metadata is not None:
             options["metadata"] = catalog.encode_metadata(given.metadata)
+        if given.project is not KEEP:
+            options["project"] = check_project(given.project)
         return options
+
+
+def _enter_project(tx: Transaction, info: ConversationInfo, project: str | None) -> ConversationInfo:
+    if info.project is not None:
+        message = f"The conversation {info.id!r} belongs to the project {info.project!r}. To move it, update it."
+        raise Conflict(message, param="project")
+    catalog.set_options(tx, info.caller, info.id, {"project": project})
+    return catalog.get(tx, info.caller, info.id)
 
 
 def _check_name(name: object) -> str | None:

@@ -7,41 +7,42 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from keepmind._util.checks import check_count, check_flag, check_id
+from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.clock import Moment, parse_time, to_micros
+from keepmind._util.projects import seen_from
 from keepmind.backend import fact_checks
-from keepmind.backend.fact_checks import check_actor, check_fact, check_topic
-from keepmind.backend.protocol import FactChanges
-from keepmind.contexts import searching
+from keepmind.backend.fact_checks import check_actor, check_filter
+from keepmind.backend.protocol import FactChanges, NewFact
 from keepmind.conversations import fact_links
 from keepmind.errors import Conflict
 from keepmind.facts import history, matching
 from keepmind.facts.cache import FactSnapshot
+from keepmind.facts.items import Content
 from keepmind.facts.reader import END, FactReader
-from keepmind.facts.values import Attribution, Change, Event, Fact
+from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md import editing, rendering
 from keepmind.memory_md.editing import MarkdownEdit
 from keepmind.runtime import Runtime
-from keepmind.values import KEEP, Page
+from keepmind.values import Page
 
 
 @dataclass(frozen=True)
 class LocalFacts:
     runtime: Runtime
 
-    def save(self, caller: str, text: str, topic: str | None, pinned: bool, by: Attribution) -> Change:
-        text, topic, pinned = check_fact(text), check_topic(topic), check_flag(pinned, "pinned")
-        by = fact_checks.attribution(by, caller)
+    def save(self, caller: str, fact: NewFact, by: Attribution) -> Change:
+        new, by = fact_checks.content_of(fact, self.runtime.settings.timezone), fact_checks.attribution(by, caller)
         with self.runtime.ledger(caller) as ledger:
             ledger.require_enabled()
-            if same := ledger.with_text(text):
+            if same := ledger.with_text(new.text, new.project):
                 change = Change(same[0].fact, None)
             else:
-                ledger.require_room(self.runtime.settings.facts.limit)
-                change = ledger.save(None, text, topic=topic, pinned=pinned, reason=by.reason, actor=by.actor or caller)
+                ledger.require_room(self.runtime.settings.facts.limit, project=new.project)
+                change = ledger.save(None, new, reason=by.reason, actor=by.actor or caller)
             _link(ledger, change.fact.id, by)
-        similar = matching.similar(list(self._snapshot(caller).by_id.values()), change.fact, self.runtime.encoders)
+        near = self._snapshot(caller, FactFilter(seen_from(new.project)))
+        similar = matching.similar(list(near.by_id.values()), change.fact, self.runtime.encoders)
         return Change(replace(change.fact, similar=similar), change.event)
 
     def revise(self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution) -> Change:
@@ -51,27 +52,29 @@ class LocalFacts:
             fact = record.fact
             if changes.text is None and fact.conflicts:
                 raise Conflict("This fact has conflicting edits. Give the text that should stand.", param="text")
-            text = fact.text if changes.text is None else check_fact(changes.text)
+            new = fact_checks.changed(Content.of(fact), changes, self.runtime.settings.timezone)
             _link(ledger, record.id, by)
-            topic = fact.topic if changes.topic is KEEP else check_topic(changes.topic)
-            pinned = fact.pinned if changes.pinned is None else check_flag(changes.pinned, "pinned")
-            change = ledger.save(record, text, topic=topic, pinned=pinned, reason=by.reason, actor=by.actor or caller)
-            if len(ledger.with_text(text)) > 1:
-                ledger.join_equal()
-                change = Change(ledger.get(id).fact, change.event)
+            change = ledger.save(record, new, reason=by.reason, actor=by.actor or caller)
+            if len(ledger.with_text(new.text, new.project)) > 1 and ledger.join_equal():
+                change = Change(ledger.records([id])[0].fact, change.event)
+            elif new.project != fact.project:
+                ledger.require_room(self.runtime.settings.facts.limit, project=new.project, already_in=1)
         return change
 
     def get(self, caller: str, id: str) -> Fact:
         with self._reader(caller) as reader:
             return reader.get(check_id(id)).fact
 
-    def list(self, caller: str, as_of: Moment | None) -> builtins.list[Fact]:
-        facts = self._snapshot(caller)
+    def list(self, caller: str, as_of: Moment | None, wanted: FactFilter) -> builtins.list[Fact]:
+        facts = self._snapshot(caller, check_filter(wanted))
         return facts.as_of(None if as_of is None else to_micros(parse_time(as_of, "as_of", end_of_day=True)))
 
-    def search(self, caller: str, query: str, limit: int | None) -> builtins.list[Fact]:
+    def search(self, caller: str, query: str, limit: int | None, wanted: FactFilter) -> builtins.list[Fact]:
         limit = None if limit is None else check_count(limit, "limit")
-        return searching.search_facts(self.runtime, caller, query)[:limit]
+        query, facts = check_query(query), self._snapshot(caller, check_filter(wanted))
+        return (matching.search(facts.ordered, query, self.runtime.encoders) if query.strip() else facts.as_of())[
+            :limit
+        ]
 
     def history(self, caller: str, id: str) -> builtins.list[Event]:
         with self._reader(caller) as reader:
@@ -82,8 +85,8 @@ class LocalFacts:
         with self._reader(caller) as reader:
             return history.page(reader, caller, None if before is None else check_id(before, "before"), limit)
 
-    def markdown(self, caller: str) -> str:
-        return rendering.render(self.runtime, caller)
+    def markdown(self, caller: str, wanted: FactFilter) -> str:
+        return rendering.render(self.runtime, caller, check_filter(wanted))
 
     def apply_markdown(
         self, caller: str, text: str | bytes, preview: bool, base: str | None, actor: str | None
@@ -95,9 +98,9 @@ class LocalFacts:
         with self.runtime.db.read() as tx:
             yield FactReader(tx, self.runtime.scope_of(caller).seen_by(tx, caller))
 
-    def _snapshot(self, caller: str) -> FactSnapshot:
+    def _snapshot(self, caller: str, wanted: FactFilter) -> FactSnapshot:
         with self.runtime.db.read() as tx:
-            return self.runtime.facts_of(tx, caller)
+            return self.runtime.facts_of(tx, caller).within(wanted)
 
 
 def _link(ledger: Ledger, fact_id: str, by: Attribution) -> None:

@@ -6,10 +6,11 @@ from functools import partial
 from keepmind import limits
 from keepmind._util.checks import check_flag, check_id, check_text
 from keepmind._util.clock import new_id
+from keepmind._util.projects import Projects
 from keepmind.backend import fact_checks
 from keepmind.conversations import catalog, reading, withheld
 from keepmind.errors import InvalidInput
-from keepmind.facts.items import FactRecord, same_text
+from keepmind.facts.items import Content, FactRecord, same_text
 from keepmind.facts.reader import FactReader
 from keepmind.facts.values import Attribution, Event, Fact
 from keepmind.forgetting import derived, previews, sources, withholding
@@ -53,9 +54,9 @@ class LocalForgetting:
             fact_checks.require_messages(ledger.tx, caller, by.message_ids)
             event, old = ledger.forget(record, reason=by.reason, actor=by.actor or caller), record.fact
             if remainder:
-                same = next(iter(ledger.with_text(remainder)), None)
+                same = next(iter(ledger.with_text(remainder, old.project)), None)
                 rest = same or ledger.save(
-                    None, remainder, topic=old.topic, pinned=old.pinned, reason=None, actor=event.actor
+                    None, Content.of(old)._replace(text=remainder), reason=None, actor=event.actor
                 )
                 event = replace(event, remainder_id=rest.fact.id)
             removed = ledger.settle(plan)
@@ -77,11 +78,12 @@ class LocalForgetting:
         self._finish(caller, outcome.id, plan, by)
         return outcome
 
-    def reach_from(self, caller: str, conversation_id: str | None, everywhere: bool) -> Reach:
+    def reach_from(self, caller: str, conversation_id: str | None, everywhere: bool, projects: Projects) -> Reach:
         if conversation_id and not everywhere:
             return Reach(only=conversation_id)
         with self.runtime.db.read() as tx:
-            return Reach(excluded=frozenset(catalog.with_memory_off(tx, caller) - {conversation_id}))
+            hidden = catalog.with_memory_off(tx, caller) | catalog.outside(tx, caller, projects)
+        return Reach(excluded=frozenset(hidden - {conversation_id}))
 
     def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message:
         with self.runtime.db.write(caller) as tx:
@@ -98,7 +100,7 @@ class LocalForgetting:
             return self.runtime.facts_of(tx, caller).as_of()
 
     def _of_fact(self, caller: str, record: FactRecord, remainder: str | None, request_ids: tuple[str, ...]) -> Target:
-        kept = [fact.text for fact in self._facts(caller) if fact.id not in record.ids]
+        kept = sources.kept_texts([record], self._facts(caller))
         subject = self.runtime.planner.subject(
             caller, sources.wordings([record]), [*kept, remainder] if remainder else kept
         )

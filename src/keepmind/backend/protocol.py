@@ -13,10 +13,11 @@ from __future__ import annotations
 import builtins
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from keepmind._util.clock import Moment
+from keepmind._util.projects import Projects
 from keepmind.backend.exposure import CHAT, FULL, OWNER, local_only, reads, writes
 from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.compaction import Piece
@@ -27,7 +28,7 @@ from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.conversations.reading import PageRequest
 from keepmind.conversations.summaries import Summary
-from keepmind.facts.values import Attribution, Change, Event, Fact
+from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting.values import Choices, ForgetPreview, Forgotten, Reach
 from keepmind.memory_md.editing import MarkdownEdit
 from keepmind.messages.message import Message
@@ -52,6 +53,19 @@ class ConversationChanges:
     memory_enabled: bool | None = None
     model: str | Keep | None = KEEP
     metadata: Mapping[str, Any] | None = None
+    project: str | Keep | None = KEEP
+
+
+@dataclass(frozen=True)
+class NewFact:
+    """A fact to save, as the caller gave it."""
+
+    text: str
+    topic: str | None = None
+    pinned: bool = False
+    project: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    expires_at: Moment | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +75,9 @@ class FactChanges:
     text: str | None = None
     topic: str | Keep | None = KEEP
     pinned: bool | None = None
+    project: str | Keep | None = KEEP
+    metadata: Mapping[str, Any] | None = None
+    expires_at: Moment | Keep | None = KEEP
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,14 +139,19 @@ class ConversationOperations(Protocol):
     @reads(CHAT)
     def get(self, caller: str, id: str) -> ConversationInfo: ...
     @writes(CHAT)
-    def open(self, caller: str, id: str | None, name: str | None) -> ConversationInfo: ...
+    def open(self, caller: str, id: str | None, name: str | None, project: str | None = None) -> ConversationInfo: ...
     @writes(CHAT)
     def create(
         self, caller: str, id: str | None, given: ConversationChanges, first: NewMessages
     ) -> ConversationInfo: ...
     @reads(CHAT)
     def page(
-        self, caller: str | None, after: str | None, limit: int | None, query: str | None
+        self,
+        caller: str | None,
+        after: str | None,
+        limit: int | None,
+        query: str | None,
+        projects: Projects | None = None,
     ) -> Page[ConversationInfo]: ...
     @writes(CHAT)
     def update(self, caller: str, id: str, changes: ConversationChanges) -> ConversationInfo: ...
@@ -180,7 +202,7 @@ class MessageOperations(Protocol):
 
 class FactOperations(Protocol):
     @writes(FULL)
-    def save(self, caller: str, text: str, topic: str | None, pinned: bool, by: Attribution) -> Change: ...
+    def save(self, caller: str, fact: NewFact, by: Attribution) -> Change: ...
     @writes(FULL)
     def revise(
         self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution
@@ -188,15 +210,15 @@ class FactOperations(Protocol):
     @reads(FULL)
     def get(self, caller: str, id: str) -> Fact: ...
     @reads(FULL)
-    def list(self, caller: str, as_of: Moment | None) -> builtins.list[Fact]: ...
+    def list(self, caller: str, as_of: Moment | None, wanted: FactFilter) -> builtins.list[Fact]: ...
     @reads(FULL)
-    def search(self, caller: str, query: str, limit: int | None) -> builtins.list[Fact]: ...
+    def search(self, caller: str, query: str, limit: int | None, wanted: FactFilter) -> builtins.list[Fact]: ...
     @reads(FULL)
     def history(self, caller: str, id: str) -> builtins.list[Event]: ...
     @reads(FULL, pages_go_back=True)
     def events(self, caller: str, before: str | None, limit: int | None) -> Page[Event]: ...
     @reads(FULL)
-    def markdown(self, caller: str) -> str: ...
+    def markdown(self, caller: str, wanted: FactFilter) -> str: ...
     @writes(FULL)
     def apply_markdown(
         self, caller: str, text: str | bytes, preview: bool, base: str | None, actor: str | None
@@ -217,7 +239,7 @@ class ForgettingOperations(Protocol):
         self, caller: str, text: str, choices: Choices, reach: Reach | None, by: Attribution
     ) -> Forgotten: ...
     @local_only
-    def reach_from(self, caller: str, conversation_id: str | None, everywhere: bool) -> Reach: ...
+    def reach_from(self, caller: str, conversation_id: str | None, everywhere: bool, projects: Projects) -> Reach: ...
     @writes(FULL)
     def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message: ...
 
@@ -263,10 +285,12 @@ class TurnOperations(Protocol):
 
 
 class ToolOperations(Protocol):
-    """The memory tools. `chat` is the current conversation, as it was last read."""
+    """The memory tools. `chat` is the current conversation, as it was last read. Without one, `project` applies."""
 
     @reads(FULL)
-    def offered(self, caller: str, chat: ConversationInfo | None, channel: str | None) -> tuple[ToolSpec, ...]: ...
+    def offered(
+        self, caller: str, chat: ConversationInfo | None, channel: str | None, project: str | None = None
+    ) -> tuple[ToolSpec, ...]: ...
     @writes(FULL)
     def call(
         self,
@@ -277,6 +301,7 @@ class ToolOperations(Protocol):
         channel: str | None,
         actor: str,
         sources: tuple[str, ...],
+        project: str | None = None,
     ) -> ToolResult: ...
     @reads(CHAT)
     def context_size(self, caller: str, chat: ConversationInfo) -> ContextSize: ...

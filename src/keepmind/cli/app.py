@@ -34,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backup": transfer.backup,
     "sync": sync.sync,
     "memory": sync.memory,
+    "sweep": facts.sweep,
     "index": transfer.index,
     "doctor": doctor.doctor,
 }

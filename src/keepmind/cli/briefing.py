@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import note, print_json, print_table, say
+from keepmind.cli.output import note, print_json, print_table, read_metadata, say
 
 
 def briefing(
@@ -13,10 +13,14 @@ def briefing(
     text: Annotated[str, typer.Argument(help="The request that a model would get.")],
     max_tokens: Annotated[int, typer.Option(help="The most that the briefing may take.")] = 2000,
     exclude: Annotated[list[str] | None, typer.Option(metavar="ID", help="Leave out this conversation.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Add this project to what is general.")] = None,
+    metadata: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only facts and messages with this value. Repeatable.")
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="List the parts, and why each was chosen.")] = False,
 ) -> None:
     """Show what a model should know for a request."""
-    found = run.caller.briefing(text, max_tokens, exclude=exclude)
+    found = run.caller.briefing(text, max_tokens, project=project, exclude=exclude, metadata=read_metadata(metadata))
     if run.json:
         return print_json(found)
     if not found.text:

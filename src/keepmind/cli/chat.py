@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from keepmind._util.projects import check_project
 from keepmind.cli.invocation import Invocation
 from keepmind.cli.output import count, one_line, safe
 from keepmind.errors import KeepmindError
@@ -29,6 +30,7 @@ def chat(
     latest: Annotated[bool, typer.Option("--continue", "-c", help="Continue the latest conversation.")] = False,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Such as ollama:llama3.2.")] = None,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="Offer only this channel's tools.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Talk in this project.")] = None,
 ) -> None:
     """Talk with an agent that remembers. Ctrl-C stops a reply, Ctrl-D leaves."""
     from keepmind import Agent
@@ -37,24 +39,27 @@ def chat(
     agent = Agent(run.memory, model)
     agent.toolbox.policy(channel)
     if conversation is None and latest:
-        conversation = next((each.id for each in run.caller.conversations.list(limit=1)), None)
+        conversation = next((each.id for each in run.caller.conversations.list(limit=1, project=project)), None)
     run.enter_context(BackgroundSync(run.memory, run.caller.name))
-    _ChatSession(run, agent, conversation, channel).talk()
+    _ChatSession(run, agent, conversation, channel, check_project(project)).talk()
 
 
 class _ChatSession:
     """Reads the lines that a person types, and runs each as a turn or as a slash command."""
 
-    def __init__(self, run: Invocation, agent: "Agent", id: str | None, channel: str | None) -> None:
+    def __init__(
+        self, run: Invocation, agent: "Agent", id: str | None, channel: str | None, project: str | None
+    ) -> None:
         self._run, self._agent, self._channel = run, agent, channel
-        self._chat = None if id is None else run.caller.conversations.open(id)
+        self._chat = None if id is None else run.caller.conversations.open(id, project=project)
+        self._project = self._chat.project if self._chat else project
         self._screen = _Screen()
         self._interactive = sys.stdin.isatty()
 
     @property
     def _current(self) -> "Conversation":
         """The conversation. It is made on first use, so that leaving at once leaves no empty one behind."""
-        self._chat = self._chat or self._run.caller.conversations.open()
+        self._chat = self._chat or self._run.caller.conversations.open(project=self._project)
         return self._chat
 
     def talk(self) -> None:

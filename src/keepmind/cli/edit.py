@@ -102,6 +102,7 @@ def _show(run: Invocation, result: "MarkdownEdit") -> None:
     for event in result:
         before = event.previous_text if event.kind == "updated" else None
         detail = "" if before is None else f" ({event.reason})" if before == event.text else f" (was: {before})"
+        detail += f" [project {event.project}]" if event.project else ""
         say(f"{_SIGNS[event.kind]} {one_line((event.text or event.previous_text or '') + detail)}")
     for line in result.notes:
         note(line)

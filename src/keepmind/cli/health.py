@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,7 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
         if stale := sum(callers.with_stale_terms(tx).values()):
             checks.append(Check("terms", "warning", f"{stale:,} older passages wait for stems; run `keepmind index`"))
 
-    held, limit = len(caller.facts.list()), caller.facts.limit
+    held, limit = max(Counter(fact.project for fact in caller.facts.list()).values(), default=0), caller.facts.limit
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
     checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
     misspelt = [Check("tools", "warning", warning) for warning in misspelt_tools(memory.settings.tools)]

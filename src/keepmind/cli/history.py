@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import note, one_line, print_json, print_table, read_metadata, read_time, use_timezone, when
+from keepmind.cli.output import (
+    note,
+    one_line,
+    print_json,
+    print_table,
+    read_metadata,
+    read_time,
+    use_timezone,
+    when,
+    without_empty,
+)
+from keepmind.errors import InvalidInput
 
 
 def recall(
@@ -23,6 +34,7 @@ def recall(
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="Read and show times in this zone, such as Europe/Lisbon.")
     ] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project and what is general.")] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show the parts of each score.")] = False,
 ) -> None:
     """Find what was said."""
@@ -30,7 +42,7 @@ def recall(
     use_timezone(zone := default if timezone is None else timezone)
     period = read_time(since, "since"), read_time(until, "until", end_of_day=True)
     hits = run.caller.recall(
-        query, limit, conversation, *period, role=role, metadata=read_metadata(metadata), timezone=zone
+        query, limit, conversation, *period, role=role, project=project, metadata=read_metadata(metadata), timezone=zone
     )
     # An encoder that fails has logged its own warning.
     if hits.notice and not run.memory.encoders.enabled:
@@ -38,7 +50,7 @@ def recall(
     if run.json:
         print_json(hits)
     elif not hits:
-        facts_match = run.caller.facts.search(query, 1)
+        facts_match = run.caller.facts.search(query, 1, project=project)
         note("No message matches." + (" A fact does: search them with `keepmind facts QUERY`." if facts_match else ""))
     else:
         rows = []
@@ -56,18 +68,26 @@ def conversations(
         int | None, typer.Option(help="The most to show. Default: all conversations, 50 messages.")
     ] = None,
     before: Annotated[str | None, typer.Option(metavar="MESSAGE_ID", help="Show the messages before this.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="List only this project's.")] = None,
 ) -> None:
     """List the conversations, or read one."""
+    if id is not None and project is not None:
+        raise InvalidInput("--project chooses among the conversations. Leave it out to read one.")
     if id is not None:
         return _show_messages(run, id, before, 50 if limit is None else limit)
-    found = [chat.seen for chat in run.caller.conversations.list(limit=limit)]
+    found = [chat.seen for chat in run.caller.conversations.list(limit=limit, project=project)]
     if run.json:
         print_json(found)
+    elif not found and project:
+        note("That project has no conversations.")
     elif not found:
         note("No conversations yet. Start one with `keepmind chat`, or bring some in with `keepmind import`.")
     else:
-        rows = [(info.id, when(info.updated_at), f"{info.message_count:,}", info.name or "") for info in found]
-        print_table(("ID", "ACTIVE", "MESSAGES", "NAME"), rows, wrapped="NAME")
+        rows = [
+            (info.id, when(info.updated_at), f"{info.message_count:,}", info.project or "", info.name or "")
+            for info in found
+        ]
+        print_table(*without_empty(("ID", "ACTIVE", "MESSAGES", "PROJECT", "NAME"), rows, "PROJECT"), wrapped="NAME")
     return None
 
 

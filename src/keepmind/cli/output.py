@@ -38,6 +38,14 @@ def when(moment: datetime) -> str:
     return f"{in_zone(moment, _zone.get()):%Y-%m-%d %H:%M}"
 
 
+def without_empty(
+    headers: Sequence[str], rows: Sequence[Sequence[str]], *optional: str
+) -> tuple[list[str], list[list[str]]]:
+    """Return the headers and rows of a table, without those of the optional columns that no row fills."""
+    kept = [at for at, header in enumerate(headers) if header not in optional or any(row[at] for row in rows)]
+    return [headers[at] for at in kept], [[row[at] for at in kept] for row in rows]
+
+
 def read_time(text: str | None, option: str, *, end_of_day: bool = False) -> datetime | None:
     """Read the time given to an option. Without a zone it is in the command's, like the times that are printed."""
     zone = _zone.get()

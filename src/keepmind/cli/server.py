@@ -92,10 +92,11 @@ def _parse_lifetime(text: str | None) -> timedelta | None:
 def mcp(
     run: Invocation,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="Offer only this channel's tools.")] = None,
+    project: Annotated[str | None, typer.Option(metavar="NAME", help="Work in this project.")] = None,
 ) -> None:
     """Serve the memory tools to an MCP client, on standard input and output."""
     from keepmind.server.mcp.service import serve_stdio
     from keepmind.sync import BackgroundSync
 
     run.enter_context(BackgroundSync(run.memory, run.caller.name))
-    serve_stdio(run.caller, channel)
+    serve_stdio(run.caller, channel, project)

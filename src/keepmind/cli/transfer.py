@@ -36,6 +36,9 @@ def import_(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report what would be imported.")] = False,
     dates: Annotated[DateOrder | None, typer.Option(help="How to read a date such as 01/02/2024.")] = None,
     index_after: Annotated[bool, typer.Option("--index/--no-index", help="Make the vectors afterwards.")] = True,
+    project: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For what comes from another system without one.")
+    ] = None,
 ) -> None:
     """Import chats and memories. The format is detected."""
     from keepmind.transfer import Upload, import_files
@@ -46,6 +49,7 @@ def import_(
             run.caller,
             given,
             dry_run=dry_run,
+            project=project,
             dates=dates.value if dates else None,
             progress=lambda step: show(step.stage.capitalize(), step.done, step.total),
         )

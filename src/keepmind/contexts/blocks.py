@@ -5,7 +5,7 @@ Each block says that it holds data. The text inside is escaped, so that it canno
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
 from keepmind._util.clock import in_zone
@@ -88,7 +88,11 @@ def minute(at: datetime, zone: tzinfo) -> str:
 
 
 def fact_line(fact: Fact) -> str:
-    labels = (fact.id, f"{fact.updated_at:%Y-%m-%d}", fact.topic, "pinned" if fact.pinned else None)
+    holds = (
+        "this project" if fact.project else None,
+        f"until {minute(fact.expires_at, UTC)}" if fact.expires_at else None,
+    )
+    labels = (fact.id, f"{fact.updated_at:%Y-%m-%d}", fact.topic, "pinned" if fact.pinned else None, *holds)
     others = (f"\n  Unresolved conflict; an edit of {other.at:%Y-%m-%d} says: {other.text}" for other in fact.conflicts)
     return entry_line(labels, fact.text + "".join(others))
 

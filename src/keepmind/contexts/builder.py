@@ -48,7 +48,8 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     share = budgeting.allot(demand, budget.room)
     query = _query(demand.request)
 
-    standing, chosen = _facts(material, share.facts, partial(search_facts, runtime, caller, query) if query else list)
+    search = partial(search_facts, runtime, caller, query, material.projects)
+    standing, chosen = _facts(material, share.facts, search if query else list)
     aside = blocks.FACTS.around(line for _, line in chosen)
     quoted = _quotations(runtime, caller, here, material, share, query)
     aside = "\n\n".join(filter(None, [aside, quoted.text]))
@@ -158,7 +159,8 @@ def _quotations(
         search = partial(recall_for_model, runtime, caller, query, hits_for(room))
         if demand.has_older or not demand.complete or len(share.history) < len(demand.history):
             visible = (here, _window_start(material, share)) if here else None
-            found = search(SearchFilter(None if material.recall == "caller" else here, visible_from=visible))
+            only = None if material.recall == "caller" else here
+            found = search(SearchFilter(only, visible_from=visible, projects=material.projects))
         found = _with_cut_out(found, search, here, share.history)
     return Selection(found, Quoting(material.zone, here or ""), query, room, room)
 

@@ -8,6 +8,7 @@ from typing import get_args
 
 from keepmind._util.checks import storable
 from keepmind._util.clock import zone_of
+from keepmind._util.projects import Projects, seen_from
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
 from keepmind.contexts.dating import Calendar
@@ -17,7 +18,7 @@ from keepmind.contexts.values import Budget
 from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
-from keepmind.facts.values import Fact
+from keepmind.facts.values import Fact, FactFilter
 from keepmind.messages import withheld
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message
@@ -68,6 +69,7 @@ class Material:
     memory_enabled: bool
     recall: str
     zone: tzinfo
+    projects: Projects
     calendar: Calendar | None = None
 
     @property
@@ -84,7 +86,8 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     with runtime.db.read() as tx:
         info = catalog.get(tx, caller, here) if here else None
         enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
-        facts = [cached.record.fact for cached in runtime.facts_of(tx, caller).ordered] if enabled else []
+        projects = seen_from(info.project if info else None)
+        facts = [each.record.fact for each in runtime.facts_for_model(tx, caller, FactFilter(projects)) if enabled]
         summary = summaries.latest(tx, caller, here)
         # References are resolved by id, so these have one until then.
         pending = (draft.as_message(f"unstored {at}", here, at) for at, draft in enumerate(frame.pending, UNSTORED))
@@ -124,7 +127,9 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         recent=recent,
     )
     count = info.message_count if info else 0
-    return Material(demand, rules, system, lines, summary, count, window.last_position, enabled, recall, zone, calendar)
+    return Material(
+        demand, rules, system, lines, summary, count, window.last_position, enabled, recall, zone, projects, calendar
+    )
 
 
 class _Window:

@@ -5,10 +5,11 @@ from datetime import date
 from functools import partial
 
 from keepmind._util.checks import check_count, check_id, check_query
+from keepmind._util.projects import Projects, check_project
 from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput
 from keepmind.facts import matching
-from keepmind.facts.values import Fact
+from keepmind.facts.values import Fact, FactFilter
 from keepmind.messages import withheld
 from keepmind.messages.message import Message
 from keepmind.recall.values import ROLES, Findings, FoundPassage, ScoreParts, SearchFilter
@@ -114,6 +115,8 @@ def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
         check_id(within.conversation, "conversation")
     for id in within.exclude:
         check_id(id, "exclude")
+    for project in within.projects or ():
+        check_project(project)
     for role in within.roles:
         if role not in ROLES:
             raise InvalidInput(f"role must be one of {', '.join(ROLES)}, not {role!r:.40}.", param="role")
@@ -122,12 +125,11 @@ def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
     return within if within.timezone is not None else replace(within, timezone=runtime.settings.timezone)
 
 
-def search_facts(runtime: Runtime, caller: str, query: str) -> list[Fact]:
-    """Best first. An empty query gives them all, oldest first."""
-    query = check_query(query)
+def search_facts(runtime: Runtime, caller: str, query: str, projects: Projects) -> list[Fact]:
+    """Those of a model's facts that match, best first."""
     with runtime.db.read() as tx:
-        facts = runtime.facts_of(tx, caller)
-    return matching.search(facts.ordered, query, runtime.encoders) if query.strip() else facts.as_of()
+        facts = runtime.facts_for_model(tx, caller, FactFilter(projects))
+    return matching.search(facts, check_query(query), runtime.encoders)
 
 
 def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[FoundPassage]) -> tuple[Hit, ...]:
@@ -135,12 +137,16 @@ def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[Found
         return ()
     messages = reading.by_id(tx, caller, {each.message_id for each in found})
     revised = runtime.facts_of(tx, caller).revised
+    projects = catalog.projects(tx, caller) if any(each.record.fact.project for each in revised) else {}
     hits = []
     for id, start, end, score, parts in found:
         message = withheld.masked(messages[id])
         span = withheld.masked_span(messages[id], (start, end))
         excerpt = message.text[slice(*span)].strip()
-        if newer := matching.superseding(revised, excerpt) if revised else ():
+        holding = [
+            each for each in revised if each.record.fact.project in (None, projects.get(message.conversation_id))
+        ]
+        if newer := matching.superseding(holding, excerpt) if holding else ():
             excerpt = f"[{message.timestamp:%Y-%m-%d}, superseded] {excerpt}"
         hits.append(Hit(message, message.conversation_id, score, excerpt, parts, span, newer, (start, end)))
     return tuple(hits)

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, func, insert, select, tuple_, update
 from keepmind import limits
 from keepmind._util.checks import check_json
 from keepmind._util.clock import from_micros, now_micros
+from keepmind._util.projects import Projects
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.store import callers
@@ -35,6 +36,7 @@ class ConversationInfo:
         updated_at: When it was last written to.
         message_count: Its messages, without the archived ones.
         version: Changes whenever messages are withheld, erased, archived or restored.
+        project: The project that it belongs to, or `None` if it is general.
     """
 
     caller: str
@@ -48,6 +50,7 @@ class ConversationInfo:
     updated_at: datetime
     message_count: int
     version: int
+    project: str | None = None
 
 
 class Options(TypedDict, total=False):
@@ -56,6 +59,7 @@ class Options(TypedDict, total=False):
     memory_enabled: bool
     model: str | None
     metadata: str
+    project: str | None
 
 
 THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
@@ -64,14 +68,17 @@ _FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
 _MEMORY_OFF = select(conversations.c.id).where(
     conversations.c.caller == bindparam("owner"), conversations.c.memory_enabled == 0
 )
+_IN_PROJECTS = select(conversations.c.id, conversations.c.project).where(
+    conversations.c.caller == bindparam("owner"), conversations.c.project.is_not(None)
+)
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
 
 def _decode(row: Any) -> ConversationInfo:
-    caller, id, name, by_model, enabled, model, metadata, created, updated, count, version = row
+    caller, id, name, by_model, enabled, model, metadata, created, updated, count, version, project = row
     times = from_micros(created), from_micros(updated)
     return ConversationInfo(
-        caller, id, name, bool(by_model), bool(enabled), model, json.loads(metadata), *times, count, version
+        caller, id, name, bool(by_model), bool(enabled), model, json.loads(metadata), *times, count, version, project
     )
 
 
@@ -96,7 +103,7 @@ def create(tx: Transaction, caller: str, id: str, name: str | None, *, at: int |
         refuse_taken_name(tx, caller, id, name)
     at = now_micros() if at is None else at
     row: dict[str, Any] = dict.fromkeys(conversations.c.keys(), 0)
-    row.update(caller=caller, id=id, name=name, memory_enabled=1, model=None, metadata="{}", turn_id=None)
+    row.update(caller=caller, id=id, name=name, memory_enabled=1, model=None, metadata="{}", turn_id=None, project=None)
     row.update(created_at=at, updated_at=at, version=callers.new_epoch())
     tx.execute(insert(conversations), [row])
     return get(tx, caller, id)
@@ -109,6 +116,16 @@ def last_position(tx: Transaction, caller: str, id: str) -> int:
 
 def with_memory_off(tx: Transaction, caller: str) -> set[str]:
     return {row[0] for row in tx.execute(_MEMORY_OFF, owner=caller)}
+
+
+def projects(tx: Transaction, caller: str) -> dict[str, str]:
+    """The project of each conversation that has one, by id."""
+    return {row.id: row.project for row in tx.execute(_IN_PROJECTS, owner=caller)}
+
+
+def outside(tx: Transaction, caller: str, seen: Projects | None) -> set[str]:
+    """The conversations of other projects than these. The general ones are never among them."""
+    return set() if seen is None else {id for id, project in projects(tx, caller).items() if project not in seen}
 
 
 def with_metadata(tx: Transaction, caller: str) -> dict[str, Mapping[str, Any]]:
@@ -191,13 +208,21 @@ def free_name(tx: Transaction, caller: str, name: str) -> str:
 
 
 def page(
-    tx: Transaction, caller: str | None, *, after: str | None, limit: int | None, query: str | None
+    tx: Transaction,
+    caller: str | None,
+    *,
+    after: str | None,
+    limit: int | None,
+    query: str | None,
+    projects: Projects | None = None,
 ) -> Page[ConversationInfo]:
     """The most recently active first; every caller's when `caller` is `None`. `after` is a cursor or an id."""
     order = conversations.c["updated_at", "caller", "id"]
     statement = select(*_COLUMNS).order_by(*(column.desc() for column in order))
     if caller is not None:
         statement = statement.where(conversations.c.caller == caller)
+    if projects is not None:
+        statement = statement.where(func.coalesce(conversations.c.project, "").in_([each or "" for each in projects]))
     if after is not None:
         statement = statement.where(tuple_(*order) < _read_cursor(tx, caller, after))
     if query:

@@ -30,7 +30,7 @@ def said(tx: Transaction, caller: str, within: SearchFilter, limit: int) -> tupl
     until = reading.END if within.until is None else within.until
     if within.conversation is None:
         rows = tx.execute(_IN_PERIOD, caller=caller, since=since, until=until).all()
-        hidden = catalog.with_memory_off(tx, caller).union(within.exclude)
+        hidden = catalog.with_memory_off(tx, caller).union(within.exclude, catalog.outside(tx, caller, within.projects))
     else:
         rows = tx.execute(_OF_ONE, caller=caller, since=since, until=until, conversation=within.conversation).all()
         hidden = set()

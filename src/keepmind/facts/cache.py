@@ -2,14 +2,15 @@
 
 import threading
 from collections import OrderedDict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from keepmind._util.clock import now_micros
 from keepmind.facts.items import FactRecord
-from keepmind.facts.reader import FactReader
+from keepmind.facts.reader import END, FactReader
 from keepmind.facts.scope import Scope
-from keepmind.facts.values import Fact
+from keepmind.facts.values import Fact, FactFilter
 from keepmind.facts.wording import telling_terms
 from keepmind.recall.terms import generous_terms, terms_of
 from keepmind.store.database import Transaction
@@ -48,7 +49,7 @@ class CachedFact:
 
 @dataclass(frozen=True)
 class FactSnapshot:
-    """A scope's facts by id, at one position of its log."""
+    """A scope's living facts by id, at one position of its log."""
 
     epoch: int = 0
     position: int = 0
@@ -64,6 +65,16 @@ class FactSnapshot:
         records = (each.record if micros is None else each.record.as_of(micros) for each in self.ordered)
         return [record.fact for record in records if record]
 
+    def within(self, wanted: FactFilter) -> "FactSnapshot":
+        """Only the facts that pass the filter."""
+        passing = {id: cached for id, cached in self.by_id.items() if wanted.allows(cached.record.fact)}
+        return self if len(passing) == len(self.by_id) else replace(self, by_id=passing)
+
+    @cached_property
+    def next_expiry(self) -> int:
+        times = (cached.record.expires_at for cached in self.by_id.values())
+        return min((time for time in times if time is not None), default=END)
+
     @cached_property
     def revised(self) -> list[CachedFact]:
         return [cached for cached in self.by_id.values() if len(cached.record.revisions) > 1 and cached.past_terms]
@@ -75,12 +86,12 @@ class FactCache:
         self._lock = threading.Lock()
 
     def current(self, tx: Transaction, scope: Scope) -> FactSnapshot:
-        state = scope.state(tx)
+        state, now = scope.state(tx), now_micros()
         known = self._snapshots.get(scope) or FactSnapshot()
-        if (known.epoch, known.position) == (state.fact_epoch, state.fact_position):
+        if (known.epoch, known.position) == (state.fact_epoch, state.fact_position) and now < known.next_expiry:
             return known
         reader = FactReader(tx, scope)
-        if known.epoch == state.fact_epoch and known.position < state.fact_position:
+        if known.epoch == state.fact_epoch and known.position <= state.fact_position:
             touched = {entry.fact_id for entry in reader.log(after=known.position)}
             facts, fresh = dict(known.by_id), reader.records(touched)
             for id in touched.union(*(record.ids for record in fresh)):
@@ -88,7 +99,8 @@ class FactCache:
         else:
             facts, fresh = {}, reader.all()
         facts.update((record.id, CachedFact(record)) for record in fresh)
-        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, facts)
+        living = {id: cached for id, cached in facts.items() if not cached.record.has_expired(now)}
+        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, living)
         with self._lock:
             self._snapshots[scope] = snapshot
             self._snapshots.move_to_end(scope)

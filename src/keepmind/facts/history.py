@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from keepmind.facts.items import Alias, Tombstone
+from keepmind._util.clock import now_micros
+from keepmind.facts.items import Revision, Tombstone
 from keepmind.facts.reader import END, FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Event
@@ -20,6 +21,7 @@ def page(reader: FactReader, caller: str, before: str | None, limit: int) -> Pag
     """The newest `limit` events before the one with the id `before`, oldest first."""
     start, end = reader.scope.state(reader.tx).history_start, END if before is None else reader.position_of(before)
     events: list[Event] = []
+    now = now_micros()
     while len(events) <= limit and (
         entries := reader.log(after=start, before=end, limit=min(limit, 999) + 1, newest=True)
     ):
@@ -27,9 +29,10 @@ def page(reader: FactReader, caller: str, before: str | None, limit: int) -> Pag
         records = {id: each for each in reader.records(entry.fact_id for entry in entries) for id in each.ids}
         older = []
         for item in reader.items(entries):
-            if not isinstance(item, Alias):
-                event = item.event() if isinstance(item, Tombstone) else records[item.fact_id].event(item)
-                older.append(_for_caller(event, item.author, reader.scope, caller))
+            if isinstance(item, Tombstone):
+                older.append(_for_caller(item.event(), item.author, reader.scope, caller))
+            elif isinstance(item, Revision) and not records[item.fact_id].has_expired(now):
+                older.append(_for_caller(records[item.fact_id].event(item), item.author, reader.scope, caller))
         events[:0] = older
     return Page(tuple(events[-limit:]), events[-limit].id if len(events) > limit else None)
 

@@ -1,12 +1,32 @@
 """The immutable items that facts are made of, and the pure rules that turn a set of them into a fact."""
 
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, NamedTuple
 
-from keepmind._util.clock import from_micros
+from keepmind._util.clock import from_micros, to_micros
 from keepmind.facts.values import Alternative, Event, Fact
+
+OPTIONAL_FIELDS = ("project", "metadata", "expires_at")
+"""The fields that most revisions leave empty. Those are then neither stored nor sent."""
+
+
+class Content(NamedTuple):
+    """All that a revision says of its fact. `expires_at` is in microseconds."""
+
+    text: str
+    topic: str | None = None
+    pinned: bool = False
+    project: str | None = None
+    metadata: Mapping[str, Any] = {}
+    expires_at: int | None = None
+
+    @classmethod
+    def of(cls, fact: Fact) -> "Content":
+        expires_at = None if fact.expires_at is None else to_micros(fact.expires_at)
+        return cls(fact.text, fact.topic, fact.pinned, fact.project, fact.metadata, expires_at)
 
 
 @dataclass(frozen=True)
@@ -23,23 +43,31 @@ class Revision:
     actor: str
     author: str
     at: int
+    project: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    expires_at: int | None = None
 
     @property
-    def content(self) -> tuple[str, str | None, bool]:
-        return self.text, self.topic, self.pinned
+    def options(self) -> dict[str, Any]:
+        """Those of the `OPTIONAL_FIELDS` that are set."""
+        return {name: value for name in OPTIONAL_FIELDS if (value := getattr(self, name)) not in (None, {})}
 
 
 @dataclass(frozen=True)
 class Tombstone:
+    """A fact is gone for good: forgotten, or else `expired` at the time `at`, which withholds nothing."""
+
     fact_id: str
     reason: str | None
     actor: str
     author: str
     at: int
+    expired: bool = False
 
     @property
     def id(self) -> str:
-        return self.fact_id
+        """An expired fact can still be forgotten on another device, and that is another item."""
+        return f"{self.fact_id}_expired" if self.expired else self.fact_id
 
     def event(self) -> Event:
         return Event(self.id, "deleted", self.fact_id, None, None, self.reason, self.actor, from_micros(self.at))
@@ -62,6 +90,11 @@ Item = Revision | Tombstone | Alias
 def same_text(text: str) -> str:
     """Texts that are equal in this form are the same fact."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def sameness(fact: Fact | Content) -> tuple[str | None, str]:
+    """Facts that are equal in this form repeat each other."""
+    return fact.project, same_text(fact.text)
 
 
 def groups_of(pairs: Iterable[tuple[str, str]]) -> dict[str, frozenset[str]]:
@@ -139,16 +172,31 @@ class FactRecord:
         del others[same_text(winner.text)]
         # If devices agree on the text, each one's change of topic or pin is kept.
         agreeing = tuple(each for each in self._latest if each not in self.heads or same_text(each.text) not in others)
+        expiries = [each for each in self._values_of("expires_at") if each is not None]
         return Fact(
             id=self.id,
             text=winner.text,
             topic=next((head.topic for head in self._standing(agreeing, "topic") if head.topic), None),
             pinned=any(head.pinned for head in self._standing(agreeing, "pinned")),
             revision=len(self.revisions),
-            conflicts=tuple(Alternative(*head.content, from_micros(head.at)) for head in others.values()),
+            conflicts=tuple(Alternative(e.text, e.topic, e.pinned, from_micros(e.at)) for e in others.values()),
             created_at=from_micros(min(revision.at for revision in self.revisions)),
             updated_at=from_micros(max(each.at for each in self._latest)),
+            project=next(filter(None, self._values_of("project")), None),
+            metadata={key: value for each in reversed(self._values_of("metadata")) for key, value in each.items()},
+            expires_at=from_micros(max(expiries)) if expiries else None,
         )
+
+    def _values_of(self, field: str) -> list[Any]:
+        """The values in force, the winner's first. They hold whichever text wins."""
+        return [getattr(each, field) for each in self._standing(self._latest, field)]
+
+    @cached_property
+    def expires_at(self) -> int | None:
+        return Content.of(self.fact).expires_at
+
+    def has_expired(self, now: int) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
 
     def event(self, revision: Revision) -> Event:
         parent = next(iter(revision.parents), None)
@@ -162,6 +210,7 @@ class FactRecord:
             reason=revision.reason,
             actor=revision.actor,
             at=from_micros(revision.at),
+            project=revision.project,
         )
 
     def as_of(self, micros: int) -> "FactRecord | None":
@@ -186,5 +235,5 @@ def records_of(items: Iterable[Item]) -> list[FactRecord]:
 
 
 def forgotten_in(items: Iterable[Item]) -> set[str]:
-    """The ids of the facts that these items bury."""
-    return {item.fact_id for item in items if isinstance(item, Tombstone)}
+    """The ids of the facts that these items forget."""
+    return {item.fact_id for item in items if isinstance(item, Tombstone) and not item.expired}

@@ -1,5 +1,6 @@
 """Reading one scope's facts from the store."""
 
+import hashlib
 import json
 import zlib
 from collections import defaultdict
@@ -10,18 +11,19 @@ from sqlalchemy import (
     BigInteger,
     BindParameter,
     ColumnElement,
-    Exists,
     Subquery,
     bindparam,
     exists,
     func,
     literal,
+    or_,
     select,
     union,
 )
 
+from keepmind._util.clock import now_micros
 from keepmind.errors import NotFound
-from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of, same_text
+from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of, same_text, sameness
 from keepmind.facts.scope import Scope
 from keepmind.facts.tables import aliases, fact_log, facts, revisions, tombstones
 from keepmind.store import texts
@@ -68,7 +70,11 @@ _ALL = Statement(_ACTIVE)
 _IN_BUCKET = Statement(_ACTIVE.where(facts.c.text_bucket == bindparam("bucket")))
 _CROWDED = select(facts.c.text_bucket).where(facts.c.caller == _SCOPE).group_by(facts.c.text_bucket)
 _SHARING = Statement(_ACTIVE.where(facts.c.text_bucket.in_(_CROWDED.having(func.count() > 1).correlate(None))))
-_COUNT = Statement(select(func.count()).select_from(facts).where(facts.c.caller == _SCOPE))
+_UNEXPIRED = or_(facts.c.expires_at.is_(None), facts.c.expires_at > bindparam("now"))
+_LIVING = select(func.count()).select_from(facts).where(facts.c.caller == _SCOPE, _UNEXPIRED)
+_COUNT = Statement(_LIVING)
+_COUNT_IN = Statement(_LIVING.where(facts.c.project_key == bindparam("project")))
+_EXPIRED = select(facts.c.caller, facts.c.id).where(facts.c.expires_at <= bindparam("now"))
 
 
 def bucket_of(text: str) -> int:
@@ -76,48 +82,82 @@ def bucket_of(text: str) -> int:
     return zlib.crc32(same_text(text).encode()) & 0xFFFF
 
 
-def is_forgotten(scope: ColumnElement[str] | str, fact_id: ColumnElement[Any]) -> Exists:
-    """A test for another table's query. `scope` is a scope's key."""
-    return exists().where(tombstones.c.caller == scope, tombstones.c.fact_id == fact_id)
+def key_of(project: str | None) -> int:
+    """Stands for a project in the table of facts, whose rows must hold no text. It is 0 for the general facts."""
+    return 0 if project is None else int.from_bytes(hashlib.blake2b(project.encode(), digest_size=7).digest()) + 1
+
+
+def kind_of(tombstone: Tombstone) -> str:
+    """Its kind in the log."""
+    return "expiry" if tombstone.expired else "tombstone"
+
+
+def expired_ids(tx: Transaction) -> dict[Scope, list[str]]:
+    """The facts of every scope that have expired and are still stored."""
+    found: defaultdict[Scope, list[str]] = defaultdict(list)
+    for key, id in tx.execute(_EXPIRED, now=now_micros()):
+        found[Scope.from_key(key)].append(id)
+    return found
+
+
+def is_gone(
+    scope: ColumnElement[str] | str, kind: ColumnElement[Any], fact_id: ColumnElement[Any]
+) -> ColumnElement[bool]:
+    """A test for another table's query: whether an entry of the log has lost its item. `scope` is a scope's key."""
+    buried = exists().where(tombstones.c.caller == scope, tombstones.c.fact_id == fact_id)
+    return ((kind == "revision") & buried) | ((kind == "expiry") & buried.where(tombstones.c.expired == 0))
 
 
 def living_log(scope: Scope, after: int) -> Subquery:
     """A source for another table's query: the log after a position, without forgotten facts' revisions."""
     log = fact_log.c
-    living = (log.kind != "revision") | ~is_forgotten(scope.key, log.fact_id)
+    living = ~is_gone(scope.key, log.kind, log.fact_id)
     return select(fact_log).where(log.caller == scope.key, log.position > literal(after, BigInteger), living).subquery()
 
 
 class FactReader:
-    """One scope's facts, as one transaction sees them."""
+    """One scope's facts, as one transaction sees them.
+
+    An expired fact stays stored until a sweep. Only `stored`, `records` and the log's items still have it.
+    """
 
     def __init__(self, tx: Transaction, scope: Scope) -> None:
         self.tx = tx
         self.scope = scope
 
     def count(self) -> int:
-        return int(self.tx.run(_COUNT, scope=self.scope.key)[0][0])
+        return int(self.tx.run(_COUNT, scope=self.scope.key, now=now_micros())[0][0])
 
-    def all(self, *, through: int = END) -> list[FactRecord]:
-        """The living facts, oldest first; with `through`, as they stood at that position of the log."""
+    def count_in(self, project: str | None) -> int:
+        """The facts of this project alone, or the general ones."""
+        return int(self.tx.run(_COUNT_IN, scope=self.scope.key, now=now_micros(), project=key_of(project))[0][0])
+
+    def all(self) -> list[FactRecord]:
+        """The living facts, oldest first."""
+        return _unexpired(self.stored())
+
+    def stored(self, *, through: int = END) -> list[FactRecord]:
+        """The facts that are not erased, oldest first; with `through`, as they stood at that position of the log."""
         found = self.records((row[0] for row in self.tx.run(_ALL, scope=self.scope.key)), through=through)
         return sorted(found, key=lambda record: (record.fact.created_at, record.id))
 
     def get(self, id: str) -> FactRecord:
-        if found := self.records([id]):
+        if found := _unexpired(self.records([id])):
             return found[0]
-        raise NotFound(f"There is no fact with the id {id!r}.", param="id")
+        raise missing(id)
 
-    def with_text(self, text: str) -> list[FactRecord]:
+    def with_text(self, text: str, project: str | None = None) -> list[FactRecord]:
+        """Those of this project alone, or of the general facts."""
         near = self.tx.run(_IN_BUCKET, scope=self.scope.key, bucket=bucket_of(text))
-        return [each for each in self.records(row[0] for row in near) if same_text(each.fact.text) == same_text(text)]
+        found = _unexpired(self.records(row[0] for row in near))
+        return [each for each in found if sameness(each.fact) == (project, same_text(text))]
 
     def sharing_a_bucket(self) -> list[FactRecord]:
         """The only facts that can have the text of another."""
-        return self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope.key))
+        return _unexpired(self.records(row[0] for row in self.tx.run(_SHARING, scope=self.scope.key)))
 
     def records(self, ids: Iterable[str], *, through: int = END) -> list[FactRecord]:
-        """The living facts that have any of these ids."""
+        """The stored facts that have any of these ids."""
         if not (wanted := set(ids)):
             return []
         links = self.aliases_around(wanted)
@@ -148,7 +188,20 @@ class FactReader:
         return found
 
     def tombstones(self, ids: Iterable[str]) -> dict[str, Tombstone]:
-        return {row[0]: Tombstone(*row) for row in self.tx.run(_TOMBSTONES, scope=self.scope.key, ids=list(ids))}
+        rows = self.tx.run(_TOMBSTONES, scope=self.scope.key, ids=list(ids))
+        return {
+            id: Tombstone(id, why, actor, author, at, bool(expired)) for id, why, actor, author, at, expired in rows
+        }
+
+    def unswept(self) -> set[str]:
+        """The ids of the facts that have expired and are still stored."""
+        rows = self.tx.execute(_EXPIRED.where(facts.c.caller == self.scope.key), now=now_micros())
+        return {id for record in self.records(row.id for row in rows) for id in record.ids}
+
+    def swept(self) -> list[str]:
+        """The ids of the facts that were erased because they expired."""
+        expired = select(tombstones.c.fact_id).where(tombstones.c.caller == self.scope.key, tombstones.c.expired == 1)
+        return list(self.tx.execute(expired).scalars())
 
     def log(self, *, after: int = 0, before: int = END, limit: int = END, newest: bool = False) -> list[LogEntry]:
         """The oldest, or the newest, `limit` entries between two positions. Either way they come oldest first."""
@@ -157,7 +210,7 @@ class FactReader:
         return [LogEntry(*row) for row in sorted(rows)]
 
     def forgotten(self) -> dict[str, int]:
-        """The ids of the forgotten facts, each with its last position in the log."""
+        """The ids of the forgotten and the swept facts, each with its last position in the log."""
         positions = {entry.fact_id: entry.position for entry in self.log()}
         return {id: positions[id] for id in self.tombstones(positions)}
 
@@ -170,7 +223,16 @@ class FactReader:
     def items(self, entries: list[LogEntry]) -> list[Item]:
         """The items that these entries name. A forgotten fact has no revisions left."""
         ids = {entry.fact_id for entry in entries}
-        known: dict[tuple[str, str], Item] = {("tombstone", id): each for id, each in self.tombstones(ids).items()}
+        known: dict[tuple[str, str], Item] = {(kind_of(each), each.id): each for each in self.tombstones(ids).values()}
         known.update((("revision", each.id), each) for each in self.revisions(ids))
         known.update((("alias", each.id), each) for each in self.aliases_around(ids))
         return [known[key] for entry in entries if (key := (entry.kind, entry.item_id)) in known]
+
+
+def missing(id: str) -> NotFound:
+    return NotFound(f"There is no fact with the id {id!r}.", param="id")
+
+
+def _unexpired(records: list[FactRecord]) -> list[FactRecord]:
+    now = now_micros()
+    return [record for record in records if not record.has_expired(now)]

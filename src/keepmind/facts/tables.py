@@ -2,8 +2,8 @@
 
 from keepmind.store.statement import define
 
-facts = define("facts", "caller id text_bucket")
+facts = define("facts", "caller id text_bucket project_key expires_at")
 revisions = define("revisions", "caller fact_id id parents actor author at position")
-tombstones = define("tombstones", "caller fact_id reason actor author at")
+tombstones = define("tombstones", "caller fact_id reason actor author at expired")
 aliases = define("aliases", "caller fact_id id revision_id other_fact_id other_revision_id")
 fact_log = define("fact_log", "caller position nonce kind fact_id item_id")

@@ -1,8 +1,11 @@
 """Facts and their events, as callers see them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
+
+from keepmind._util.projects import Projects
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class Fact:
         created_at: When it was first saved.
         updated_at: When it last changed.
         similar: Only on the result of `add`: the other facts that this one resembles.
+        project: The project that it holds in, or `None` if it is general.
+        metadata: Your own JSON values.
+        expires_at: When it stops being true, if ever.
     """
 
     id: str
@@ -47,6 +53,33 @@ class Fact:
     created_at: datetime
     updated_at: datetime
     similar: tuple["Fact", ...] = field(default=(), compare=False)
+    project: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class FactFilter:
+    """Which facts a list or a search may give.
+
+    Attributes:
+        projects: Only those of these projects, where `None` stands for the general ones. By default, all.
+        metadata: Only those with all of these values.
+    """
+
+    projects: Projects | None = None
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+
+    def allows(self, fact: Fact) -> bool:
+        """Whether the fact passes."""
+        if self.projects is not None and fact.project not in self.projects:
+            return False
+        return all(key in fact.metadata and _equal(fact.metadata[key], value) for key, value in self.metadata.items())
+
+
+def _equal(left: object, right: object) -> bool:
+    """As JSON has it, where true is not 1."""
+    return left == right and isinstance(left, bool) == isinstance(right, bool)
 
 
 @dataclass(frozen=True)
@@ -66,6 +99,7 @@ class Event:
             in part.
         erased: Only on the result of `forget`: how many messages `with_sources` erased.
         remainder_id: Only on the result of `forget`: the id of the fact that holds its `remainder`.
+        project: The fact's project after the change. For a deletion it is only on the result of `forget`.
     """
 
     id: str
@@ -79,6 +113,7 @@ class Event:
     withheld: int = 0
     erased: int = 0
     remainder_id: str | None = None
+    project: str | None = None
 
 
 @dataclass(frozen=True)

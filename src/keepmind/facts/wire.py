@@ -7,12 +7,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from keepmind import limits
-from keepmind._util.checks import check_flag, check_line, check_text
+from keepmind._util.checks import check_flag, check_line, check_metadata, check_text
 from keepmind._util.clock import to_micros
+from keepmind._util.projects import check_project
 from keepmind.errors import InvalidInput, LimitExceeded
-from keepmind.facts.items import Alias, Item, Revision, Tombstone
+from keepmind.facts.items import OPTIONAL_FIELDS, Alias, Item, Revision, Tombstone
 
 _KINDS: dict[str, type[Item]] = {"revision": Revision, "tombstone": Tombstone, "alias": Alias}
+_OPTIONAL = {*OPTIONAL_FIELDS, "expired"}
 _MOST_PARENTS = 10_000
 # A day inside the calendar, so that every time zone can show them.
 _TIMES = range(to_micros(datetime(1, 1, 2, tzinfo=UTC)), to_micros(datetime(9999, 12, 30, tzinfo=UTC)))
@@ -20,14 +22,16 @@ _ID_TAIL = re.compile("[0-9A-Za-z]{1,64}")
 
 
 def item_to_json(item: Item) -> dict[str, Any]:
-    return {"kind": type(item).__name__.lower(), **vars(item)}
+    """Optional fields that are not set are left out, so a plain item reads as it does in the first version of sync."""
+    unset = {name for name in _OPTIONAL if (value := getattr(item, name, None)) is False or value in (None, {})}
+    return {"kind": type(item).__name__.lower(), **{key: each for key, each in vars(item).items() if key not in unset}}
 
 
 def item_from_json(value: object, where: str = "item") -> Item:
     kind = _KINDS.get(str(value.get("kind"))) if isinstance(value, dict) else None
     if kind is None or not isinstance(value, dict):
         raise InvalidInput(f"{where} must be an object whose kind is revision, tombstone or alias.", param=where)
-    names = kind.__dataclass_fields__.keys()
+    names = kind.__dataclass_fields__.keys() - (_OPTIONAL - value.keys())
     if odd := names ^ (value.keys() - {"kind"}):
         problem = "lacks the field" if min(odd) in names else "has the unknown field"
         raise InvalidInput(f"{where} {problem} {min(odd)!r:.40}.", param=where)
@@ -68,7 +72,7 @@ def _parents(value: object, param: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_revision_id(each, param) for each in value))
 
 
-def _time(value: object, param: str) -> int:
+def check_micros(value: object, param: str) -> int:
     if type(value) is not int or value not in _TIMES:
         raise InvalidInput(f"{param} must be a time in the years 1 to 9999, in microseconds since 1970.", param=param)
     return value
@@ -86,5 +90,9 @@ _CHECKS: dict[str, Callable[[object, str], object]] = {
     "reason": lambda value, param: None if value is None else check_text(value, param, limits.REASON_CHARS),
     "actor": check_line,
     "author": check_line,
-    "at": _time,
+    "at": check_micros,
+    "project": check_project,
+    "metadata": check_metadata,
+    "expires_at": lambda value, param: None if value is None else check_micros(value, param),
+    "expired": check_flag,
 }

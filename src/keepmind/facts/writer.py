@@ -11,8 +11,8 @@ from keepmind._util.checks import dump_json
 from keepmind._util.clock import now_micros
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts import tables
-from keepmind.facts.items import Alias, FactRecord, Revision, Tombstone, same_text
-from keepmind.facts.reader import FactReader, bucket_of
+from keepmind.facts.items import Alias, Content, FactRecord, Revision, Tombstone, sameness
+from keepmind.facts.reader import FactReader, bucket_of, key_of, kind_of
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Change
 from keepmind.store import callers, texts
@@ -24,9 +24,9 @@ LIMIT_SETTING = "facts.limit"
 OFF_FOR_ALL = "The owner has turned the shared memory off for everyone. Only the owner can turn it on."
 
 _INSERT = {name: Insert(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")}
-_DROP_FACTS, _DROP_REVISIONS = (
+_DROP_FACTS, _DROP_REVISIONS, _DROP_TOMBSTONES = (
     Statement(delete(table).where(table.c.caller == bindparam("scope"), among(table.c[key], "ids")))
-    for table, key in ((tables.facts, "id"), (tables.revisions, "fact_id"))
+    for table, key in ((tables.facts, "id"), (tables.revisions, "fact_id"), (tables.tombstones, "fact_id"))
 )
 
 
@@ -47,27 +47,24 @@ class FactWriter(FactReader):
         if self.scope.is_shared and not self.scope.is_on_for(self.tx, self.author):
             raise Conflict(OFF_FOR_ALL)
 
-    def require_room(self, limit: int, adding: int = 1) -> None:
-        if limit and adding > 0 and (count := self.count()) + adding > limit:
+    def require_room(self, limit: int, adding: int = 1, project: str | None = None, *, already_in: int = 0) -> None:
+        """The general facts have a limit to themselves, and so have each project's.
+
+        `already_in` says how many of `adding` this transaction has stored.
+        """
+        if limit and adding > 0 and (count := self.count_in(project) - already_in) + adding > limit:
             raise LimitExceeded(
-                f"Memory holds {count:,} facts and the limit is {limit:,}, so there is no room for {adding:,} more. "
+                f"{'Memory' if project is None else f'The project {project!r}'} holds {count:,} facts and the limit "
+                f"is {limit:,}, so there is no room for {adding:,} more. "
                 "Forget one first, update one instead, or raise the setting facts.limit.",
                 param=LIMIT_SETTING,
             )
 
     def save(
-        self,
-        record: FactRecord | None,
-        text: str,
-        *,
-        topic: str | None,
-        pinned: bool,
-        reason: str | None,
-        actor: str,
-        at: int | None = None,
+        self, record: FactRecord | None, content: Content, *, reason: str | None, actor: str, at: int | None = None
     ) -> Change:
         """A new fact, or the next revision of `record`, which also resolves its conflicts."""
-        if record and not record.fact.conflicts and (text, topic, pinned) == _content(record):
+        if record and not record.fact.conflicts and dump_json(content) == dump_json(Content.of(record.fact)):
             return Change(record.fact, None)
         parents = [revision.id for revision in (*record.heads, *record.tips)] if record else []
         fact_id = record.id if record else f"fact_{secrets.token_hex(6)}"
@@ -75,7 +72,7 @@ class FactWriter(FactReader):
             f"rev_{secrets.token_hex(12)}",
             fact_id,
             tuple(dict.fromkeys(parents)),
-            *(text, topic, pinned),
+            **content._asdict(),
             reason=reason,
             actor=actor,
             author=self.author,
@@ -94,7 +91,7 @@ class FactWriter(FactReader):
             self._insert_alias(alias)
 
     def join_equal(self) -> bool:
-        """Join the facts that have the same text. Returns whether there were any."""
+        """Join the facts that have the same text, project and expiry. Returns whether there were any."""
         start = self.position
         # A join can make another edit the winner, and a third fact may have that text.
         while twins := self._equal_facts():
@@ -104,32 +101,31 @@ class FactWriter(FactReader):
                     # Devices that make the same join make the same item.
                     id = f"{ours.id}+{theirs.id}"
                     self._insert_alias(Alias(id, ours.fact_id, ours.id, theirs.fact_id, theirs.id))
-                self.index_text(self.get(first.id))
+                self.index_text(*self.records([first.id]))
         return self.position > start
 
     def erase(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
-        """Remove the facts with their texts, and store the tombstones, which must be new."""
+        """Remove the facts with their texts, and store the tombstones, each in place of any earlier one."""
         if ids := [id for record in records for id in record.ids]:
             self.tx.run(_DROP_FACTS, scope=self.scope.key, ids=ids)
             self.tx.run(_DROP_REVISIONS, scope=self.scope.key, ids=ids)
             texts.erase(self.tx, self.scope.key, (revision.id for record in records for revision in record.revisions))
         for tombstone in tombstones:
-            self.tx.run(_INSERT["tombstones"], caller=self.scope.key, **vars(tombstone))
-            self._log("tombstone", tombstone.fact_id, tombstone.fact_id)
+            row = vars(tombstone) | {"expired": int(tombstone.expired)}
+            self.tx.run(_DROP_TOMBSTONES, scope=self.scope.key, ids=[tombstone.fact_id])
+            self.tx.run(_INSERT["tombstones"], caller=self.scope.key, **row)
+            self._log(kind_of(tombstone), tombstone.fact_id, tombstone.id)
 
     def reword_reasons(self, change: Callable[[str, str], str]) -> None:
         """Put `change(reason, author)` in place of each reason, and erase the old one where they differ."""
         key, graves = self.scope.key, tables.tombstones.c
         bodies = {
-            each.id: dump_json({"text": each.text, "topic": each.topic, "pinned": each.pinned, "reason": reason})
-            for record in self.all()
+            each.id: _body(dataclasses.replace(each, reason=reason))
+            for record in self.stored()
             for each in record.revisions
             if each.reason and (reason := change(each.reason, each.author)) != each.reason
         }
-        if bodies:
-            texts.erase(self.tx, key, bodies)
-            texts.put(self.tx, key, bodies)
-            callers.invalidate_facts(self.tx, key)
+        self._rewrite(bodies)
         given = select(graves.fact_id, graves.reason, graves.author).where(graves.caller == key, graves.reason != "")
         for id, old, author in self.tx.execute(given).all():
             if (reason := change(old, author)) != old:
@@ -166,23 +162,31 @@ class FactWriter(FactReader):
                 have.add(revision.id)
                 self._insert_revision(revision)
 
+    def _rewrite(self, bodies: dict[str, str]) -> None:
+        if bodies:
+            texts.erase(self.tx, self.scope.key, bodies)
+            texts.put(self.tx, self.scope.key, bodies)
+            callers.invalidate_facts(self.tx, self.scope.key)
+
     def _equal_facts(self) -> list[list[FactRecord]]:
-        by_text: defaultdict[str, list[FactRecord]] = defaultdict(list)
+        """A lasting fact is not joined with one that expires, which would take it along."""
+        by_text: defaultdict[object, list[FactRecord]] = defaultdict(list)
         for record in sorted(self.sharing_a_bucket(), key=lambda each: each.id):
-            by_text[same_text(record.fact.text)].append(record)
+            by_text[sameness(record.fact), record.expires_at].append(record)
         return [same for same in by_text.values() if len(same) > 1]
 
     def index_text(self, record: FactRecord) -> None:
         """List the fact as living, under the bucket of its present text."""
         self.tx.run(_DROP_FACTS, scope=self.scope.key, ids=list(record.ids))
-        self.tx.run(_INSERT["facts"], caller=self.scope.key, id=record.id, text_bucket=bucket_of(record.fact.text))
+        keys = {"text_bucket": bucket_of(record.fact.text), "project_key": key_of(record.fact.project)}
+        self.tx.run(_INSERT["facts"], caller=self.scope.key, id=record.id, expires_at=record.expires_at, **keys)
 
     def _insert_revision(self, revision: Revision) -> None:
-        row = dataclasses.asdict(revision) | {"parents": " ".join(revision.parents)}
-        body = {key: row.pop(key) for key in ("text", "topic", "pinned", "reason")}
+        row = {key: getattr(revision, key) for key in ("fact_id", "id", "actor", "author", "at")}
+        row["parents"] = " ".join(revision.parents)
         self._log("revision", revision.fact_id, revision.id)
         self.tx.run(_INSERT["revisions"], caller=self.scope.key, position=self.position, **row)
-        texts.put(self.tx, self.scope.key, {revision.id: dump_json(body)})
+        texts.put(self.tx, self.scope.key, {revision.id: _body(revision)})
 
     def _insert_alias(self, alias: Alias) -> None:
         self.tx.run(_INSERT["aliases"], caller=self.scope.key, **dataclasses.asdict(alias))
@@ -194,5 +198,5 @@ class FactWriter(FactReader):
         self.tx.run(_INSERT["fact_log"], caller=self.scope.key, fact_id=fact_id, item_id=item_id, **entry)
 
 
-def _content(record: FactRecord) -> tuple[str, str | None, bool]:
-    return record.fact.text, record.fact.topic, record.fact.pinned
+def _body(revision: Revision) -> str:
+    return dump_json({key: getattr(revision, key) for key in ("text", "topic", "pinned", "reason")} | revision.options)

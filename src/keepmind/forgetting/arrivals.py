@@ -106,7 +106,8 @@ def _named(messages: Iterable[Message]) -> set[str]:
 
 def _gone(reader: FactReader, messages: Iterable[Message]) -> set[str]:
     ids = _named(messages)
-    return ids.difference(*(record.ids for record in reader.records(ids)))
+    gone = ids.difference(*(record.ids for record in reader.records(ids)))
+    return gone and gone - {id for id, tombstone in reader.tombstones(gone).items() if tombstone.expired}
 
 
 def _updated(stored: list[Message], changed: list[Message]) -> list[Message]:

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from keepmind._util.clock import now_micros
-from keepmind.facts.items import Alias, FactRecord, Item, Revision, Tombstone, groups_of
+from keepmind.conversations import fact_links
+from keepmind.facts.items import Alias, Content, FactRecord, Item, Revision, Tombstone, groups_of
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Event
 from keepmind.facts.wire import check_item
@@ -41,7 +42,19 @@ class Ledger(FactWriter):
     def forget(self, record: FactRecord, *, reason: str | None, actor: str) -> Event:
         tombstone = Tombstone(record.id, reason, actor, self.author, now_micros())
         self._bury([record], [replace(tombstone, fact_id=id) for id in sorted(record.ids)])
-        return replace(tombstone.event(), previous_text=record.fact.text)
+        return replace(tombstone.event(), previous_text=record.fact.text, project=record.fact.project)
+
+    def expire(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
+        """Erase expired facts with their history. What told of them is not withheld.
+
+        A sweep ends here, and so does the news that another store has swept.
+        """
+        self.erase(records, tombstones)
+        if ids := [id for record in records for id in record.ids]:
+            for caller in self.scope.readers(self.tx):
+                if self.scope.is_shared:
+                    self.tx.lock(caller)
+                fact_links.drop_for_facts(self.tx, caller, ids)
 
     def absorb(self, items: Iterable[Item], *, join: bool = True) -> int:
         """Check items from elsewhere, and add those that are new. Returns how many they were.
@@ -54,12 +67,15 @@ class Ledger(FactWriter):
         self.add_aliases((item for item in given if isinstance(item, Alias)), ids)
         groups = groups_of((link.fact_id, link.other_fact_id) for link in self.aliases_around(ids))
         known = self.tombstones(ids | groups.keys())
-        tombstones = {item.fact_id: item for item in given if isinstance(item, Tombstone)} | known
-        for id, cause in list(tombstones.items()):
-            for other in groups.get(id, frozenset()) - tombstones.keys():
-                tombstones[other] = replace(cause, fact_id=other)
-        fresh = {id: tombstone for id, tombstone in tombstones.items() if id not in known}
-        self._bury(self.records(fresh), fresh.values())
+        tombstones = dict(known)
+        for cause in (*(item for item in given if isinstance(item, Tombstone)), *known.values()):
+            _lay(tombstones, cause, [cause.fact_id])
+        for cause in list(tombstones.values()):
+            _lay(tombstones, cause, groups.get(cause.fact_id, ()))
+        fresh = [each for id, each in tombstones.items() if each is not known.get(id)]
+        forgotten = {each.fact_id: each for each in fresh if not each.expired}
+        self._bury(self.records(forgotten), forgotten.values())
+        self._take_expiries({each.fact_id: each for each in fresh if each.expired})
         living = [item for item in given if isinstance(item, Revision) and item.fact_id not in tombstones]
         self.add_revisions(living, (ids | groups.keys()) - tombstones.keys())
         if added := self.position - start:
@@ -71,8 +87,8 @@ class Ledger(FactWriter):
 
     def wipe(self, *, everywhere: bool = False) -> None:
         """Erase every fact and its history. Only `everywhere` leaves new tombstones, which sync carries on."""
-        records, now = self.all(), now_micros()
-        ids = [id for record in records for id in sorted(record.ids)] if everywhere else []
+        records, now = self.stored(), now_micros()
+        ids = [*(id for record in records for id in sorted(record.ids)), *self.swept()] if everywhere else []
         self.erase_history()
         self._bury(records, [Tombstone(id, WIPED_EVERYWHERE, self.author, self.author, now) for id in ids])
         self.close_history()
@@ -94,6 +110,16 @@ class Ledger(FactWriter):
         if in_messages:
             withhold_sources(self.tx, self.scope, self.author, plan)
 
+    def _take_expiries(self, tombstones: dict[str, Tombstone]) -> None:
+        """Another store has swept these facts. One whose expiry was put off here meanwhile goes on, under a new id."""
+        records, now = self.records(tombstones), now_micros()
+        self.expire(records, tombstones.values())
+        for record in records:
+            then = {tombstones[id].at for id in record.ids if id in tombstones}
+            knew_that_expiry = any(revision.expires_at in then for revision in record.revisions)
+            if knew_that_expiry and record.expires_at not in then and not record.has_expired(now):
+                self.save(None, Content.of(record.fact), reason="Its expiry was put off", actor=record.heads[0].actor)
+
     def _bury(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
         """A tombstone's reason outlives the fact, so it must not repeat the fact's words."""
         revisions = {id: record.revisions for record in records for id in record.ids}
@@ -104,3 +130,10 @@ class Ledger(FactWriter):
 
         self.erase(records, map(masked, tombstones))
         self._forgotten += records
+
+
+def _lay(tombstones: dict[str, Tombstone], cause: Tombstone, fact_ids: Iterable[str]) -> None:
+    """Give these facts that tombstone, unless they have one. Forgetting outranks expiry."""
+    for id in fact_ids:
+        if id not in tombstones or (tombstones[id].expired and not cause.expired):
+            tombstones[id] = replace(cause, fact_id=id)

@@ -52,7 +52,7 @@ class Planner:
             reader = FactReader(tx, scope)
             if not 0 < len(going := reader.records(wanted)) <= _MOST_AT_ONCE or not callers.state(tx, caller).passages:
                 return None
-            kept = [record.fact.text for record in reader.all() if not record.ids & wanted]
+            kept = sources.kept_texts(going, (record.fact for record in reader.all()))
 
         def target_of(records: Sequence[FactRecord]) -> Target:
             return Target.of_facts(records, self.subject(caller, sources.wordings(records), kept))

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Mapping
 
+from keepmind._util.clock import now_micros
 from keepmind.conversations import catalog, reading
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
@@ -22,6 +23,7 @@ from keepmind.messages.references import (
     rewrite_message,
 )
 from keepmind.store.database import Transaction
+from keepmind.values import to_json
 
 _MOST_APART = 64
 
@@ -40,7 +42,9 @@ def resolve(tx: Transaction, caller: str, scope: Scope, messages: Iterable[Messa
 
 def wording_of(fact: Fact) -> Json:
     """What a result shows of a fact, and a reference leaves out."""
-    return {"text": fact.text, **({"conflicts": [other.text for other in fact.conflicts]} if fact.conflicts else {})}
+    conflicts = [other.text for other in fact.conflicts]
+    optional = {"conflicts": conflicts, "project": fact.project, "expires_at": to_json(fact.expires_at)}
+    return {"text": fact.text, **{key: value for key, value in optional.items() if value}}
 
 
 class _Referents:
@@ -49,24 +53,27 @@ class _Referents:
             return {entry["id"] for result in results for key in keys for entry in entries_of(result, key)}
 
         self._tx, self._caller = tx, caller
-        records = FactReader(tx, scope.seen_by(tx, caller)).records(ids("fact", "similar", "facts"))
-        self._records = {id: record for record in records for id in record.ids}
+        reader, named, now = FactReader(tx, scope.seen_by(tx, caller)), ids("fact", "similar", "facts"), now_micros()
+        stored = {id: record for record in reader.records(named) for id in record.ids}
+        self._records = {id: record for id, record in stored.items() if not record.has_expired(now)}
+        graves = reader.tombstones(gone) if (gone := named - stored.keys()) else {}
+        self._expired = (stored.keys() - self._records.keys()) | {id for id, each in graves.items() if each.expired}
         self._messages = reading.by_id(tx, caller, ids("messages")) if ids("messages") else {}
         self._conversations: dict[str, catalog.ConversationInfo | None] = {}
 
     def fill(self, message: Message, results: Mapping[str, Json]) -> Message:
         return rewrite_message(
             message,
-            lambda id, name, arguments: self._call(name, arguments, results.get(id, {})),
+            lambda id, name, arguments: self._call(name, arguments, results.get(id, {}), message.conversation_id),
             lambda result: self._result(result, message.conversation_id),
         )
 
-    def _call(self, name: str, arguments: Json, result: Json) -> Json | None:
+    def _call(self, name: str, arguments: Json, result: Json, here: str) -> Json | None:
         if name == "search_facts":
             # A query that found a fact tells of it.
             return {"query": "…"} if any(e["id"] not in self._records for e in entries_of(result, "facts")) else None
         for entry in entries_of(result, "fact") if name in WRITING_TOOLS else ():
-            if then := self._then(entry):
+            if then := self._then(entry, here):
                 revision = then.revisions[-1]
                 own = revision.author == self._caller and result.get("status") in ("saved", "updated")
                 return {**arguments, "text": then.fact.text, "reason": (revision.reason if own else None) or ""}
@@ -79,16 +86,19 @@ class _Referents:
             if key == "conversations":
                 info = self._reachable(entry["id"], here)
                 return {**entry, "name": info.name} if info else None
-            if (then := self._then(entry)) is None:
-                return {"id": entry["id"], "forgotten": True} if key == "fact" else None
+            if (then := self._then(entry, here)) is None:
+                return {"id": entry["id"], self._why_not(entry["id"]): True} if key == "fact" else None
             outdated = then.fact.text != self._records[entry["id"]].fact.text
             return {**entry, **wording_of(then.fact), **({"superseded": True} if outdated else {})}
 
         return map_entries(result, entry_of)
 
-    def _then(self, entry: Json) -> FactRecord | None:
-        """The fact as it was when the tool ran."""
-        if (record := self._records.get(entry["id"])) is None:
+    def _why_not(self, id: str) -> str:
+        return "expired" if id in self._expired else "in_another_project" if id in self._records else "forgotten"
+
+    def _then(self, entry: Json, here: str) -> FactRecord | None:
+        """The fact as it was when the tool ran. It, or the conversation, may have moved to another project since."""
+        if (record := self._records.get(entry["id"])) is None or not self._is_seen(record.fact.project, here):
             return None
         count = entry.get("revision")
         return dataclasses.replace(record, revisions=record.revisions[:count]) if _is_count(count) else record
@@ -105,10 +115,16 @@ class _Referents:
         return {**entry, "text": withheld.masked(message).text[start:end].strip()}
 
     def _reachable(self, id: str, here: str) -> catalog.ConversationInfo | None:
+        info = self._conversation(id)
+        return info if info and (info.memory_enabled or id == here) and self._is_seen(info.project, here) else None
+
+    def _is_seen(self, project: str | None, here: str) -> bool:
+        return project is None or ((info := self._conversation(here)) is not None and info.project == project)
+
+    def _conversation(self, id: str) -> catalog.ConversationInfo | None:
         if id not in self._conversations:
             self._conversations[id] = catalog.find(self._tx, self._caller, id)
-        info = self._conversations[id]
-        return info if info and (info.memory_enabled or id == here) else None
+        return self._conversations[id]
 
 
 def _is_count(value: object) -> bool:

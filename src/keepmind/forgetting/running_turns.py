@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from keepmind._util.clock import now_micros
 from keepmind.conversations import places
 from keepmind.facts.cache import FactSnapshot
 from keepmind.facts.values import Event
@@ -26,6 +27,8 @@ class FactWatch:
         self.epoch = 0
         self.forgotten: set[str] = set()
         self._texts: dict[str, str] = {}
+        self._expiries: dict[str, int] = {}
+        self._expired: set[str] = set()
         self._facts: FactSnapshot | None = None
 
     def note_changes(self, changes: Iterable[Event]) -> None:
@@ -33,11 +36,16 @@ class FactWatch:
         self._facts = None
 
     def catch_up(self, facts: FactSnapshot) -> None:
-        """Add to `forgotten` the facts that have gone since the last call."""
+        """Add to `forgotten` the facts that have gone since the last call, but not those that expired."""
         if facts is not self._facts:
             before, self._facts = self._texts, facts
             self._texts = {id: each.record.fact.text for each in facts.by_id.values() for id in each.record.ids}
-            self.forgotten |= {before[id] for id in before.keys() - self._texts.keys()}
+            gone, now = before.keys() - self._texts.keys(), now_micros()
+            self._expired |= {id for id in gone if id in self._expiries and self._expiries[id] <= now}
+            self.forgotten |= {before[id] for id in gone - self._expired}
+            self._expiries = {
+                id: e.record.expires_at for e in facts.by_id.values() for id in e.record.ids if e.record.expires_at
+            }
 
     def subject(self) -> Subject | None:
         """What must not be in the turn's later messages and requests."""
@@ -45,7 +53,7 @@ class FactWatch:
 
     def saw_forgotten(self, tx: Transaction, caller: str) -> bool:
         """Whether the model's last request held something that is gone now, so that its reply may repeat it."""
-        if not self.seen <= self._texts.keys():
+        if not self.seen - self._expired <= self._texts.keys():
             return True
         if not self.shown or callers.state(tx, caller).index_epoch == self.epoch:
             return False

@@ -3,14 +3,16 @@
 Nothing here changes anything. A preview and a forget both go this way, so they agree.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from keepmind.conversations import fact_links, places, reading
+from keepmind._util.projects import Projects
+from keepmind.conversations import catalog, fact_links, places, reading
 from keepmind.errors import InvalidInput, NotFound
-from keepmind.facts.items import FactRecord
+from keepmind.facts.items import FactRecord, same_text
+from keepmind.facts.values import Fact
 from keepmind.forgetting import linked_turns, parts, telling
 from keepmind.forgetting.parts import Findings, note
 from keepmind.forgetting.telling import Found, Match, Subject
@@ -66,6 +68,20 @@ def wordings(records: Sequence[FactRecord]) -> list[str]:
     return list(dict.fromkeys(revision.text for record in records for revision in record.revisions))
 
 
+def projects_of(records: Sequence[FactRecord]) -> Projects | None:
+    """Where the facts ever held, or `None` if that is everywhere."""
+    projects = {revision.project for record in records for revision in record.revisions}
+    return None if None in projects or not projects else (None, *projects)
+
+
+def kept_texts(going: Sequence[FactRecord], facts: Iterable[Fact]) -> list[str]:
+    """The texts of the facts that stay. Another project's facts must not shield what told of those that go."""
+    ids, projects = {id for record in going for id in record.ids}, projects_of(going)
+    said = set(map(same_text, wordings(going)))
+    beside = (fact for fact in facts if fact.id not in ids and (projects is None or fact.project in projects))
+    return [fact.text for fact in beside if fact.project is None or same_text(fact.text) not in said]
+
+
 def search(db: Database, searcher: "Searcher", caller: str, target: Target) -> Found:
     """Judge the caller's messages by meaning too. It runs the encoder, so call it outside any transaction."""
     with db.read() as tx:
@@ -105,10 +121,14 @@ def gather(tx: Transaction, caller: str, target: Target, found: Found = NOT_SEAR
     stored = reading.by_id(tx, caller, linked | {match.message_id for match in matches})
     messages = {id: message for id, message in stored.items() if target.reach.has(message.conversation_id)}
     sources = Sources({}, {})
+    # What is said in another project is about that project, however alike it reads.
+    elsewhere = catalog.outside(tx, caller, projects_of(target.records))
     for match in matches:
         if message := messages.get(match.message_id):
-            spared = parts.is_instruction(message) or (
-                message.role == "user" and not own and _has_words(message, match)
+            spared = (
+                parts.is_instruction(message)
+                or message.conversation_id in elsewhere
+                or (message.role == "user" and not own and _has_words(message, match))
             )
             _add_match(sources, message, match, subject, may_be_told=message.id in linked or not spared)
     _add_links(tx, caller, sources, target, [messages[id] for id in sorted(linked) if id in messages])

@@ -32,7 +32,7 @@ def plan_for(tx: Transaction, scope: Scope, forgotten: Sequence[FactRecord], mad
     """The plan for facts that have been erased. What `made` did not foresee goes by links, values and words."""
     if made and made.target.records == Target.of_facts(forgotten, made.target.subject).records:
         return made
-    kept = [record.fact.text for record in FactReader(tx, scope).all()]
+    kept = sources.kept_texts(forgotten, (record.fact for record in FactReader(tx, scope).all()))
     target = Target.of_facts(forgotten, Subject(sources.wordings(forgotten), kept, None))
     if made is None or not set(made.target.fact_ids) <= set(target.fact_ids):
         return Plan(target)

@@ -25,7 +25,7 @@ class Job:
 
 
 class JobRunner:
-    """Runs a store's jobs: vectors, sync, leases, and the event loop for names and MCP connections.
+    """Runs a store's jobs: vectors, sync, leases, sweeps, and the event loop for names and MCP connections.
 
     Closing it calls the functions in `before_close`, and then finishes the jobs.
     """

@@ -1,14 +1,16 @@
 """An edited memory.md as changes to the facts."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import overload
 
 from keepmind import limits
 from keepmind._util.checks import check_line, check_text
+from keepmind._util.projects import check_project
 from keepmind._util.textfile import decode_text
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
-from keepmind.facts.items import FactRecord
+from keepmind.facts.items import Content, FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.values import Event
 from keepmind.forgetting.ledger import Ledger
@@ -128,6 +130,7 @@ def _check(document: Document) -> None:
             check_text(entry.text, "The fact", limits.FACT_CHARS)
             if entry.topic:
                 check_line(entry.topic, "Its heading")
+            check_project(entry.project, "Its project's name")
         except (InvalidInput, LimitExceeded) as error:
             raise type(error)(f"{NAME}, line {entry.line}: {error.message}", param="text") from None
 
@@ -136,12 +139,13 @@ def _stored(reader: FactReader, records: Mapping[str, FactRecord], base: Base | 
     facts = {id: bullet_of(record.fact) for id, record in records.items()}
     aliases = {other: id for id, record in records.items() for other in record.ids}
     graves, state = reader.forgotten(), reader.scope.state(reader.tx)
+    gone = frozenset(graves).union(reader.unswept())
     if base is None or base.scope != scope:
-        return StoredFacts(facts, aliases, frozenset(graves))
+        return StoredFacts(facts, aliases, gone)
     # If the log's entry at the copy's position has changed, the store was wiped or restored since. The copy then
     # counts as older than every fact.
     position = base.position if base == base_at(reader, scope, min(base.position, state.fact_position)) else 0
-    then = records.values() if position == state.fact_position else reader.all(through=position)
+    then = records.values() if position == state.fact_position else reader.stored(through=position)
     in_copy = {record.id: len(record.revisions) for record in then}
     changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
     forgotten_since = {id for id, at in graves.items() if at > position}
@@ -149,7 +153,7 @@ def _stored(reader: FactReader, records: Mapping[str, FactRecord], base: Base | 
     return StoredFacts(
         facts,
         aliases,
-        frozenset(graves),
+        gone,
         frozenset(in_copy),
         frozenset(changed),
         forgotten_since=bool(forgotten_since),
@@ -163,10 +167,14 @@ def _carry_out(
 ) -> Iterator[Event]:
     def save(record: FactRecord | None, entry: Bullet, verb: str) -> Iterator[Event]:
         topic, reason = entry.topic and entry.topic.strip(), f"{verb} in {NAME}"
-        change = ledger.save(record, entry.text, topic=topic, pinned=entry.pinned, reason=reason, actor=actor)
+        content = Content.of(record.fact) if record else Content(entry.text)
+        content = content._replace(text=entry.text, topic=topic, pinned=entry.pinned, project=entry.project)
+        change = ledger.save(record, content, reason=reason, actor=actor)
         if change.event:
             yield change.event
 
+    arriving = Counter(entry.project for entry in plan.create)
+    held = Counter(record.fact.project for record in records.values())
     for id in plan.delete:
         yield ledger.forget(records[id], reason=f"Deleted in {NAME}", actor=actor)
     reworded = []
@@ -177,12 +185,17 @@ def _carry_out(
             yield from save(records[id], entry, "Reworded")
         elif fact.conflicts:
             plan.notes.append(f"Line {entry.line} stays where it was until its conflicting edits are resolved.")
+        elif entry.project != fact.project:
+            reworded.append(entry)
+            yield from save(records[id], entry, "Moved to another project" if entry.project else "Made general")
         else:
             pin = "Pinned" if entry.pinned else "Unpinned"
             yield from save(records[id], entry, "Moved to another topic" if entry.topic != fact.topic else pin)
     for entry in reworded:
-        if len(ledger.with_text(entry.text)) > 1:
+        if len(ledger.with_text(entry.text, entry.project)) > 1:
             raise Conflict(f"{NAME}, line {entry.line}: another fact already says that. Delete one of the two lines.")
-    ledger.require_room(limit, len(plan.create))
+    for project in dict.fromkeys(entry.project for entry in (*plan.create, *plan.update.values())):
+        moved_in = max(ledger.count_in(project) - held[project], 0)
+        ledger.require_room(limit, arriving[project] + moved_in, project, already_in=moved_in)
     for entry in plan.create:
         yield from save(None, entry, "Added")

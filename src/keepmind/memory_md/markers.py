@@ -37,23 +37,26 @@ def reference(fact_id: str) -> str:
 class Marker:
     """Which fact a line showed, and enough about how it read to tell who has changed it since."""
 
-    LENGTH: ClassVar[int] = 17
+    LENGTHS: ClassVar[tuple[int, int]] = (17, 20)
+    """For a general fact, and for a project's."""
 
     fact: str
     text: str
     topic: str
     pinned: str
+    project: str
 
     @classmethod
     def of(cls, fact_id: str, entry: Bullet) -> "Marker":
-        return cls(reference(fact_id), digest(entry.text, 4), digest(entry.topic or "", 3), spell(entry.pinned))
+        topic, project = digest(entry.topic or "", 3), digest(entry.project, 3) if entry.project else ""
+        return cls(reference(fact_id), digest(entry.text, 4), topic, spell(entry.pinned), project)
 
     @classmethod
     def read(cls, spelt: str) -> "Marker":
-        return cls(spelt[:9], spelt[9:13], spelt[13:16], spelt[16:])
+        return cls(spelt[:9], spelt[9:13], spelt[13:16], spelt[16:17], spelt[17:])
 
     def __str__(self) -> str:
-        return self.fact + self.text + self.topic + self.pinned
+        return self.fact + self.text + self.topic + self.pinned + self.project
 
 
 @dataclass(frozen=True)

@@ -89,7 +89,7 @@ def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], l
     holders: dict[str, list[int]] = {}
     loose: dict[int, str] = {}
     for index, entry in enumerate(entries):
-        if entry.marker and len(entry.marker) == Marker.LENGTH:
+        if entry.marker and len(entry.marker) in Marker.LENGTHS:
             holders.setdefault(entry.marker, []).append(index)
         else:
             loose[index] = digest(entry.text, 4)
@@ -109,7 +109,7 @@ def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], l
 def _merge_line(plan: EditPlan, fact_id: str, base: Marker, yours: Bullet, theirs: Bullet) -> None:
     your_marker, their_marker = Marker.of(fact_id, yours), Marker.of(fact_id, theirs)
     changes: dict[str, Any] = {}
-    for part in ("text", "topic", "pinned"):
+    for part in ("text", "topic", "pinned", "project"):
         value, their_value, was = getattr(yours, part), getattr(theirs, part), getattr(base, part)
         they_changed = getattr(their_marker, part) != was
         looks_the_same = as_it_looks(str(value or "")) == as_it_looks(str(their_value or ""))
@@ -117,7 +117,7 @@ def _merge_line(plan: EditPlan, fact_id: str, base: Marker, yours: Bullet, their
             continue
         changes[part] = value
         if they_changed:
-            what = f"reworded to {theirs.text!r}" if part == "text" else f"moved to the topic {theirs.topic!r}"
+            what = f"reworded to {theirs.text!r}" if part == "text" else f"moved to the {part} {their_value!r}"
             reason = f"It was {what} after this copy was taken."
             plan.conflicts.append(EditConflict(fact_id, yours.line, reason, yours.text, theirs.text))
     if changes:
@@ -133,12 +133,19 @@ def _drop_forgotten(plan: EditPlan, fact_id: str | None, marker: Marker, entry: 
 
 
 def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bullet], stored: StoredFacts) -> None:
-    """A line with no marker is a new fact, unless a fact reads exactly so."""
-    texts = {same_text(plan.update.get(fact_id, entry).text): fact_id for fact_id, entry in stored.facts.items()}
+    """A line with no marker is a new fact, unless a fact of its project reads exactly so."""
+    texts = {_sameness(plan.update.get(fact_id, entry)): fact_id for fact_id, entry in stored.facts.items()}
+    # A fact whose line is gone from its own project, and stands in another, was moved there.
+    here = set(map(_sameness, entries))
+    gone = {
+        same_text(e.text): id for id, e in missing.items() if id in (stored.in_copy or ()) and _sameness(e) not in here
+    }
     for entry in entries:
-        fact_id = texts.get(same_text(entry.text))
+        fact_id = texts.get(_sameness(entry))
+        if fact_id is None and (fact_id := gone.pop(same_text(entry.text), None)):
+            texts[_sameness(entry)] = fact_id
         if fact_id is None:
-            texts[same_text(entry.text)] = ""
+            texts[_sameness(entry)] = ""
             plan.create.append(entry)
             continue
         if (theirs := missing.pop(fact_id, None)) is None:
@@ -148,8 +155,12 @@ def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bul
         if fact_id not in stored.changed_since:
             if stored.in_copy is None:
                 entry = replace(entry, topic=entry.topic or theirs.topic, pinned=entry.pinned or theirs.pinned)
-            if (entry.topic, entry.pinned) != (theirs.topic, theirs.pinned):
+            if (entry.topic, entry.pinned, entry.project) != (theirs.topic, theirs.pinned, theirs.project):
                 plan.update[fact_id] = replace(entry, text=theirs.text)
+
+
+def _sameness(entry: Bullet) -> tuple[str, str]:
+    return as_it_looks(entry.project or ""), same_text(entry.text)
 
 
 def _match_by_likeness(
@@ -165,6 +176,8 @@ def _match_by_likeness(
     lines = {each.line: Wording.of(each.text, at) for each, at in zip(entries, now, strict=True) if each.line in new}
     facts = {id: Wording.of(missing[id].text, at) for id, at in zip(stored.facts, before, strict=True) if id in deleted}
     for line, fact_id in sorted(pair_up(lines, facts, anywhere=anywhere).items()):
+        if new[line].project != missing[fact_id].project:
+            continue
         plan.update[fact_id] = new.pop(line)
         plan.notes.append(
             f"Line {line} has no marker, and was taken for a rewording of {missing.pop(fact_id).text!r}, which stays "

@@ -3,22 +3,24 @@
 from collections.abc import Iterable
 
 from keepmind.facts.reader import FactReader
-from keepmind.facts.values import Fact
+from keepmind.facts.values import Fact, FactFilter
 from keepmind.memory_md.markers import Base, Marker, digest
 from keepmind.memory_md.merge import EditPlan
-from keepmind.memory_md.syntax import TITLE, Bullet, bullet, comment, heading, parse
+from keepmind.memory_md.syntax import TITLE, Bullet, bullet, comment, heading, parse, project_heading
 from keepmind.runtime import Runtime
 
 NAME = "memory.md"
 _HELP = "Reword, add, move or delete bullets. The markers keep each line's history; a new line needs none."
 
 
-def render(runtime: Runtime, caller: str) -> str:
+def render(runtime: Runtime, caller: str, wanted: FactFilter) -> str:
+    """A copy that leaves some facts out gets no base, so that saving it cannot forget them."""
     scope = scope_mark(runtime, caller)
     with runtime.db.read() as tx:
         snapshot = runtime.facts_of(tx, caller)
         base = base_at(FactReader(tx, runtime.scope_of(caller)), scope, snapshot.position)
-    return write_document(base, [cached.record.fact for cached in snapshot.ordered], EditPlan())
+    shown = snapshot.within(wanted)
+    return write_document(base if shown is snapshot else None, shown.as_of(), EditPlan())
 
 
 def base_of(markdown: str) -> str | None:
@@ -43,29 +45,36 @@ def base_at(reader: FactReader, scope: str, position: int) -> Base:
 
 
 def bullet_of(fact: Fact) -> Bullet:
-    return Bullet(fact.text, fact.topic, fact.pinned)
+    return Bullet(fact.text, fact.topic, fact.pinned, project=fact.project)
 
 
-def write_document(base: Base, facts: Iterable[Fact], plan: EditPlan) -> str:
+def write_document(base: Base | None, facts: Iterable[Fact], plan: EditPlan) -> str:
     """The facts, with the plan's edits typed into them."""
     clashes = {conflict.fact_id: conflict for conflict in plan.conflicts}
-    sections: dict[str | None, list[str]] = {None: []}
+    projects: dict[str | None, dict[str | None, list[str]]] = {None: {None: []}}
+
+    def section_of(entry: Bullet) -> list[str]:
+        return projects.setdefault(entry.project, {None: []}).setdefault(entry.topic, [])
+
     deleted = set(plan.delete)
     for fact in facts:
         shown = plan.update.get(fact.id) or bullet_of(fact)
-        lines = sections.setdefault(shown.topic, [])
+        lines = section_of(shown)
         if fact.id not in deleted:
             lines.append(bullet(Bullet(shown.text, None, shown.pinned, str(Marker.of(fact.id, bullet_of(fact))))))
             lines += [f"  {comment(f'Another device says: {other.text}')}" for other in fact.conflicts]
+            lines += [f"  {comment(f'Expires {fact.expires_at:%Y-%m-%d %H:%M} UTC')}"] if fact.expires_at else []
         if fact.id in clashes:
             lines.append(f"  {comment(f'CONFLICT. {clashes[fact.id].reason} Saving this as it is keeps your edit.')}")
     for entry in plan.create:
-        sections.setdefault(entry.topic, []).append(bullet(Bullet(entry.text, None, entry.pinned)))
+        section_of(entry).append(bullet(Bullet(entry.text, None, entry.pinned)))
     without_a_fact = [conflict for conflict in plan.conflicts if conflict.theirs is None]
-    sections[None] += [comment(f"CONFLICT. {each.reason} You wrote: {each.yours}") for each in without_a_fact]
-    parts = [f"# {TITLE}", f"<!-- keepmind:{base} {_HELP} -->"]
-    for topic, lines in sections.items():
-        if lines:
-            parts += [heading(topic)] if topic else []
-            parts.append("\n".join(lines))
+    projects[None][None] += [comment(f"CONFLICT. {each.reason} You wrote: {each.yours}") for each in without_a_fact]
+    parts = [f"# {TITLE}", *([f"<!-- keepmind:{base} {_HELP} -->"] if base else [])]
+    for project, sections in projects.items():
+        parts += [project_heading(project)] if project and any(sections.values()) else []
+        for topic, lines in sections.items():
+            if lines:
+                parts += [heading(topic)] if topic else []
+                parts.append("\n".join(lines))
     return "\n\n".join(parts) + "\n"

@@ -8,6 +8,7 @@ from keepmind.errors import LimitExceeded
 MAX_LINES = 250_000
 TITLE = "Memory"
 PINNED = "[pinned]"
+PROJECT = "[project]"
 # One backspace too many at the end of a line tears its marker.
 _MARKER = re.compile(r"<!--\s*km:([a-z]*)\s*(?:-->|-{0,2}>?\Z)")
 _BASE = re.compile(r"<!--\s*keepmind:([a-z-]+)")
@@ -22,7 +23,7 @@ _TITLE_WORDS = re.compile(r"\b(memory|memories|notes|facts|export|exported|about
 _ESCAPED = re.compile(r"<br>|&#(\d{1,5});")
 # Whatever the parser would take for structure, and whatever an editor or a terminal would not leave alone.
 _NEEDS_ESCAPE = re.compile(
-    r"&(?=#\d+;)|<(?=br>|!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]|\A\[(?=(?i:pinned)\])"
+    r"&(?=#\d+;)|<(?=br>|!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]|\A\[(?=(?i:pinned|project)\])"
 )
 _STOPS = tuple(".!?。！？")
 _LABEL_LEVEL = 7
@@ -38,6 +39,7 @@ class Bullet:
     pinned: bool = False
     marker: str | None = None
     line: int = 0
+    project: str | None = None
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,15 @@ def bullet(entry: Bullet) -> str:
 
 
 def heading(topic: str) -> str:
-    return "## " + re.sub(r"#\Z", "&#35;", escape(topic))
+    return f"## {_as_heading(topic)}"
+
+
+def project_heading(project: str) -> str:
+    return f"# {PROJECT} {_as_heading(project)}"
+
+
+def _as_heading(text: str) -> str:
+    return re.sub(r"#\Z", "&#35;", escape(text))
 
 
 def comment(text: str) -> str:
@@ -94,6 +104,12 @@ class _Block:
     @property
     def text(self) -> str:
         return "".join(self.parts)
+
+    @property
+    def project(self) -> str | None:
+        """The project that this heading opens, if it opens one."""
+        opens = self.kind == "heading" and self.text[: len(PROJECT)].lower() == PROJECT
+        return _unescape(self.text[len(PROJECT) :].strip()) if opens else None
 
 
 def parse(text: str) -> Document:
@@ -249,7 +265,7 @@ def _is_label(text: str) -> bool:
 def _count_titles(blocks: list[_Block], base_line: int | None) -> int:
     """How many blocks at the top name the file and say nothing."""
     for count, block in enumerate(blocks[:4]):
-        if block.kind == "bullet" or block.marker or block.code:
+        if block.kind == "bullet" or block.marker or block.code or block.project is not None:
             return count
         below_our_title = base_line and any(_is_our_title(above) for above in blocks[:count])
         if below_our_title and (block.kind == "heading" or not _is_label(block.text)):
@@ -282,7 +298,7 @@ def _settle_empty_headings(blocks: list[_Block]) -> tuple[Bullet, ...]:
     empty = []
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         ends_here = following is None or (following.kind == "heading" and following.depth <= block.depth)
-        if block.kind == "heading" and ends_here and block.text and not _is_our_title(block):
+        if block.kind == "heading" and ends_here and block.text and not _is_our_title(block) and not block.project:
             if block.depth == _LABEL_LEVEL and len(block.text.split()) > 3:
                 block.kind, block.depth = "prose", 0
             else:
@@ -320,6 +336,7 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
         if text:
             # A "Label:" typed above new bullets must not take in the stored facts below them.
             over = [above for above in headings if above.text and not (block.marker and above.depth > _LABEL_LEVEL)]
-            topic = " / ".join(_unescape(above.text) for above in over)
-            entries.append(Bullet(text, topic or None, pinned, block.marker, block.line))
+            topic = " / ".join(_unescape(above.text) for above in over if above.project is None)
+            project = next((above.project for above in reversed(over) if above.project is not None), None)
+            entries.append(Bullet(text, topic or None, pinned, block.marker, block.line, project))
     return tuple(entries)

@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from typing import TypeVar
@@ -23,7 +24,7 @@ from keepmind.recall.ranking.cues import cues_of
 from keepmind.recall.ranking.dates import named_dates
 from keepmind.recall.ranking.filtering import rows_within
 from keepmind.recall.terms import identifiers_of, query_terms
-from keepmind.recall.values import Findings, FoundPassage, SearchFilter
+from keepmind.recall.values import Findings, FoundPassage, ReadOutside, SearchFilter
 from keepmind.store import callers
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Database, Transaction
@@ -55,6 +56,7 @@ class Searcher:
         backlog: Backlog,
         read_private: ReadPrivate,
         read_metadata: ReadMetadata,
+        read_outside: ReadOutside,
         cache_bytes: int,
     ) -> None:
         self._db = db
@@ -62,6 +64,7 @@ class Searcher:
         self._backlog = backlog
         self._read_private = read_private
         self._read_metadata = read_metadata
+        self._read_outside = read_outside
         self._cache_bytes = cache_bytes
         self._indexes: OrderedDict[str, tuple[Index, int]] = OrderedDict()
         self._held_bytes = 0
@@ -197,6 +200,10 @@ class Searcher:
                 index.vectors.unsaved_bits[number] = each.sign_bits()
 
     def _rows_within(self, tx: Transaction, index: Index, wanted: SearchFilter) -> Ints | None:
+        if outside := self._read_outside(tx, index.caller, wanted.projects):
+            if wanted.conversation in outside:
+                return np.empty(0, np.int64)
+            wanted = replace(wanted, exclude=(*wanted.exclude, *outside))
         if not wanted.metadata:
             return rows_within(index, wanted, {})
         index.labels.refresh(tx, index.caller, index.number.values)

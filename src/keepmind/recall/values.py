@@ -5,10 +5,13 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from keepmind._util.projects import Projects
 from keepmind.store.database import Transaction
 
 ROLES = ("user", "assistant", "tool", "system")
 """A passage's role is stored as its index here."""
+ReadOutside = Callable[[Transaction, str, Projects | None], set[str]]
+"""Gives the conversations of a caller that are in other projects than these."""
 ReadTexts = Callable[[Transaction, str, Collection[str]], dict[str, str]]
 """Gives the text of each of these messages of a caller, by id."""
 
@@ -54,6 +57,7 @@ class SearchFilter:
         metadata: Only those with all of these values, in their own metadata or else in their conversation's.
         exclude: Conversations to leave out.
         timezone: The zone in which the query's dates are read. By default, that of the settings.
+        projects: Only those of conversations in these projects, and in none. By default, all.
     """
 
     conversation: str | None = None
@@ -64,6 +68,7 @@ class SearchFilter:
     metadata: Mapping[str, Any] = field(default_factory=dict)
     exclude: tuple[str, ...] = ()
     timezone: str | None = None
+    projects: Projects | None = None
 
 
 class FoundPassage(NamedTuple):

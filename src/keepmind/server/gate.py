@@ -52,7 +52,7 @@ class Gate:
         _keep_encoded_slashes(scope)
         path = scope["keepmind.path"] = _path_below_root(scope)
         scope["keepmind.services"] = self._services
-        self._services.keep_syncing()
+        self._services.keep_working()
 
         async def answer(message: Message) -> None:
             nonlocal status

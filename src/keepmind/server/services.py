@@ -6,7 +6,10 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
 from keepmind.agent import Agent, Usage
+from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
+from keepmind.backend.sweeping import keep_sweeping
+from keepmind.jobs.runner import Job
 from keepmind.server.auth.identity import Authenticator
 from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
@@ -33,16 +36,15 @@ class Services:
         self.import_limits = ImportLimits()
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
-        self._sync: BackgroundSync | None = None
+        self._background: tuple[BackgroundSync, Job] | None = None
 
-    def keep_syncing(self) -> BackgroundSync:
-        """Start the background sync unless it is running. It stops at shutdown, or when the memory is closed.
+    def keep_working(self) -> None:
+        """Start the sync and the sweeps unless they are running. They stop at shutdown, or when the memory is closed.
 
         Every request calls this, because a mounted application is not told of start-up.
         """
-        if self._sync is None:
-            self._sync = BackgroundSync(self.memory).start()
-        return self._sync
+        if self._background is None:
+            self._background = BackgroundSync(self.memory).start(), keep_sweeping(runtime_of(self.memory))
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -51,15 +53,18 @@ class Services:
             self.runner.accept_turns()
             for lifespan in self.lifespans:
                 await stack.enter_async_context(lifespan())
-            stack.push_async_callback(self._stop_syncing, self.keep_syncing())
+            self.keep_working()
+            stack.push_async_callback(self._stop_working)
             try:
                 yield
             finally:
                 await self.runner.drain()
 
-    async def _stop_syncing(self, sync: BackgroundSync) -> None:
-        await asyncio.to_thread(sync.close)
-        self._sync = None
+    async def _stop_working(self) -> None:
+        if self._background:
+            sync, sweeps = self._background
+            await asyncio.gather(asyncio.to_thread(sync.close), asyncio.to_thread(sweeps.finish))
+            self._background = None
 
     def _count_usage(self, caller: str, usage: Usage) -> None:
         self.metrics.model_tokens.labels("input").inc(usage.input_tokens)

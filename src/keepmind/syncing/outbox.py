@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import BigInteger, Text, bindparam, case, delete, func, insert, literal, select
 
-from keepmind.facts.reader import LogEntry, is_forgotten, living_log
+from keepmind.facts.reader import LogEntry, is_gone, living_log
 from keepmind.facts.scope import Scope
 from keepmind.store.database import Transaction
 from keepmind.store.statement import among, define
@@ -17,9 +17,7 @@ _OUTBOX = define("sync_outbox", "caller position kind fact_id item_id")
 _ENTRY = ("position", "kind", "fact_id", "item_id")
 _OWN = _OUTBOX.c.caller == bindparam("owner")
 _SETTLE = delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.item_id, "ids"))
-_DROP_FORGOTTEN = delete(_OUTBOX).where(
-    _OWN, _OUTBOX.c.kind == "revision", is_forgotten(bindparam("scope"), _OUTBOX.c.fact_id)
-)
+_DROP_FORGOTTEN = delete(_OUTBOX).where(_OWN, is_gone(bindparam("scope"), _OUTBOX.c.kind, _OUTBOX.c.fact_id))
 
 
 def add(tx: Transaction, caller: str, scope: Scope, *, after: int, through: int) -> None:

@@ -17,7 +17,7 @@ from keepmind.messages.tool_values import ToolSpec
 from keepmind.tools import history
 from keepmind.tools.arguments import explain_invalid
 from keepmind.tools.functions import ToolResult, parse_arguments
-from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, CallSite, guidance
+from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, TOOLS_IN_A_PROJECT, CallSite, guidance
 from keepmind.tools.switches import read_policy
 from keepmind.turns.values import ContextSize
 
@@ -30,9 +30,10 @@ def offered(at: CallSite, channel: str | None) -> tuple[ToolSpec, ...]:
     possible = set(TOOLS) if at.remembers() else {"search_history"} if at.chat else set()
     if at.backend.settings.context.recall == "off":
         possible.discard("search_history")
-    specs = {spec.name: spec for spec in MEMORY_TOOLS if spec.name in possible and policy.allows(spec.name, channel)}
+    known = MEMORY_TOOLS if at.project is None else TOOLS_IN_A_PROJECT
+    specs = {spec.name: spec for spec in known if spec.name in possible and policy.allows(spec.name, channel)}
     if search := specs.get("search_history"):
-        reach = history.reach(at.searches_everywhere(), specs)
+        reach = history.reach(at.searches_everywhere(), specs, at.project)
         specs[search.name] = replace(search, description=f"{search.description} {reach}")
     return tuple(specs.values())
 
@@ -43,7 +44,7 @@ def call(at: CallSite, name: str, arguments: str | Mapping[str, Any] | None, cha
     if name not in at.offered:
         return refusal(name)
     try:
-        result, *events = TOOLS[name].of(parse_arguments(arguments)).run(at)
+        result, *events = TOOLS[name].of(parse_arguments(arguments), in_project=at.project is not None).run(at)
     except ValidationError as error:
         return _failure(name, explain_invalid(error))
     except StorageError:

@@ -20,10 +20,10 @@ _MOST_OF_A_PERIOD = 20
 _READ_FOR_EACH_SHOWN = 10
 
 
-def reach(everywhere: bool, offered: Collection[str]) -> str:
+def reach(everywhere: bool, offered: Collection[str], project: str | None) -> str:
     """How far the search looks, so that a model does not take an empty result for proof that nothing was said."""
     if everywhere:
-        return "Searches all conversations that have memory on."
+        return f"Searches all conversations that have memory on{', except in other projects' if project else ''}."
     pointer = "; list_conversations finds others" if "list_conversations" in offered else ", not others"
     return f"Searches only this conversation{pointer}."
 

@@ -3,21 +3,25 @@
 import contextlib
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from keepmind._util.clock import in_zone, parse_time, to_micros, zone_of
-from keepmind.backend.protocol import Backend, FactChanges
+from keepmind._util.clock import in_zone, now_micros, parse_time, to_micros, zone_of
+from keepmind._util.projects import Projects, seen_from
+from keepmind.backend.protocol import Backend, FactChanges, NewFact
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.errors import InvalidInput, LimitExceeded, NotFound
-from keepmind.facts.values import Attribution, Change, Event, Fact
+from keepmind.facts.reader import missing
+from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting import resolving
 from keepmind.forgetting.values import Choices
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.values import SearchFilter
 from keepmind.tools import history
 from keepmind.tools.arguments import explain_unknown
+from keepmind.values import KEEP
 
 _MOST_LISTED, _MOST_FOUND = 200, 10
 _MOST_AROUND, _MOST_FOUND_WITH_AROUND = 5, 5
@@ -29,7 +33,10 @@ Outcome = tuple[dict[str, Any], *tuple[Event | None, ...]]
 
 @dataclass(frozen=True)
 class CallSite:
-    """Where a call is made. `sources` are the messages of the turn that makes it, and `offered` its tools."""
+    """Where a call is made. `sources` are the messages of the turn that makes it, and `offered` its tools.
+
+    `named_project` is the project of a call that has no conversation.
+    """
 
     backend: Backend
     caller: str
@@ -37,6 +44,30 @@ class CallSite:
     actor: str = "model"
     sources: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()
+    named_project: str | None = None
+
+    @cached_property
+    def project(self) -> str | None:
+        """As it is now: the conversation may have been moved since its handle was read."""
+        chat = self.chat and (self.backend.conversations.find(self.caller, self.chat.id) or self.chat)
+        return chat.project if chat else self.named_project
+
+    @property
+    def projects(self) -> Projects:
+        return seen_from(self.project)
+
+    def fact(self, id: str) -> Fact:
+        """Another project's fact behaves like an unused id."""
+        if (fact := self.backend.facts.get(self.caller, id)).project not in self.projects:
+            raise missing(id)
+        return fact
+
+    def expiry(self, day: str) -> datetime:
+        """A model that guesses the year must not save a fact that is gone at once."""
+        if to_micros(end := parse_time(day, "expires", end_of_day=True, zone=self.zone)) <= now_micros():
+            today = self.day_of(datetime.now(self.zone))
+            raise InvalidInput(f"expires is in the past. Today is {today}.", param="expires")
+        return end
 
     @property
     def conversation_id(self) -> str | None:
@@ -63,7 +94,7 @@ class CallSite:
 
     def search_filter(self, *, everywhere: bool) -> SearchFilter:
         """The turn's own messages would be the best match for what it asks, so they are left out."""
-        within = SearchFilter(None if everywhere else self.conversation_id)
+        within = SearchFilter(None if everywhere else self.conversation_id, projects=self.projects)
         if self.chat and self.sources:
             start = self.backend.messages.get(self.caller, self.chat.id, self.sources[0]).position
             within = replace(within, visible_from=(self.chat.id, start))
@@ -79,9 +110,9 @@ class MemoryTool(BaseModel):
     destructive: ClassVar[bool] = False
 
     @classmethod
-    def of(cls, arguments: dict[str, Any]) -> Self:
+    def of(cls, arguments: dict[str, Any], *, in_project: bool = False) -> Self:
         """Read a call. Models often fill the arguments that they do not need with null or with an empty text."""
-        if refusal := explain_unknown(arguments, cls.spec().parameters):
+        if refusal := explain_unknown(arguments, cls.spec(in_project=in_project).parameters):
             raise InvalidInput(refusal, param="arguments")
         given = {k: v for k, v in arguments.items() if v not in (None, "") or cls.model_fields[k].is_required()}
         return cls.model_validate(given)
@@ -90,8 +121,9 @@ class MemoryTool(BaseModel):
         raise NotImplementedError
 
     @classmethod
-    def spec(cls) -> ToolSpec:
-        fields = cls.model_fields
+    def spec(cls, *, in_project: bool = False) -> ToolSpec:
+        """`scope` is offered only in a project, where there is a choice."""
+        fields = {name: field for name, field in cls.model_fields.items() if in_project or name != "scope"}
         types = {name: "integer" if field.annotation is int else "string" for name, field in fields.items()}
         parameters = {
             "type": "object",
@@ -107,9 +139,15 @@ class RememberFact(MemoryTool):
     name = "remember_fact"
     text: str = Field(description="One sentence that stands on its own.")
     reason: str | None = Field(None, description="Why it is saved.")
+    expires: str | None = Field(None, description="If temporary, its last day: YYYY-MM-DD.")
+    scope: Literal["project", "general"] = Field(
+        "project", description="project (the default) if it holds only in this project, general if in all of them."
+    )
 
     def run(self, at: CallSite) -> Outcome:
-        change = at.backend.facts.save(at.caller, self.text, None, False, at.because(self.reason))
+        project = at.project if self.scope == "project" else None
+        new = NewFact(self.text, project=project, expires_at=at.expiry(self.expires) if self.expires else None)
+        change = at.backend.facts.save(at.caller, new, at.because(self.reason))
         result = _changed(change, "saved", "already_saved")
         if change.fact.similar:
             result["similar"] = [_entry(fact) for fact in change.fact.similar]
@@ -123,9 +161,12 @@ class UpdateFact(MemoryTool):
     id: str = Field(description="The fact's id.")
     text: str = Field(description="The whole new text.")
     reason: str | None = Field(None, description="Why it changed.")
+    expires: str | None = Field(None, description="A new last day, or never.")
 
     def run(self, at: CallSite) -> Outcome:
-        change = at.backend.facts.revise(at.caller, self.id, FactChanges(self.text), None, at.because(self.reason))
+        expires_at = KEEP if not self.expires else None if self.expires.lower() == "never" else at.expiry(self.expires)
+        changes = FactChanges(self.text, expires_at=expires_at)
+        change = at.backend.facts.revise(at.caller, at.fact(self.id).id, changes, None, at.because(self.reason))
         return _changed(change, "updated", "unchanged"), change.event
 
 
@@ -141,7 +182,7 @@ class ForgetFact(MemoryTool):
 
     def run(self, at: CallSite) -> Outcome:
         if self.id and not self.text:
-            return self._forget_fact(at, self.id)
+            return self._forget_fact(at, at.fact(self.id).id)
         if self.text and not (self.id or self.remainder):
             return self._forget_text(at, self.text)
         raise InvalidInput("Give the id of a saved fact, or else only the text of what was said and never saved.")
@@ -159,13 +200,14 @@ class ForgetFact(MemoryTool):
         return result, event, newest if newest.at >= event.at else None
 
     def _forget_text(self, at: CallSite, text: str) -> Outcome:
-        reach = at.backend.forgetting.reach_from(at.caller, at.conversation_id, at.searches_everywhere())
+        reach = at.backend.forgetting.reach_from(at.caller, at.conversation_id, at.searches_everywhere(), at.projects)
         outcome = at.backend.forgetting.forget_text(at.caller, text, Choices(), reach, at.because(self.reason))
         found = _WITHHELD if outcome.withheld else "No earlier message was found to say it. Try the user's own words."
-        remaining = "The facts listed say it too, and remain until you forget them by id." if outcome.facts else ""
+        saying = [_entry(fact) for fact in outcome.facts if fact.project in at.projects]
+        remaining = "The facts listed say it too, and remain until you forget them by id." if saying else ""
         result = _forgotten(outcome.id, outcome.withheld, found, remaining)
         result["searched"] = "this conversation only" if reach.only else "all conversations that have memory on"
-        return result | ({"facts": list(map(_entry, outcome.facts))} if outcome.facts else {}), None
+        return result | ({"facts": saying} if saying else {}), None
 
 
 class SearchFacts(MemoryTool):
@@ -177,10 +219,10 @@ class SearchFacts(MemoryTool):
 
     def run(self, at: CallSite) -> Outcome:
         query = (self.query or "").strip()
-        facts = at.backend.facts.search(at.caller, query, _MOST_FOUND if query else None)
+        facts = at.backend.facts.search(at.caller, query, _MOST_FOUND if query else None, FactFilter(at.projects))
         if query.startswith("fact_"):
             with contextlib.suppress(NotFound, InvalidInput, LimitExceeded):
-                facts = [at.backend.facts.get(at.caller, query.rstrip("."))]
+                facts = [at.fact(query.rstrip("."))]
         result: dict[str, Any] = {"facts": [_entry(fact) for fact in facts[-_MOST_LISTED:]]}
         if len(facts) > _MOST_LISTED:
             result["more"] = len(facts) - _MOST_LISTED
@@ -197,7 +239,7 @@ class ListConversations(MemoryTool):
     def run(self, at: CallSite) -> Outcome:
         query, here = (self.query or "").strip(), at.conversation_id
         conversations = at.backend.conversations
-        found = {info.id: info for info in conversations.page(at.caller, None, 5 * _MOST_FOUND, query)}
+        found = {info.id: info for info in conversations.page(at.caller, None, 5 * _MOST_FOUND, query, at.projects)}
         if query:
             hits = at.backend.messages.recall(at.caller, query, 5 * _MOST_FOUND, at.search_filter(everywhere=True))
             for id in dict.fromkeys(hit.conversation_id for hit in hits):
@@ -227,7 +269,7 @@ class SearchHistory(MemoryTool):
         everywhere = at.searches_everywhere()
         within = self._narrowed(at.search_filter(everywhere=everywhere), at.zone)
         found = self._hits(at, within) if self.query.strip() else history.period(at.backend, at.caller, within, at.zone)
-        return {**found, "reach": history.reach(everywhere, at.offered)}, None
+        return {**found, "reach": history.reach(everywhere, at.offered, at.project)}, None
 
     def _hits(self, at: CallSite, within: SearchFilter) -> dict[str, Any]:
         limit = _MOST_FOUND_WITH_AROUND if self.around else _MOST_FOUND
@@ -250,6 +292,7 @@ TOOLS: dict[str, type[MemoryTool]] = {
     tool.name: tool for tool in (RememberFact, UpdateFact, ForgetFact, SearchFacts, ListConversations, SearchHistory)
 }
 MEMORY_TOOLS = tuple(tool.spec() for tool in TOOLS.values())
+TOOLS_IN_A_PROJECT = tuple(tool.spec(in_project=True) for tool in TOOLS.values())
 
 _GUIDANCE = {
     "remember_fact": "Save what will matter in later conversations with remember_fact: durable preferences, project "

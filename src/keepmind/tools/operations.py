@@ -1,9 +1,10 @@
 """The memory tools as operations of a backend, so that they run where the store and its switches are."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+from keepmind._util.projects import check_project
 from keepmind.backend.protocol import Backend, ToolResult
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.messages.tool_values import ToolSpec
@@ -17,8 +18,10 @@ class LocalTools:
     backend: Callable[[], Backend]
     """Gives the backend that these are a part of, which is made after them."""
 
-    def offered(self, caller: str, chat: ConversationInfo | None, channel: str | None) -> tuple[ToolSpec, ...]:
-        return calling.offered(CallSite(self.backend(), caller, chat), channel)
+    def offered(
+        self, caller: str, chat: ConversationInfo | None, channel: str | None, project: str | None = None
+    ) -> tuple[ToolSpec, ...]:
+        return calling.offered(CallSite(self.backend(), caller, chat, named_project=check_project(project)), channel)
 
     def call(
         self,
@@ -29,8 +32,9 @@ class LocalTools:
         channel: str | None,
         actor: str,
         sources: tuple[str, ...],
+        project: str | None = None,
     ) -> ToolResult:
-        at = replace(CallSite(self.backend(), caller, chat), actor=actor, sources=sources)
+        at = CallSite(self.backend(), caller, chat, actor, sources, named_project=check_project(project))
         return calling.call(at, name, arguments, channel)
 
     def context_size(self, caller: str, chat: ConversationInfo) -> ContextSize:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import Literal
 
+from keepmind._util.projects import check_project
 from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
@@ -30,6 +31,7 @@ def import_files(
     dry_run: bool = False,
     dates: DateOrder | None = None,
     progress: Callable[[Progress], None] | None = None,
+    project: str | None = None,
 ) -> ImportReport:
     """Add the conversations and facts in some files to a caller's memory.
 
@@ -42,6 +44,7 @@ def import_files(
         dry_run: Report what would be imported, and store nothing.
         dates: How to read a date such as 01/02/2024: "day-first" or "month-first". Without it, such a date is refused.
         progress: Called with a `Progress` as the files are read.
+        project: The project of the new facts and conversations that name none. keepmind's own export keeps its own.
 
     Returns:
         How much was new, how much was there already, and what was skipped and why.
@@ -61,7 +64,7 @@ def import_files(
     with Sources() as sources:
         for file in [files] if isinstance(files, str | PathLike | Upload) else dict.fromkeys(files):
             sources.add(file)
-        job = _Import(caller, sources, Dates(_DAY_FIRST[dates]), progress, dry_run=dry_run)
+        job = _Import(caller, sources, Dates(_DAY_FIRST[dates]), progress, check_project(project), dry_run=dry_run)
         job.check()
         with runtime_of(caller).backlog.deferred():
             return job.run()
@@ -71,10 +74,17 @@ class _Import:
     """One import. Call `check`, which stores nothing, and then `run`."""
 
     def __init__(
-        self, caller: Caller, sources: Sources, dates: Dates, progress: OnProgress | None, *, dry_run: bool
+        self,
+        caller: Caller,
+        sources: Sources,
+        dates: Dates,
+        progress: OnProgress | None,
+        project: str | None,
+        *,
+        dry_run: bool,
     ) -> None:
         self._caller, self._sources, self._dates, self._progress = caller.name, sources, dates, progress
-        self._runtime, self._dry_run = runtime_of(caller), dry_run
+        self._runtime, self._dry_run, self._project = runtime_of(caller), dry_run, project
         self._tally, self._watch = Tally(), ErasureWatch()
         with self._runtime.db.read() as tx:
             self._watch.check(tx, caller.name)
@@ -123,6 +133,8 @@ class _Import:
             for record in read_part(part, self._dates, advance):
                 if isinstance(record, ReadRow):
                     restore.add(record)
+                if self._project and isinstance(record, ReadConversation | ReadFact) and record.project is None:
+                    record = replace(record, project=self._project)
                 # Files in different folders or archives can share a name.
                 yield replace(record, key=f"{number}:{record.key}") if isinstance(record, ReadConversation) else record
             restore.end_of_file(part.name)

@@ -6,6 +6,7 @@ from typing import get_args
 
 from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.clock import zone_of
+from keepmind._util.projects import seen_from
 from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
 from keepmind.contexts.briefing.selection import Selection, hits_for
@@ -16,7 +17,7 @@ from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput
 from keepmind.facts import matching
 from keepmind.facts.cache import CachedFact
-from keepmind.facts.values import Fact
+from keepmind.facts.values import Fact, FactFilter
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
@@ -28,16 +29,17 @@ _SHORTEST_LINE = 20
 
 
 def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
-    """The briefing for the request `text`, from the caller's facts and the messages that `within` allows."""
+    """The briefing for the request `text`, from what `within` allows: by default, only what is general."""
     query, budget = query_of(check_query(text, "text")), check_count(max_tokens, "max_tokens")
-    within = checked(runtime, within)
+    within = checked(runtime, replace(within, projects=within.projects or seen_from(None)))
+    wanted = FactFilter(within.projects, within.metadata)
     quoting = Quoting(zone_of(within.timezone or "UTC"))
     recalled = recall_for_model(runtime, caller, query, hits_for(budget), within)
     # Read after the search, so that a fact which was forgotten during it is not sent.
     with runtime.db.read() as tx:
         if not runtime.scope_of(caller).is_on_for(tx, caller):
             return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
-        facts = _FactChoice(runtime, list(runtime.facts_of(tx, caller).ordered), query, budget)
+        facts = _FactChoice(runtime, runtime.facts_for_model(tx, caller, wanted), query, budget)
 
     selection = Selection(recalled, quoting, query, budget - facts.tokens, budget)
     facts.add_related(budget - selection.tokens)
@@ -72,7 +74,8 @@ def build_in(
         return Briefing("", 0, check_count(max_tokens, "max_tokens"), notices=(notice,))
     shown = 0 if recall == "off" else shown
     only, visible_from = None if recall == "caller" else info.id, None if shown is None else (info.id, shown)
-    return build(runtime, caller, text, max_tokens, SearchFilter(only, visible_from=visible_from, timezone=timezone))
+    within = SearchFilter(only, visible_from=visible_from, timezone=timezone, projects=seen_from(info.project))
+    return build(runtime, caller, text, max_tokens, within)
 
 
 class _FactChoice:

@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
-from fastapi import Request
+from fastapi import Query, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -19,6 +19,7 @@ from keepmind.settings import ServerSettings
 router = api_router("mcp", dependencies=FULL_ACCESS)
 
 _LOOPBACK = re.compile(r"https?://(?:localhost|127\.0\.0\.1|\[::1\])(?::\d{1,5})?", re.ASCII)
+_Project = Annotated[str | None, Query(description="Work in this project, and not only with what is general.")]
 _REFUSED = {"description": "Refused by keepmind, or with a JSON-RPC error.", "content": {"*/*": {}}}
 _ANSWERS: dict[int | str, dict[str, Any]] = {
     200: {"description": "A JSON-RPC result or error.", "content": json_rpc.ANSWER},
@@ -41,11 +42,12 @@ class _DelegatedResponse(Response):
 
 @router.post("/mcp/", include_in_schema=False)
 @router.post("/mcp", response_class=Response, responses=_ANSWERS, openapi_extra=json_rpc.REQUEST_BODY)
-async def mcp(request: Request, caller: OwnCaller, who: Who, services: Shared) -> Response:
+async def mcp(request: Request, caller: OwnCaller, who: Who, services: Shared, project: _Project = None) -> Response:
     """The Model Context Protocol: the memory tools, and memory.md as a resource. It keeps no session."""
     _check_origin(request, services.settings.server)
     await json_rpc.check_call(request)
-    return _DelegatedResponse(await asyncio.to_thread(_application, caller, who.channel()), await request.body())
+    application = await asyncio.to_thread(_application, caller, who.channel(), project)
+    return _DelegatedResponse(application, await request.body())
 
 
 def _check_origin(request: Request, settings: ServerSettings) -> None:
@@ -58,7 +60,7 @@ def _check_origin(request: Request, settings: ServerSettings) -> None:
         raise Forbidden("Pages of this origin may not use MCP. The setting server.cors_origins lists those that may.")
 
 
-def _application(caller: Caller, channel: str | None) -> ASGIApp:
+def _application(caller: Caller, channel: str | None, project: str | None) -> ASGIApp:
     from keepmind.server.mcp.service import http_application
 
-    return http_application(caller, channel)
+    return http_application(caller, channel, project)

@@ -13,9 +13,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 import keepmind
 from keepmind import limits
+from keepmind._util.projects import seen_from
 from keepmind.agent import MEMORY_TOOLS, Toolbox, ToolSpec
 from keepmind.api.caller import Caller
+from keepmind.api.inside import backend_of
 from keepmind.errors import KeepmindError, StorageError
+from keepmind.facts.values import FactFilter
 
 MEMORY_URI = "keepmind://memory.md"
 
@@ -27,9 +30,9 @@ _log = logging.getLogger("keepmind.server")
 T = TypeVar("T")
 
 
-def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
+def build_server(caller: Caller, channel: str | None = None, project: str | None = None) -> Server[Any]:
     """One caller's server. It looks up the tools on each request, so the owner's switches apply at once."""
-    toolbox = Toolbox(caller.memory)
+    toolbox = Toolbox(caller.memory, project=project)
 
     async def list_tools(*_: object) -> types.ListToolsResult:
         specs = await _in_thread(lambda: toolbox.specs(caller, channel))
@@ -50,7 +53,7 @@ def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
     async def read_resource(_: object, wanted: types.ReadResourceRequestParams) -> types.ReadResourceResult:
         if wanted.uri.rstrip("/") != MEMORY_URI:
             raise MCPError(types.INVALID_PARAMS, f"There is no such resource. The only one is {MEMORY_URI}.")
-        text = await _in_thread(caller.facts.markdown)
+        text = await _in_thread(lambda: backend_of(caller).facts.markdown(caller.name, FactFilter(seen_from(project))))
         contents = types.TextResourceContents(uri=MEMORY_URI, mime_type=_MARKDOWN, text=text)
         return types.ReadResourceResult(contents=[contents])
 
@@ -69,10 +72,13 @@ def build_server(caller: Caller, channel: str | None = None) -> Server[Any]:
     return server
 
 
-def http_application(caller: Caller, channel: str | None = None) -> ASGIApp:
+def http_application(caller: Caller, channel: str | None = None, project: str | None = None) -> ASGIApp:
     """An ASGI application for one request, whose token and Origin the route has checked."""
     manager = StreamableHTTPSessionManager(
-        build_server(caller, channel), json_response=True, stateless=True, max_request_body_size=limits.REQUEST_BYTES
+        build_server(caller, channel, project),
+        json_response=True,
+        stateless=True,
+        max_request_body_size=limits.REQUEST_BYTES,
     )
 
     async def application(scope: Scope, receive: Receive, send: Send) -> None:
@@ -82,9 +88,9 @@ def http_application(caller: Caller, channel: str | None = None) -> ASGIApp:
     return application
 
 
-def serve_stdio(caller: Caller, channel: str | None = None) -> None:
+def serve_stdio(caller: Caller, channel: str | None = None, project: str | None = None) -> None:
     """Serve on this process's standard input and output, until the input ends."""
-    server = build_server(caller, channel)
+    server = build_server(caller, channel, project)
 
     async def serve() -> None:
         async with stdio_server() as (incoming, outgoing):

@@ -15,8 +15,11 @@ router = api_router("recall", dependencies=FULL_ACCESS)
 class BriefingRequest(Body):
     text: str = Field(description="The request. It is not stored.")
     max_tokens: int = Field(default=2000, ge=1)
+    project: str | None = Field(default=None, description="Add this project to the general facts and conversations.")
     exclude: list[str] = Field(default=[], max_length=1000, description="The ids of conversations to leave out.")
-    metadata: dict[str, Any] | None = Field(default=None, description="Values of a message or its conversation.")
+    metadata: dict[str, Any] | None = Field(
+        default=None, description="Values of a fact, a message or its conversation."
+    )
     timezone: str | None = Field(default=None, description="For dates, such as `Europe/Lisbon`.")
 
 

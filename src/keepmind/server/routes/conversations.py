@@ -31,6 +31,7 @@ class ConversationChanges(Body):
     memory_enabled: bool | None = None
     model: str | None = Field(default=None, description="A name from `GET /api/models`; null is the default.")
     metadata: dict[str, Any] | None = None
+    project: str | None = Field(default=None, description="At most 256 characters; null is general.")
 
 
 class NewConversation(ConversationChanges):
@@ -48,6 +49,7 @@ class Conversation(Shape):
     memory_enabled: bool
     model: str | None
     metadata: dict[str, Any]
+    project: str | None
     message_count: int
     created_at: int = Field(description="Unix seconds.")
     updated_at: int = Field(description="Unix seconds.")
@@ -94,10 +96,11 @@ def list_conversations(
     query: Annotated[str | None, Query(description="Part of a name or an id.")] = None,
     after: Annotated[str | None, Query(description="A `next_cursor`, or an id.")] = None,
     limit: PageSize = 100,
+    project: Annotated[str | None, Query(description="Only this project's.")] = None,
 ) -> ConversationList:
     """The most recently active first."""
     lister = services.memory.all_conversations if caller is None else caller.conversations.list
-    page = lister(after=after, limit=limit, query=query)
+    page = lister(after=after, limit=limit, query=query, project=project)
     return ConversationList.of(map(_fields, page), page.has_more, next_cursor=page.cursor)
 
 
@@ -111,11 +114,21 @@ def create_conversation(
         who.require_full_access("Preloading", "items")
         read_items(body.items, "items")
         may_repeat = retries.may_repeat(request.scope) and not body.id
-        if may_repeat and (earlier := retries.earlier_conversation(caller, body.items, body.metadata)):
+        if (
+            may_repeat
+            and (earlier := retries.earlier_conversation(caller, body.items, body.metadata))
+            and earlier.seen.project == body.project
+        ):
             return _state(earlier)
     enabled = body.memory_enabled is not False
     chat = caller.conversations.create(
-        body.id, body.name, messages=body.items or (), memory_enabled=enabled, model=body.model, metadata=body.metadata
+        body.id,
+        body.name,
+        messages=body.items or (),
+        memory_enabled=enabled,
+        model=body.model,
+        metadata=body.metadata,
+        project=body.project,
     )
     return ConversationState(**_fields(chat), running_turn=None)
 
@@ -132,7 +145,8 @@ def update_conversation(caller: Target, conversation_id: PathId, body: Conversat
     chat, given = caller.conversations.get(conversation_id), body.model_fields_set
     model = body.model if "model" in given else KEEP
     metadata = (body.metadata or {}) if "metadata" in given else None
-    chat.update(name=body.name, memory_enabled=body.memory_enabled, model=model, metadata=metadata)
+    project = body.project if "project" in given else KEEP
+    chat.update(name=body.name, memory_enabled=body.memory_enabled, model=model, metadata=metadata, project=project)
     return _state(chat)
 
 

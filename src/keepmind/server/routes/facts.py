@@ -1,17 +1,20 @@
 """Facts and their history."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Query, Response
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
+from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
-from keepmind.values import KEEP
 
 router = api_router("facts", dependencies=FULL_ACCESS)
+
+# Any value is passed on, because the library's error explains how to write a time.
+_Time = Annotated[Any, WithJsonSchema({"type": ["string", "number", "null"]})]
 
 
 class NewFact(Body):
@@ -20,6 +23,9 @@ class NewFact(Body):
     topic: str | None = None
     pinned: bool = False
     source: str | None = Field(default=None, description="The id of the message that it came from.")
+    project: str | None = Field(default=None, description="The only project in which a model gets it.")
+    metadata: dict[str, Any] | None = None
+    expires_at: _Time = Field(default=None, description="ISO 8601, or Unix seconds. A date counts to its end.")
 
 
 class FactChanges(Body):
@@ -28,6 +34,9 @@ class FactChanges(Body):
     topic: str | None = Field(default=None, description="Null removes it.")
     pinned: bool | None = None
     if_revision: int | None = Field(default=None, description="409 unless the fact is at this revision.")
+    project: str | None = Field(default=None, description="Null makes it general.")
+    metadata: dict[str, Any] | None = Field(default=None, description="Replaced whole.")
+    expires_at: _Time = Field(default=None, description="Null keeps it for good.")
 
 
 class Choices(Body):
@@ -59,6 +68,9 @@ class Fact(Shape):
     conflicts: list[Alternative] = Field(description="Other devices' edits, made without knowledge of this one.")
     created_at: datetime
     updated_at: datetime
+    project: str | None
+    metadata: dict[str, Any]
+    expires_at: datetime | None
 
 
 class SavedFact(Fact):
@@ -66,7 +78,7 @@ class SavedFact(Fact):
 
 
 class FactList(ListOf[Fact]):
-    count: int = Field(description="All active facts, whatever the query.")
+    count: int = Field(description="The facts that count towards `limit`: the project's own, or else the general ones.")
     limit: int = Field(description="`facts.limit`; 0 is no limit.")
 
 
@@ -80,6 +92,7 @@ class Event(Shape):
     reason: str | None
     actor: str
     at: datetime
+    project: str | None
 
 
 class Forgotten(Event):
@@ -99,24 +112,32 @@ def list_facts(
     as_of: Annotated[str | None, Query(description="The facts as they stood at this time.")] = None,
     after: str | None = None,
     limit: Annotated[int | None, Query(ge=1)] = None,
+    project: Annotated[str | None, Query(description="Only this project's facts and the general ones.")] = None,
+    metadata: Annotated[str | None, Query(description="A JSON object: only facts with all of its values.")] = None,
 ) -> FactList:
     """Oldest first, or best first for a query."""
     if query and as_of:
         raise InvalidInput("as_of cannot be joined with query.", param="as_of")
-    active = caller.facts.list()
-    found = caller.facts.search(query, None) if query else caller.facts.list(as_of) if as_of else active
+    facts, wanted = caller.facts, {"project": project, "metadata": _read_metadata(metadata)}
+    found = facts.search(query, None, **wanted) if query else facts.list(as_of or None, **wanted)
+    count = sum(fact.project == (project and project.strip()) for fact in facts.list())
     if after is not None:
         if after not in (ids := [fact.id for fact in found]):
             raise NotFound(f"There is no fact with the id {after!r:.80}.", param="after")
         found = found[ids.index(after) + 1 :]
-    return FactList.of(found[:limit], len(found) > (limit or len(found)), count=len(active), limit=caller.facts.limit)
+    return FactList.of(found[:limit], len(found) > (limit or len(found)), count=count, limit=facts.limit)
+
+
+def _read_metadata(text: str | None) -> Any:
+    try:
+        return None if text is None else load_json(text)
+    except (ValueError, RecursionError):
+        raise InvalidInput('metadata must be a JSON object, such as {"team": "ops"}.', param="metadata") from None
 
 
 @router.post("/facts", status_code=201, responses={200: {"model": SavedFact, "description": "It was there already."}})
 def save_fact(who: Who, caller: Target, body: NewFact, response: Response) -> SavedFact:
-    change = caller.facts.save(
-        body.text, body.reason, topic=body.topic, pinned=body.pinned, source=body.source, actor=who.name
-    )
+    change = caller.facts.save(**dict(body), actor=who.name)
     response.status_code = 201 if change.event else 200
     return SavedFact.model_validate(change.fact)
 
@@ -129,11 +150,10 @@ def get_fact(caller: Target, fact_id: PathId) -> Fact:
 @router.patch("/facts/{fact_id}")
 def update_fact(who: Who, caller: Target, fact_id: PathId, body: FactChanges) -> Fact:
     """Change what is given."""
-    topic = body.topic if "topic" in body.model_fields_set else KEEP
-    fact = caller.facts.update(
-        fact_id, body.text, body.reason, if_revision=body.if_revision, topic=topic, pinned=body.pinned, actor=who.name
-    )
-    return Fact.model_validate(fact)
+    given = {name: value for name, value in body if name in body.model_fields_set}
+    if "metadata" in given:
+        given["metadata"] = body.metadata or {}
+    return Fact.model_validate(caller.facts.update(fact_id, **given, actor=who.name))
 
 
 @router.delete("/facts/{fact_id}")

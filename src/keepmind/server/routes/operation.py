@@ -1,9 +1,10 @@
-"""Health, metrics and the OpenAPI document."""
+"""Health, metrics, sweeps and the OpenAPI document."""
 
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
 from starlette.responses import PlainTextResponse
 
 from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
@@ -18,12 +19,23 @@ class Health(Shape):
     status: Literal["ok"] = "ok"
 
 
+class Swept(Shape):
+    object: Literal["sweep"] = "sweep"
+    facts: int = Field(description="Expired facts that were erased.")
+
+
 @router.head("/health", include_in_schema=False)
 @router.get("/health")
 def health(services: Shared) -> Health:
     """200 while the database answers, and 503 while it does not."""
     with services.memory.db.read():
         return Health()
+
+
+@router.post("/sweep", dependencies=OWNER_ONLY)
+def sweep(services: Shared) -> Swept:
+    """Erase what has expired, for every caller. The server also does this by itself."""
+    return Swept.model_validate(services.memory.sweep())
 
 
 @root_router.get("/metrics", dependencies=OWNER_ONLY)

@@ -29,6 +29,7 @@ class Search(Body):
     since: _Time = Field(default=None, description="ISO 8601, or Unix seconds.")
     until: _Time = None
     role: Literal["user", "assistant", "tool", "system"] | None = None
+    project: str | None = Field(default=None, description="Only this project and the general conversations.")
     metadata: dict[str, Any] | None = Field(default=None, description="Values of the message or its conversation.")
     timezone: str | None = Field(default=None, description="For dates without one, such as `Europe/Lisbon`.")
 

@@ -122,13 +122,14 @@ async def import_file(
     name: Annotated[str, Query(description="The file's name, for the report and as a hint to its format.")] = "upload",
     dry_run: bool = False,
     dates: Annotated[Literal["day-first", "month-first"] | None, Query(description="How to read 01/02/2024.")] = None,
+    project: Annotated[str | None, Query(description="For what comes from another system without one.")] = None,
 ) -> Imported | Response:
     """Import the file in the body. With `Accept: application/x-ndjson`, lines of progress come before the report."""
     async with AsyncExitStack() as files:
         take_room = files.enter_context(services.import_limits.upload_room())
         uploads = await _save_uploads(request, check_line(name, "name", limits.ID_CHARS), files, take_room)
         target = caller or services.memory.caller(OWNER)
-        work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates)
+        work = partial(transfer.import_files, target, uploads, dry_run=dry_run, dates=dates, project=project)
         if _LINES not in request.headers.get("accept", ""):
             return Imported.model_validate(await services.import_limits.run(work))
         lines = _progress_lines(

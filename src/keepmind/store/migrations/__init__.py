@@ -16,6 +16,7 @@ from keepmind.store.migrations import (
     m008_withholding,
     m009_recording,
     m010_receipts,
+    m011_projects,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -29,4 +30,5 @@ MIGRATIONS: tuple[str, ...] = (
     m008_withholding.SCRIPT,
     m009_recording.SCRIPT,
     m010_receipts.SCRIPT,
+    m011_projects.SCRIPT,
 )

@@ -5,11 +5,13 @@ from itertools import groupby
 from typing import Any
 
 from keepmind._util.checks import EVERYONE
+from keepmind._util.clock import now_micros
 from keepmind.facts.items import records_of
 from keepmind.memory_md.syntax import Bullet, bullet, escape
 from keepmind.messages.content import is_text_part, text_of
 from keepmind.transfer.readers.records import READING_COPY
 from keepmind.transfer.restoring.schema import item_of
+from keepmind.values import to_json
 
 _LEDGER = ("revision", "tombstone", "alias")
 Fields = dict[str, Any]
@@ -26,7 +28,7 @@ def render(records: Iterable[Fields]) -> Iterator[str]:
             yield from _facts(list(group), shared=caller == EVERYONE)
         elif kind == "fact":
             yield "\n## Shared facts\n\n"
-            yield from (f"{_fact(row['text'], row['topic'], row['pinned'])}\n" for row in group)
+            yield from (f"{_fact(row)}\n" for row in group)
         elif kind == "conversation":
             yield from _conversations(group)
 
@@ -40,18 +42,23 @@ def _when(time: str) -> str:
     return f"{time[:10]} {time[11:16]} UTC"
 
 
-def _fact(text: str, topic: str | None, pinned: bool) -> str:
-    return bullet(Bullet(f"{text} ({topic})" if topic else text, pinned=pinned))
+def _fact(row: Fields) -> str:
+    project, end = row.get("project"), row.get("expires_at")
+    labels = ", ".join(filter(None, [row["topic"], project and f"project {project}", end and f"until {_when(end)}"]))
+    return bullet(Bullet(f"{row['text']} ({labels})" if labels else row["text"], pinned=row["pinned"]))
 
 
 def _facts(rows: list[Fields], *, shared: bool) -> Iterator[str]:
     yield f"\n## {'Shared facts' if shared else 'Facts'}\n\n"
-    for fact in (record.fact for record in records_of(map(item_of, rows))):
-        yield f"{_fact(fact.text, fact.topic, fact.pinned)}\n"
+    for record in records_of(map(item_of, rows)):
+        if not record.has_expired(now_micros()):
+            yield f"{_fact(to_json(record.fact))}\n"
     yield "\n### History\n\n"
     for row in (row for row in rows if row["record"] != "alias"):
-        verb = "forgot" if row["record"] == "tombstone" else "changed" if row["parents"] else "saved"
+        removed = "erased" if row.get("expired") else "forgot"
+        verb = removed if row["record"] == "tombstone" else "changed" if row["parents"] else "saved"
         text = f": {row['text']}" if "text" in row else ""
+        text += f" [project {row['project']}]" if "project" in row else ""
         reason = f" ({row['reason']})" if row["reason"] else ""
         yield "- " + escape(f"{_when(row['at'])}, {row['actor']} {verb} {row['fact_id']}{text}{reason}") + "\n"
 
@@ -62,7 +69,8 @@ def _conversations(rows: Iterable[Fields]) -> Iterator[str]:
     for row in rows:
         if row["record"] == "conversation":
             archives, archive_id = row["archives"], None
-            yield f"\n## {escape(row['name'] or row['id'])}\n\nStarted {_when(row['created_at'])}.\n"
+            project = f" in the project {escape(row['project'])}" if "project" in row else ""
+            yield f"\n## {escape(row['name'] or row['id'])}\n\nStarted {_when(row['created_at'])}{project}.\n"
         elif row["record"] == "summary":
             yield f"\n**Summary**, {_when(row['created_at'])}\n\n{_quoted(row['text'])}"
         elif row["record"] == "message":

@@ -14,8 +14,10 @@ from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
 from keepmind.conversations import archives, catalog, fact_links, places, reading, summaries
 from keepmind.errors import InvalidInput, NotFound
+from keepmind.facts.items import OPTIONAL_FIELDS
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import SHARED, Scope
+from keepmind.facts.wire import item_to_json
 from keepmind.messages.chat_completions import write_call
 from keepmind.messages.message import Message
 from keepmind.recall.indexing import passages
@@ -24,7 +26,7 @@ from keepmind.store.database import Database, Transaction
 from keepmind.transfer import marks
 from keepmind.transfer.exporting import readable
 from keepmind.transfer.exporting.files import replacing
-from keepmind.transfer.restoring.schema import FORMAT, VERSION
+from keepmind.transfer.restoring.schema import FORMAT, ITEM_TIMES, VERSION
 from keepmind.turns import records as turn_records
 from keepmind.turns.records import TurnFilter
 from keepmind.values import to_json
@@ -112,6 +114,7 @@ def _records(source: Caller | Memory) -> Iterator[Fields]:
         # The history of shared facts holds other callers' names and reasons.
         for fact in source.facts.list():
             shown = {key: getattr(fact, key) for key in ("id", "text", "topic", "pinned", "created_at")}
+            shown |= {key: value for key in OPTIONAL_FIELDS if (value := getattr(fact, key))}
             yield _record("fact", source.name, **shown)
     for name in names:
         with runtime.db.read() as tx:
@@ -132,10 +135,9 @@ def _ledger(database: Database, scope: Scope) -> Iterator[Fields]:
             entries = reader.log(after=position, limit=_PAGE)
             items = reader.items(entries)
         for item in items:
-            fields = dataclasses.asdict(item)
-            if "at" in fields:
-                fields["at"] = from_micros(fields["at"])
-            yield _record(type(item).__name__.lower(), scope.key, **fields)
+            fields = item_to_json(item)
+            fields |= {key: from_micros(fields[key]) for key in ITEM_TIMES if key in fields}
+            yield _record(fields.pop("kind"), scope.key, **fields)
         if len(entries) < _PAGE:
             return
         position = entries[-1].position
@@ -171,7 +173,7 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
         cleared = {archive.id: archive.created_at for archive in archives.listing(tx, caller, id)}
         waiting = iter(places.in_conversation(tx, caller, id))
     kept = ("id", "name", "named_by_model", "memory_enabled", "model", "metadata", "created_at", "updated_at")
-    fields = {key: getattr(info, key) for key in kept}
+    fields = {key: getattr(info, key) for key in kept} | ({"project": info.project} if info.project else {})
     yield _record("conversation", caller, **fields, last_position=last_position, archives=cleared)
     while part := {place.id: place for place in itertools.islice(waiting, _MESSAGES)}:
         with database.read() as tx:

@@ -191,6 +191,7 @@ class ChatImporter:
             id = targets[marks.ITSELF] = chat.id if keeps_id and chat.id else new_id("conv")
             at = to_micros(chat.created_at) if chat.created_at else times[0]
             info = catalog.create(tx, self._caller, id, self._names.free(tx, chat.title), at=at)
+            catalog.set_options(tx, self._caller, id, {"project": chat.project} if chat.project else {})
             self._tally.conversations += 1
         self._transcripts.append(tx, self._caller, info.id, list(new.values()), origin="import")
         catalog.set_updated_at(tx, self._caller, info.id, max(to_micros(info.updated_at), *times))

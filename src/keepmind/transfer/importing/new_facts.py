@@ -7,8 +7,9 @@ from dataclasses import replace
 from keepmind import limits
 from keepmind._util.checks import check_text
 from keepmind._util.clock import to_micros
+from keepmind._util.projects import check_project
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
-from keepmind.facts.items import same_text
+from keepmind.facts.items import Content, same_text, sameness
 from keepmind.facts.reader import FactReader
 from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md.markers import Marker, reference
@@ -21,11 +22,12 @@ from keepmind.transfer.report import Tally
 _FORMAT_NAMES = {"mem0": "mem0", "mcp": "an MCP memory file", "claude": "Claude", "keepmind": "keepmind"}
 
 
-def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory") -> None:
+def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory", project: str | None = None) -> None:
     """Raise `LimitExceeded` if `adding` facts to the `held` ones would pass `limit`. A limit of 0 means none."""
     if limit and adding > 0 and held + adding > limit:
         raise LimitExceeded(
-            f"{whose} holds {held:,} facts and the import would add {adding:,}, which passes the limit of {limit:,}. "
+            f"{whose} holds {held:,} facts{f' in the project {project!r}' if project else ''} and the import would add "
+            f"{adding:,}, which passes the limit of {limit:,}. "
             f"Nothing was imported. Raise the setting facts.limit to {held + adding} or more, or to 0 for no limit.",
             param="facts.limit",
         )
@@ -40,13 +42,14 @@ class FactImporter:
         self._given: list[ReadFact] = []
         self._wanted: list[ReadFact] = []
         self._budget = batches.MemoryBudget("The facts")
-        self._new = 0
+        self._new = Counter[str | None]()
         self._times = Counter[int]()
 
     def gather(self, fact: ReadFact) -> None:
         """Keep a fact for saving, or report it as skipped if it is not valid."""
         try:
             text = check_text(fact.text, "The fact", limits.FACT_CHARS)
+            project = check_project(fact.project, "Its project")
         except (InvalidInput, LimitExceeded) as error:
             self._tally.skip(fact.where, error.message)
             return
@@ -58,9 +61,9 @@ class FactImporter:
         if id is None:
             self._tally.warn_of_missing_ids()
         self._budget.count(text)
-        self._given.append(replace(fact, text=text, topic=topic, id=id))
+        self._given.append(replace(fact, text=text, topic=topic, id=id, project=project))
 
-    def check(self, planned: int) -> None:
+    def check(self, planned: Counter[str | None]) -> None:
         """Work out which facts are new. `planned` is how many more keepmind's own exports will add.
 
         Raises:
@@ -79,32 +82,36 @@ class FactImporter:
                 raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
             stored = self._runtime.facts_of(tx, self._caller).by_id.values()
             living = {id: cached.record.fact.text for cached in stored for id in cached.record.ids}
-            forgotten = FactReader(tx, self._scope).forgotten()
+            reader = FactReader(tx, self._scope)
+            forgotten, expired = reader.forgotten(), reader.unswept().union(reader.swept())
             formats = {each.format for each in self._given}
             known = {format: marks.find(tx, self._scope.key, format) for format in formats}
-        ours = {name: id for id in (*living, *forgotten) for name in (id, reference(id))}
-        texts = {same_text(text) for text in living.values()}
-        held = len(stored)
+        ours = {name: id for id in (*living, *forgotten, *expired) for name in (id, reference(id))}
+        texts = {sameness(cached.record.fact) for cached in stored}
+        held = Counter(cached.record.fact.project for cached in stored)
         for fact in self._given:
             earlier = (known[fact.format].get(fact.id) or ours.get(fact.id)) if fact.id else None
             if earlier is None:
-                is_new = same_text(fact.text) not in texts
-                texts.add(same_text(fact.text))
-                self._new += is_new
+                is_new = (said := sameness(_content(fact))) not in texts
+                texts.add(said)
+                self._new[fact.project] += is_new
                 self._tally.already_there += not is_new
                 self._wanted += [fact] if is_new or fact.id else []
             elif earlier not in living:
-                self._tally.skip(fact.where, "It has been forgotten since.")
+                self._tally.skip(
+                    fact.where, "It has expired." if earlier in expired else "It has been forgotten since."
+                )
             elif same_text(living[earlier]) != same_text(fact.text):
                 self._tally.skip(fact.where, f"It is here already as {earlier}, which reads differently and was kept.")
             else:
                 self._tally.already_there += 1
-        refuse_past_limit(self._limit, held, self._new + planned)
+        for project, adding in (self._new + planned).items():
+            refuse_past_limit(self._limit, held[project], adding, project=project)
 
     def save(self, watch: batches.ErasureWatch, *, dry_run: bool) -> None:
         """Store the new facts, or in a dry run count them."""
         if dry_run:
-            self._tally.facts += self._new
+            self._tally.facts += self._new.total()
             return
         # Under a limit, one transaction keeps a racing writer from leaving the file half imported.
         step = max(len(self._wanted), 1) if self._limit else batches.MESSAGES
@@ -113,17 +120,17 @@ class FactImporter:
             with self._runtime.ledger(self._caller) as ledger:
                 ledger.require_enabled()
                 watch.check(ledger.tx, self._caller)
-                held = ledger.count()
-                added = sum(self._save(ledger, fact) for fact in self._wanted[start : start + step])
-                refuse_past_limit(self._limit, held, added)
-            self._tally.facts += added
+                added = Counter(fact.project for fact in self._wanted[start : start + step] if self._save(ledger, fact))
+                for project, count in added.items():
+                    refuse_past_limit(self._limit, ledger.count_in(project) - count, count, project=project)
+            self._tally.facts += added.total()
             if start + step < len(self._wanted):
                 time.sleep(batches.rest_after(began))
 
     def _save(self, ledger: Ledger, fact: ReadFact) -> bool:
         """Store and mark one fact, and return whether it was new."""
         marked = marks.find(ledger.tx, ledger.scope.key, fact.format, [fact.id]) if fact.id else {}
-        if same := ledger.with_text(fact.text):
+        if same := ledger.with_text(fact.text, fact.project):
             id = same[0].id
         elif marked and not ledger.records(marked.values()):
             return False
@@ -134,9 +141,12 @@ class FactImporter:
                 # Facts are listed by time, so equal times are set a microsecond apart to keep the file's order.
                 self._times[at] += 1
                 at += self._times[at] - 1
-            id = ledger.save(
-                None, fact.text, topic=fact.topic, reason=reason, pinned=fact.pinned, actor=ledger.author, at=at
-            ).fact.id
+            id = ledger.save(None, _content(fact), reason=reason, actor=ledger.author, at=at).fact.id
         if fact.id and not marked:
             marks.add(ledger.tx, ledger.scope.key, fact.format, {fact.id: id})
         return not same
+
+
+def _content(fact: ReadFact) -> Content:
+    expires_at = None if fact.expires_at is None else to_micros(fact.expires_at)
+    return Content(fact.text, fact.topic, fact.pinned, fact.project, fact.metadata, expires_at)

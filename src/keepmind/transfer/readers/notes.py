@@ -19,7 +19,9 @@ def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
     for entry in document.entries:
         where = f"{name}, line {entry.line}"
         for piece in _pieces(entry.text):
-            yield ReadFact(format, where, piece, topic=entry.topic, pinned=entry.pinned, marker=entry.marker)
+            yield ReadFact(
+                format, where, piece, topic=entry.topic, pinned=entry.pinned, marker=entry.marker, project=entry.project
+            )
 
 
 def _pieces(text: str) -> Iterator[str]:

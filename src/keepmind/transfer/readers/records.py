@@ -1,6 +1,6 @@
 """What the readers make of a file, whatever its format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -32,6 +32,7 @@ class ReadConversation:
     title: str | None
     created_at: datetime | None
     messages: list[ReadMessage]
+    project: str | None = None
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ class ReadFact:
     """Set on a line of keepmind's own memory.md."""
     user: str | None = None
     """Whose fact it was in the other system."""
+    project: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    expires_at: datetime | None = None
 
 
 @dataclass(frozen=True)

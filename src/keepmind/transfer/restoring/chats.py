@@ -142,7 +142,9 @@ class RestoredChat:
         if write and not same:
             catalog.create(tx, caller, id, None, at=row.created_at)
             catalog.set_name(tx, caller, id, self._names.free(tx, row.name), by_model=row.named_by_model)
-            options = catalog.Options(memory_enabled=row.memory_enabled, model=row.model, metadata=self._metadata)
+            options = catalog.Options(
+                memory_enabled=row.memory_enabled, model=row.model, metadata=self._metadata, project=row.project
+            )
             catalog.set_options(tx, caller, id, options)
             catalog.set_updated_at(tx, caller, id, row.updated_at)
             for archive_id, at in row.archives.items():

@@ -1,8 +1,10 @@
 """Storing the facts of keepmind's own export: the union of its history with the store's, as in a sync."""
 
+from collections import Counter
 from itertools import groupby, takewhile
 
-from keepmind.facts.items import FactRecord, Item, Revision, Tombstone, records_of, same_text
+from keepmind._util.clock import now_micros
+from keepmind.facts.items import FactRecord, Item, Revision, Tombstone, forgotten_in, records_of, sameness
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import open_ledger
@@ -34,8 +36,8 @@ class RestoredFacts:
             self._revisions.add(item.id)
         self._items.append(item)
 
-    def rehearse(self, planned: int = 0) -> int:
-        """Return how many facts are new. Raise `LimitExceeded` if they and `planned` others would pass the limit."""
+    def rehearse(self, planned: Counter[str | None]) -> Counter[str | None]:
+        """Return each project's new facts. Raise `LimitExceeded` if they and the `planned` would pass the limit."""
         with self._database.read() as tx:
             return self._count_new(FactReader(tx, self.scope), planned)
 
@@ -43,7 +45,7 @@ class RestoredFacts:
         """Store the history. The first `before_wipe` items date from before a wipe, and give no events."""
         with open_ledger(self._database, self.scope, self.scope.keeper) as ledger:
             watch.check(ledger.tx, self.scope.key)
-            self._count_new(ledger, 0)
+            self._count_new(ledger, Counter())
             if ledger.position:
                 ledger.absorb(self._items)
                 return
@@ -56,28 +58,33 @@ class RestoredFacts:
                 if part is hidden:
                     ledger.close_history()
 
-    def _count_new(self, reader: FactReader, planned: int) -> int:
+    def _count_new(self, reader: FactReader, planned: Counter[str | None]) -> Counter[str | None]:
         tally = self._tally
         if self._revisions and not self.scope.state(reader.tx).memory_enabled:
             tally.skip(self._where, f"Memory is turned off for {self.scope.key}, so the facts were left out.")
             self._items = [item for item in self._items if isinstance(item, Tombstone)]
-        forgotten_there = {item.fact_id for item in self._items if isinstance(item, Tombstone)}
-        forgotten_here = reader.tombstones(item.fact_id for item in self._items).keys()
+        forgotten_there = forgotten_in(self._items)
+        gone_here = reader.tombstones(item.fact_id for item in self._items)
+        forgotten_here = forgotten_in(gone_here.values())
         living = reader.all()
         staying = [record for record in living if not record.ids & forgotten_there]
-        ids, texts = {id for record in staying for id in record.ids}, {same_text(each.fact.text) for each in staying}
-        new = 0
+        ids, texts = {id for record in staying for id in record.ids}, {sameness(each.fact) for each in staying}
+        new, now = Counter[str | None](), now_micros()
         for record in records_of(self._items):
             if record.ids & forgotten_here:
                 self.forgotten.append(record)
                 tally.skip(f"{self._where}, {record.id}", "It has been forgotten since.")
-            elif record.ids & ids or same_text(record.fact.text) in texts:
+            elif record.ids & gone_here.keys() or record.has_expired(now):
+                tally.skip(f"{self._where}, {record.id}", "It has expired.")
+            elif record.ids & ids or sameness(record.fact) in texts:
                 tally.already_there += 1
             else:
-                new += 1
+                new[record.fact.project] += 1
         if leaving := len(living) - len(staying):
             tally.warn(f"Facts that the export records as forgotten are forgotten here too ({leaving}).")
         whose = "The shared memory" if self.scope.is_shared else f"The memory of {self.scope.key}"
-        refuse_past_limit(self._limit, len(staying), new + planned if new else 0, whose)
-        tally.facts += new
+        held = Counter(record.fact.project for record in staying)
+        for project, count in new.items():
+            refuse_past_limit(self._limit, held[project], count + planned[project], whose, project)
+        tally.facts += new.total()
         return new

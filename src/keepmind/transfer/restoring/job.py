@@ -1,7 +1,8 @@
 """Taking in keepmind's own export, record by record."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -44,8 +45,8 @@ class Restore:
         on_fact: Callable[[ReadFact], None],
         watch: ErasureWatch,
     ) -> None:
-        self.planned = Counter[Scope]()
-        """New facts for each scope."""
+        self.planned = defaultdict[Scope, Counter[str | None]](Counter)
+        """New facts for each scope and project."""
         self._caller, self._tally, self._mode, self._on_fact = caller, tally, mode, on_fact
         self._runtime, self._database, self._scope = runtime, runtime.db, runtime.scope_of(caller)
         self._watch = watch
@@ -94,7 +95,9 @@ class Restore:
             self._finish_facts()
             if isinstance(row, schema.FactRow):
                 at = from_micros(row.created_at)
-                self._on_fact(ReadFact("keepmind", where, row.text, row.id, row.topic, row.pinned, at))
+                fact = ReadFact("keepmind", where, row.text, row.id, row.topic, row.pinned, at, project=row.project)
+                end = None if row.expires_at is None else from_micros(row.expires_at)
+                self._on_fact(replace(fact, metadata=row.metadata, expires_at=end))
             elif self._mode != "check":
                 self._add_other(row, name, where)
 

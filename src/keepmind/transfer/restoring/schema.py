@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from keepmind import limits
-from keepmind._util.checks import check_id, check_line, check_text
+from keepmind._util.checks import check_id, check_line, check_metadata, check_text
 from keepmind._util.clock import parse_time, to_micros
+from keepmind._util.projects import check_project
 from keepmind.backend.fact_checks import check_fact, check_topic
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import Item
@@ -18,6 +19,7 @@ from keepmind.turns.values import Turn
 
 FORMAT = "keepmind"
 VERSION = 1
+ITEM_TIMES = ("at", "expires_at")
 # A prefix keeps an imported text apart from the others in the same table, such as a sync remote's credentials.
 _PREFIXED = "^{}_[A-Za-z0-9_-]{{1,200}}$"
 
@@ -58,6 +60,7 @@ Time = Annotated[int, _checked(lambda value: to_micros(parse_time(value, "it")))
 Position = Annotated[int, Field(ge=0, lt=2**53)]
 FactText = Annotated[str, _checked(check_fact)]
 Topic = Annotated[str | None, _checked(check_topic)]
+Project = Annotated[str | None, _checked(check_project)]
 
 
 class _Record(BaseModel):
@@ -99,6 +102,9 @@ class FactRow(Owned):
     topic: Topic = None
     pinned: bool = False
     created_at: Time
+    project: Project = None
+    metadata: Annotated[dict[str, Any], _checked(check_metadata)] = {}
+    expires_at: Time | None = None
 
 
 class ConversationRow(Owned):
@@ -112,6 +118,7 @@ class ConversationRow(Owned):
     created_at: Time
     updated_at: Time
     last_position: Position
+    project: Project = None
     archives: dict[Token, Time] = {}
 
 
@@ -185,8 +192,7 @@ def item_of(fields: dict[str, Any]) -> Item:
     """Turn a record into a revision, a tombstone or an alias, or raise `BrokenEntry`."""
     given = {key: value for key, value in fields.items() if key not in ("record", "caller")}
     try:
-        if "at" in given:
-            given["at"] = to_micros(parse_time(given["at"], "at"))
+        given |= {key: to_micros(parse_time(given[key], key)) for key in ITEM_TIMES if given.get(key) is not None}
         return item_from_json(given | {"kind": fields["record"]}, f"the {fields['record']}")
     except (InvalidInput, LimitExceeded) as error:
         raise BrokenEntry(error.message.rstrip(".")) from None

@@ -1,0 +1,89 @@
+"""Projects, metadata, expiry and common facts over HTTP."""
+
+import json
+
+import pytest
+
+from tests.support.clock import in_days
+from tests.support.programs import wait_for
+from tests.support.server import InProcess, new_chat, ok, refusal
+
+QUIET = {"recall": {"encoder": "none"}}
+
+
+def save(client, text, params=None, **fields):
+    return ok(client.post("/api/facts", params=params, json={"text": text, **fields}), 201)
+
+
+def listed(client, **query):
+    return [fact["text"] for fact in ok(client.get("/api/facts", params=query))["data"]]
+
+
+def test_projects(ann, provider):
+    web = new_chat(ann, "The build needs vite", project="web")
+    engine = new_chat(ann, "The build needs cargo", project="engine")
+    save(ann, "Builds at night")
+    fact = save(ann, "Builds with vite", project="web")
+    save(ann, "Builds with cargo", project="engine")
+    assert len(listed(ann)) == 3
+    assert listed(ann, project="web") == ["Builds at night", "Builds with vite"]
+    assert ok(ann.get("/api/facts", params={"project": "web"}))["count"] == 1
+    ok(ann.post(f"{web}/turns", json={"input": "How do I build?"}))
+    for answer in (
+        provider.requests[-1].messages,
+        ok(ann.get("/api/facts", params={"project": "web", "query": "builds"})),
+        ok(ann.post("/api/briefing", json={"text": "How do I build?", "project": "web"})),
+        ok(ann.post("/api/recall", json={"query": "build", "project": "web"})),
+        ok(ann.post(f"{web}/context", json={"text": "How do I build?", "recall": "caller"})),
+    ):
+        assert ("vite" in repr(answer), "cargo" in repr(answer)) == (True, False)
+    assert [each["project"] for each in ok(ann.get("/api/conversations?project=web"))["data"]] == ["web"]
+    assert ok(ann.patch(engine, json={"name": "Rust"}))["project"] == "engine"
+    assert ok(ann.patch(engine, json={"project": None}))["project"] is None
+    assert ok(ann.patch(f"/api/facts/{fact['id']}", json={"pinned": True}))["project"] == "web"
+    ok(ann.patch(f"/api/facts/{fact['id']}", json={"project": None}))
+    assert [each["project"] for each in ok(ann.get(f"/api/facts/{fact['id']}/history"))["data"]] == ["web", "web", None]
+    assert refusal(ann.post("/api/facts", json={"text": "Lost", "project": ""}), 400)["param"] == "project"
+
+
+@pytest.mark.parametrize("project", [None, "web"])
+def test_mcp_works_in_the_project_of_its_address(ann, project):
+    def ask(method, **params):
+        call = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        query = {"project": project} if project else {}
+        return ok(ann.post("/api/mcp", params=query, json=call, headers={"accept": "application/json"}))["result"]
+
+    save(ann, "Builds with cargo", project="engine")
+    ask("tools/call", name="remember_fact", arguments={"text": "Builds with vite"})
+    assert ok(ann.get("/api/facts"))["data"][-1]["project"] == project
+    for answer in (ask("tools/call", name="search_facts"), ask("resources/read", uri="keepmind://memory.md")):
+        assert ("vite" in repr(answer), "cargo" in repr(answer)) == (True, False)
+    ok(ann.put("/api/memory.md", content=answer["contents"][0]["text"]))
+    assert len(listed(ann)) == 2
+
+
+def test_metadata_expiry_and_sweep(ann, owner):
+    save(ann, "Lives in Oslo")
+    fact = save(ann, "Is in Rome", metadata={"trip": 7}, expires_at="2999-01-01T10:00:00Z")
+    assert (fact["metadata"], fact["expires_at"]) == ({"trip": 7}, "2999-01-01T10:00:00Z")
+    assert listed(ann, metadata=json.dumps({"trip": 7})) == ["Is in Rome"]
+    assert "Oslo" not in ok(ann.post("/api/briefing", json={"text": "Where am I?", "metadata": {"trip": 7}}))["text"]
+    for bad in ("trip=7", "[7]"):
+        assert refusal(ann.get("/api/facts", params={"metadata": bad}), 400)["param"] == "metadata"
+    path = f"/api/facts/{fact['id']}"
+    assert ok(ann.patch(path, json={"expires_at": None}))["expires_at"] is None
+    ok(ann.patch(path, json={"expires_at": 1_000_000}))
+    assert listed(ann) == ["Lives in Oslo"]
+    refusal(ann.get(path), 404)
+    refusal(ann.post("/api/sweep"), 403)
+    assert ok(owner.post("/api/sweep"))["object"] == "sweep"
+    assert [each["reason"] for each in ok(ann.get(f"{path}/history"))["data"]] == ["It expired"]
+
+
+def test_a_server_sweeps_by_itself(db):
+    with InProcess(db, QUIET | {"server": {"sweep_seconds": 0.1}}) as server:
+        facts = server.memory.caller("ann").facts
+        for number in (1, 2):
+            facts.add("Is in Rome", expires_at=in_days(-1))
+            wait_for(lambda: len(facts.events()) == number)  # noqa: B023
+        assert server.memory.sweep().facts == 0
