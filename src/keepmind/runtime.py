@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 from keepmind.conversations import catalog, reading
 from keepmind.conversations.handed_out import HandedOut
 from keepmind.conversations.writing import TranscriptWriter
-from keepmind.facts.cache import CachedFact, FactCache, FactSnapshot
-from keepmind.facts.scope import Scope
-from keepmind.facts.values import FactFilter
+from keepmind.facts.cache import FactCache, FactSnapshot
+from keepmind.facts.scope import COMMON, Scope
 from keepmind.forgetting import resolving
 from keepmind.forgetting.arrivals import JustForgotten, review_new_messages
 from keepmind.forgetting.ledger import Ledger, open_ledger
@@ -78,20 +77,20 @@ class Runtime:
                 )
             return self._searcher
 
-    def scope_of(self, caller: str) -> Scope:
-        return Scope.of(caller, self.settings.facts)
+    def scope_of(self, caller: str, *, common: bool = False) -> Scope:
+        return COMMON if common else Scope.of(caller, self.settings.facts)
 
-    def facts_of(self, tx: Transaction, caller: str) -> FactSnapshot:
-        """The facts that the caller may see now."""
-        return self.fact_cache.current(tx, self.scope_of(caller).seen_by(tx, caller))
+    def facts_of(self, tx: Transaction, caller: str, *, common: bool = False) -> FactSnapshot:
+        """The facts that the caller may see now: their own, or else the common ones."""
+        return self.fact_cache.current(tx, self.scope_of(caller, common=common).seen_by(tx, caller))
 
-    def facts_for_model(self, tx: Transaction, caller: str, wanted: FactFilter) -> list[CachedFact]:
-        """The facts that the caller's model may be given, oldest first."""
-        return self.facts_of(tx, caller).within(wanted).ordered
+    def facts_with_common(self, tx: Transaction, caller: str) -> FactSnapshot:
+        """The caller's facts and the common ones, of every project."""
+        return self.facts_of(tx, caller).beside(self.facts_of(tx, caller, common=True))
 
-    def ledger(self, caller: str) -> AbstractContextManager[Ledger]:
-        """One transaction in which the caller changes their facts."""
-        return open_ledger(self.db, self.scope_of(caller), caller)
+    def ledger(self, caller: str, *, common: bool = False) -> AbstractContextManager[Ledger]:
+        """One transaction in which the caller changes their facts, or the common ones."""
+        return open_ledger(self.db, self.scope_of(caller, common=common), caller)
 
     def resolve(self, tx: Transaction, caller: str, messages: Iterable[Message]) -> list[Message]:
         """The messages, with the text of what their references name."""

@@ -45,3 +45,17 @@ def test_metadata_expiry_and_sweep(run, memory):
     assert "expired already" in run("remember", "Is in Rome", "--replace", fact["id"], "--expires", "2020-01-01")
     assert run("sweep") == "Erased 1 expired fact.\n"
     assert [each.text for each in facts.list()] == ["Lives in Oslo"]
+
+
+def test_common_facts(run, memory):
+    id = json.loads(run("remember", "Refunds take 30 days", "--common", "--json"))["id"]
+    assert "30 days" in run("briefing", "A refund?", "--caller", "ann")
+    document = run("facts", "--common", "--markdown", "--caller", "ann")
+    assert "only the owner" in run("forget", id, "--common", "--caller", "ann", status=4)
+    run("edit", "--common", "--from", "-", input=document.replace("30 days", "14 days"))
+    assert ([fact.text for fact in memory.common_facts.list()], memory.caller("owner").facts.list()) == (
+        ["Refunds take 14 days"],
+        [],
+    )
+    run("forget", id, "--common")
+    assert memory.common_facts.list() == []

@@ -174,6 +174,7 @@ ON_MEMORY = {
     "Memory.callers": lambda s: s.caller.name in s.caller.memory.callers(),
     "Memory.all_conversations": lambda s: s.caller.memory.all_conversations(limit=1)[0].name,
     "Memory.sweep": lambda s: [s.facts.add("Was in Rome", expires_at=NOON), s.caller.memory.sweep()],
+    "Memory.common_facts": lambda s: s.caller.memory.common_facts.list(),
     "Memory.index": lambda s: s.caller.memory.index(),
 }
 # These end a handle, and have tests of their own.
@@ -196,6 +197,7 @@ REFUSED = {
     "memory off": lambda s: [s.caller.disable_memory(), s.facts.add("Uses bun")],
     "wrong count": lambda s: s.caller.disable_memory(if_count=5),
     "empty project": lambda s: s.facts.add("Uses bun", project=""),
+    "common fact": lambda s: s.caller.common_facts.add("Refunds are free"),
     "bad time": lambda s: s.facts.list("yesterday"),
     "also and keep": lambda s: s.facts.forget(s.fact.id, also=s.first, keep=s.first),
     "unknown conversation": lambda s: s.conversations.get("none"),

@@ -73,7 +73,13 @@ def test_every_method_is_awaited_with_the_same_signature_but_for_a_few():
             ours, theirs = (getattr(each, "fget", each) for each in (getattr(twin, key), member))
             assert (inspect.signature(ours), ours.__doc__) == (inspect.signature(theirs), theirs.__doc__)
             at_once += [] if inspect.iscoroutinefunction(ours) else [f"{name}.{key}"]
-    assert sorted(at_once) == ["Conversation.created_at", "Memory.backlog", "Memory.caller", "Toolbox.channels"]
+    assert sorted(at_once) == [
+        "Conversation.created_at",
+        "Memory.backlog",
+        "Memory.caller",
+        "Memory.common_facts",
+        "Toolbox.channels",
+    ]
 
 
 def test_the_stub_is_current():

@@ -15,6 +15,8 @@ from keepmind.errors import InvalidInput, LimitExceeded
 
 OWNER = "owner"
 EVERYONE = "*"
+COMMON_KEY = " common"
+"""Stands for the common facts in tables and locks. No caller's name begins with a space."""
 ADDRESS = re.compile(r"0x[0-9a-f]{40}", re.IGNORECASE | re.ASCII)
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -226,7 +226,7 @@ class Prompter:
     def _notice_forgetting(self, epoch: int) -> None:
         watch = self._journal.facts
         with self._runtime.db.read() as tx:
-            watch.catch_up(self._runtime.facts_of(tx, self._at.caller))
+            watch.catch_up(self._runtime.facts_with_common(tx, self._at.caller))
         if (watch.epoch, self._known_forgotten) != (epoch, len(watch.forgotten)):
             # The model's saved reasoning may repeat what was forgotten.
             self._scratch.clear()

@@ -57,6 +57,9 @@ class Memory:
     @property
     def backlog(self) -> Backlog:
         """The passages that wait for their vectors."""
+    @property
+    def common_facts(self) -> Facts:
+        """The facts that every caller's model gets beside their own. No caller and no tool can change them."""
     def caller(self, name: str) -> Caller:
         """The conversations and facts of one user, customer or device. Callers never see each other's data."""
     async def callers(self) -> list[str]:
@@ -86,6 +89,7 @@ class Caller:
     name: str
     memory: Memory
     facts: Facts
+    common_facts: Facts
     conversations: Conversations
     async def briefing(
         self,

@@ -24,6 +24,7 @@ class Caller:
     Attributes:
         name: The caller's name.
         facts: What is true of them.
+        common_facts: What the owner gives to every caller. Anyone else can only read these.
         conversations: What was said with them.
         memory: The `Memory` that they are in.
 
@@ -39,6 +40,7 @@ class Caller:
         self.name = name
         self.memory = memory
         self.facts = Facts(backend, name, memory.db)
+        self.common_facts = Facts(backend, name, memory.db, common=True)
         self.conversations = Conversations(backend, name, self)
 
     def briefing(

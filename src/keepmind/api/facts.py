@@ -6,6 +6,7 @@ import builtins
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from keepmind._util.checks import EVERYONE
 from keepmind._util.clock import Moment
 from keepmind._util.projects import narrowed_to
 from keepmind.backend.protocol import Backend, FactChanges, NewFact
@@ -22,12 +23,14 @@ Source = Message | Mention | str | Iterable[Message | Mention | str] | None
 class Facts:
     """A caller's facts, as `caller.facts`. Under `facts.scope = "shared"` they are the whole deployment's.
 
+    `Memory.common_facts` is one of these too, and so is `caller.common_facts`, where only the owner may write.
+
     Each method that takes a fact's id raises `NotFound` if there is no such fact. Each that writes raises `Conflict`
     while the caller's memory is off.
 
     Attributes:
         caller: The caller's name.
-        scope: The same name, or `*` if the facts are shared.
+        scope: The same name, or `*` if the facts are shared or common.
         limit: How many general facts there may be, and how many in each project; 0 is no limit.
 
     Example:
@@ -36,10 +39,11 @@ class Facts:
         alice.facts.forget(fact.id)
     """
 
-    def __init__(self, backend: Backend, caller: str, db: object) -> None:
-        self._operations, self._forgetting = backend.facts, backend.forgetting
+    def __init__(self, backend: Backend, caller: str, db: object, *, common: bool = False) -> None:
+        self._operations = backend.common_facts if common else backend.facts
+        self._forgetting = backend.common_forgetting if common else backend.forgetting
         self.caller = caller
-        self.scope = Scope.of(caller, backend.settings.facts).key
+        self.scope = EVERYONE if common else Scope.of(caller, backend.settings.facts).key
         self.limit = backend.settings.facts.limit
         self.db = db
 

@@ -4,9 +4,10 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from keepmind._util.checks import check_caller
+from keepmind._util.checks import OWNER, check_caller
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
+from keepmind.api.facts import Facts
 from keepmind.backend import sweeping
 from keepmind.backend.local import local_backend
 from keepmind.backend.protocol import Backend
@@ -50,6 +51,15 @@ class Memory:
     def backlog(self) -> Backlog:
         """The passages that wait for their vectors."""
         return self._runtime.backlog
+
+    @property
+    def common_facts(self) -> Facts:
+        """The facts that every caller's model gets beside their own. No caller and no tool can change them.
+
+        Example:
+            memory.common_facts.add("Refunds are possible for 30 days", pinned=True)
+        """
+        return self.caller(OWNER).common_facts
 
     def caller(self, name: str) -> Caller:
         """The conversations and facts of one user, customer or device. Callers never see each other's data.

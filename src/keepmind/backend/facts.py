@@ -13,12 +13,13 @@ from keepmind._util.projects import seen_from
 from keepmind.backend import fact_checks
 from keepmind.backend.fact_checks import check_actor, check_filter
 from keepmind.backend.protocol import FactChanges, NewFact
-from keepmind.conversations import fact_links
+from keepmind.conversations import fact_links, reading
 from keepmind.errors import Conflict
-from keepmind.facts import history, matching
+from keepmind.facts import history, matching, speakers
 from keepmind.facts.cache import FactSnapshot
 from keepmind.facts.items import Content
 from keepmind.facts.reader import END, FactReader
+from keepmind.facts.scope import SHARED
 from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md import editing, rendering
@@ -30,11 +31,14 @@ from keepmind.values import Page
 @dataclass(frozen=True)
 class LocalFacts:
     runtime: Runtime
+    common: bool = False
+    """Work on the common facts, in place of the caller's."""
 
     def save(self, caller: str, fact: NewFact, by: Attribution) -> Change:
         new, by = fact_checks.content_of(fact, self.runtime.settings.timezone), fact_checks.attribution(by, caller)
-        with self.runtime.ledger(caller) as ledger:
+        with self.runtime.ledger(caller, common=self.common) as ledger:
             ledger.require_enabled()
+            new = new._replace(text=_saying_who(ledger, new.text, by))
             if same := ledger.with_text(new.text, new.project):
                 change = Change(same[0].fact, None)
             else:
@@ -47,12 +51,14 @@ class LocalFacts:
 
     def revise(self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution) -> Change:
         id, by = check_id(id), fact_checks.attribution(by, caller)
-        with self.runtime.ledger(caller) as ledger:
+        with self.runtime.ledger(caller, common=self.common) as ledger:
             record = fact_checks.to_change(ledger, id, if_revision)
             fact = record.fact
             if changes.text is None and fact.conflicts:
                 raise Conflict("This fact has conflicting edits. Give the text that should stand.", param="text")
             new = fact_checks.changed(Content.of(fact), changes, self.runtime.settings.timezone)
+            if new.text != fact.text:
+                new = new._replace(text=_saying_who(ledger, new.text, by))
             _link(ledger, record.id, by)
             change = ledger.save(record, new, reason=by.reason, actor=by.actor or caller)
             if len(ledger.with_text(new.text, new.project)) > 1 and ledger.join_equal():
@@ -86,21 +92,33 @@ class LocalFacts:
             return history.page(reader, caller, None if before is None else check_id(before, "before"), limit)
 
     def markdown(self, caller: str, wanted: FactFilter) -> str:
-        return rendering.render(self.runtime, caller, check_filter(wanted))
+        return rendering.render(self.runtime, caller, check_filter(wanted), common=self.common)
 
     def apply_markdown(
         self, caller: str, text: str | bytes, preview: bool, base: str | None, actor: str | None
     ) -> MarkdownEdit:
-        return editing.apply(self.runtime, caller, text, preview=preview, base=base, actor=check_actor(actor, caller))
+        return editing.apply(
+            self.runtime, caller, text, preview=preview, base=base, actor=check_actor(actor, caller), common=self.common
+        )
 
     @contextlib.contextmanager
     def _reader(self, caller: str) -> Iterator[FactReader]:
         with self.runtime.db.read() as tx:
-            yield FactReader(tx, self.runtime.scope_of(caller).seen_by(tx, caller))
+            yield FactReader(tx, self.runtime.scope_of(caller, common=self.common).seen_by(tx, caller))
 
     def _snapshot(self, caller: str, wanted: FactFilter) -> FactSnapshot:
         with self.runtime.db.read() as tx:
-            return self.runtime.facts_of(tx, caller).within(wanted)
+            if wanted.with_common:
+                return self.runtime.facts_with_common(tx, caller).within(wanted)
+            return self.runtime.facts_of(tx, caller, common=self.common).within(wanted)
+
+
+def _saying_who(ledger: Ledger, text: str, by: Attribution) -> str:
+    if ledger.scope != SHARED or not by.message_ids:
+        return text
+    found = reading.by_id(ledger.tx, ledger.author, by.message_ids)
+    sources = [found[id] for id in by.message_ids if id in found]
+    return fact_checks.check_fact(speakers.saying_who(text, [(m.name, m.text) for m in sources if m.role == "user"]))
 
 
 def _link(ledger: Ledger, fact_id: str, by: Attribution) -> None:

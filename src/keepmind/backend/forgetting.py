@@ -28,6 +28,8 @@ class LocalForgetting:
     """Meaning is judged first, outside any transaction. Then one transaction forgets, and withholds all that told."""
 
     runtime: Runtime
+    common: bool = False
+    """Work on the common facts, in place of the caller's."""
 
     def preview_fact(self, caller: str, id: str, with_sources: bool) -> ForgetPreview:
         with self.runtime.db.read() as tx:
@@ -49,7 +51,7 @@ class LocalForgetting:
         if remainder and same_text(planned.fact.text).casefold() in same_text(remainder).casefold():
             raise InvalidInput("remainder still has all of the fact. Give only what is to stay.", param="remainder")
         plan = self._plan(caller, self._of_fact(caller, planned, remainder, by.message_ids), choices)
-        with self.runtime.ledger(caller) as ledger:
+        with self.runtime.ledger(caller, common=self.common) as ledger:
             record = fact_checks.to_change(ledger, id, if_revision)
             fact_checks.require_messages(ledger.tx, caller, by.message_ids)
             event, old = ledger.forget(record, reason=by.reason, actor=by.actor or caller), record.fact
@@ -67,7 +69,7 @@ class LocalForgetting:
         choices, by = _checked(choices), fact_checks.attribution(by, caller)
         subject, saying = self._of_text(caller, text)
         plan = self._plan(caller, Target(subject, request_ids=by.message_ids, reach=reach or Reach()), choices)
-        with self.runtime.ledger(caller) as ledger:
+        with self.runtime.ledger(caller, common=self.common) as ledger:
             if ledger.scope.is_shared:
                 ledger.tx.lock(caller)
             fact_checks.require_messages(ledger.tx, caller, by.message_ids)
@@ -93,11 +95,11 @@ class LocalForgetting:
         return readable
 
     def _reader(self, tx: Transaction, caller: str) -> FactReader:
-        return FactReader(tx, self.runtime.scope_of(caller).seen_by(tx, caller))
+        return FactReader(tx, self.runtime.scope_of(caller, common=self.common).seen_by(tx, caller))
 
     def _facts(self, caller: str) -> list[Fact]:
         with self.runtime.db.read() as tx:
-            return self.runtime.facts_of(tx, caller).as_of()
+            return self.runtime.facts_of(tx, caller, common=self.common).as_of()
 
     def _of_fact(self, caller: str, record: FactRecord, remainder: str | None, request_ids: tuple[str, ...]) -> Target:
         kept = sources.kept_texts([record], self._facts(caller))
@@ -115,7 +117,7 @@ class LocalForgetting:
         return self.runtime.planner.subject(caller, texts, kept), tuple(saying.values())
 
     def _plan(self, caller: str, target: Target, choices: Choices) -> Plan:
-        return self.runtime.planner.plan(self.runtime.scope_of(caller), caller, target, choices)
+        return self.runtime.planner.plan(self.runtime.scope_of(caller, common=self.common), caller, target, choices)
 
     def _preview(self, caller: str, target: Target, with_sources: bool) -> ForgetPreview:
         runtime, with_sources = self.runtime, check_flag(with_sources, "with_sources")

@@ -22,4 +22,6 @@ def local_backend(runtime: Runtime, tools: ToolOperations) -> Backend:
         LocalContexts(runtime),
         LocalTurns(runtime),
         tools,
+        LocalFacts(runtime, common=True),
+        LocalForgetting(runtime, common=True),
     )

@@ -320,3 +320,5 @@ class Backend:
     contexts: ContextOperations
     turns: TurnOperations
     tools: ToolOperations
+    common_facts: FactOperations
+    common_forgetting: ForgettingOperations

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from keepmind.cli.invocation import Invocation
+from keepmind.cli.invocation import Common, Invocation
 from keepmind.cli.output import count, note, one_line, print_json, say
 from keepmind.errors import Conflict, InvalidInput, KeepmindError
 
@@ -28,15 +28,17 @@ def edit(
     ] = None,
     preview: Annotated[bool, typer.Option("--preview", "--dry-run", help="Show the changes, and make none.")] = False,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Forget deleted lines without asking.")] = False,
+    common: Common = False,
 ) -> None:
     """Edit the facts as memory.md, in $EDITOR."""
     from keepmind.memory_md.editing import MarkdownConflict
     from keepmind.memory_md.rendering import base_of
 
+    run.common = common
     if file is not None:
         _apply_file(run, file, preview=preview, yes=yes)
         return
-    original = run.caller.facts.markdown()
+    original = run.facts.markdown()
     draft, base = _new_draft(original.encode()), base_of(original)
     while True:
         try:
@@ -85,7 +87,7 @@ def _apply_file(run: Invocation, file: Path, *, preview: bool, yes: bool) -> Non
 
 
 def _apply(run: Invocation, text: bytes, base: str | None, *, preview: bool, yes: bool) -> None:
-    facts = run.caller.facts
+    facts = run.facts
     if not (preview or yes) and _is_interactive():
         planned = facts.apply_markdown(text, preview=True, base=base)
         if deleted := [event for event in planned if event.kind == "deleted"]:

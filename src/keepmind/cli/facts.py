@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from keepmind.cli.invocation import Invocation
+from keepmind.cli.invocation import Common, Invocation
 from keepmind.cli.output import (
     count,
     note,
@@ -35,13 +35,15 @@ def remember(
     general: Annotated[bool, typer.Option("--general", help="With --replace: take it out of its project.")] = False,
     metadata: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Your own value. Repeatable.")] = None,
     expires: Annotated[str | None, typer.Option(metavar="TIME", help="Its last day or moment, or never.")] = None,
+    common: Common = False,
 ) -> None:
     """Save a fact."""
     from keepmind.values import KEEP
 
+    run.common = common
     if general and project is not None:
         raise InvalidInput("Give only one of --project and --general.")
-    store = run.caller.facts
+    store = run.facts
     options: dict[str, Any] = {"project": project} if general or project is not None else {}
     if metadata:
         options["metadata"] = read_metadata(metadata)
@@ -75,14 +77,16 @@ def facts(
     markdown: Annotated[bool, typer.Option("--markdown", help="Print memory.md.")] = False,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Only this project and what is general.")] = None,
     metadata: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only with this value.")] = None,
+    common: Common = False,
 ) -> None:
     """List or search the facts, or show their history."""
+    run.common = common
     if sum(map(bool, (query, as_of, history, events, markdown))) > 1:
         raise InvalidInput("Give only one of a query, --as-of, --history, --events and --markdown.")
     if (project is not None or metadata) and (history or events or markdown):
         raise InvalidInput("--project and --metadata go with a list or a search.")
     if markdown:
-        document = run.caller.facts.markdown()
+        document = run.facts.markdown()
         print_json({"markdown": document}) if run.json else say(document.rstrip("\n"))
     elif history or events:
         _show_events(run, history)
@@ -93,14 +97,14 @@ def facts(
 def _show_facts(
     run: Invocation, query: str | None, as_of: str | None, project: str | None, metadata: dict[str, Any]
 ) -> None:
-    store = run.caller.facts
+    store = run.facts
     if query:
         found = store.search(query, None, project=project, metadata=metadata)
     else:
         found = store.list(read_time(as_of, "as_of", end_of_day=True), project=project, metadata=metadata)
     if run.json:
         print_json(found)
-    elif not found and not run.caller.memory_enabled:
+    elif not (found or run.common or run.caller.memory_enabled):
         note(f"Memory is off. To turn it on: {run.command('memory', 'on')}")
     elif not found:
         save = run.command("remember", "Uses pnpm")
@@ -120,7 +124,7 @@ def _show_facts(
 
 
 def _show_events(run: Invocation, id: str | None) -> None:
-    found = run.caller.facts.history(id) if id else run.caller.facts.events()
+    found = run.facts.history(id) if id else run.facts.events()
     if run.json:
         print_json(found)
     else:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keepmind.cli.facts import Reason
-from keepmind.cli.invocation import Invocation
+from keepmind.cli.invocation import Common, Invocation
 from keepmind.cli.output import count, note, one_line, print_json, print_table, say, when
 from keepmind.errors import InvalidInput
 from keepmind.values import to_json
@@ -28,32 +28,32 @@ def forget(
     keep: Annotated[MessageIds, typer.Option(metavar="MESSAGE_ID", help="Leave this. May be repeated.")] = None,
     remainder: Annotated[str | None, typer.Option(metavar="TEXT", help="The part of the fact to keep.")] = None,
     possible: Annotated[bool, typer.Option("--possible", help="With --preview --json, list what is near too.")] = False,
+    common: Common = False,
 ) -> None:
     """Erase a fact and its history, and withhold what told of it."""
+    run.common = common
     if (id is None) == (text is None):
         raise InvalidInput("Give a fact's id, or --text for something that was never saved, but not both.")
-    if text is not None and (reason or remainder):
-        raise InvalidInput("--reason and --remainder are for a fact. Nothing is stored of --text.")
+    if text is not None and (reason or remainder or common):
+        raise InvalidInput("--reason, --remainder and --common are for a fact. Nothing is stored of --text.")
     if preview and (also or keep or remainder):
         raise InvalidInput("--preview changes nothing, so it takes no --also, --keep or --remainder.")
     if possible and not preview:
         raise InvalidInput("--possible goes with --preview. To take a possible message, name it with --also.")
     if preview:
-        look = run.caller.facts.preview_forget if text is None else run.caller.preview_forget
+        look = run.facts.preview_forget if text is None else run.caller.preview_forget
         found = look(id or text or "", with_sources=with_sources)
         return _show_preview(run, found, with_sources=with_sources, whole_json=possible or text is not None)
     if text is not None:
         return _forget_text(run, text, also, keep, with_sources=with_sources)
-    event = run.caller.facts.forget(
-        id or "", reason, with_sources=with_sources, also=also, keep=keep, remainder=remainder
-    )
+    event = run.facts.forget(id or "", reason, with_sources=with_sources, also=also, keep=keep, remainder=remainder)
     if run.json:
         return print_json(event)
     say(f"Forgot {event.fact_id}: {one_line(event.previous_text or '')}")
     if event.remainder_id:
         say(f"  The rest is saved as {event.remainder_id}: {one_line(remainder or '')}")
     _say_counts(event.withheld, event.erased)
-    if run.caller.sync_status().waiting:
+    if not common and run.caller.sync_status().waiting:
         note(f"It leaves the hub and the other devices with the next sync: {run.command('sync')}")
     return None
 

@@ -15,7 +15,9 @@ from keepmind.cli.output import use_timezone
 from keepmind.errors import NotFound
 
 if TYPE_CHECKING:
-    from keepmind import Caller, Memory, Settings
+    from keepmind import Caller, Facts, Memory, Settings
+
+Common = Annotated[bool, typer.Option("--common", help="The facts that the owner gives to every caller.")]
 
 
 class Invocation(contextlib.ExitStack):
@@ -40,6 +42,7 @@ class Invocation(contextlib.ExitStack):
         self.config = config
         self.json = json
         self.default_timezone = LOCAL
+        self.common = False
 
     @functools.cached_property
     def settings(self) -> "Settings":
@@ -61,6 +64,11 @@ class Invocation(contextlib.ExitStack):
     def caller(self) -> "Caller":
         return self.memory.caller(self.caller_name)
 
+    @property
+    def facts(self) -> "Facts":
+        """The caller's, or the common ones if the command has set `common`."""
+        return self.caller.common_facts if self.common else self.caller.facts
+
     def require_store(self) -> None:
         """Raise `NotFound` if there is no store. Opening it would create one, and its backup would be empty."""
         from keepmind.settings import default_database
@@ -79,6 +87,7 @@ class Invocation(contextlib.ExitStack):
             "--config": self.config,
         }
         given = [word for option, value in options.items() if value for word in (option, str(value))]
+        given += ["--common"] if self.common else []
         return shlex.join(["keepmind", name, *given, *arguments])
 
 

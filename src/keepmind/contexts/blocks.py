@@ -92,7 +92,14 @@ def fact_line(fact: Fact) -> str:
         "this project" if fact.project else None,
         f"until {minute(fact.expires_at, UTC)}" if fact.expires_at else None,
     )
-    labels = (fact.id, f"{fact.updated_at:%Y-%m-%d}", fact.topic, "pinned" if fact.pinned else None, *holds)
+    labels = (
+        fact.id,
+        f"{fact.updated_at:%Y-%m-%d}",
+        fact.topic,
+        "pinned" if fact.pinned else None,
+        "for everyone" if fact.common else None,
+        *holds,
+    )
     others = (f"\n  Unresolved conflict; an edit of {other.at:%Y-%m-%d} says: {other.text}" for other in fact.conflicts)
     return entry_line(labels, fact.text + "".join(others))
 

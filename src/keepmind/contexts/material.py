@@ -87,7 +87,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         info = catalog.get(tx, caller, here) if here else None
         enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
         projects = seen_from(info.project if info else None)
-        facts = [each.record.fact for each in runtime.facts_for_model(tx, caller, FactFilter(projects)) if enabled]
+        facts = runtime.facts_with_common(tx, caller).within(FactFilter(projects)).as_of() if enabled else []
         summary = summaries.latest(tx, caller, here)
         # References are resolved by id, so these have one until then.
         pending = (draft.as_message(f"unstored {at}", here, at) for at, draft in enumerate(frame.pending, UNSTORED))

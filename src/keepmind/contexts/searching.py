@@ -128,7 +128,7 @@ def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
 def search_facts(runtime: Runtime, caller: str, query: str, projects: Projects) -> list[Fact]:
     """Those of a model's facts that match, best first."""
     with runtime.db.read() as tx:
-        facts = runtime.facts_for_model(tx, caller, FactFilter(projects))
+        facts = runtime.facts_with_common(tx, caller).within(FactFilter(projects)).ordered
     return matching.search(facts, check_query(query), runtime.encoders)
 
 

@@ -65,6 +65,10 @@ class FactSnapshot:
         records = (each.record if micros is None else each.record.as_of(micros) for each in self.ordered)
         return [record.fact for record in records if record]
 
+    def beside(self, other: "FactSnapshot") -> "FactSnapshot":
+        """These facts together with another scope's."""
+        return replace(self, by_id=other.by_id | self.by_id) if other.by_id else self
+
     def within(self, wanted: FactFilter) -> "FactSnapshot":
         """Only the facts that pass the filter."""
         passing = {id: cached for id, cached in self.by_id.items() if wanted.allows(cached.record.fact)}

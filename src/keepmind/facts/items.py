@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -114,6 +114,7 @@ class FactRecord:
     revisions: tuple[Revision, ...]
     """Parents before children."""
     aliases: tuple[Alias, ...] = ()
+    is_common: bool = False
 
     @property
     def id(self) -> str:
@@ -185,6 +186,7 @@ class FactRecord:
             project=next(filter(None, self._values_of("project")), None),
             metadata={key: value for each in reversed(self._values_of("metadata")) for key, value in each.items()},
             expires_at=from_micros(max(expiries)) if expiries else None,
+            common=self.is_common,
         )
 
     def _values_of(self, field: str) -> list[Any]:
@@ -215,7 +217,7 @@ class FactRecord:
 
     def as_of(self, micros: int) -> "FactRecord | None":
         earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
-        return FactRecord(self.ids, earlier, self.aliases) if earlier else None
+        return replace(self, revisions=earlier) if earlier else None
 
 
 def records_of(items: Iterable[Item]) -> list[FactRecord]:

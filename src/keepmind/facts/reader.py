@@ -168,7 +168,9 @@ class FactReader:
             found[groups.get(revision.fact_id) or frozenset([revision.fact_id])].append(revision)
         for link in links:
             joins[groups[link.fact_id]].append(link)
-        return [FactRecord(group, tuple(each), tuple(joins[group])) for group, each in found.items()]
+        return [
+            FactRecord(group, tuple(each), tuple(joins[group]), self.scope.is_common) for group, each in found.items()
+        ]
 
     def revisions(self, fact_ids: Iterable[str], *, through: int = END) -> list[Revision]:
         rows = sorted(self.tx.run(_REVISIONS, scope=self.scope.key, ids=list(fact_ids), through=through))

@@ -42,6 +42,7 @@ class Fact:
         project: The project that it holds in, or `None` if it is general.
         metadata: Your own JSON values.
         expires_at: When it stops being true, if ever.
+        common: Whether it is one of the facts that the owner gives to every caller.
     """
 
     id: str
@@ -56,6 +57,7 @@ class Fact:
     project: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict, hash=False)
     expires_at: datetime | None = None
+    common: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,12 @@ class FactFilter:
     Attributes:
         projects: Only those of these projects, where `None` stands for the general ones. By default, all.
         metadata: Only those with all of these values.
+        with_common: Add the common facts, as a model gets them.
     """
 
     projects: Projects | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    with_common: bool = False
 
     def allows(self, fact: Fact) -> bool:
         """Whether the fact passes."""

@@ -21,6 +21,7 @@ from keepmind.store.statement import Insert, Statement, among
 
 LIMIT_SETTING = "facts.limit"
 """The `param` of the error that says memory is full."""
+OWNER_WRITES = "The common facts are the same for every caller, so only the owner can change them."
 OFF_FOR_ALL = "The owner has turned the shared memory off for everyone. Only the owner can turn it on."
 
 _INSERT = {name: Insert(getattr(tables, name)) for name in ("facts", "revisions", "tombstones", "aliases", "fact_log")}
@@ -42,6 +43,8 @@ class FactWriter(FactReader):
     def require_enabled(self) -> None:
         if self.scope.is_shared:
             self.tx.lock(self.author)
+        if self.scope.is_common:
+            return
         if not callers.state(self.tx, self.author).memory_enabled:
             raise Conflict("Memory is turned off for this caller, so no fact is saved. Turn it on first.")
         if self.scope.is_shared and not self.scope.is_on_for(self.tx, self.author):
@@ -79,7 +82,7 @@ class FactWriter(FactReader):
             at=now_micros() if at is None else at,
         )
         self._insert_revision(revision)
-        record = record or FactRecord(frozenset([fact_id]), ())
+        record = record or FactRecord(frozenset([fact_id]), (), is_common=self.scope.is_common)
         record = dataclasses.replace(record, revisions=(*record.revisions, revision))
         self.index_text(record)
         return Change(record.fact, record.event(revision))

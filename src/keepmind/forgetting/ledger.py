@@ -9,11 +9,12 @@ from dataclasses import replace
 
 from keepmind._util.clock import now_micros
 from keepmind.conversations import fact_links
+from keepmind.errors import Conflict
 from keepmind.facts.items import Alias, Content, FactRecord, Item, Revision, Tombstone, groups_of
-from keepmind.facts.scope import Scope
+from keepmind.facts.scope import SHARED, Scope
 from keepmind.facts.values import Event
 from keepmind.facts.wire import check_item
-from keepmind.facts.writer import FactWriter
+from keepmind.facts.writer import OWNER_WRITES, FactWriter
 from keepmind.forgetting.derived import mask_reasons
 from keepmind.forgetting.masking import mask_shared_words
 from keepmind.forgetting.values import Removed
@@ -26,7 +27,11 @@ WIPED_EVERYWHERE = "Memory was turned off everywhere"
 @contextlib.contextmanager
 def open_ledger(db: Database, scope: Scope, author: str) -> Iterator["Ledger"]:
     """One transaction on a scope's facts, for the caller `author`."""
+    if not scope.is_written_by(author):
+        raise Conflict(OWNER_WRITES)
     with db.write(scope.key) as tx:
+        if scope.is_common:
+            tx.lock(SHARED.key)
         ledger = Ledger(tx, scope, author)
         yield ledger
         ledger.settle()

@@ -7,7 +7,7 @@ from keepmind._util.clock import now_micros
 from keepmind.conversations import catalog, reading
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
-from keepmind.facts.scope import Scope
+from keepmind.facts.scope import COMMON, Scope
 from keepmind.facts.values import Fact
 from keepmind.messages import withheld
 from keepmind.messages.content import Json
@@ -43,7 +43,12 @@ def resolve(tx: Transaction, caller: str, scope: Scope, messages: Iterable[Messa
 def wording_of(fact: Fact) -> Json:
     """What a result shows of a fact, and a reference leaves out."""
     conflicts = [other.text for other in fact.conflicts]
-    optional = {"conflicts": conflicts, "project": fact.project, "expires_at": to_json(fact.expires_at)}
+    optional = {
+        "conflicts": conflicts,
+        "common": fact.common,
+        "project": fact.project,
+        "expires_at": to_json(fact.expires_at),
+    }
     return {"text": fact.text, **{key: value for key, value in optional.items() if value}}
 
 
@@ -55,6 +60,8 @@ class _Referents:
         self._tx, self._caller = tx, caller
         reader, named, now = FactReader(tx, scope.seen_by(tx, caller)), ids("fact", "similar", "facts"), now_micros()
         stored = {id: record for record in reader.records(named) for id in record.ids}
+        if (unknown := named - stored.keys()) and scope.is_on_for(tx, caller):
+            stored |= {id: record for record in FactReader(tx, COMMON).records(unknown) for id in record.ids}
         self._records = {id: record for id, record in stored.items() if not record.has_expired(now)}
         graves = reader.tombstones(gone) if (gone := named - stored.keys()) else {}
         self._expired = (stored.keys() - self._records.keys()) | {id for id, each in graves.items() if each.expired}

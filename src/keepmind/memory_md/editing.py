@@ -12,6 +12,7 @@ from keepmind._util.textfile import decode_text
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.items import Content, FactRecord
 from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
 from keepmind.facts.values import Event
 from keepmind.forgetting.ledger import Ledger
 from keepmind.forgetting.withholding import Plan
@@ -76,7 +77,14 @@ class _Previewed(Exception):
 
 
 def apply(
-    runtime: Runtime, caller: str, text: str | bytes, *, preview: bool, base: str | None, actor: str
+    runtime: Runtime,
+    caller: str,
+    text: str | bytes,
+    *,
+    preview: bool,
+    base: str | None,
+    actor: str,
+    common: bool = False,
 ) -> MarkdownEdit:
     if not isinstance(text, str | bytes):
         raise InvalidInput(f"text must be text, not {type(text).__name__}.", param="text")
@@ -84,10 +92,11 @@ def apply(
         raise LimitExceeded(f"{NAME} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB.", param="text")
     document = parse(decode_text(text, NAME) if isinstance(text, bytes) else text)
     _check(document)
-    scope, copy = scope_mark(runtime, caller), Base.read(document.base or base)
-    forgetting = None if preview else _plan_forgetting(runtime, caller, document, copy, scope)
+    whose = runtime.scope_of(caller, common=common)
+    scope, copy = scope_mark(runtime, whose), Base.read(document.base or base)
+    forgetting = None if preview else _plan_forgetting(runtime, caller, whose, document, copy, scope)
     try:
-        with runtime.ledger(caller) as ledger:
+        with runtime.ledger(caller, common=common) as ledger:
             ledger.require_enabled()
             records = {record.id: record for record in ledger.all()}
             notes = _left_out(document, {record.fact.topic for record in records.values()})
@@ -106,12 +115,14 @@ def apply(
     return MarkdownEdit(events, (*notes, *plan.notes), applied=not preview)
 
 
-def _plan_forgetting(runtime: Runtime, caller: str, document: Document, base: Base | None, scope: str) -> Plan | None:
+def _plan_forgetting(
+    runtime: Runtime, caller: str, whose: Scope, document: Document, base: Base | None, scope: str
+) -> Plan | None:
     """What told of the deleted facts is judged by meaning before the edit's transaction begins."""
     if not runtime.encoders.enabled:
         return None
     with runtime.db.read() as tx:
-        reader = FactReader(tx, runtime.scope_of(caller).seen_by(tx, caller))
+        reader = FactReader(tx, whose.seen_by(tx, caller))
         edit = merge(document.entries, _stored(reader, {record.id: record for record in reader.all()}, base, scope))
     return None if edit.conflicts else runtime.planner.plan_for_ids(reader.scope, caller, edit.delete)
 

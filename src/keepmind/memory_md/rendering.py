@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from keepmind.facts.reader import FactReader
+from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact, FactFilter
 from keepmind.memory_md.markers import Base, Marker, digest
 from keepmind.memory_md.merge import EditPlan
@@ -13,12 +14,13 @@ NAME = "memory.md"
 _HELP = "Reword, add, move or delete bullets. The markers keep each line's history; a new line needs none."
 
 
-def render(runtime: Runtime, caller: str, wanted: FactFilter) -> str:
+def render(runtime: Runtime, caller: str, wanted: FactFilter, *, common: bool = False) -> str:
     """A copy that leaves some facts out gets no base, so that saving it cannot forget them."""
-    scope = scope_mark(runtime, caller)
+    scope = runtime.scope_of(caller, common=common)
+    mark = scope_mark(runtime, scope)
     with runtime.db.read() as tx:
-        snapshot = runtime.facts_of(tx, caller)
-        base = base_at(FactReader(tx, runtime.scope_of(caller)), scope, snapshot.position)
+        snapshot = runtime.facts_of(tx, caller, common=common)
+        base = base_at(FactReader(tx, scope), mark, snapshot.position)
     shown = snapshot.within(wanted)
     return write_document(base if shown is snapshot else None, shown.as_of(), EditPlan())
 
@@ -35,8 +37,8 @@ def base_of(markdown: str) -> str | None:
     return parse(markdown[:1000]).base
 
 
-def scope_mark(runtime: Runtime, caller: str) -> str:
-    return digest(f"{runtime.db.secret('markdown')}\n{runtime.scope_of(caller).key}", 6)
+def scope_mark(runtime: Runtime, scope: Scope) -> str:
+    return digest(f"{runtime.db.secret('markdown')}\n{scope.key}", 6)
 
 
 def base_at(reader: FactReader, scope: str, position: int) -> Base:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Path, Query, Request
@@ -13,6 +13,8 @@ from starlette.concurrency import run_in_threadpool
 
 from keepmind._util.checks import EVERYONE, check_caller
 from keepmind.api.caller import Caller
+from keepmind.api.facts import Facts
+from keepmind.facts.writer import OWNER_WRITES
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.server.services import Services
@@ -54,6 +56,22 @@ async def _target_or_everyone(request: Request, caller: _CallerOrEveryoneQuery =
     return None if caller == EVERYONE and (await _who(request)).is_owner else await _target(request, caller)
 
 
+_ScopeQuery = Annotated[
+    Literal["common"] | None, Query(description="`common`: the facts that all read, and only the owner writes.")
+]
+
+
+async def _facts(request: Request, caller: _CallerQuery = None, scope: _ScopeQuery = None) -> Facts:
+    target, who = await _target(request, caller), await _who(request)
+    if scope is None:
+        return target.facts
+    if who.is_owner:
+        return (await _services(request)).memory.common_facts
+    if request.method != "GET":
+        raise Forbidden(OWNER_WRITES, param="scope")
+    return target.common_facts
+
+
 async def _owner_only(request: Request) -> None:
     (await _who(request)).require_owner()
 
@@ -72,6 +90,8 @@ Target = Annotated[Caller, Depends(_target)]
 """The token's caller, or the one that the owner names with `?caller=`."""
 TargetOrEveryone = Annotated[Caller | None, Depends(_target_or_everyone)]
 """The same as `Target`, but None when the owner sends `?caller=*`."""
+TargetFacts = Annotated[Facts, Depends(_facts)]
+"""The facts of `Target`, or with `?scope=common` the common ones."""
 PathId = Annotated[str, Path(description="Percent-encoded, a slash as `%2F`."), AfterValidator(lambda id: unquote(id))]
 PageSize = Annotated[int, Query(ge=1, le=1000)]
 

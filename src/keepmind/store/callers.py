@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, case, column, delete, insert, inspect, select, table, update
 
-from keepmind._util.checks import EVERYONE
+from keepmind._util.checks import COMMON_KEY, EVERYONE
 from keepmind.store import texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, define
@@ -115,7 +115,11 @@ def _change(tx: Transaction, caller: str, **values: Any) -> None:
 
 
 def names(tx: Transaction) -> list[str]:
-    return list(tx.execute(select(_callers.c.caller).where(_callers.c.caller != EVERYONE).order_by("caller")).scalars())
+    return list(
+        tx.execute(
+            select(_callers.c.caller).where(_callers.c.caller.not_in([EVERYONE, COMMON_KEY])).order_by("caller")
+        ).scalars()
+    )
 
 
 def delete_rows(tx: Transaction, key: Mapping[str, str], *, but: tuple[str, ...] = ()) -> None:

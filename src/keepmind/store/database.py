@@ -83,7 +83,8 @@ class Transaction:
     def lock(self, name: str) -> None:
         """Become the only writer of the caller `name` too, until this transaction ends.
 
-        Only a writer of the shared facts may call this. With that rule, two writers never wait for each other.
+        Only a writer of the shared facts may call this, and one of the common facts once it has their lock too. With
+        that rule, two writers never wait for each other.
         """
         self._kind.lock(self.driver, name)
 

@@ -12,7 +12,7 @@ from keepmind._util.clock import in_zone, now_micros, parse_time, to_micros, zon
 from keepmind._util.projects import Projects, seen_from
 from keepmind.backend.protocol import Backend, FactChanges, NewFact
 from keepmind.conversations.catalog import ConversationInfo
-from keepmind.errors import InvalidInput, LimitExceeded, NotFound
+from keepmind.errors import Conflict, InvalidInput, LimitExceeded, NotFound
 from keepmind.facts.reader import missing
 from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting import resolving
@@ -57,10 +57,19 @@ class CallSite:
         return seen_from(self.project)
 
     def fact(self, id: str) -> Fact:
-        """Another project's fact behaves like an unused id."""
-        if (fact := self.backend.facts.get(self.caller, id)).project not in self.projects:
+        """One of the caller's facts or of the common ones. Another project's behaves like an unused id."""
+        try:
+            fact = self.backend.facts.get(self.caller, id)
+        except NotFound:
+            fact = self.backend.common_facts.get(self.caller, id)
+        if fact.project not in self.projects:
             raise missing(id)
         return fact
+
+    def id_to_change(self, id: str) -> str:
+        if self.fact(id).common:
+            raise Conflict("That fact is given to every user by the owner. No tool can change it or forget it.")
+        return id
 
     def expiry(self, day: str) -> datetime:
         """A model that guesses the year must not save a fact that is gone at once."""
@@ -166,7 +175,7 @@ class UpdateFact(MemoryTool):
     def run(self, at: CallSite) -> Outcome:
         expires_at = KEEP if not self.expires else None if self.expires.lower() == "never" else at.expiry(self.expires)
         changes = FactChanges(self.text, expires_at=expires_at)
-        change = at.backend.facts.revise(at.caller, at.fact(self.id).id, changes, None, at.because(self.reason))
+        change = at.backend.facts.revise(at.caller, at.id_to_change(self.id), changes, None, at.because(self.reason))
         return _changed(change, "updated", "unchanged"), change.event
 
 
@@ -182,7 +191,7 @@ class ForgetFact(MemoryTool):
 
     def run(self, at: CallSite) -> Outcome:
         if self.id and not self.text:
-            return self._forget_fact(at, at.fact(self.id).id)
+            return self._forget_fact(at, at.id_to_change(self.id))
         if self.text and not (self.id or self.remainder):
             return self._forget_text(at, self.text)
         raise InvalidInput("Give the id of a saved fact, or else only the text of what was said and never saved.")
@@ -219,7 +228,9 @@ class SearchFacts(MemoryTool):
 
     def run(self, at: CallSite) -> Outcome:
         query = (self.query or "").strip()
-        facts = at.backend.facts.search(at.caller, query, _MOST_FOUND if query else None, FactFilter(at.projects))
+        facts = at.backend.facts.search(
+            at.caller, query, _MOST_FOUND if query else None, FactFilter(at.projects, with_common=True)
+        )
         if query.startswith("fact_"):
             with contextlib.suppress(NotFound, InvalidInput, LimitExceeded):
                 facts = [at.fact(query.rstrip("."))]

@@ -109,7 +109,7 @@ class StoredJournal(Journal):
         return stored, turn
 
     def _append_output(self, tx: Transaction, drafts: Sequence[Draft]) -> list[Message]:
-        self.facts.catch_up(self._runtime.facts_of(tx, self._caller))
+        self.facts.catch_up(self._runtime.facts_with_common(tx, self._caller))
         if self.facts.saw_forgotten(tx, self._caller):
             drafts = list(map(writing.without_reply, drafts))
         stored = self._runtime.transcripts.append(tx, *self._key, drafts, turn_id=self.turn.id)

@@ -18,7 +18,7 @@ from keepmind.turns.values import ContextSize, SeenContext, Turn
 def seen_context(runtime: Runtime, caller: str, turn_id: str) -> SeenContext:
     with runtime.db.read() as tx:
         turn = records.get(tx, caller, turn_id)
-        then = runtime.facts_of(tx, caller).as_of(to_micros(turn.finished_at) if turn.finished_at else None)
+        then = runtime.facts_with_common(tx, caller).as_of(to_micros(turn.finished_at) if turn.finished_at else None)
         facts, found = {fact.id: fact for fact in then}, reading.by_id(tx, caller, turn.context.excerpt_ids)
         excerpts = runtime.resolve(tx, caller, [found[id] for id in turn.context.excerpt_ids if id in found])
         return SeenContext(

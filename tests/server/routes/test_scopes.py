@@ -87,3 +87,32 @@ def test_a_server_sweeps_by_itself(db):
             facts.add("Is in Rome", expires_at=in_days(-1))
             wait_for(lambda: len(facts.events()) == number)  # noqa: B023
         assert server.memory.sweep().facts == 0
+
+
+def test_common_facts(db):
+    common = {"scope": "common"}
+    with InProcess(db, QUIET) as server:
+        owner, ann = server.client(), server.client("ann")
+        fact = save(owner, "Refunds take 30 days", common, reason="decided by legal")
+        path = f"/api/facts/{fact['id']}"
+        assert (fact["common"], listed(ann, **common), listed(ann), listed(owner)) == (True, [fact["text"]], [], [])
+        assert fact["text"] in ok(ann.post("/api/briefing", json={"text": "A refund?"}))["text"]
+        assert "legal" not in ann.get("/api/events", params=common).text
+        document = ann.get("/api/memory.md", params=common).text.replace("30 days", "14 days")
+        for method, target, body in [
+            ("POST", "/api/facts", {"text": "Refunds are free"}),
+            ("PATCH", path, {"text": "Refunds are free"}),
+            ("DELETE", path, None),
+            ("PUT", "/api/memory.md", {"markdown": document}),
+        ]:
+            assert refusal(ann.request(method, target, params=common, json=body), 403)["param"] == "scope"
+        refusal(ann.delete(path), 404)
+        assert refusal(owner.post("/api/facts?scope=comon", json={"text": "Lost"}), 400)["param"] == "scope"
+        ok(owner.put("/api/memory.md", params=common, content=document))
+        assert [each["text"][-7:] for each in ok(owner.get(f"{path}/history", params=common))["data"]] == [
+            "30 days",
+            "14 days",
+        ]
+        ok(owner.get(f"{path}/preview_forget", params=common))
+        ok(owner.delete(path, params=common))
+        assert listed(ann, **common) == []

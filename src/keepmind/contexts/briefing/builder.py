@@ -39,7 +39,7 @@ def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: Sea
     with runtime.db.read() as tx:
         if not runtime.scope_of(caller).is_on_for(tx, caller):
             return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
-        facts = _FactChoice(runtime, runtime.facts_for_model(tx, caller, wanted), query, budget)
+        facts = _FactChoice(runtime, runtime.facts_with_common(tx, caller).within(wanted).ordered, query, budget)
 
     selection = Selection(recalled, quoting, query, budget - facts.tokens, budget)
     facts.add_related(budget - selection.tokens)

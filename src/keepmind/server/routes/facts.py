@@ -8,7 +8,7 @@ from pydantic import Field, WithJsonSchema
 
 from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput, NotFound
-from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, Who, api_router
+from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, TargetFacts, Who, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
 
 router = api_router("facts", dependencies=FULL_ACCESS)
@@ -71,6 +71,7 @@ class Fact(Shape):
     project: str | None
     metadata: dict[str, Any]
     expires_at: datetime | None
+    common: bool = Field(description="Whether the owner gives it to every caller.")
 
 
 class SavedFact(Fact):
@@ -107,7 +108,7 @@ class EventList(ListOf[Event]):
 
 @router.get("/facts")
 def list_facts(
-    caller: Target,
+    facts: TargetFacts,
     query: Annotated[str | None, Query(description="Search by words and meaning.")] = None,
     as_of: Annotated[str | None, Query(description="The facts as they stood at this time.")] = None,
     after: str | None = None,
@@ -118,7 +119,7 @@ def list_facts(
     """Oldest first, or best first for a query."""
     if query and as_of:
         raise InvalidInput("as_of cannot be joined with query.", param="as_of")
-    facts, wanted = caller.facts, {"project": project, "metadata": _read_metadata(metadata)}
+    wanted = {"project": project, "metadata": _read_metadata(metadata)}
     found = facts.search(query, None, **wanted) if query else facts.list(as_of or None, **wanted)
     count = sum(fact.project == (project and project.strip()) for fact in facts.list())
     if after is not None:
@@ -136,30 +137,30 @@ def _read_metadata(text: str | None) -> Any:
 
 
 @router.post("/facts", status_code=201, responses={200: {"model": SavedFact, "description": "It was there already."}})
-def save_fact(who: Who, caller: Target, body: NewFact, response: Response) -> SavedFact:
-    change = caller.facts.save(**dict(body), actor=who.name)
+def save_fact(who: Who, facts: TargetFacts, body: NewFact, response: Response) -> SavedFact:
+    change = facts.save(**dict(body), actor=who.name)
     response.status_code = 201 if change.event else 200
     return SavedFact.model_validate(change.fact)
 
 
 @router.get("/facts/{fact_id}")
-def get_fact(caller: Target, fact_id: PathId) -> Fact:
-    return Fact.model_validate(caller.facts.get(fact_id))
+def get_fact(facts: TargetFacts, fact_id: PathId) -> Fact:
+    return Fact.model_validate(facts.get(fact_id))
 
 
 @router.patch("/facts/{fact_id}")
-def update_fact(who: Who, caller: Target, fact_id: PathId, body: FactChanges) -> Fact:
+def update_fact(who: Who, facts: TargetFacts, fact_id: PathId, body: FactChanges) -> Fact:
     """Change what is given."""
     given = {name: value for name, value in body if name in body.model_fields_set}
     if "metadata" in given:
         given["metadata"] = body.metadata or {}
-    return Fact.model_validate(caller.facts.update(fact_id, **given, actor=who.name))
+    return Fact.model_validate(facts.update(fact_id, **given, actor=who.name))
 
 
 @router.delete("/facts/{fact_id}")
 def forget_fact(
     who: Who,
-    caller: Target,
+    facts: TargetFacts,
     fact_id: PathId,
     body: Forgetting | None = None,
     reason: str | None = None,
@@ -177,19 +178,19 @@ def forget_fact(
         "keep": keep or [],
     }
     asked = Forgetting.model_validate(options | (body.model_dump(exclude_unset=True) if body else {}))
-    return Forgotten.model_validate(caller.facts.forget(fact_id, **asked.model_dump(), actor=who.name))
+    return Forgotten.model_validate(facts.forget(fact_id, **asked.model_dump(), actor=who.name))
 
 
 @router.get("/facts/{fact_id}/history")
-def fact_history(caller: Target, fact_id: PathId) -> ListOf[Event]:
+def fact_history(facts: TargetFacts, fact_id: PathId) -> ListOf[Event]:
     """Oldest first. Of a forgotten fact only the `deleted` event is left."""
-    return ListOf[Event].of(caller.facts.history(fact_id))
+    return ListOf[Event].of(facts.history(fact_id))
 
 
 @router.get("/events")
 def list_events(
-    caller: Target, before: str | None = None, limit: PageSize = 100, order: Literal["asc", "desc"] = "asc"
+    facts: TargetFacts, before: str | None = None, limit: PageSize = 100, order: Literal["asc", "desc"] = "asc"
 ) -> EventList:
     """The newest changes to facts. `order` is that within the page."""
-    page = caller.facts.events(before, limit)
+    page = facts.events(before, limit)
     return EventList.of(page if order == "asc" else reversed(page), page.has_more, next_cursor=page.cursor)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import Field
 
-from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, api_router
+from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, TargetFacts, api_router
 from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.facts import Choices, Fact
 from keepmind.server.routes.messages import Message
@@ -51,10 +51,10 @@ class ForgottenText(Shape):
 
 @router.get("/facts/{fact_id}/preview_forget")
 def preview_forget_fact(
-    caller: Target, fact_id: PathId, with_sources: Annotated[bool, Query(description=_WHOLE)] = False
+    facts: TargetFacts, fact_id: PathId, with_sources: Annotated[bool, Query(description=_WHOLE)] = False
 ) -> ForgetPreview:
     """What deleting this fact would take of the caller's messages. It changes nothing."""
-    return ForgetPreview.model_validate(caller.facts.preview_forget(fact_id, with_sources=with_sources))
+    return ForgetPreview.model_validate(facts.preview_forget(fact_id, with_sources=with_sources))
 
 
 @router.post("/preview_forget")

@@ -22,7 +22,7 @@ from keepmind.errors import InvalidInput, StorageError
 from keepmind.memory_md.editing import MarkdownConflict
 from keepmind.memory_md.merge import EditConflict
 from keepmind.memory_md.rendering import base_of
-from keepmind.server.dependencies import FULL_ACCESS, Shared, Target, TargetOrEveryone, Who, api_router
+from keepmind.server.dependencies import FULL_ACCESS, Shared, TargetFacts, TargetOrEveryone, Who, api_router
 from keepmind.server.http.errors import as_keepmind_error, error_body, explain_invalid
 from keepmind.server.http.shapes import Body, ErrorBody, Shape
 from keepmind.server.routes.facts import Event
@@ -69,9 +69,9 @@ class Imported(Shape):
 
 
 @router.get("/memory.md", response_class=Response, responses={200: {"content": {_MARKDOWN: _TEXT}}})
-def get_memory_md(caller: Target) -> Response:
+def get_memory_md(facts: TargetFacts) -> Response:
     """The facts as a document."""
-    document = caller.facts.markdown()
+    document = facts.markdown()
     return Response(document, media_type=_MARKDOWN, headers={"ETag": f'"{base_of(document)}"'})
 
 
@@ -84,7 +84,7 @@ def get_memory_md(caller: Target) -> Response:
 async def put_memory_md(
     request: Request,
     response: Response,
-    caller: Target,
+    facts: TargetFacts,
     who: Who,
     preview: Annotated[bool, Query(description="Answer with the changes, and make none.")] = False,
     if_match: Annotated[str, Header(description="The copy's ETag, in case its first marker is gone.")] = "",
@@ -98,11 +98,11 @@ async def put_memory_md(
             raise explain_invalid(error.errors()[0]) from None
     base = if_match.removeprefix("W/").strip('"')
     try:
-        edit = await run_in_threadpool(caller.facts.apply_markdown, text, preview=preview, base=base, actor=who.name)
+        edit = await run_in_threadpool(facts.apply_markdown, text, preview=preview, base=base, actor=who.name)
     except MarkdownConflict as conflict:
         body = error_body(conflict) | {"conflicts": to_json(conflict.conflicts), "markdown": conflict.markdown}
         return JSONResponse(body, 409, {"x-should-retry": "false"})
-    document = await run_in_threadpool(caller.facts.markdown)
+    document = await run_in_threadpool(facts.markdown)
     if not preview:
         response.headers["ETag"] = f'"{base_of(document)}"'
     return MemoryEdit.model_validate({**vars(edit), "markdown": document})

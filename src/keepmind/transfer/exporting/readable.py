@@ -25,7 +25,9 @@ def render(records: Iterable[Fields]) -> Iterator[str]:
         elif kind == "caller":
             yield f"\n# Caller: {escape(caller)}\n"
         elif kind == "ledger":
-            yield from _facts(list(group), shared=caller == EVERYONE)
+            yield from _facts(list(group), "Shared facts" if caller == EVERYONE else "Facts")
+        elif kind == "common":
+            yield from _facts(list(group), "Common facts")
         elif kind == "fact":
             yield "\n## Shared facts\n\n"
             yield from (f"{_fact(row)}\n" for row in group)
@@ -34,7 +36,7 @@ def render(records: Iterable[Fields]) -> Iterator[str]:
 
 
 def _part_of(record: Fields) -> tuple[str, str]:
-    kind = "ledger" if record["record"] in _LEDGER else record["record"]
+    kind = "common" if record.get("common") else "ledger" if record["record"] in _LEDGER else record["record"]
     return "conversation" if "conversation_id" in record else kind, record.get("caller", "")
 
 
@@ -48,8 +50,8 @@ def _fact(row: Fields) -> str:
     return bullet(Bullet(f"{row['text']} ({labels})" if labels else row["text"], pinned=row["pinned"]))
 
 
-def _facts(rows: list[Fields], *, shared: bool) -> Iterator[str]:
-    yield f"\n## {'Shared facts' if shared else 'Facts'}\n\n"
+def _facts(rows: list[Fields], title: str) -> Iterator[str]:
+    yield f"\n## {title}\n\n"
     for record in records_of(map(item_of, rows)):
         if not record.has_expired(now_micros()):
             yield f"{_fact(to_json(record.fact))}\n"

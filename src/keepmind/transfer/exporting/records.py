@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from keepmind._util.checks import dump_json
+from keepmind._util.checks import EVERYONE, dump_json
 from keepmind._util.clock import from_micros, now_micros, to_micros
 from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
@@ -16,7 +16,7 @@ from keepmind.conversations import archives, catalog, fact_links, places, readin
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.facts.items import OPTIONAL_FIELDS
 from keepmind.facts.reader import FactReader
-from keepmind.facts.scope import SHARED, Scope
+from keepmind.facts.scope import COMMON, SHARED, Scope
 from keepmind.facts.wire import item_to_json
 from keepmind.messages.chat_completions import write_call
 from keepmind.messages.message import Message
@@ -107,6 +107,8 @@ def _records(source: Caller | Memory) -> Iterator[Fields]:
     names = source.callers() if isinstance(source, Memory) else [source.name]
     header = {"format": FORMAT, "version": VERSION, "all_callers": isinstance(source, Memory)}
     yield {"record": "export", **header, "exported_at": to_json(from_micros(now_micros()))}
+    if isinstance(source, Memory) or source.name == COMMON.keeper:
+        yield from _ledger(runtime.db, COMMON)
     if isinstance(source, Memory) or (runtime.scope_of(source.name).is_shared and source.name == SHARED.keeper):
         yield from _ledger(runtime.db, SHARED)
         yield from _marks(runtime.db, SHARED.key)
@@ -137,7 +139,10 @@ def _ledger(database: Database, scope: Scope) -> Iterator[Fields]:
         for item in items:
             fields = item_to_json(item)
             fields |= {key: from_micros(fields[key]) for key in ITEM_TIMES if key in fields}
-            yield _record(fields.pop("kind"), scope.key, **fields)
+            if scope.is_common:
+                yield _record(fields.pop("kind"), EVERYONE, common=True, **fields)
+            else:
+                yield _record(fields.pop("kind"), scope.key, **fields)
         if len(entries) < _PAGE:
             return
         position = entries[-1].position

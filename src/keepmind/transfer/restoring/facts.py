@@ -82,7 +82,8 @@ class RestoredFacts:
                 new[record.fact.project] += 1
         if leaving := len(living) - len(staying):
             tally.warn(f"Facts that the export records as forgotten are forgotten here too ({leaving}).")
-        whose = "The shared memory" if self.scope.is_shared else f"The memory of {self.scope.key}"
+        kind = "common" if self.scope.is_common else "shared"
+        whose = f"The {kind} memory" if self.scope.is_shared else f"The memory of {self.scope.key}"
         held = Counter(record.fact.project for record in staying)
         for project, count in new.items():
             refuse_past_limit(self._limit, held[project], count + planned[project], whose, project)

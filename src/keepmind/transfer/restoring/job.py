@@ -10,7 +10,7 @@ from keepmind._util.checks import EVERYONE, OWNER
 from keepmind._util.clock import from_micros
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import FactRecord, Item
-from keepmind.facts.scope import Scope
+from keepmind.facts.scope import COMMON, Scope
 from keepmind.forgetting.ledger import open_ledger
 from keepmind.runtime import Runtime
 from keepmind.store import callers
@@ -89,7 +89,8 @@ class Restore:
         elif isinstance(row, schema.End):
             self._end()
         elif isinstance(row, schema.LedgerRow):
-            self._add_item(schema.item_of(row.model_dump()), Scope.from_key(self._target(row, where)), where)
+            scope = COMMON if row.common else Scope.from_key(self._target(row, where))
+            self._add_item(schema.item_of(row.model_dump()), scope, where)
         else:
             name = self._target(row, where)
             self._finish_facts()
@@ -118,7 +119,11 @@ class Restore:
         return self._caller
 
     def _add_item(self, item: Item, scope: Scope, where: str) -> None:
-        if not self._has_all_callers:
+        if scope.is_common:
+            if not scope.is_written_by(self._caller):
+                self._tally.skip(where, "It is of a common fact, which only the owner can import.")
+                return
+        elif not self._has_all_callers:
             scope = self._scope
             if self._caller != scope.keeper:
                 self._tally.skip(where, "Facts are shared here, so only the owner can import their history.")

@@ -92,6 +92,7 @@ class LedgerRow(Owned):
     """A revision, a tombstone or an alias. `item_of` checks its other fields."""
 
     record: Literal["revision", "tombstone", "alias"]
+    common: bool = False
     model_config = ConfigDict(extra="allow")
 
 
@@ -190,7 +191,7 @@ def read_row(fields: dict[str, Any], where: str) -> Row:
 
 def item_of(fields: dict[str, Any]) -> Item:
     """Turn a record into a revision, a tombstone or an alias, or raise `BrokenEntry`."""
-    given = {key: value for key, value in fields.items() if key not in ("record", "caller")}
+    given = {key: value for key, value in fields.items() if key not in ("record", "caller", "common")}
     try:
         given |= {key: to_micros(parse_time(given[key], key)) for key in ITEM_TIMES if given.get(key) is not None}
         return item_from_json(given | {"kind": fields["record"]}, f"the {fields['record']}")
