@@ -8,6 +8,7 @@ import pytest
 
 from keepmind import SyncError, limits
 from keepmind.api.inside import runtime_of
+from keepmind.facts.items import Content
 from keepmind.sync import BackgroundSync
 from keepmind.syncing import device, protocol
 from keepmind.transfer import export_text
@@ -137,7 +138,7 @@ def test_large_exchanges_go_in_pages_and_an_idle_one_is_one_small_request(server
     first, second = new_device(), new_device()
     with runtime_of(first).ledger(first.name) as ledger:
         for number in range(300):
-            ledger.save(None, f"{number} {'語' * 1990}", topic=None, pinned=False, reason="語" * 2000, actor="me")
+            ledger.save(None, Content(f"{number} {'語' * 1990}"), reason="語" * 2000, actor="me")
     sync_all(relay.url, first, second, token=server.token(name))
     assert second.facts.list() == first.facts.list()
     assert 500_000 < max(len(body) for bodies in relay.exchanges for body in bodies) < 1_000_000
@@ -158,7 +159,7 @@ def test_a_hub_refuses_a_bad_item_and_stores_nothing(server, name, item):
     "body",
     [
         {"cursor": "7"},
-        {"version": 2},
+        {"version": 3},
         {"items": [REVISION] * (protocol.MOST_ITEMS + 1)},
         {"items": [REVISION | {"fact_id": "fact_2"}]},
     ],

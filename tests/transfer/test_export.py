@@ -50,7 +50,7 @@ CARRIED = {
     **dict.fromkeys(("km_facts", "km_tombstones", "km_aliases", "km_fact_sources"), frozenset()),
 }
 REBUILT = {"km_vectors", "km_token_bits", "km_fact_log"}
-OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox"}
+OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox", "km_sync_older"}
 OF_THE_SERVER = {"km_challenges", "km_tokens", "km_daily_tokens"}
 
 

@@ -63,6 +63,8 @@ def remember(
         note(f"Its metadata and expiry are unchanged. To change them, add --replace {change.fact.id}")
     if end := change.fact.expires_at:
         note(f"It {'expires' if end > datetime.now(UTC) else 'has expired already, at'} {when(end)}.")
+    if replace and (change.fact.project or end) and not common and (status := run.caller.sync_status()).old_copies:
+        note(f"Warning: {status.warning}")
     for other in change.fact.similar:
         say(f"  It resembles {other.id}: {one_line(other.text)}")
     return None

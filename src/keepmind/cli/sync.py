@@ -74,6 +74,9 @@ def _show_status(status: "SyncStatus") -> None:
         say(f"Conflicts:     {status.conflicts:,}")
     if status.last_error:
         say(f"Last error:    {one_line(status.last_error)}")
+    if status.warning:
+        say(f"Kept back:     {count(status.kept_back, 'fact')}")
+        note(f"Warning: {status.warning}")
     if status.conflicts:
         note("`keepmind facts` shows both edits, and `keepmind remember --replace ID TEXT` settles one.")
 

@@ -52,6 +52,11 @@ class Revision:
         """Those of the `OPTIONAL_FIELDS` that are set."""
         return {name: value for name in OPTIONAL_FIELDS if (value := getattr(self, name)) not in (None, {})}
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it holds only in a project, or only for a while."""
+        return self.project is not None or self.expires_at is not None
+
 
 @dataclass(frozen=True)
 class Tombstone:
@@ -196,6 +201,10 @@ class FactRecord:
     @cached_property
     def expires_at(self) -> int | None:
         return Content.of(self.fact).expires_at
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.fact.project is not None or self.expires_at is not None
 
     def has_expired(self, now: int) -> bool:
         return self.expires_at is not None and self.expires_at <= now

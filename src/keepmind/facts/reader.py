@@ -195,6 +195,20 @@ class FactReader:
             id: Tombstone(id, why, actor, author, at, bool(expired)) for id, why, actor, author, at, expired in rows
         }
 
+    def narrow_ids(self) -> set[str]:
+        """The ids of the stored facts that have a project or an expiry."""
+        narrow = _ACTIVE.where((facts.c.project_key != 0) | facts.c.expires_at.is_not(None))
+        ids = set(self.tx.execute(narrow, scope=self.scope.key).scalars())
+        return ids.union(*((link.fact_id, link.other_fact_id) for link in self.aliases_around(ids)))
+
+    def fact_ids_of(self, revision_ids: Iterable[str]) -> dict[str, str]:
+        """Each known revision's fact, erased or not. It reads the whole log."""
+        log = fact_log.c
+        found = select(log.item_id, log.fact_id).where(log.caller == _SCOPE, among(log.item_id, "ids"))
+        return {
+            row.item_id: row.fact_id for row in self.tx.execute(found, scope=self.scope.key, ids=list(revision_ids))
+        }
+
     def unswept(self) -> set[str]:
         """The ids of the facts that have expired and are still stored."""
         rows = self.tx.execute(_EXPIRED.where(facts.c.caller == self.scope.key), now=now_micros())

@@ -155,7 +155,8 @@ class FactWriter(FactReader):
 
     def add_revisions(self, revisions: list[Revision], fact_ids: set[str]) -> None:
         """Store those that are new. Parents must come first, which rules out cycles."""
-        have = {revision.id for revision in self.revisions(fact_ids)}
+        stored = {revision.id: revision for revision in self.revisions(fact_ids)}
+        have = set(stored)
         if texts.read(self.tx, self.scope.key, {revision.id for revision in revisions} - have):
             raise InvalidInput("A revision has the id of another fact's revision.", param="items")
         for revision in revisions:
@@ -164,6 +165,14 @@ class FactWriter(FactReader):
                     raise InvalidInput(f"The revision {revision.id} follows one that is unknown.", param="items")
                 have.add(revision.id)
                 self._insert_revision(revision)
+        self._complete([(stored[each.id], each) for each in revisions if each.options and each.id in stored])
+
+    def _complete(self, pairs: list[tuple[Revision, Revision]]) -> None:
+        """A revision that came by the first version of sync lacks its optional fields. Take them from another copy."""
+        if whole := [dataclasses.replace(ours, **theirs.options) for ours, theirs in pairs if not ours.options]:
+            self._rewrite({revision.id: _body(revision) for revision in whole})
+            for record in self.records(revision.fact_id for revision in whole):
+                self.index_text(record)
 
     def _rewrite(self, bodies: dict[str, str]) -> None:
         if bodies:
@@ -180,6 +189,9 @@ class FactWriter(FactReader):
 
     def index_text(self, record: FactRecord) -> None:
         """List the fact as living, under the bucket of its present text."""
+        if not record.is_narrow and any(each.is_narrow for each in record.revisions) and record.ids & self.narrow_ids():
+            # Older peers were not given it, and have read past it.
+            callers.invalidate_facts(self.tx, self.scope.key)
         self.tx.run(_DROP_FACTS, scope=self.scope.key, ids=list(record.ids))
         keys = {"text_bucket": bucket_of(record.fact.text), "project_key": key_of(record.fact.project)}
         self.tx.run(_INSERT["facts"], caller=self.scope.key, id=record.id, expires_at=record.expires_at, **keys)

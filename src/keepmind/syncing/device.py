@@ -12,7 +12,7 @@ from keepmind.facts.items import Tombstone
 from keepmind.facts.reader import FactReader
 from keepmind.runtime import Runtime
 from keepmind.store import callers
-from keepmind.syncing import links, outbox, protocol, remotes, rounds, switch
+from keepmind.syncing import copies, links, outbox, protocol, remotes, rounds, switch
 from keepmind.syncing.address import Address, read_address
 from keepmind.syncing.hub import require_right_to_sync
 from keepmind.syncing.links import Link
@@ -77,25 +77,28 @@ class Device:
         with self._db.read() as tx:
             facts = self._runtime.facts_of(tx, self.local.caller).by_id.values()
             conflicts = sum(bool(cached.record.fact.conflicts) for cached in facts)
+            older = copies.status(FactReader(tx, self.local.scope), self.local.caller)
             if (link := links.find(tx, self.local.caller)) is None:
-                return SyncStatus("local", None, None, None, 0, conflicts)
-            waiting = outbox.count(tx, link.caller, link.scope, after=link.queued)
+                return SyncStatus("local", None, None, None, 0, conflicts, *older)
+            waiting = outbox.count(tx, link.caller, link.scope, after=link.queued, but=links.kept_back(tx, link))
         last_success = None if link.last_success is None else from_micros(link.last_success)
-        return SyncStatus("remote", link.name, last_success, link.last_error, waiting, conflicts)
+        return SyncStatus("remote", link.name, last_success, link.last_error, waiting, conflicts, *older)
 
     def _attach(self, address: Address) -> None:
         local = self.local
         require_right_to_sync(local.scope, local.caller)
         with remotes.connect(address, local, create=True) as hub:
             # Nothing changes here, and nothing is sent, until the hub has accepted the token.
-            first = hub.exchange(Offer(None))
+            first = rounds.greet(hub)
             if first.memory_off:
                 raise rounds.memory_off_error(hub.name)
             with rounds.writing(self._db, local.scope, local.caller) as tx:
                 if not (links.find(tx, local.caller) or callers.state(tx, local.caller).memory_enabled):
                     raise Conflict("Memory is turned off for this caller. Turn it on before you set a remote.")
                 link = links.attach(tx, local.caller, local.scope, hub.name, address)
-                link = links.change(tx, link, epoch=callers.ensure(tx, local.scope.key).fact_epoch)
+                link = links.change(
+                    tx, link, epoch=callers.ensure(tx, local.scope.key).fact_epoch, protocol=first.version
+                )
             with self._recorded(link):
                 rounds.run(self._db, self._planner, link, hub, first)
 
@@ -109,13 +112,13 @@ class Device:
             address = link and links.address_of(tx, link)
         yield
         if link and address and owed and link.scope == self.local.scope and self.status().mode == "local":
-            self._tell(address, owed)
+            self._tell(address, owed, link.protocol)
 
-    def _tell(self, address: Address, tombstones: list[Tombstone]) -> None:
+    def _tell(self, address: Address, tombstones: list[Tombstone], version: int) -> None:
         try:
             with remotes.connect(address, self.local) as hub:
                 while page := protocol.one_page(tombstones[: protocol.PAGE_ITEMS]):
-                    hub.exchange(Offer(None, page))
+                    hub.exchange(Offer(None, page, version))
                     tombstones = tombstones[len(page) :]
         except SyncError as error:
             _log.warning("The hub keeps what was last forgotten here, until the remote is set again. %s", error.message)

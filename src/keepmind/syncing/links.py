@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from keepmind._util.checks import dump_json
+from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import define
-from keepmind.syncing import outbox
+from keepmind.syncing import copies, older, outbox
 from keepmind.syncing.address import Address
+from keepmind.syncing.protocol import VERSION
 
 # The credentials lie among people's texts, the one place where erasing is certain to clear the bytes.
 _CREDENTIALS = "sync_remote"
@@ -38,6 +40,8 @@ class Link(NamedTuple):
     due_at: int = 0
     tried: int = 0
     """The position of the local log at the latest attempt."""
+    protocol: int = VERSION
+    """The version of sync that the hub was last known to speak."""
 
     @property
     def scope(self) -> Scope:
@@ -74,6 +78,7 @@ def attach(tx: Transaction, caller: str, scope: Scope, name: str, address: Addre
 def detach(tx: Transaction, caller: str) -> None:
     if tx.execute(delete(_LINKS).where(_LINKS.c.caller == caller)).rowcount:
         outbox.clear(tx, caller)
+        copies.clear(tx, caller, "hub")
         texts.erase(tx, caller, [_CREDENTIALS])
 
 
@@ -89,6 +94,17 @@ def restart(tx: Transaction, link: Link) -> Link:
     return change(tx, link, cursor=None, queued=0, epoch=epoch, version=callers.new_epoch(), due_at=0)
 
 
+def set_protocol(tx: Transaction, link: Link, version: int) -> Link:
+    """Each version has left out items that the other carries, so everything is exchanged again."""
+    copies.clear(tx, link.caller, "hub")
+    return change(tx, restart(tx, link), protocol=version)
+
+
+def kept_back(tx: Transaction, link: Link) -> set[str]:
+    """The ids of the facts that this hub is not given."""
+    return older.kept_back(FactReader(tx, link.scope)) if link.protocol < VERSION else set()
+
+
 def is_behind(tx: Transaction, link: Link) -> bool:
     state = link.scope.state(tx)
     return (link.epoch, link.queued) != (state.fact_epoch, state.fact_position)
@@ -100,4 +116,5 @@ def catch_up(tx: Transaction, link: Link) -> Link:
     if link.epoch != state.fact_epoch:
         link = restart(tx, link)
     outbox.add(tx, link.caller, link.scope, after=link.queued, through=state.fact_position)
+    outbox.drop_facts(tx, link.caller, kept_back(tx, link))
     return change(tx, link, queued=state.fact_position)

@@ -4,9 +4,9 @@ An item leaves the outbox only when a pull brings it. The hub's acknowledgement 
 restored to a time after the device's cursor and before the push, and nothing would show the loss.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from sqlalchemy import BigInteger, Text, bindparam, case, delete, func, insert, literal, select
+from sqlalchemy import BigInteger, Text, bindparam, case, delete, insert, literal, select
 
 from keepmind.facts.reader import LogEntry, is_gone, living_log
 from keepmind.facts.scope import Scope
@@ -39,15 +39,20 @@ def settle(tx: Transaction, caller: str, item_ids: Iterable[str]) -> None:
     tx.execute(_SETTLE, owner=caller, ids=list(item_ids))
 
 
+def drop_facts(tx: Transaction, caller: str, fact_ids: Collection[str]) -> None:
+    if fact_ids:
+        tx.execute(delete(_OUTBOX).where(_OWN, among(_OUTBOX.c.fact_id, "ids")), owner=caller, ids=list(fact_ids))
+
+
 def clear(tx: Transaction, caller: str) -> None:
     tx.execute(delete(_OUTBOX).where(_OUTBOX.c.caller == caller))
 
 
-def count(tx: Transaction, caller: str, scope: Scope, *, after: int) -> int:
-    """The entries in the outbox, and those of the log past the position `after`, which are not in it yet."""
-    queued = select(func.count()).select_from(_OUTBOX).where(_OUTBOX.c.caller == caller)
-    later = select(func.count()).select_from(living_log(scope, after))
-    return int(tx.execute(queued).scalar_one() + tx.execute(later).scalar_one())
+def count(tx: Transaction, caller: str, scope: Scope, *, after: int, but: Collection[str]) -> int:
+    """The entries in the outbox, and those of the log past the position `after`, but for those of some facts."""
+    queued = select(_OUTBOX.c.fact_id).where(_OUTBOX.c.caller == caller)
+    later = select(living_log(scope, after).c.fact_id)
+    return sum(id not in but for id in tx.execute(queued.union_all(later)).scalars())
 
 
 def forgotten(tx: Transaction, caller: str, scope: Scope, *, after: int) -> list[str]:

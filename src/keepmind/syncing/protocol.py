@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 from keepmind._util.checks import check_flag, dump_json
-from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.errors import InvalidInput, LimitExceeded, SyncError
 from keepmind.facts.items import Item
 from keepmind.facts.wire import item_from_json, item_to_json
 
-VERSION = 1
+FIRST_VERSION = 1
+VERSION = 2
+"""Adds the optional fields of revisions, and the tombstones of expired facts."""
 MOST_ITEMS = 1_000
 PAGE_ITEMS = MOST_ITEMS
 # Under the 1 MB that proxies commonly allow a request.
 PAGE_BYTES = 900_000
 
 _CURSOR = re.compile(r"([0-9a-f]{1,16})\.([0-9]{1,18})\.([0-9a-f]{0,32})")
+
+
+class VersionRefused(SyncError):
+    """The hub does not speak the version of an offer."""
 
 
 class Cursor(NamedTuple):
@@ -40,15 +46,17 @@ class Cursor(NamedTuple):
 class Offer:
     cursor: Cursor | None
     items: tuple[Item, ...] = ()
+    version: int = VERSION
 
     def to_json(self) -> dict[str, Any]:
         cursor = None if self.cursor is None else str(self.cursor)
-        return {"version": VERSION, "cursor": cursor, "items": [item_to_json(item) for item in self.items]}
+        return {"version": self.version, "cursor": cursor, "items": [item_to_json(item) for item in self.items]}
 
     @classmethod
     def from_json(cls, value: object) -> Self:
         fields = _fields(value)
-        return cls(None if fields.get("cursor") is None else Cursor.parse(fields["cursor"]), _items(fields))
+        cursor = None if fields.get("cursor") is None else Cursor.parse(fields["cursor"])
+        return cls(cursor, _items(fields), fields["version"])
 
 
 @dataclass(frozen=True)
@@ -60,16 +68,20 @@ class Answer:
     """The hub does not know the offer's cursor. It took nothing, and this is the start of its log."""
     memory_off: bool
     """The hub takes no revisions, because the caller's memory is off there."""
+    version: int = VERSION
+    """That of the offer."""
 
     def to_json(self) -> dict[str, Any]:
         flags = {"more": self.more, "restarted": self.restarted, "memory_off": self.memory_off}
-        return {"object": "sync.exchange", **Offer(self.cursor, self.items).to_json(), **flags}
+        return {"object": "sync.exchange", **Offer(self.cursor, self.items, self.version).to_json(), **flags}
 
     @classmethod
     def from_json(cls, value: object) -> Self:
         fields = _fields(value)
-        flags = (check_flag(fields.get(name), name) for name in ("more", "restarted", "memory_off"))
-        return cls(Cursor.parse(fields.get("cursor")), _items(fields), *flags)
+        more, restarted, memory_off = (
+            check_flag(fields.get(name), name) for name in ("more", "restarted", "memory_off")
+        )
+        return cls(Cursor.parse(fields.get("cursor")), _items(fields), more, restarted, memory_off, fields["version"])
 
 
 def one_page(items: Iterable[Item]) -> tuple[Item, ...]:
@@ -87,10 +99,10 @@ def one_page(items: Iterable[Item]) -> tuple[Item, ...]:
 def _fields(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidInput("A sync exchange must be a JSON object.")
-    if (version := value.get("version", VERSION)) != VERSION:
+    if (version := value.get("version", FIRST_VERSION)) not in (FIRST_VERSION, VERSION):
         message = f"The two sides speak versions {version!r:.20} and {VERSION} of sync. Upgrade the older keepmind."
         raise InvalidInput(message, param="version")
-    return value
+    return value | {"version": version}
 
 
 def _items(fields: dict[str, Any]) -> tuple[Item, ...]:

@@ -15,7 +15,7 @@ from keepmind.facts.scope import Scope
 from keepmind.store.database import Database
 from keepmind.syncing import hub
 from keepmind.syncing.address import Address
-from keepmind.syncing.protocol import Answer, Offer
+from keepmind.syncing.protocol import Answer, Offer, VersionRefused
 
 if TYPE_CHECKING:
     import ssl
@@ -125,7 +125,9 @@ def _read_answer(address: Address, response: "httpx2.Response") -> Answer:
     except (ValueError, RecursionError):
         value = None
     if response.status_code != 200:
-        raise SyncError(_refusal(address, response, value))
+        error = value.get("error") if isinstance(value, dict) else None
+        is_version = response.status_code == 400 and isinstance(error, dict) and error.get("param") == "version"
+        raise (VersionRefused if is_version else SyncError)(_refusal(address, response, error))
     try:
         return Answer.from_json(value)
     except KeepmindError as error:
@@ -133,12 +135,11 @@ def _read_answer(address: Address, response: "httpx2.Response") -> Answer:
         raise SyncError(f"{address.target} did not answer as a keepmind server does: {cause}.") from None
 
 
-def _refusal(address: Address, response: "httpx2.Response", body: object) -> str:
+def _refusal(address: Address, response: "httpx2.Response", error: object) -> str:
     status = response.status_code
     if response.is_redirect:
         place = _quoted(response.headers.get("location", "another address"), address)
         return f"{address.target} redirects to {place}. If that is your hub, set it as the remote."
-    error = body.get("error") if isinstance(body, dict) else None
     message = error.get("message") if isinstance(error, dict) else None
     said = f": {_quoted(message, address)}." if isinstance(message, str) else "."
     if status in (401, 403):

@@ -9,16 +9,16 @@ from collections.abc import Iterator
 
 from keepmind._util.clock import now_micros
 from keepmind.errors import InvalidInput, LimitExceeded, SyncError
-from keepmind.facts.items import Revision, Tombstone, forgotten_in
+from keepmind.facts.items import Item, Revision, Tombstone, forgotten_in
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import WIPED_EVERYWHERE, Ledger
 from keepmind.forgetting.planning import Planner
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
-from keepmind.syncing import links, outbox, protocol
+from keepmind.syncing import copies, links, older, outbox, protocol
 from keepmind.syncing.links import Link
-from keepmind.syncing.protocol import Answer, Cursor, Offer
+from keepmind.syncing.protocol import FIRST_VERSION, VERSION, Answer, Cursor, Offer, VersionRefused
 from keepmind.syncing.remotes import Remote
 
 _MOST_SETBACKS = 5
@@ -41,8 +41,18 @@ def memory_off_error(name: str) -> SyncError:
     return SyncError(f"Memory is turned off for this caller on {name}, so it takes no facts. Turn it on there.")
 
 
+def greet(remote: Remote) -> Answer:
+    """The start of the hub's log, in the newest version that it speaks. Nothing of this store is sent."""
+    try:
+        return remote.exchange(Offer(None))
+    except VersionRefused:
+        return remote.exchange(Offer(None, version=FIRST_VERSION))
+
+
 def run(db: Database, planner: Planner, link: Link, remote: Remote, first: Answer | None = None) -> None:
     """`first` is the hub's answer to an empty offer with no cursor, if it has given one already."""
+    if link.protocol < VERSION and not first:
+        link, first = _ask_for_upgrade(db, link, remote)
     if first:
         _apply(db, planner, link, first)
     setbacks, sending = 0, not (first and first.more)
@@ -50,7 +60,16 @@ def run(db: Database, planner: Planner, link: Link, remote: Remote, first: Answe
         link, offer = _offer(db, link, sending=sending)
         if first and sending and not offer.items:
             return
-        answer, first = remote.exchange(offer), None
+        try:
+            answer, first = remote.exchange(offer), None
+        except VersionRefused:
+            if offer.version == FIRST_VERSION:
+                raise
+            # The hub has been put back to an older release.
+            first = None
+            with writing(db, link.scope, link.caller) as tx:
+                links.set_protocol(tx, _current(tx, link), FIRST_VERSION)
+            continue
         if answer.cursor == offer.cursor and not (answer.restarted or answer.items or answer.more):
             if not offer.items:
                 return
@@ -70,16 +89,34 @@ def run(db: Database, planner: Planner, link: Link, remote: Remote, first: Answe
         sending = not answer.more
 
 
+def _ask_for_upgrade(db: Database, link: Link, remote: Remote) -> tuple[Link, Answer | None]:
+    """Try the newest version on a hub that last spoke an older one. Returns its first answer if it has learnt it."""
+    try:
+        first = remote.exchange(Offer(None))
+    except VersionRefused:
+        with db.read() as tx:
+            is_due = copies.is_due(tx, link.caller, "hub")
+        if is_due:
+            with writing(db, link.scope, link.caller) as tx:
+                has_synced = _current(tx, link).last_success is not None
+                copies.note(FactReader(tx, link.scope), link.caller, "hub", (), has_synced=has_synced)
+        return link, None
+    with writing(db, link.scope, link.caller) as tx:
+        return links.set_protocol(tx, _current(tx, link), VERSION), first
+
+
 def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
     """Forget all that the hub holds now, without storing any of it. The next `run` delivers the tombstones."""
     ids: set[str] = set()
-    cursor, more = None, True
-    while more:
-        answer = remote.exchange(Offer(cursor))
-        if (more := answer.more) and not _moved_on(cursor, answer.cursor):
+    answer = greet(remote)
+    while True:
+        # An older device may still hold a copy of a fact that has expired.
+        ids.update(item.fact_id for item in answer.items if isinstance(item, Revision) or _is_expiry(item))
+        if not answer.more:
+            break
+        cursor, answer = answer.cursor, remote.exchange(Offer(answer.cursor, version=answer.version))
+        if answer.more and not _moved_on(cursor, answer.cursor):
             raise SyncError(f"{remote.name} went back in its log while it was being read.")
-        ids.update(item.fact_id for item in answer.items if isinstance(item, Revision))
-        cursor = answer.cursor
     graves = [Tombstone(id, WIPED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(ids)]
     with writing(db, link.scope, link.caller) as tx:
         _current(tx, link)
@@ -89,6 +126,10 @@ def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
             ledger.absorb(graves, join=False)
             ledger.close_history()
             ledger.settle()
+
+
+def _is_expiry(item: Item) -> bool:
+    return isinstance(item, Tombstone) and item.expired
 
 
 def _moved_on(before: Cursor | None, after: Cursor) -> bool:
@@ -113,8 +154,10 @@ def _offer(db: Database, link: Link, *, sending: bool) -> tuple[Link, Offer]:
 
 def _read_offer(tx: Transaction, link: Link, sending: bool) -> Offer:
     entries = outbox.first(tx, link.caller, protocol.PAGE_ITEMS) if sending else []
-    items = protocol.one_page(FactReader(tx, link.scope).items(entries)) if entries else ()
-    return Offer(None if link.cursor is None else Cursor.parse(link.cursor), items)
+    items = FactReader(tx, link.scope).items(entries) if entries else []
+    if items and link.protocol < VERSION:
+        items = older.to_send(items, links.kept_back(tx, link))
+    return Offer(None if link.cursor is None else Cursor.parse(link.cursor), protocol.one_page(items), link.protocol)
 
 
 def _apply(db: Database, planner: Planner, sent: Link, answer: Answer) -> bool:
@@ -129,15 +172,21 @@ def _apply(db: Database, planner: Planner, sent: Link, answer: Answer) -> bool:
         elif link.cursor and link.epoch != ledger.state.fact_epoch:
             return False
         enabled = bool(callers.state(tx, link.caller).memory_enabled)
+        items, delivered = list(answer.items), {item.id for item in answer.items}
+        if link.protocol < VERSION:
+            copies.note(ledger, link.caller, "hub", items, has_synced=False)
+            items = older.to_store(ledger, items)
+        else:
+            delivered -= _incomplete(ledger, items)
         try:
-            ledger.absorb((item for item in answer.items if enabled or not isinstance(item, Revision)), join=False)
+            ledger.absorb((item for item in items if enabled or not isinstance(item, Revision)), join=False)
         except (InvalidInput, LimitExceeded) as error:
             raise SyncError(f"{link.name} sent something that cannot be stored: {error.message}") from None
         if not enabled and not link.scope.is_shared:
             ledger.close_history()
         ledger.settle(plan)
         link = links.catch_up(tx, link)
-        outbox.settle(tx, link.caller, (item.id for item in answer.items))
+        outbox.settle(tx, link.caller, delivered)
         links.change(tx, link, cursor=str(answer.cursor), version=callers.new_epoch())
         if answer.more or outbox.first(tx, link.caller, 1):
             return False
@@ -145,3 +194,9 @@ def _apply(db: Database, planner: Planner, sent: Link, answer: Answer) -> bool:
         joined = ledger.join_equal()
         ledger.settle()
         return not joined
+
+
+def _incomplete(reader: FactReader, items: list[Item]) -> set[str]:
+    """The revisions that the hub got while it was older, without their optional fields. They must be sent again."""
+    plain = {item.id: item.fact_id for item in items if isinstance(item, Revision) and not item.options}
+    return {ours.id for ours in reader.revisions(set(plain.values())) if ours.options and ours.id in plain}

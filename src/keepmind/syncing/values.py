@@ -18,6 +18,9 @@ class SyncStatus:
         last_error: Why the latest attempt failed, or `None` if it succeeded.
         waiting: How many changes the hub is not known to hold.
         conflicts: How many facts have edits that nobody has chosen between yet.
+        kept_back: How many facts with a project or an expiry stay off a hub or a device that runs an older keepmind.
+        old_copies: How many facts were given to it before they had either, so that it still holds them as they were.
+        warning: Those two in words, if either is not 0.
     """
 
     mode: Mode
@@ -26,6 +29,9 @@ class SyncStatus:
     last_error: str | None
     waiting: int
     conflicts: int
+    kept_back: int = 0
+    old_copies: int = 0
+    warning: str | None = None
 
     @property
     def behind(self) -> bool:

@@ -15,7 +15,7 @@ router = api_router("sync", dependencies=FULL_ACCESS)
 
 
 class SyncOffer(Body):
-    version: int = protocol.VERSION
+    version: int = Field(protocol.FIRST_VERSION, description="1 or 2. The answer is in the same version.")
     cursor: str | None = Field(None, description="From the hub's last answer; null at first.")
     items: list[dict[str, Any]] = Field([], description="Revisions, tombstones and aliases, parents first.")
 
@@ -43,6 +43,9 @@ class SyncStatus(Shape):
     last_error: str | None
     waiting: int = Field(description="Changes that the hub is not known to hold.")
     conflicts: int = Field(description="Facts with edits that nobody has chosen between yet.")
+    kept_back: int = Field(description="Facts with a project or an expiry, which an older hub or device is not given.")
+    old_copies: int = Field(description="Facts that it was given before they had either, and still holds as they were.")
+    warning: str | None = Field(description="Those two in words.")
 
 
 @router.post("/sync")

@@ -17,6 +17,7 @@ from keepmind.store.migrations import (
     m009_recording,
     m010_receipts,
     m011_projects,
+    m012_older_peers,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -31,4 +32,5 @@ MIGRATIONS: tuple[str, ...] = (
     m009_recording.SCRIPT,
     m010_receipts.SCRIPT,
     m011_projects.SCRIPT,
+    m012_older_peers.SCRIPT,
 )
