@@ -40,6 +40,11 @@ def fill(memory, scratch):
     alice.facts.update(alice.facts.add("Uses yarn").id, "Uses bun")
     source = alice.conversations.open("secret").append([user("The gate word is zebraquartz")])[0]
     alice.facts.forget(alice.facts.add("Gate word is zebraquartz", source=source).id, "no longer true")
+    alice.facts.add("Uses cargo", project="engine", metadata={"from": "form"}, expires_at="2999-01-01")
+    alice.conversations.open("rust", project="engine").append([user("The linker is mold")])
+    alice.facts.add("Was in Rome", expires_at="2020-01-01")
+    memory.sweep()
+    memory.common_facts.add("Refunds take 30 days")
     (scratch / "mem0.json").write_text(json.dumps(MEM0_FILE))
     import_files(alice, [scratch / "mem0.json"])
     bob.conversations.open("ticket-42").update(memory_enabled=False).append([user("Another caller's words")])
@@ -56,7 +61,9 @@ def contents(memory):
 def _of_caller(caller):
     chats = {
         chat.id: {
-            "about": {key: getattr(chat, key) for key in ("name", "metadata", "memory_enabled", "created_at")},
+            "about": {
+                key: getattr(chat, key) for key in ("name", "metadata", "memory_enabled", "created_at", "project")
+            },
             "messages": chat.messages(),
             "summaries": chat.summaries(),
             "archives": [(archive, chat.messages(archive=archive)) for archive in chat.archives()],
@@ -64,6 +71,7 @@ def _of_caller(caller):
         for chat in caller.conversations.list()
     }
     facts = {"facts": caller.facts.list(), "events": caller.facts.events(), "enabled": caller.memory_enabled}
+    facts["common_facts"] = caller.common_facts.list()
     return to_json({"conversations": chats, "turns": Turns(caller.memory).list(caller), **facts})
 
 

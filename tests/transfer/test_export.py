@@ -145,6 +145,23 @@ def test_all_callers_move_to_an_equal_store_on_either_database(
     assert stat.S_IMODE((tmp_path / "all.jsonl").stat().st_mode) == 0o600
 
 
+def test_projects_expiry_and_common_facts_move_to_an_equal_store(memory, alice, new_db, open_memory):
+    [said] = alice.conversations.open("site", project="web").append([user("We use pnpm")])
+    for facts in (alice.facts, memory.common_facts):
+        facts.add("Uses pnpm")
+        facts.add("Uses pnpm", project="web", metadata={"n": [1.5, None]}, expires_at="2999-01-01")
+        facts.update(facts.add("Uses cargo", project="web").id, project="engine")
+        facts.add("Was swept", expires_at="2020-01-01")
+    memory.sweep()
+    alice.facts.add("Waits for a sweep", source=said, expires_at="2020-01-01")
+    other = open_memory(new_db())
+    for new in (6, 0):
+        assert bring(other.caller("owner"), exported(memory)).facts == new
+        assert rows_of(other, columns_of(other)) == rows_of(memory, columns_of(memory))
+        assert exported(other).splitlines()[1:] == exported(memory).splitlines()[1:]
+    assert other.sweep().facts == 1
+
+
 STEPS = st.one_of(
     st.tuples(st.sampled_from(["say", "add", "update", "summarise"]), awkward_texts),
     st.tuples(st.sampled_from(["forget", "erase", "clear", "restore", "switch", "unsay"]), awkward_lines),
