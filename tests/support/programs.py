@@ -12,6 +12,7 @@ _INSTALL = {
     "initdb": "apt-get install postgresql, or brew install postgresql",
     "mosquitto": "apt-get install mosquitto, or brew install mosquitto",
     "chromium": "apt-get install chromium",
+    "node": "apt-get install npm, or brew install node",
     "llama-server": "micromamba install -c conda-forge llama.cpp, or brew install llama.cpp",
 }
 

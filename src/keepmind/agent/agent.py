@@ -97,6 +97,14 @@ class Agent:
         """The names that a conversation or a turn may choose as its model."""
         return self._catalog.names()
 
+    def check_model(self, name: str | None) -> None:
+        """Raise `InvalidInput` unless a turn may choose this model.
+
+        Args:
+            name: A key under `models` in the settings, or the name of one of those models. `None` is the default.
+        """
+        self._catalog.get(name)
+
     def run(
         self, chat: Target, text: TurnInput, *, channel: str | None = None, options: TurnOptions | None = None
     ) -> Reply:

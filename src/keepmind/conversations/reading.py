@@ -1,10 +1,12 @@
 """Reading transcripts. The cost of a page does not depend on the transcript's length."""
 
 import json
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
-from sqlalchemy import bindparam, func, literal_column, select
+from sqlalchemy import bindparam, case, func, literal_column, or_, select
 
 from keepmind._util.checks import check_id
 from keepmind.conversations.tables import messages
@@ -89,6 +91,16 @@ def system_messages(
     where = {"caller": caller, "conversation": conversation_id, "archive": archive_id, "event_end": _EVENT_END}
     found = map(decode, tx.run(_SYSTEM, **where, after=0, before=END, limit=limit))
     return [message for message in found if not message.is_event]
+
+
+def conversations_replying(tx: Transaction, caller: str, needles: Iterable[str], limit: int) -> list[str]:
+    """The conversations whose replies' bodies hold the most of these texts, newest first. It reads every reply."""
+    replies = select(messages.c.conversation_id, messages.c.at, _BODY.label("body"))
+    rows = replies.where(messages.c.caller == caller, messages.c.role == "assistant").subquery()
+    holds = [rows.c.body.contains(needle, autoescape=True) for needle in needles]
+    held = reduce(operator.add, (func.max(case((each, 1), else_=0)) for each in holds))
+    found = select(rows.c.conversation_id).where(or_(*holds)).group_by(rows.c.conversation_id)
+    return list(tx.execute(found.order_by(held.desc(), func.max(rows.c.at).desc()).limit(limit)).scalars())
 
 
 def by_id(tx: Transaction, caller: str, ids: Iterable[str]) -> dict[str, Message]:

@@ -28,7 +28,7 @@ class ModelCatalog:
         return list(self._choices)
 
     def get(self, name: str | None) -> Model | None:
-        """The model with that key in the settings, or that full name. `None` means memory-only mode."""
+        """The model with that key in the settings, or that name, with or without its provider. `None` is no model."""
         key = self._key(name or DEFAULT)
         with self._lock:
             choice = self._choices[key]
@@ -42,7 +42,7 @@ class ModelCatalog:
         if name in self._choices:
             return name
         for key, choice in self._choices.items():
-            if choice is not None and choice.name == name:
+            if choice is not None and name in (choice.name, (choice.name or "").partition(":")[2]):
                 return key
         raise InvalidInput(f"There is no model {name!r}. Choose from: {', '.join(self.names())}.", param="model")
 

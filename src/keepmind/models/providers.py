@@ -164,6 +164,10 @@ class ProviderModel:
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
             "max_tokens": sampling.max_output_tokens,
+            "stop_sequences": list(sampling.stop) or None,
+            "seed": sampling.seed,
+            "presence_penalty": sampling.presence_penalty,
+            "frequency_penalty": sampling.frequency_penalty,
         }
         if request.tools:
             options["tool_choice"] = choice if choice in (None, "auto", "none", "required") else [choice]

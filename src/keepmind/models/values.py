@@ -40,6 +40,10 @@ class Sampling:
         max_output_tokens: The longest that one answer may be.
         tool_choice: `auto`, `none`, `required`, or the name of the tool to call.
         parallel_tool_calls: Whether one answer may call several tools.
+        stop: Texts at which the answer ends. OpenAI's Responses API has no such option.
+        seed: Makes sampling repeatable, on the servers that speak Chat Completions.
+        presence_penalty: Discourages words that were used at all, on the same servers.
+        frequency_penalty: Discourages words by how often they were used, on the same servers.
 
     Example:
         ```python
@@ -52,3 +56,7 @@ class Sampling:
     max_output_tokens: int | None = None
     tool_choice: str | None = None
     parallel_tool_calls: bool | None = None
+    stop: tuple[str, ...] = ()
+    seed: int | None = None
+    presence_penalty: float | None = None
+    frequency_penalty: float | None = None

@@ -33,6 +33,11 @@ class Recorder:
         with self._runtime.db.read() as tx:
             return self._outcome(tx, self._plan(tx, self._state(tx), rewind=False), [])
 
+    def preview(self) -> tuple[list[Entry], Plan]:
+        """The history's entries, and what recording it with `rewind` would do."""
+        with self._runtime.db.read() as tx:
+            return self._history, self._plan(tx, self._state(tx), rewind=True)
+
     def record(self, *, rewind: bool) -> Outcome:
         with self._runtime.db.read() as tx:
             state = self._state(tx)

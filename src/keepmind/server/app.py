@@ -12,6 +12,8 @@ import keepmind
 from keepmind.api.memory import Memory
 from keepmind.server import console
 from keepmind.server.a2a import routes as a2a
+from keepmind.server.completions import routes as completions
+from keepmind.server.completions.creation import CONVERSATION_HEADER
 from keepmind.server.gate import Gate, needs_token
 from keepmind.server.http.errors import add_error_handlers
 from keepmind.server.http.shapes import ErrorBody
@@ -54,6 +56,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     transfer.router,
     responses.router,
     items.router,
+    completions.router,
     a2a.router,
     a2a.card_router,
     mcp.router,
@@ -67,7 +70,7 @@ _FAILURES = {"4XX": "Refused. Nothing was stored.", "5XX": "The database, the mo
 
 
 def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) -> FastAPI:
-    """Make the ASGI application: the console, the REST API, the Responses API, A2A and MCP.
+    """Make the ASGI application: the console, the REST API, OpenAI's two APIs, A2A and MCP.
 
     It can be run by any ASGI server, or mounted in an application of your own. A mounted application is not told of
     start-up and shutdown, so give yours `lifespan=app.router.lifespan_context` to let running turns finish.
@@ -114,7 +117,14 @@ def create_app(memory: Memory, tools: Iterable[Any] = (), *, model: Any = None) 
             allow_origins=origins,
             allow_methods=["*"],
             allow_headers=["*"],
-            expose_headers=["Retry-After", "ETag", "Content-Disposition", "X-Should-Retry", "Mcp-Session-Id"],
+            expose_headers=[
+                "Retry-After",
+                "ETag",
+                "Content-Disposition",
+                "X-Should-Retry",
+                "Mcp-Session-Id",
+                CONVERSATION_HEADER,
+            ],
         )
     return app
 

@@ -53,6 +53,10 @@ class ResponseCreation:
         body, sent = self._body, await self._request.body()
         items = await asyncio.to_thread(body.checked_input, partial(references.resolved, self._turns, self._caller))
         conversation_id, named = await self._conversation()
+        if conversation_id is None and isinstance(body.input, list) and any(map(references.is_reference, body.input)):
+            conversation_id, items = await asyncio.to_thread(
+                references.continued, self._turns, self._caller, body.input, items
+            )
         options = await asyncio.to_thread(body.options, own_conversation=not named, request_bytes=len(sent))
 
         async def start(conversation_id: str | None) -> RunningTurn:

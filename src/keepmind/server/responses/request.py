@@ -1,10 +1,10 @@
 """The body of `POST /responses`."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from fastapi import Depends, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator, model_validator
+from pydantic import Field, ValidationError, ValidationInfo, field_validator, model_validator
 
 from keepmind import limits
 from keepmind._util.checks import check_json, storable
@@ -13,6 +13,7 @@ from keepmind.agent import Sampling, ToolSpec, TurnOptions
 from keepmind.errors import InvalidInput
 from keepmind.messages.drafts import read_items
 from keepmind.messages.responses import refuse_unreadable
+from keepmind.server.responses.parameters import Label, Metadata, Strict, supported_only
 from keepmind.server.responses.shapes import FunctionTool, Json
 
 # Parameters that keepmind does not support, each with the values that are accepted because they change nothing.
@@ -36,18 +37,13 @@ _ALLOWED_FORMS = {
     "conversation": "an id or an object with an id",
     "tool_choice": "auto, none, required or one function by name",
 }
-_Label = Annotated[str, Field(max_length=limits.ID_CHARS, description="Accepted, and without effect.")]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(strict=True)
-
-
-class ConversationId(_Strict):
+class ConversationId(Strict):
     id: str
 
 
-class ClientTool(_Strict):
+class ClientTool(Strict):
     type: Literal["function"]
     name: str
     description: str | None = None
@@ -70,12 +66,12 @@ class ClientTool(_Strict):
         return ToolSpec(self.name, self.description or "", schema)
 
 
-class ChosenTool(_Strict):
+class ChosenTool(Strict):
     type: Literal["function"]
     name: str
 
 
-class ResponseRequest(_Strict):
+class ResponseRequest(Strict):
     """Any other parameter is refused by name, unless its value asks for nothing."""
 
     input: str | list[Json] = Field([], description="Without it, the conversation is answered as it stands.")
@@ -92,25 +88,18 @@ class ResponseRequest(_Strict):
     stream: bool = False
     store: bool = True
     background: bool = False
-    metadata: dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]] = Field(
-        {}, max_length=16
-    )
+    metadata: Metadata = Field({})
     channel: str | None = Field(None, description="A channel from the settings. The token's own wins.")
-    user: _Label | None = None
-    safety_identifier: _Label | None = None
-    prompt_cache_key: _Label | None = None
+    user: Label | None = None
+    safety_identifier: Label | None = None
+    prompt_cache_key: Label | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _refuse_unsupported(cls, body: Any) -> Any:
         if not isinstance(body, dict):
             return body
-        given = {key: value for key, value in body.items() if value is not None}
-        for key, value in given.items():
-            name = storable(key)[:80]
-            if key not in cls.model_fields and _without_nulls(value) not in _NO_OP_VALUES.get(key, []):
-                what = f"This value of {name}" if key in _NO_OP_VALUES else f"The parameter {name}"
-                raise InvalidInput(f"{what} is not supported.", param=name)
+        given = supported_only(body, cls.model_fields, _NO_OP_VALUES)
         for index, tool in enumerate(given["tools"]) if isinstance(given.get("tools"), list) else ():
             if isinstance(tool, dict) and tool.get("type") != "function":
                 message = f"tools[{index}] has the type {tool.get('type')!r:.60}; only function tools are supported."
@@ -176,7 +165,3 @@ async def _check_include(request: Request) -> None:
 
 INCLUDES_NOTHING = Depends(_check_include)
 """Refuses an `include` in the query that asks for something we cannot give."""
-
-
-def _without_nulls(value: object) -> object:
-    return {key: item for key, item in value.items() if item is not None} if isinstance(value, dict) else value

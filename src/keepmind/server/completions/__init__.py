@@ -1,0 +1,1 @@
+"""OpenAI's Chat Completions, for clients that send their whole history with each request."""
