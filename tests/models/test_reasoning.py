@@ -103,6 +103,20 @@ def test_after_a_forget_the_turn_goes_on_without_the_text_of_its_reasoning(memor
     assert "nuts" not in provider.requests[-1].text and len(provider.requests) == 3
 
 
+def test_a_clients_own_history_is_still_accepted_once_it_is_masked(memory, alice, chat, provider):
+    fact, history = alice.facts.add("Is allergic to peanuts"), [{"role": "user", "content": "Drop my allergy"}]
+    provider.script([Think("She is allergic to peanuts."), call("forget_fact", id=fact.id)], "Forgotten.")
+    with openai.OpenAI(base_url=provider.url, api_key="none") as client:
+        for _ in range(2):
+            with client.chat.completions.stream(model="m", messages=chat.record(history).history) as stream:
+                history.append(stream.get_final_completion().choices[0].message)
+            chat.record(history)
+            for each in history[-1].tool_calls or ():
+                result = Toolbox(memory).call(chat, each.function.name, each.function.arguments)
+                history.append({"role": "tool", "tool_call_id": each.id, "content": result.content})
+    assert history[-1].content == "Forgotten." and "nuts" not in provider.requests[-1].text
+
+
 def test_a_call_that_was_shortened_to_fit_is_still_accepted(local, provider):
     memory = local(model={**provider.settings, "context_window": 4000}, agent={"name_conversations": False})
 

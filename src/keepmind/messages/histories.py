@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from keepmind.errors import InvalidInput
-from keepmind.messages import formats, withheld
+from keepmind.messages import formats, reasoning, withheld
 from keepmind.messages.content import Json
 from keepmind.messages.masks import REASONING_TYPES, Mask
 from keepmind.messages.message import Message
@@ -75,6 +75,7 @@ def _masked_json(item: Mapping[str, Any], mask: Mask) -> Json:
     changed[key] = mask.content(item.get(key))
     if calls := item.get("tool_calls"):
         changed["tool_calls"] = [_masked_call(call, mask) for call in calls]
+        changed |= reasoning.least_of(item) if mask.bare else {}
     return changed
 
 
