@@ -50,6 +50,9 @@ class FactSettings(_Section):
     scope: Literal["caller", "shared"] = Field(
         default="caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
     )
+    allow_secrets: bool = Field(
+        default=False, description="Let tools, imports and learning save keys, tokens and passwords."
+    )
 
 
 class TokenSettings(_Section):

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from keepmind._util.clock import in_zone, now_micros, parse_time, to_micros, zone_of
 from keepmind._util.projects import Projects, seen_from
+from keepmind._util.secrets import mask_secrets, refusal_of
 from keepmind.backend.protocol import Backend, FactChanges, NewFact
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded, NotFound
@@ -94,7 +95,13 @@ class CallSite:
         chat = self.chat and (self.backend.conversations.find(self.caller, self.chat.id) or self.chat)
         return self.backend.callers.memory_enabled(self.caller) and (chat is None or chat.memory_enabled)
 
+    def refuse_secret(self, text: str | None, param: str = "text") -> None:
+        if text and not self.backend.settings.facts.allow_secrets and (refusal := refusal_of(text)):
+            raise InvalidInput(refusal, param=param)
+
     def because(self, reason: str | None) -> Attribution:
+        if reason and not self.backend.settings.facts.allow_secrets:
+            reason = mask_secrets(reason)
         return Attribution(reason, self.actor, self.sources, is_tool_call=True)
 
     def searches_everywhere(self) -> bool:
@@ -154,6 +161,7 @@ class RememberFact(MemoryTool):
     )
 
     def run(self, at: CallSite) -> Outcome:
+        at.refuse_secret(self.text)
         project = at.project if self.scope == "project" else None
         new = NewFact(self.text, project=project, expires_at=at.expiry(self.expires) if self.expires else None)
         change = at.backend.facts.save(at.caller, new, at.because(self.reason))
@@ -173,6 +181,7 @@ class UpdateFact(MemoryTool):
     expires: str | None = Field(None, description="A new last day, or never.")
 
     def run(self, at: CallSite) -> Outcome:
+        at.refuse_secret(self.text)
         expires_at = KEEP if not self.expires else None if self.expires.lower() == "never" else at.expiry(self.expires)
         changes = FactChanges(self.text, expires_at=expires_at)
         change = at.backend.facts.revise(at.caller, at.id_to_change(self.id), changes, None, at.because(self.reason))
@@ -198,6 +207,7 @@ class ForgetFact(MemoryTool):
 
     def _forget_fact(self, at: CallSite, id: str) -> Outcome:
         remainder = (self.remainder or "").strip() or None
+        at.refuse_secret(remainder, "remainder")
         event = at.backend.forgetting.forget_fact(at.caller, id, Choices(), remainder, None, at.because(self.reason))
         result = _forgotten(event.fact_id, event.withheld, "The fact is erased.", _WITHHELD if event.withheld else "")
         if event.remainder_id is None:

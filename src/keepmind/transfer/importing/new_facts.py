@@ -8,6 +8,7 @@ from keepmind import limits
 from keepmind._util.checks import check_text
 from keepmind._util.clock import to_micros
 from keepmind._util.projects import check_project
+from keepmind._util.secrets import refusal_of
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
 from keepmind.facts.items import Content, same_text, sameness
 from keepmind.facts.reader import FactReader
@@ -54,6 +55,10 @@ class FactImporter:
             self._tally.skip(fact.where, error.message)
             return
         topic = label_of(fact.topic)
+        is_filtered = fact.format != "keepmind" and not self._runtime.settings.facts.allow_secrets
+        if is_filtered and (refusal := refusal_of(text) or refusal_of(topic or "")):
+            self._tally.skip(fact.where, refusal)
+            return
         if topic and len(topic) > limits.NAME_CHARS:
             self._tally.warn(f"The topic {topic[:40]!r}… is shortened to the limit of {limits.NAME_CHARS} characters.")
             topic = topic[: limits.NAME_CHARS].rstrip()
