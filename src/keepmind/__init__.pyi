@@ -7,6 +7,7 @@ from .api.facts import Facts as Facts
 from .api.memory import Memory as Memory
 from .api.remote import connect as connect
 from .backend.sweeping import Swept as Swept
+from .api.suggestions import Suggestions as Suggestions
 from .contexts.briefing.values import Briefing as Briefing
 from .contexts.searching import Hit as Hit
 from .contexts.values import Context as Context
@@ -31,6 +32,7 @@ from .forgetting.values import ForgetPreview as ForgetPreview
 from .messages.message import Message as Message
 from .recording.values import Recorded as Recorded
 from .settings import Settings as Settings
+from .suggestions.values import Suggestion as Suggestion
 from .syncing.values import SyncStatus as SyncStatus
 from .turns.values import Reply as Reply
 from .values import Page as Page

@@ -27,6 +27,11 @@ def _withheld(s):
     return s.chat.message(s.first.id)
 
 
+def _suggested(s):
+    s.chat.append([said("I live in Lisbon.", timestamp=NOON)])
+    return s.caller.suggestions.list()
+
+
 def _history(s):
     """In the types of three libraries."""
     noted = ChatCompletionMessage(role="assistant", content="Noted.")
@@ -123,6 +128,11 @@ GOOD = {
     ],
     "Facts.revise": lambda s: s.facts.revise(s.fact.id, "Eats all", "changed", if_revision=1, topic=None),
     "Facts.forget": lambda s: [s.facts.forget(s.fact.id, "asked", remainder="Likes hikes"), s.chat.messages()],
+    "Suggestions.list": lambda s: [_suggested(s), s.caller.suggestions.list(1, project="shop").items],
+    "Suggestions.accept": lambda s: s.caller.suggestions.accept(_suggested(s)[0].id, "Lives in Lisbon"),
+    "Suggestions.accept_many": lambda s: s.caller.suggestions.accept_many(each.id for each in _suggested(s)[:1]),
+    "Suggestions.dismiss": lambda s: [s.caller.suggestions.dismiss(_suggested(s)[0].id), s.caller.suggestions.list()],
+    "Suggestions.dismiss_many": lambda s: s.caller.suggestions.dismiss_many(each.id for each in _suggested(s)),
     "Facts.preview_forget": lambda s: s.facts.preview_forget(s.fact.id),
     "Facts.sources": lambda s: s.facts.sources(s.fact.id),
     "Facts.get": lambda s: s.facts.get(s.fact.id),
@@ -199,6 +209,7 @@ REFUSED = {
     "empty project": lambda s: s.facts.add("Uses bun", project=""),
     "common fact": lambda s: s.caller.common_facts.add("Refunds are free"),
     "bad time": lambda s: s.facts.list("yesterday"),
+    "an unknown suggestion": lambda s: s.caller.suggestions.accept("sug_none"),
     "also and keep": lambda s: s.facts.forget(s.fact.id, also=s.first, keep=s.first),
     "unknown conversation": lambda s: s.conversations.get("none"),
     "taken id": lambda s: s.conversations.create(s.chat.id),

@@ -17,6 +17,7 @@ from keepmind.testing import ScriptedModel, call
 from keepmind.transfer import export_file, import_files
 from keepmind.values import to_json
 from tests.support.stores import assistant, user
+from tests.support.suggestions import wait_as_imported
 
 SETTINGS = Settings(agent={"name_conversations": False})
 MEM0_FILE = [{"id": "one", "memory": "Cycles to work", "created_at": "2024-02-03T04:05:06Z"}]
@@ -47,6 +48,9 @@ def fill(memory, scratch):
     memory.common_facts.add("Refunds take 30 days")
     (scratch / "mem0.json").write_text(json.dumps(MEM0_FILE))
     import_files(alice, [scratch / "mem0.json"])
+    alice.conversations.open("tastes").append([user("I prefer window seats. I hate olives.")])
+    alice.suggestions.dismiss(alice.suggestions.list()[0].id)
+    wait_as_imported(alice, "Keeps bees", topic="Hobbies")
     bob.conversations.open("ticket-42").update(memory_enabled=False).append([user("Another caller's words")])
     bob.disable_memory()
     Tokens(memory).issue("alice")

@@ -20,6 +20,7 @@ from keepmind.turns import records
 from keepmind.turns.values import MemoryMark, Turn
 from tests.support.exports import bring, chatgpt, counts, exported, fact_texts, json_lines, mem0, transcripts
 from tests.support.stores import assistant, file_bytes, user
+from tests.support.suggestions import wait_as_imported
 from tests.support.texts import awkward_lines, awkward_texts
 
 # For each table that the export carries, the columns that belong to one store alone.
@@ -48,9 +49,11 @@ CARRIED = {
     "km_revisions": {"position"},
     **dict.fromkeys(("km_texts", "km_archives", "km_summaries", "km_turns", "km_imported"), frozenset()),
     **dict.fromkeys(("km_facts", "km_tombstones", "km_aliases", "km_fact_sources"), frozenset()),
+    **dict.fromkeys(("km_suggestions", "km_suggestion_marks"), frozenset()),
 }
 REBUILT = {"km_vectors", "km_token_bits", "km_fact_log"}
 OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox", "km_sync_older"}
+OF_WORK_IN_PROGRESS = {"km_learning_queue", "km_learning_leases"}
 OF_THE_SERVER = {"km_challenges", "km_tokens", "km_daily_tokens"}
 
 
@@ -110,11 +113,14 @@ def live(caller):
     twin.facts.add("Runs")
     bring(caller, exported(twin))
     twin.erase()
+    wait_as_imported(caller, "Keeps bees", topic="Hobbies", project="garden", reason="Imported")
     return chat
 
 
 def test_every_table_is_carried_or_left_out_on_purpose(memory):
-    assert columns_of(memory).keys() <= CARRIED.keys() | REBUILT | OF_THE_DEPLOYMENT | OF_THE_SERVER
+    assert (
+        columns_of(memory).keys() <= CARRIED.keys() | REBUILT | OF_THE_DEPLOYMENT | OF_THE_SERVER | OF_WORK_IN_PROGRESS
+    )
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
@@ -349,7 +355,7 @@ def test_a_wrong_value_in_any_field_is_skipped_or_refused(open_memory):
             one_of_each.setdefault(row["record"], row)
     rows = list(one_of_each.values())
     sound = bring(memory.caller("bob"), json_lines(*rows))
-    assert (len(rows), counts(sound), sound.skipped) == (11, (1, 1, 1), ())
+    assert (len(rows), counts(sound), sound.skipped) == (13, (1, 1, 1), ())
     for index, wrong in itertools.product(range(len(rows)), ("a\0\ud800", 2**70, [[]])):
         for key in rows[index]:
             target = memory.caller(f"{index} {key} {type(wrong).__name__}")

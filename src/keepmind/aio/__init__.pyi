@@ -15,6 +15,7 @@ from keepmind.api.facts import Facts as _BlockingFacts
 from keepmind.api.facts import Source
 from keepmind.api.memory import Memory as _BlockingMemory
 from keepmind.api.remote import RemoteCaller as _BlockingRemoteCaller
+from keepmind.api.suggestions import Suggestions as _BlockingSuggestions
 from keepmind.api.toolbox import Toolbox as _BlockingToolbox
 from keepmind.api.turns import Turns as _BlockingTurns
 from keepmind.backend.protocol import Surroundings
@@ -34,6 +35,7 @@ from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.backlog import Backlog, Progress
 from keepmind.recording.values import Recorded
 from keepmind.settings import Recall, Settings
+from keepmind.suggestions.values import SuggestionPage
 from keepmind.syncing.values import MemoryState, SyncStatus
 from keepmind.tools.functions import ToolResult
 from keepmind.tools.switches import ToolPolicy, ToolSwitch
@@ -91,6 +93,7 @@ class Caller:
     facts: Facts
     common_facts: Facts
     conversations: Conversations
+    suggestions: Suggestions
     async def briefing(
         self,
         text: str,
@@ -409,6 +412,21 @@ class Facts:
     ) -> MarkdownEdit:
         """Save an edited memory.md, all of it or none. A deleted bullet is a forgotten fact."""
 
+class Suggestions:
+    """What one caller said that may be worth keeping, for a person to accept or dismiss. It is `caller.suggestions`."""
+    async def list(
+        self, limit: int | None = None, before: str | None = None, *, project: str | None = None
+    ) -> SuggestionPage:
+        """The suggestions, newest first. There are none while memory is off."""
+    async def accept(self, id: str, text: str | None = None) -> Fact:
+        """Save a suggestion as a fact, or as the update that it proposes. Its message becomes the fact's source."""
+    async def accept_many(self, ids: Iterable[str]) -> builtins.list[Fact]:
+        """Accept all of these, or none if one fails. The errors are those of `accept`."""
+    async def dismiss(self, id: str) -> None:
+        """Never suggest or learn it again. The message stays as it is."""
+    async def dismiss_many(self, ids: Iterable[str]) -> int:
+        """Dismiss all of these, or none if one is not found. Returns how many they were."""
+
 class Toolbox:
     """Offers the memory tools to a model, and runs its calls."""
     def __init__(self, memory: Memory, *, project: str | None = None) -> None: ...
@@ -479,6 +497,8 @@ def awaited(handle: Turns | _BlockingTurns) -> Turns: ...
 @overload
 def awaited(handle: Toolbox | _BlockingToolbox) -> Toolbox: ...
 @overload
+def awaited(handle: Suggestions | _BlockingSuggestions) -> Suggestions: ...
+@overload
 def awaited(handle: Facts | _BlockingFacts) -> Facts: ...
 @overload
 def awaited(handle: Conversation | _BlockingConversation) -> Conversation: ...
@@ -494,6 +514,8 @@ def awaited(handle: Memory | _BlockingMemory) -> Memory: ...
 def blocking(handle: Turns | _BlockingTurns) -> _BlockingTurns: ...
 @overload
 def blocking(handle: Toolbox | _BlockingToolbox) -> _BlockingToolbox: ...
+@overload
+def blocking(handle: Suggestions | _BlockingSuggestions) -> _BlockingSuggestions: ...
 @overload
 def blocking(handle: Facts | _BlockingFacts) -> _BlockingFacts: ...
 @overload

@@ -15,11 +15,22 @@ from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts
 from keepmind.api.memory import Memory
 from keepmind.api.remote import RemoteCaller
+from keepmind.api.suggestions import Suggestions
 from keepmind.api.toolbox import Toolbox
 from keepmind.api.turns import Turns
 from keepmind.values import Page
 
-PUBLIC_HANDLES: tuple[type, ...] = (Memory, Caller, RemoteCaller, Conversations, Conversation, Facts, Toolbox, Turns)
+PUBLIC_HANDLES: tuple[type, ...] = (
+    Memory,
+    Caller,
+    RemoteCaller,
+    Conversations,
+    Conversation,
+    Facts,
+    Suggestions,
+    Toolbox,
+    Turns,
+)
 """`keepmind.aio` has their names. Any other handle gets its twin when one of these returns it."""
 
 NOT_AWAITED = frozenset(

@@ -9,6 +9,7 @@ from keepmind._util.projects import narrowed_to, seen_from
 from keepmind.api.conversation import Conversation
 from keepmind.api.conversations import Conversations
 from keepmind.api.facts import Facts, Source, ids_of
+from keepmind.api.suggestions import Suggestions
 from keepmind.backend.protocol import Backend
 from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.searching import Hits
@@ -26,6 +27,7 @@ class Caller:
         facts: What is true of them.
         common_facts: What the owner gives to every caller. Anyone else can only read these.
         conversations: What was said with them.
+        suggestions: What they said that may be worth keeping as a fact.
         memory: The `Memory` that they are in.
 
     Example:
@@ -42,6 +44,7 @@ class Caller:
         self.facts = Facts(backend, name, memory.db)
         self.common_facts = Facts(backend, name, memory.db, common=True)
         self.conversations = Conversations(backend, name, self)
+        self.suggestions = Suggestions(backend, name)
 
     def briefing(
         self,

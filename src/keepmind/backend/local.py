@@ -7,6 +7,7 @@ from keepmind.backend.facts import LocalFacts
 from keepmind.backend.forgetting import LocalForgetting
 from keepmind.backend.messages import LocalMessages
 from keepmind.backend.protocol import Backend, ToolOperations
+from keepmind.backend.suggestions import LocalSuggestions
 from keepmind.backend.turns import LocalTurns
 from keepmind.runtime import Runtime
 
@@ -24,4 +25,5 @@ def local_backend(runtime: Runtime, tools: ToolOperations) -> Backend:
         tools,
         LocalFacts(runtime, common=True),
         LocalForgetting(runtime, common=True),
+        LocalSuggestions(runtime),
     )

@@ -37,6 +37,7 @@ from keepmind.recall.values import SearchFilter
 from keepmind.recording.values import Outcome
 from keepmind.settings import Recall, Settings
 from keepmind.store.tool_switches import Switches
+from keepmind.suggestions.values import SuggestionPage
 from keepmind.syncing.values import MemoryState, SyncStatus
 from keepmind.turns.records import TurnFilter
 from keepmind.turns.values import ContextSize, SeenContext, Turn
@@ -244,6 +245,15 @@ class ForgettingOperations(Protocol):
     def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message: ...
 
 
+class SuggestionOperations(Protocol):
+    @reads(FULL)
+    def list(self, caller: str, before: str | None, limit: int | None, projects: Projects | None) -> SuggestionPage: ...
+    @writes(FULL)
+    def accept(self, caller: str, ids: Sequence[str], texts: Mapping[str, str]) -> builtins.list[Fact]: ...
+    @writes(FULL)
+    def dismiss(self, caller: str, ids: Sequence[str]) -> int: ...
+
+
 class ContextOperations(Protocol):
     """`id` is a conversation's."""
 
@@ -322,3 +332,4 @@ class Backend:
     tools: ToolOperations
     common_facts: FactOperations
     common_forgetting: ForgettingOperations
+    suggestions: SuggestionOperations

@@ -10,6 +10,7 @@ from keepmind.facts.reader import expired_ids
 from keepmind.facts.scope import Scope
 from keepmind.forgetting.ledger import open_ledger
 from keepmind.jobs.runner import Job
+from keepmind.learning.expiry import bar_expired
 from keepmind.runtime import Runtime
 
 _log = logging.getLogger("keepmind.sweep")
@@ -43,6 +44,9 @@ def sweep(runtime: Runtime) -> Swept:
 
 def erase_expired_facts(runtime: Runtime, scope: Scope, ids: list[str]) -> int:
     """Erase those of these facts that are still stored and expired, in one transaction. Returns their number."""
+    if scope.caller:
+        # By meaning, which the transaction must not wait for. Facts that many callers read go by words.
+        bar_expired(runtime, scope, scope.caller, ids)
     with open_ledger(runtime.db, scope, scope.keeper) as ledger:
         now = now_micros()
         records = [record for record in ledger.records(ids) if record.has_expired(now)]

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import briefing, chat, doctor, edit, facts, forgetting, history, server, sync, transfer
+from keepmind.cli import briefing, chat, doctor, edit, facts, forgetting, history, server, suggestions, sync, transfer
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import InvalidInput, KeepmindError
@@ -26,6 +26,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "readmit": forgetting.readmit,
     "facts": facts.facts,
     "briefing": briefing.briefing,
+    "suggestions": suggestions.suggestions,
     "recall": history.recall,
     "conversations": history.conversations,
     "edit": edit.edit,

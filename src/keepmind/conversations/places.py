@@ -62,6 +62,13 @@ def replies_of_turns(tx: Transaction, caller: str, *, since: int) -> set[str]:
     return {id for id, conversation_id in rows if conversation_id not in private}
 
 
+def of_user(tx: Transaction, caller: str) -> list[str]:
+    """The ids of all the user's messages."""
+    return list(
+        tx.execute(select(messages.c.id).where(messages.c.caller == caller, messages.c.role == "user")).scalars()
+    )
+
+
 def in_conversation(tx: Transaction, caller: str, conversation_id: str) -> list[MessagePlace]:
     """Archived messages too, in the order of their positions."""
     return [MessagePlace(*row) for row in tx.execute(_IN_CONVERSATION, owner=caller, conversation=conversation_id)]

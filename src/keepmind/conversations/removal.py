@@ -13,6 +13,7 @@ from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.recall.indexing import passages
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
+from keepmind.suggestions import stored as suggestions
 
 _DELETE = delete(messages).where(CHOSEN_MESSAGES)
 
@@ -24,6 +25,7 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str], *, with_sum
         erased.note(tx, caller, places)
         tx.execute(_DELETE, owner=caller, ids=found)
         fact_links.drop_for_messages(tx, caller, found)
+        suggestions.drop_for_messages(tx, caller, found)
         texts.erase(tx, caller, found)
         passages.erase(tx, caller, _passages_of(places))
         _outdate(tx, caller, places, with_summaries=with_summaries)

@@ -15,11 +15,13 @@ from keepmind.facts.scope import SHARED, Scope
 from keepmind.facts.values import Event
 from keepmind.facts.wire import check_item
 from keepmind.facts.writer import OWNER_WRITES, FactWriter
+from keepmind.forgetting import expired, suggested
 from keepmind.forgetting.derived import mask_reasons
 from keepmind.forgetting.masking import mask_shared_words
 from keepmind.forgetting.values import Removed
 from keepmind.forgetting.withholding import Plan, plan_for, withhold_sources
 from keepmind.store.database import Database, Transaction
+from keepmind.suggestions import marks
 
 WIPED_EVERYWHERE = "Memory was turned off everywhere"
 
@@ -50,7 +52,7 @@ class Ledger(FactWriter):
         return replace(tombstone.event(), previous_text=record.fact.text, project=record.fact.project)
 
     def expire(self, records: list[FactRecord], tombstones: Iterable[Tombstone]) -> None:
-        """Erase expired facts with their history. What told of them is not withheld.
+        """Erase expired facts with their history. What told of them is not withheld, but is no longer suggested.
 
         A sweep ends here, and so does the news that another store has swept.
         """
@@ -59,6 +61,8 @@ class Ledger(FactWriter):
             for caller in self.scope.readers(self.tx):
                 if self.scope.is_shared:
                     self.tx.lock(caller)
+                expired.bar(self.tx, self.scope, caller, records)
+                marks.drop(self.tx, caller, ids)
                 fact_links.drop_for_facts(self.tx, caller, ids)
 
     def absorb(self, items: Iterable[Item], *, join: bool = True) -> int:
@@ -114,6 +118,10 @@ class Ledger(FactWriter):
         mask_reasons(self, plan.target.subject, {})
         if in_messages:
             withhold_sources(self.tx, self.scope, self.author, plan)
+            return
+        for caller in self.scope.readers(self.tx):
+            self.tx.lock(caller)
+            suggested.erase_matching(self.tx, caller, plan.target, {})
 
     def _take_expiries(self, tombstones: dict[str, Tombstone]) -> None:
         """Another store has swept these facts. One whose expiry was put off here meanwhile goes on, under a new id."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
-from keepmind.forgetting import derived, sources
+from keepmind.forgetting import derived, sources, suggested
 from keepmind.forgetting.nearness import nearness_of
 from keepmind.forgetting.sources import Target
 from keepmind.forgetting.telling import Found, Subject
@@ -33,10 +33,10 @@ class Planner:
     searcher: Callable[[], "Searcher"]
 
     def subject(self, caller: str, texts: Sequence[str], kept: Sequence[str]) -> Subject:
-        """The encoder is not loaded for a caller who has no messages."""
+        """The encoder is not loaded for a caller who has neither messages nor suggestions."""
         with self.db.read() as tx:
-            has_messages = callers.state(tx, caller).passages > 0
-        return Subject(texts, kept, self.encoders.get() if has_messages else None)
+            has_text = callers.state(tx, caller).passages > 0 or bool(suggested.sentences_to_score(tx, caller))
+        return Subject(texts, kept, self.encoders.get() if has_text else None)
 
     def search(self, caller: str, target: Target) -> Found:
         return sources.search(self.db, self.searcher(), caller, target)
@@ -68,4 +68,5 @@ class Planner:
         with self.db.read() as tx:
             going = sources.chosen(tx, caller, sources.gather(tx, caller, target, plan.found), subject, plan.choices)
             sentences = derived.sentences_to_score(tx, scope, caller, going.values())
+            sentences += suggested.sentences_to_score(tx, caller)
         return replace(plan, nearness=nearness_of(sentences, subject))

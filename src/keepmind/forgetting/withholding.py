@@ -8,7 +8,7 @@ from keepmind.conversations import withheld as stored
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
-from keepmind.forgetting import derived, parts, sources
+from keepmind.forgetting import derived, parts, sources, suggested
 from keepmind.forgetting.nearness import Nearness
 from keepmind.forgetting.parts import Finding, Findings
 from keepmind.forgetting.sources import Target
@@ -51,7 +51,8 @@ def withhold_sources(tx: Transaction, scope: Scope, author: str, plan: Plan) -> 
             removed = carry_out(tx, caller, plan)
         else:
             target = replace(plan.target, request_ids=())
-            told = sources.gather(tx, caller, target, own=False).told
+            told = (found := sources.gather(tx, caller, target, own=False)).told
+            suggested.bar(tx, caller, target, found, {})
             derived.mend_summaries_and_names(tx, caller, target, told.values(), {})
             stored.withhold(tx, caller, {id: finding.parts for id, finding in told.items()})
         fact_links.drop_for_facts(tx, caller, plan.target.fact_ids)
@@ -61,7 +62,9 @@ def withhold_sources(tx: Transaction, scope: Scope, author: str, plan: Plan) -> 
 def carry_out(tx: Transaction, caller: str, plan: Plan) -> Removed:
     """Withhold or erase the caller's own messages, and mend what was made of them."""
     target, choices = plan.target, plan.choices
-    going = sources.chosen(tx, caller, sources.gather(tx, caller, target, plan.found), target.subject, choices)
+    found = sources.gather(tx, caller, target, plan.found)
+    going = sources.chosen(tx, caller, found, target.subject, choices)
+    suggested.bar(tx, caller, target, found, plan.nearness, going.values())
     if not choices.with_sources:
         derived.mend_summaries_and_names(tx, caller, target, going.values(), plan.nearness)
         changed = {message.id for message in withhold(tx, caller, going)}

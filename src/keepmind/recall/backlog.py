@@ -27,6 +27,8 @@ _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 
 # How many seconds closing waits for the job: few while it loads, as a download may hang, and more for a batch.
 _LOAD_GRACE, _BATCH_GRACE = 3, 20
+# How many batches a person who asks for suggestions waits for. Patterns alone are far quicker than the encoder.
+_FEW_BATCHES, _FEW_WITH_PATTERNS = 3, 40
 _deferred: ContextVar[set[str] | None] = ContextVar("deferred", default=None)
 
 
@@ -86,6 +88,17 @@ class Backlog:
             if not (encoder and self._encoders.notice):
                 self._finish_statements(encoder)
             return done
+
+    def catch_up(self, caller: str) -> bool:
+        """Recognise one caller's statements now, if few wait. Returns whether all are done; the job does the rest."""
+        encoder = self._encoders.get()
+        for _ in range(_FEW_BATCHES if encoder else _FEW_WITH_PATTERNS):
+            more_vectors = encoder is not None and self.batches.encode(caller, encoder, all_cores=True).has_more
+            working = None if self._encoders.notice else encoder
+            if not (self.batches.recognise(caller, working, all_cores=True).has_more or more_vectors):
+                return True
+        self.wake(caller, for_statements=True)
+        return False
 
     def _finish_statements(self, encoder: "Encoder | None") -> None:
         with self._db.read() as tx:

@@ -1,12 +1,16 @@
 """Turning a caller's memory off and on."""
 
 from keepmind._util.checks import check_flag
+from keepmind.conversations import places
 from keepmind.errors import Conflict
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.writer import OFF_FOR_ALL
 from keepmind.forgetting.ledger import Ledger
 from keepmind.store import callers
+from keepmind.store.database import Transaction
+from keepmind.suggestions import marks, stored
+from keepmind.suggestions.marks import Mark
 from keepmind.syncing import links
 from keepmind.syncing.remotes import LocalSide
 from keepmind.syncing.rounds import writing
@@ -36,6 +40,8 @@ def turn_off(local: LocalSide, *, everywhere: bool, if_count: int | None) -> int
             ledger.wipe(everywhere=everywhere)
             ledger.settle()
         callers.set_memory_enabled(tx, local.caller, False)
+        for reader in _switched(tx, local):
+            stored.erase_all(tx, reader)
         if everywhere and (link := links.find(tx, local.caller)) and link.scope == scopes[0]:
             links.restart(tx, link)
         else:
@@ -44,15 +50,26 @@ def turn_off(local: LocalSide, *, everywhere: bool, if_count: int | None) -> int
 
 
 def turn_on(local: LocalSide) -> None:
-    with local.db.write(local.caller) as tx:
+    with writing(local.db, _erased_scopes(local)[0], local.caller) as tx:
         if local.caller != local.scope.keeper and not local.scope.is_on_for(tx, local.scope.keeper):
             raise Conflict(OFF_FOR_ALL)
         if callers.state(tx, local.caller).memory_enabled:
             return
         callers.set_memory_enabled(tx, local.caller, True)
+        # Nothing is suggested or learnt from before memory was turned off, nor from while it was.
+        for reader in _switched(tx, local):
+            marks.add(tx, reader, (Mark(id, "barred") for id in places.of_user(tx, reader)))
         # What the other devices saved meanwhile was passed over.
         if link := links.find(tx, local.caller):
             links.restart(tx, link)
+
+
+def _switched(tx: Transaction, local: LocalSide) -> list[str]:
+    """The callers whom this switch affects. Each is locked."""
+    readers = _erased_scopes(local)[0].readers(tx)
+    for reader in readers:
+        tx.lock(reader)
+    return readers
 
 
 def _erased_scopes(local: LocalSide) -> list[Scope]:

@@ -66,7 +66,7 @@ def test_anothers_id_gets_the_answer_of_an_unused_one(server, routes, ann, name,
     chat = new_chat(ann, "Archived secret", name="Secret name")
     archive = ok(ann.post(f"{chat}/clear"))["archive"]
     provider.script(call("remember_fact", text="Secret fact", reason="said so"), "Saved.")
-    turn = ok(ann.post(f"{chat}/turns", json={"input": "Secret message"}))["turn"]
+    turn = ok(ann.post(f"{chat}/turns", json={"input": "Secret message. I am allergic to Secret."}))["turn"]
     response = ok(ann.post("/api/responses", json={"input": "Secret", "conversation": turn["conversation_id"]}))
     used = {
         "conversation_id": turn["conversation_id"],
@@ -74,6 +74,7 @@ def test_anothers_id_gets_the_answer_of_an_unused_one(server, routes, ann, name,
         "item_id": turn["input_ids"][0],
         "archive_id": archive["id"],
         "fact_id": turn["changes"][0]["fact_id"],
+        "suggestion_id": ok(ann.get("/api/suggestions"))["data"][0]["id"],
         "turn_id": turn["id"],
         "response_id": response["id"],
         "token_id": Tokens(server.memory).list(name)[0].id,

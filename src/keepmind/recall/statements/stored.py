@@ -30,6 +30,13 @@ _AFTER = (
     .where(statements.c.caller == bindparam("caller"), statements.c.number > bindparam("after"))
     .order_by(statements.c.number, statements.c.span_start)
 )
+_PLACES = (
+    select(passages.c.message_id, statements.c.span_start, statements.c.span_end)
+    .join_from(
+        statements, passages, (passages.c.caller == statements.c.caller) & (passages.c.number == statements.c.number)
+    )
+    .where(statements.c.caller == bindparam("caller"), passages.c.hidden == 0)
+)
 _INSERT = Insert(statements)
 
 
@@ -51,6 +58,11 @@ def _with_texts(tx: Transaction, caller: str, rows: Sequence[Any], read: ReadTex
 def after(tx: Transaction, caller: str, number: int) -> list[Recognised]:
     """Return the statements of the passages after `number`, in order."""
     return list(map(Recognised._make, tx.execute(_AFTER, caller=caller, after=number)))
+
+
+def places(tx: Transaction, caller: str) -> list[tuple[str, tuple[int, int]]]:
+    """Return the message's id and the span of each statement that is neither archived nor withheld."""
+    return [(id, (start, end)) for id, start, end in tx.execute(_PLACES, caller=caller)]
 
 
 def add(tx: Transaction, caller: str, found: Sequence[Recognised], recogniser: str, through: int) -> None:

@@ -18,6 +18,7 @@ from keepmind.store.migrations import (
     m010_receipts,
     m011_projects,
     m012_older_peers,
+    m013_suggestions,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -33,4 +34,5 @@ MIGRATIONS: tuple[str, ...] = (
     m010_receipts.SCRIPT,
     m011_projects.SCRIPT,
     m012_older_peers.SCRIPT,
+    m013_suggestions.SCRIPT,
 )

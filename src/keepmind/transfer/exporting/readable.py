@@ -31,6 +31,9 @@ def render(records: Iterable[Fields]) -> Iterator[str]:
         elif kind == "fact":
             yield "\n## Shared facts\n\n"
             yield from (f"{_fact(row)}\n" for row in group)
+        elif kind == "suggestion":
+            yield "\n## Suggestions\n\n"
+            yield from (f"{_fact(row | {'pinned': False})}\n" for row in group)
         elif kind == "conversation":
             yield from _conversations(group)
 

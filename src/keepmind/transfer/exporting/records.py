@@ -23,6 +23,8 @@ from keepmind.messages.message import Message
 from keepmind.recall.indexing import passages
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
+from keepmind.suggestions import marks as suggestion_marks
+from keepmind.suggestions import stored
 from keepmind.transfer import marks
 from keepmind.transfer.exporting import readable
 from keepmind.transfer.exporting.files import replacing
@@ -125,6 +127,7 @@ def _records(source: Caller | Memory) -> Iterator[Fields]:
         yield _record("caller", name, memory_enabled=bool(state.memory_enabled), before_wipe=wiped)
         yield from _ledger(runtime.db, Scope(name))
         yield from _conversations(runtime.db, name)
+        yield from _suggestions(runtime.db, name)
         yield from _marks(runtime.db, name)
     yield {"record": "end"}
 
@@ -216,6 +219,19 @@ def _chat_message(message: Message) -> Fields:
     }
     given = {key: value for key, value in optional.items() if value}
     return {"role": message.role, "content": message.content, **given, "timestamp": message.timestamp, **message.extra}
+
+
+def _suggestions(database: Database, caller: str) -> Iterator[Fields]:
+    """Those of statements are left out: a restored store finds them again in its messages."""
+    after = None
+    while True:
+        with database.read() as tx:
+            if not (found := suggestion_marks.page(tx, caller, after, _PAGE)):
+                waiting = stored.listing(tx, caller)
+                break
+        yield _record("suggestion_marks", caller, marks=found)
+        after = found[-1]
+    yield from (_record("suggestion", caller, **vars(each)) for each in waiting)
 
 
 def _restore_would_add(tx: Transaction, caller: str, source: str, item: str, target: str) -> bool:

@@ -20,7 +20,7 @@ from keepmind.transfer.batches import Batch, ErasureWatch
 from keepmind.transfer.importing.chats import UniqueNames
 from keepmind.transfer.readers.records import BrokenEntry, ReadFact, ReadRow
 from keepmind.transfer.report import Tally
-from keepmind.transfer.restoring import schema
+from keepmind.transfer.restoring import schema, suggestions
 from keepmind.transfer.restoring.chats import RestoredChat
 from keepmind.transfer.restoring.facts import RestoredFacts
 
@@ -159,6 +159,10 @@ class Restore:
                 self._chat = RestoredChat(row, where, name, self._names, self._tally, writer, self._runtime.transcripts)
             elif isinstance(row, schema.MarksRow) and self._mode == "write":
                 self._batch.add(partial(_add_marks, name, row), len(row.items))
+            elif isinstance(row, schema.SuggestionRow) and self._mode == "write":
+                self._batch.add(partial(suggestions.add, name, self._runtime.scope_of(name), row))
+            elif isinstance(row, schema.SuggestionMarksRow) and self._mode == "write":
+                self._batch.add(partial(suggestions.add_marks, name, row), len(row.marks))
             elif isinstance(row, schema.CallerRow) and self._mode == "write":
                 self._before_wipe[name] = row.before_wipe
                 self._batch.add(partial(_add_caller, name, row, self._tally))

@@ -14,6 +14,7 @@ from keepmind.backend.fact_checks import check_fact, check_topic
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.facts.items import Item
 from keepmind.facts.wire import item_from_json
+from keepmind.suggestions.marks import Kind
 from keepmind.transfer.readers.records import BrokenEntry
 from keepmind.turns.values import Turn
 
@@ -164,7 +165,37 @@ class MarksRow(Owned):
     items: dict[Id | Literal[""], Id]
 
 
-Row = Header | End | CallerRow | LedgerRow | FactRow | ConversationRow | MessageRow | SummaryRow | TurnRow | MarksRow
+class SuggestionRow(Owned):
+    record: Literal["suggestion"]
+    id: Annotated[str, Field(pattern=_PREFIXED.format("sug"))]
+    text: FactText
+    topic: Topic = None
+    project: Project = None
+    reason: Annotated[str | None, _checked(check_text, "reason", limits.REASON_CHARS)] = None
+    fact_id: Token | None = None
+    message_id: Token | None = None
+    span: tuple[Position, Position] = (0, 0)
+
+
+class SuggestionMarksRow(Owned):
+    record: Literal["suggestion_marks"]
+    marks: list[tuple[Token, Kind, Position, Position]]
+
+
+Row = (
+    Header
+    | End
+    | CallerRow
+    | LedgerRow
+    | FactRow
+    | ConversationRow
+    | MessageRow
+    | SummaryRow
+    | TurnRow
+    | MarksRow
+    | SuggestionRow
+    | SuggestionMarksRow
+)
 _ROW: TypeAdapter[Row] = TypeAdapter(Annotated[Row, Field(discriminator="record")])
 
 

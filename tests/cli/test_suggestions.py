@@ -1,0 +1,26 @@
+import json
+
+import pytest
+
+from tests.support.exports import fact_texts
+from tests.support.stores import user
+from tests.support.suggestions import id_of, suggested, wait_as_imported
+
+NUTS, HOME = "I'm allergic to peanuts.", "I live in Lisbon."
+
+
+def test_listing_accepting_and_dismissing(cli, db, open_memory):
+    owner = open_memory(db).caller("owner")
+    owner.conversations.open("home").append([user(f"{NUTS} {HOME}")])
+    wait_as_imported(owner, "Keeps \x1b[31mbees", "Plays chess")
+    listed = cli("suggestions", "--db", db).stdout
+    assert NUTS in listed and "an import" in listed and "\x1b" not in listed
+    done = cli("suggestions", "accept", id_of(owner, NUTS), "--text", "Is allergic to peanuts", "--db", db)
+    assert done.stdout.startswith("Saved fact_") and fact_texts(owner) == ["Is allergic to peanuts"]
+    done = cli("suggestions", "dismiss", "--all", "--origin", "import", "--json", "--db", db)
+    assert (json.loads(done.stdout), suggested(owner)) == ({"dismissed": 2}, [HOME])
+
+
+@pytest.mark.parametrize("arguments", [["accept"], ["dismiss", "sug_1", "--text", "x"], ["--all"]])
+def test_options_that_do_not_go_together_are_refused(cli, arguments):
+    assert cli("suggestions", *arguments).returncode == 2
