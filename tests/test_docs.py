@@ -34,7 +34,7 @@ def test_the_readme_example_runs_as_written_and_again(tmp_path):
         assert "Bruges" not in printed
 
 
-@pytest.mark.parametrize("name", ["conversations", "facts", "recall", "briefings", "context", "agent"])
+@pytest.mark.parametrize("name", ["conversations", "facts", "recall", "briefings", "context", "agent", "learning"])
 def test_a_pages_first_example_runs(name, tmp_path):
     assert run(blocks(ROOT / "docs" / f"{name}.md", "python")[0], tmp_path)
 

@@ -6,8 +6,8 @@ from .api.conversations import Conversations as Conversations
 from .api.facts import Facts as Facts
 from .api.memory import Memory as Memory
 from .api.remote import connect as connect
-from .backend.sweeping import Swept as Swept
 from .api.suggestions import Suggestions as Suggestions
+from .backend.sweeping import Swept as Swept
 from .contexts.briefing.values import Briefing as Briefing
 from .contexts.searching import Hit as Hit
 from .contexts.values import Context as Context

@@ -50,6 +50,12 @@ class FactSettings(_Section):
     scope: Literal["caller", "shared"] = Field(
         default="caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
     )
+    learn: Literal["off", "suggest", "save"] = Field(
+        default="off", description="`suggest` or `save`: the conversation's model reads new turns for facts."
+    )
+    learn_delay: float = Field(
+        default=15, ge=0, le=86_400, description="Seconds that a turn waits for others, to be read together with them."
+    )
     allow_secrets: bool = Field(
         default=False, description="Let tools, imports and learning save keys, tokens and passwords."
     )

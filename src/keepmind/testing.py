@@ -60,12 +60,13 @@ class ScriptedModel:
         *steps: The script.
         title: The answer to every request for a conversation's name. It uses up no step.
         summary: The answer to every request for a summary. It uses up no step.
+        learn: The answer to every request for the facts in some messages. It uses up no step.
         name: The model's name.
         context_window: The model's window in tokens, if it should have one.
 
     Attributes:
         requests: The requests of turns, oldest first.
-        side_requests: The requests for names and summaries.
+        side_requests: The requests for names, summaries and facts.
 
     Example:
         ```python
@@ -80,6 +81,7 @@ class ScriptedModel:
         *steps: Step,
         title: Step = "",
         summary: Step = "Earlier messages were summarised.",
+        learn: Step = '{"facts": []}',
         name: str = "scripted",
         context_window: int | None = None,
     ) -> None:
@@ -87,6 +89,7 @@ class ScriptedModel:
         self.context_window = context_window
         self.title = title
         self.summary = summary
+        self.learn = learn
         self.requests: list[ModelRequest] = []
         self.side_requests: list[ModelRequest] = []
         self._steps = deque(steps)
@@ -128,7 +131,7 @@ class ScriptedModel:
     def _next(self, request: ModelRequest) -> Step:
         if request.purpose != "turn":
             self.side_requests.append(request)
-            return self.title if request.purpose == "name" else self.summary
+            return {"name": self.title, "summary": self.summary, "learn": self.learn}[request.purpose]
         self.requests.append(request)
         return self._steps.popleft() if self._steps else ModelError("The scripted model has no step left.")
 

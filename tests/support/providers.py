@@ -100,6 +100,8 @@ class Request:
         opening = self.messages[0]["content"][:200].lower() if self.messages[0]["role"] == "system" else ""
         if not self.tools and opening.startswith("write a title"):
             return "name"
+        if not self.tools and opening.startswith("find the lasting facts"):
+            return "learn"
         return "summary" if not self.tools and "summary" in opening.partition(".")[0] else "turn"
 
 
@@ -135,7 +137,7 @@ class StandIn:
         self.release()
         self.steps, self.all_requests, self.refusals = deque(), [], []
         self.default, self.name, self.summary = "OK", "", "Earlier messages were summarised."
-        self.reported_tokens = None
+        self.learn, self.reported_tokens = '{"facts": []}', None
 
     def script(self, *steps):
         self.steps.extend(steps)

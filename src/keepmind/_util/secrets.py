@@ -9,6 +9,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 MASK = "[secret]"
+REFUSAL = (
+    "It holds {}, so it was not saved. Keep where it is, not what it is: name the vault, file or variable that has it. "
+    "The setting facts.allow_secrets allows secrets."
+)
 
 
 class Secret(NamedTuple):
@@ -46,10 +50,7 @@ def mask_secrets(text: str) -> str:
 
 def refusal_of(text: str) -> str | None:
     """Why the text is not saved as a fact, or `None` if it has no secret."""
-    return (secret := find_secret(text)) and (
-        f"It holds {secret.kind}, so it was not saved. Keep where it is, not what it is: name the vault, file or "
-        "variable that has it. The setting facts.allow_secrets allows secrets."
-    )
+    return REFUSAL.format(secret.kind) if (secret := find_secret(text)) else None
 
 
 _ISSUED = re.compile(

@@ -17,6 +17,7 @@ from keepmind.agent.events import (
 from keepmind.agent.running_tool import ToolContext, tool_context
 from keepmind.api.toolbox import Toolbox
 from keepmind.api.turns import Turns
+from keepmind.learning.values import Learnt
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.protocol import (
     ContextOverflow,
@@ -41,6 +42,7 @@ __all__ = [
     "ContextOverflow",
     "ContextRecord",
     "ContextUsage",
+    "Learnt",
     "MemoryChanged",
     "MemoryMark",
     "Model",

@@ -10,13 +10,16 @@ from collections.abc import AsyncGenerator, Callable, Hashable, Iterable
 from functools import lru_cache, partial
 from typing import Any, Self
 
+from keepmind._util.checks import check_count
 from keepmind._util.clock import from_micros, new_id, now_micros
 from keepmind.agent import compaction, events, intake
+from keepmind.agent.background_learning import BackgroundLearning
+from keepmind.agent.learner import Learner
 from keepmind.agent.loop import Reporter, TurnLoop
 from keepmind.agent.prompter import Prompter, RulePrompter
 from keepmind.api.context_steps import plan_compaction
 from keepmind.api.conversation import Conversation
-from keepmind.api.inside import Target, call_site, runtime_of
+from keepmind.api.inside import Target, backend_of, call_site, runtime_of
 from keepmind.api.memory import Memory
 from keepmind.api.toolbox import Toolbox
 from keepmind.api.turns import Turns
@@ -24,6 +27,7 @@ from keepmind.conversations import leases
 from keepmind.errors import InvalidInput, ModelError
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.jobs.waiting import finish, settle
+from keepmind.learning.values import Learnt, Mode
 from keepmind.models import memory_only, naming
 from keepmind.models.catalog import ModelCatalog
 from keepmind.models.metering import CalibratedModel, MeteredModel
@@ -87,6 +91,10 @@ class Agent:
         self._calibrated = lru_cache(_CONVERSATIONS_KEPT)(partial(_calibrated_model, self._catalog, self._settings))
         self._running: set[asyncio.Future[Reply]] = set()
         self._named: OrderedDict[tuple[str, str, int], None] = OrderedDict()
+        self._learning = BackgroundLearning(
+            runtime_of(memory), backend_of(memory), self._catalog, self._loop, self._on_usage
+        )
+        self._learning.wake(self)
 
     @property
     def memory_only(self) -> bool:
@@ -204,8 +212,47 @@ class Agent:
             raise ModelError(error)
         return outcomes[-1]
 
+    async def learn(
+        self,
+        chat: Conversation,
+        *,
+        mode: Mode | None = None,
+        channel: str | None = None,
+        max_batches: int | None = None,
+    ) -> Learnt:
+        """Have the conversation's model read the user's messages for facts now, whoever stored them.
+
+        No message is read twice. It works whatever `facts.learn` is.
+
+        Args:
+            chat: The conversation.
+            mode: `save` or `suggest`. By default it is `facts.learn`, or `suggest` if that is off.
+            channel: Obey this channel's tool switches too.
+            max_batches: Stop after this many batches. The result says how many messages remain.
+
+        Raises:
+            Conflict: Memory is off, or the tools `remember_fact` and `update_fact` both are.
+            InvalidInput: No model is set.
+            ModelError: The model failed. What was learnt before that is kept, and the next call goes on from there.
+
+        Example:
+            for suggestion in (await agent.learn(chat)).suggestions:
+                print(suggestion.text)
+        """
+        if not isinstance(chat, Conversation):
+            raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
+        if mode not in (None, "suggest", "save"):
+            raise InvalidInput(f"mode must be suggest or save, not {mode!r:.40}.", param="mode")
+        mode = mode or ("save" if self._settings.facts.learn == "save" else "suggest")
+        max_batches = None if max_batches is None else check_count(max_batches, "max_batches")
+        meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
+        if meter is None:
+            raise InvalidInput("Learning needs a model, and none is set. Set model.name.", param="model")
+        learner = Learner(runtime_of(chat), backend_of(chat), chat.seen.caller, chat.id, meter, mode, channel)
+        return await learner.run(await asyncio.to_thread(learner.unread), waits=True, max_batches=max_batches)
+
     def close(self) -> None:
-        """Wait briefly for names that are being written, and end MCP connections. The agent can be used again."""
+        """Wait briefly for names and for learning, and end MCP connections. The agent can be used again."""
         self._loop.close()
 
     async def aclose(self) -> None:
@@ -230,6 +277,7 @@ class Agent:
         run, meter = await asyncio.to_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
         notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
         reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
+        self._learning.wake(self)
         may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
         if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
             self._loop.send_errand(self._name(target, MeteredModel(meter.calibrated, meter.report)))
@@ -270,6 +318,8 @@ class Agent:
         )
         if any(message.role == "tool" for message in journal.input):
             intake.check_results(chat.messages(limit=_RECENT_MESSAGES) if chat else (), journal.input)
+        if meter and isinstance(journal, StoredJournal):
+            journal.on_end = self._learning.queue_for(at, offer, chosen)
         prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
         if meter:
             prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)

@@ -11,7 +11,20 @@ from typing import Annotated, NoReturn
 import typer
 
 import keepmind
-from keepmind.cli import briefing, chat, doctor, edit, facts, forgetting, history, server, suggestions, sync, transfer
+from keepmind.cli import (
+    briefing,
+    chat,
+    doctor,
+    edit,
+    facts,
+    forgetting,
+    history,
+    learn,
+    server,
+    suggestions,
+    sync,
+    transfer,
+)
 from keepmind.cli.invocation import with_common_options
 from keepmind.cli.output import one_line
 from keepmind.errors import InvalidInput, KeepmindError
@@ -27,6 +40,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "facts": facts.facts,
     "briefing": briefing.briefing,
     "suggestions": suggestions.suggestions,
+    "learn": learn.learn,
     "recall": history.recall,
     "conversations": history.conversations,
     "edit": edit.edit,

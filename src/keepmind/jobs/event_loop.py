@@ -24,6 +24,8 @@ class BackgroundLoop:
         self._lock = threading.RLock()
         self._running: tuple[Job, asyncio.AbstractEventLoop, asyncio.Event] | None = None
         self._errands: set[Future[None]] = set()
+        self.is_closing = False
+        """True while `close` waits for the errands, which should then hurry."""
         forking.watch(self, lambda loop: None, BackgroundLoop._after_fork)
 
     def _after_fork(self) -> None:
@@ -54,7 +56,9 @@ class BackgroundLoop:
 
     def close(self) -> None:
         """Give errands a moment, cancel what is left, and wait for it to clean up."""
+        self.is_closing = True
         wait(self._errands.copy(), timeout=_ERRAND_SECONDS)
+        self.is_closing = False
         if job := self.let_go():
             job.finish()
 

@@ -92,7 +92,7 @@ class _View:
         )
 
     def of_statements(self, said: Collection[Place], waiting: list[StoredSuggestion]) -> Iterator[Pending]:
-        """A sentence that was said several times by one speaker in one project is suggested once, from its latest message."""
+        """A sentence that one speaker repeated in one project is suggested once, from its latest message."""
         repeats: dict[tuple[str | None, str | None, str], list[Place]] = {}
         for id, span in sorted(said, reverse=True):
             if message := self._messages.get(id):

@@ -1,6 +1,7 @@
 """Choosing a model. Only one that the settings or the developer named is ever used."""
 
 import threading
+from urllib.parse import urlsplit
 
 from keepmind.errors import InvalidInput
 from keepmind.models.protocol import Model
@@ -37,6 +38,16 @@ class ModelCatalog:
 
                 choice = self._choices[key] = ProviderModel(choice)
         return choice
+
+    def recipient(self, name: str | None) -> str | None:
+        """Who gets what is sent to that model, in words for a person. `None` means memory-only mode."""
+        choice = self._choices[self._key(name or DEFAULT)]
+        if not isinstance(choice, ModelSettings):
+            return choice.name if choice else None
+        provider, _, model = (choice.name or "").partition(":")
+        # An address may hold a password, so only its host is shown.
+        host = f" at {urlsplit(choice.base_url).netloc.rpartition('@')[2]}" if choice.base_url else ""
+        return f"the provider {provider}{host}, for its model {model}"
 
     def _key(self, name: str) -> str:
         if name in self._choices:

@@ -8,7 +8,7 @@ from keepmind.errors import ModelError
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.values import Sampling, Usage
 
-Purpose = Literal["turn", "summary", "name"]
+Purpose = Literal["turn", "summary", "name", "learn"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class ModelRequest:
         messages: The prompt, as Chat Completions dicts.
         tools: The tools that the model may call.
         sampling: How it should answer.
-        purpose: `turn` for an answer to the user, `summary` for compaction, or `name` for a conversation's name.
+        purpose: `turn` for an answer to the user, `summary` for compaction, `name` for a conversation's name, or
+            `learn` for the facts in some messages.
         scratch: A dict that the requests of one turn share. A model may keep there what it must send again, such as
             reasoning blocks. It is emptied if a fact is forgotten during the turn.
         cacheable: How many of the first messages the next turn will repeat. `None` if it will repeat them all. A

@@ -1,7 +1,7 @@
 """What a turn writes: its messages and its record, under its lease."""
 
 import asyncio
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,6 +72,8 @@ class StoredJournal(Journal):
         self._caller = caller
         self._db = runtime.db
         self._key = (caller, id)
+        self.on_end: Callable[[Transaction, Turn], None] | None = None
+        """Called in the transaction that ends the turn."""
 
     def keep_lease(self, work: "asyncio.Task[Any]") -> LeaseKeeper:
         return LeaseKeeper(self._runtime, *self._key, self.turn.id, work)
@@ -100,6 +102,8 @@ class StoredJournal(Journal):
                 drafts = ()
             stored, turn = self._write(tx, drafts)
             leases.release(tx, *self._key, self.turn.id)
+            if self.on_end:
+                self.on_end(tx, turn)
         self._written(drafts, stored, turn)
 
     def _write(self, tx: Transaction, drafts: Sequence[Draft]) -> tuple[list[Message], Turn]:

@@ -1,4 +1,6 @@
-from tests.support.server import new_chat, ok, refusal
+from tests.support.programs import wait_for
+from tests.support.server import InProcess, new_chat, ok, refusal
+from tests.support.suggestions import proposing
 
 SAID = ["I'm allergic to peanuts.", "I live in Lisbon.", "I have two cats.", "I prefer tea.", "I work as a nurse."]
 
@@ -19,3 +21,29 @@ def test_listing_accepting_and_dismissing(ann, ben):
     assert ok(ann.delete(f"/api/suggestions/{tea}"))["deleted"]
     assert ok(ann.post("/api/suggestions/dismiss", json={"ids": [job]})) == {"dismissed": 1}
     assert (ok(ann.get("/api/suggestions"))["data"], len(ok(ann.get("/api/facts"))["data"])) == ([], 3)
+
+
+def test_learning_on_demand_obeys_the_tokens_channel(server, ann, name, provider):
+    chat = new_chat(ann, SAID[1])
+    provider.learn = proposing(("Lives in Lisbon", SAID[1]), ("Is rich", "never said"))
+    refusal(server.client(name, "voice").post(f"{chat}/learn"), 409)
+    learnt = ok(ann.post(f"{chat}/learn"))
+    assert (learnt["messages"], len(learnt["dropped"]), learnt["usage"]["output_tokens"]) == (1, 1, 7)
+    assert ok(ann.get("/api/suggestions"))["data"] == learnt["suggestions"]
+    assert ok(ann.post(f"{chat}/learn", json={"mode": "save"}))["messages"] == 0
+
+
+def test_a_server_learns_in_the_background_and_counts_the_tokens(db, provider):
+    settings = {
+        "model": provider.settings,
+        "recall": {"encoder": "none"},
+        "facts": {"learn": "save", "learn_delay": 0},
+        "agent": {"name_conversations": False},
+        "server": {"daily_tokens": {"caller": 200_000}, "rate_limit": 0},
+    }
+    provider.learn, provider.reported_tokens = proposing(("Lives in Lisbon", SAID[1])), 150_000
+    with InProcess(db, settings) as server:
+        ann = server.client("ann")
+        ok(ann.post("/api/conversations/c/turns", json={"input": SAID[1]}))
+        assert wait_for(lambda: ok(ann.get("/api/facts"))["data"])[0]["text"] == "Lives in Lisbon"
+        refusal(ann.post("/api/conversations/c/learn"), 429)

@@ -1,14 +1,18 @@
-"""Suggestions, and deciding on them."""
+"""Suggestions, deciding on them, and learning."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated, Literal
 
 from fastapi import Query
 from pydantic import Field
 
-from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, api_router
+from keepmind.errors import KeepmindError
+from keepmind.server.auth.concealing import shown_error
+from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
-from keepmind.server.routes.facts import Fact
+from keepmind.server.routes.facts import Event, Fact
+from keepmind.server.routes.turns import Usage
 
 router = api_router("suggestions", dependencies=FULL_ACCESS)
 
@@ -48,6 +52,38 @@ class SuggestionIds(Body):
 
 class Dismissed(Shape):
     dismissed: int
+
+
+class Learning(Body):
+    mode: Literal["suggest", "save"] | None = Field(
+        default=None, description="By default `facts.learn`, or else suggest."
+    )
+    max_batches: int = Field(default=10, ge=1, le=100, description="Stop after this many batches.")
+
+
+class Learnt(Shape):
+    object: Literal["learnt"] = "learnt"
+    messages: int = Field(description="How many of the user's messages the model read.")
+    changes: list[Event]
+    suggestions: list[Suggestion]
+    dropped: list[str] = Field(description="For each proposal that was dropped, why.")
+    usage: Usage
+    remaining: int = Field(description="Messages that are still unread. Ask again to go on.")
+
+
+@router.post("/conversations/{conversation_id}/learn")
+async def learn_from_conversation(
+    services: Shared, who: Who, caller: Target, conversation_id: PathId, body: Learning | None = None
+) -> Learnt:
+    """Have the conversation's model read the user's unread messages for facts now."""
+    chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
+    await services.runner.admit(who)
+    try:
+        return Learnt.model_validate(
+            await services.agent.learn(chat, channel=who.channel(), **dict(body or Learning()))
+        )
+    except KeepmindError as error:
+        raise shown_error(who, error) from None
 
 
 @router.get("/suggestions")
