@@ -9,15 +9,12 @@ from collections.abc import Collection, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.settings import McpServerSettings
 from keepmind.tools.functions import Tool, ToolResult
-
-if TYPE_CHECKING:
-    from mcp import Client
 
 _CONNECT_SECONDS = 30
 _RETRY_SECONDS = 30
@@ -52,7 +49,7 @@ class _Server:
     def __init__(self, name: str, settings: McpServerSettings) -> None:
         self.name = name
         self._settings = settings
-        self._client: Client | None = None
+        self._client: Any = None
         self._specs: list[ToolSpec] = []
         self._holder: asyncio.Task[None] | None = None
         self._tried = asyncio.Event()
@@ -62,25 +59,26 @@ class _Server:
         return self._specs if await self._connected() else None
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        from mcp import MCPError
         from mcp.types import CONNECTION_CLOSED
+
+        from keepmind.tools.mcp_sdk import ProtocolError, as_json, error_code
 
         if (client := await self._connected()) is None:
             return ToolResult(f"The MCP server {self.name} cannot be reached.", is_error=True)
         try:
-            result = await client.call_tool(name, arguments)
+            result = as_json(await client.call_tool(name, arguments))
         except Exception as error:
-            refused = isinstance(error, MCPError) and error.code != CONNECTION_CLOSED
+            refused = isinstance(error, ProtocolError) and error_code(error) != CONNECTION_CLOSED
             if not refused and self._holder and self._client is client:
                 self._holder.cancel()
                 await asyncio.wait([self._holder])
             return ToolResult(f"The MCP server {self.name} failed: {error}", is_error=True)
-        text = "\n".join(_text_of(block) for block in result.content)
-        if not text and result.structured_content is not None:
-            text = json.dumps(result.structured_content, ensure_ascii=False)
-        return ToolResult(text, is_error=bool(result.is_error))
+        text = "\n".join(_text_of(block) for block in result["content"])
+        if not text and result["structuredContent"] is not None:
+            text = json.dumps(result["structuredContent"], ensure_ascii=False)
+        return ToolResult(text, is_error=bool(result["isError"]))
 
-    async def _connected(self) -> "Client | None":
+    async def _connected(self) -> Any:
         # After a fork, the holder belongs to a loop that runs only in the parent.
         held = self._holder and not self._holder.done() and self._holder.get_loop() is asyncio.get_running_loop()
         if not held and time.monotonic() >= self._retry_at:
@@ -106,33 +104,35 @@ class _Server:
             self._client = None
             self._tried.set()
 
-    async def _open(self, stack: AsyncExitStack) -> "Client":
-        import httpx2
-        from mcp import Client, StdioServerParameters
+    async def _open(self, stack: AsyncExitStack) -> Any:
+        from mcp import StdioServerParameters
         from mcp.client.stdio import stdio_client
         from mcp.client.streamable_http import streamable_http_client
+
+        from keepmind.tools.mcp_sdk import connect, new_http_client
 
         settings = self._settings
         if settings.command is not None:
             env = {key: value.get_secret_value() for key, value in settings.env.items()}
             program = StdioServerParameters(command=settings.command, args=settings.args, env=env)
-            return await stack.enter_async_context(Client(stdio_client(program, sys.__stderr__ or sys.stderr)))
+            return await connect(stack, stdio_client(program, sys.__stderr__ or sys.stderr))
         headers = {key: value.get_secret_value() for key, value in settings.headers.items()}
-        timeout = httpx2.Timeout(_CONNECT_SECONDS, read=None)
-        http = await stack.enter_async_context(httpx2.AsyncClient(headers=headers, timeout=timeout))
-        return await stack.enter_async_context(Client(streamable_http_client(str(settings.url), http_client=http)))
+        http = await stack.enter_async_context(new_http_client(headers, _CONNECT_SECONDS))
+        return await connect(stack, streamable_http_client(str(settings.url), http_client=http))
 
 
-async def _list_tools(client: "Client") -> list[ToolSpec]:
+async def _list_tools(client: Any) -> list[ToolSpec]:
+    from keepmind.tools.mcp_sdk import as_json
+
     specs: list[ToolSpec] = []
     cursor = None
     while True:
-        page = await client.list_tools(cursor=cursor)
-        specs += [ToolSpec(found.name, found.description or "", found.input_schema) for found in page.tools]
-        if not (cursor := page.next_cursor):
+        page = as_json(await client.list_tools(cursor=cursor))
+        specs += [ToolSpec(found["name"], found["description"] or "", found["inputSchema"]) for found in page["tools"]]
+        if not (cursor := page["nextCursor"]):
             return specs
 
 
-def _text_of(block: Any) -> str:
-    text = getattr(getattr(block, "resource", block), "text", None)
-    return text if isinstance(text, str) else f"[{block.type} content, not shown]"
+def _text_of(block: dict[str, Any]) -> str:
+    text = block.get("resource", block).get("text")
+    return text if isinstance(text, str) else f"[{block['type']} content, not shown]"
