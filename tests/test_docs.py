@@ -85,7 +85,7 @@ def test_settings_in_the_docs_are_valid():
 
 
 def test_links_lead_somewhere():
-    for page in PAGES:
+    for page in [*PAGES, *(ROOT / "docs" / "integrations").glob("*.md")]:
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             target = page.parent / file if file else page
             assert target.exists(), f"{page.name} links to {file}"

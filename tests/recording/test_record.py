@@ -64,6 +64,7 @@ def test_a_shorter_history_replaces_nothing_unless_it_rewinds(chat):
     history = talk("Hi", "Hello", "Name a fish", "A halibut")
     chat.record(history)
     assert chat.record(history[:3]).replaced == 0
+    assert (chat.record(history[:3], rewind=True, dry_run=True).replaced, chat.message_count) == (1, 4)
     assert chat.record(history[:3], rewind=True).replaced == 1
     assert said(chat) == ["Hi", "Hello", "Name a fish"]
 

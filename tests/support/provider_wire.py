@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 from itertools import pairwise
 
 
@@ -64,9 +65,11 @@ class ChatCompletions:
         return {"error": {"code": 400, "type": "exceed_context_size_error", "message": message, **details}}
 
     def events(self, words, calls, usage, thinking, cut):
+        id = f"chatcmpl-{uuid.uuid4().hex}"
+
         def chunk(delta, finish=None):
             choices = [{"index": 0, "delta": delta, "finish_reason": finish}]
-            return {"id": "chat-1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
+            return {"id": id, "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
 
         yield chunk({"role": "assistant", "content": ""})
         if thinking:
@@ -110,7 +113,8 @@ class Responses:
         return {"error": {"code": "context_length_exceeded", "type": "invalid_request_error", "message": message}}
 
     def events(self, words, calls, usage, thinking, cut):
-        response = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": []}
+        own = uuid.uuid4().hex
+        response = {"id": f"resp_{own}", "object": "response", "created_at": 1, "model": "m", "output": []}
         yield {"type": "response.created", "response": {**response, "status": "in_progress"}}
         output = []
 
@@ -121,8 +125,8 @@ class Responses:
             item = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": thinking}
             yield from (item_event("added", item), item_event("done", item))
             output.append(item)
-        item = {"type": "message", "id": "msg_1", "role": "assistant", "status": "in_progress", "content": []}
-        place, text = {"item_id": "msg_1", "output_index": len(output), "content_index": 0}, ""
+        item = {"type": "message", "id": f"msg_{own}", "role": "assistant", "status": "in_progress", "content": []}
+        place, text = {"item_id": item["id"], "output_index": len(output), "content_index": 0}, ""
         for word in words:
             if not text:
                 yield item_event("added", item)
@@ -175,7 +179,8 @@ class Anthropic:
         return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
 
     def events(self, words, calls, usage, thinking, cut):
-        message = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": []}
+        id = f"msg_{uuid.uuid4().hex}"
+        message = {"id": id, "type": "message", "role": "assistant", "model": "m", "content": []}
         yield {"type": "message_start", "message": {**message, "usage": {"input_tokens": usage[0], "output_tokens": 0}}}
         blocks = []
         if thinking:

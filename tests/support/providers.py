@@ -18,6 +18,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from keepmind.messages.tool_values import ToolCall
 from keepmind.testing import call
 from tests.support.provider_wire import WIRES, Refused, check_pairs
+from tests.support.unstreamed import whole_answer
 
 __all__ = ["Break", "Cut", "Fail", "Hang", "Request", "Rubbish", "Slow", "StandIn", "Think", "call"]
 
@@ -187,7 +188,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/api/generate" and stand_in.loads_with and not body.get("prompt"):
             return self._send(200, b'{"done": true, "done_reason": "load"}')
         try:
-            if self.path.partition("?")[0] != stand_in.wire.path or not body.get("stream"):
+            if self.path.partition("?")[0] != stand_in.wire.path:
                 raise Refused(f"{self.path} is not served")
             request = Request(body, headers, *stand_in.wire.read(body))
             stand_in.all_requests.append(request)
@@ -207,12 +208,15 @@ class _Handler(BaseHTTPRequestHandler):
             return self._error(parts[0])
         if parts and isinstance(parts[0], Rubbish):
             return self._send(200, parts[0].body, "text/event-stream")
-        self._send(200, None, "text/event-stream")
         calls = [part for part in parts if isinstance(part, ToolCall)]
         thinking = "".join(part.text for part in parts if isinstance(part, Think))
         usage = (stand_in.reported_tokens or tokens, 7)
         cut = any(isinstance(part, Cut) for part in parts)
-        for number, event in enumerate(stand_in.wire.events(_words(parts, released), calls, usage, thinking, cut)):
+        events = stand_in.wire.events(_words(parts, released), calls, usage, thinking, cut)
+        if not body.get("stream"):
+            return self._send(200, json.dumps(whole_answer(stand_in.wire.path, events)).encode())
+        self._send(200, None, "text/event-stream")
+        for number, event in enumerate(events):
             if isinstance(event, dict) and "type" in event:
                 self.wfile.write(f"event: {event['type']}\n".encode())
                 event["sequence_number"] = number

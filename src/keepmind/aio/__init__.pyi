@@ -213,7 +213,7 @@ class Conversation:
         """When it was last written to."""
     async def append(self, messages: Iterable[Any]) -> list[Message]:
         """Store messages in order, all or none. It returns once they are durable."""
-    async def record(self, history: Iterable[Any], *, rewind: bool = False) -> Recorded:
+    async def record(self, history: Iterable[Any], *, rewind: bool = False, dry_run: bool = False) -> Recorded:
         """Store what is new in a history that you or your framework hold. Recording it again changes nothing."""
     async def masked(self, history: Iterable[Any]) -> list[Any]:
         """Your copy of the history as a model may see it. It stores nothing, and leaves your messages as they are."""

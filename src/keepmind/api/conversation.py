@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
-from keepmind._util.checks import check_count, check_line
+from keepmind._util.checks import check_count, check_flag, check_line
 from keepmind.backend.protocol import Backend, ConversationChanges, Surroundings
 from keepmind.contexts.briefing.values import Briefing
 from keepmind.contexts.builder import window_of
@@ -122,7 +122,7 @@ class Conversation:
         """
         return self._backend.messages.append(*self._key, messages)
 
-    def record(self, history: Iterable[Any], *, rewind: bool = False) -> Recorded:
+    def record(self, history: Iterable[Any], *, rewind: bool = False, dry_run: bool = False) -> Recorded:
         """Store what is new in a history that you or your framework hold. Recording it again changes nothing.
 
         The history may be trimmed at its front, or edited or regenerated at its end. A replaced ending moves to the
@@ -132,6 +132,7 @@ class Conversation:
             history: All of it, in any format that `append` reads.
             rewind: If the history stops short of the transcript's end, replace the rest now, and not only once
                 something else stands in its place. Set it before you have a reply generated again.
+            dry_run: Change nothing, and return no messages. The result's attributes are of what is stored so far.
 
         Returns:
             The stored messages. Its `history` is what `masked` would give.
@@ -147,7 +148,9 @@ class Conversation:
             chat.record(history)
         """
         given = History(history)
-        outcome = self._backend.messages.record(*self._key, given.messages, rewind)
+        operations = self._backend.messages
+        operation = operations.compare if check_flag(dry_run, "dry_run") else operations.record
+        outcome = operation(*self._key, given.messages, rewind)
         return Recorded(outcome, given.masked(outcome.masks))
 
     def masked(self, history: Iterable[Any]) -> list[Any]:
@@ -162,8 +165,7 @@ class Conversation:
         Raises:
             InvalidInput: A message cannot be read.
         """
-        given = History(history)
-        return given.masked(self._backend.messages.compare(*self._key, given.messages).masks)
+        return self.record(history, dry_run=True).history
 
     def preload(self, messages: Iterable[Mapping[str, Any]], *, mark: bool = True) -> list[Message]:
         """As `append`, but in the order of the messages' timestamps. Those with equal times keep their order.

@@ -46,8 +46,8 @@ class LocalMessages:
     def record(self, caller: str, id: str, history: Sequence[Mapping[str, Any]], rewind: bool) -> Outcome:
         return Recorder(self.runtime, caller, id, history).record(rewind=check_flag(rewind, "rewind"))
 
-    def compare(self, caller: str, id: str, history: Sequence[Mapping[str, Any]]) -> Outcome:
-        return Recorder(self.runtime, caller, id, history).compare()
+    def compare(self, caller: str, id: str, history: Sequence[Mapping[str, Any]], rewind: bool) -> Outcome:
+        return Recorder(self.runtime, caller, id, history).compare(rewind=check_flag(rewind, "rewind"))
 
     def page(self, caller: str, id: str, request: PageRequest) -> Page[Message]:
         """With `max_chars` it reads in parts and ends early, since a thousand messages could be a gigabyte."""

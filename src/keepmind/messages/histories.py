@@ -69,6 +69,9 @@ def _masked_json(item: Mapping[str, Any], mask: Mask) -> Json:
         return mask.item
     # By its id, a provider could use its own copy of the item.
     changed = {key: value for key, value in item.items() if (key in _BARE_KEYS if mask.bare else key != "id")}
+    if mask.bare:
+        # Some servers refuse a call that comes back without the field for its reasoning.
+        changed |= reasoning.least_of(item)
     if item.get("type") == "function_call":
         return {**changed, "arguments": mask.arguments_of(item.get("call_id"), item.get("arguments"))}
     key = "output" if item.get("type") == "function_call_output" else "content"

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from keepmind.errors import InvalidInput
+from keepmind.messages import reasoning
 from keepmind.messages.content import Json, has_type
 from keepmind.messages.masks import Mask
 
@@ -48,7 +49,9 @@ def masked(item: Any, masks: Sequence[Mask | None]) -> Any:
         content = [block for block in content if not _is_call(block)]
     # `additional_kwargs` can repeat the calls, and hold reasoning.
     more = {key: value for key, value in (fields.get("additional_kwargs") or {}).items() if key != "tool_calls"}
-    changes: Json = {"content": mask.content(content), "additional_kwargs": {} if mask.bare else more}
+    # The reasoning there is not stored, so nothing says whether it told of what is masked.
+    more = reasoning.least_of(more) if mask.bare else reasoning.without_text(more)
+    changes: Json = {"content": mask.content(content), "additional_kwargs": more}
     for key in _CALL_KEYS:
         if calls := fields.get(key):
             changes[key] = [{**call, "args": mask.arguments_of(call.get("id"), call.get("args"))} for call in calls]

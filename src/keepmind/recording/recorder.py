@@ -28,10 +28,10 @@ class Recorder:
         self._messages = messages
         self._history = entries.of_history(messages)
 
-    def compare(self) -> Outcome:
+    def compare(self, *, rewind: bool) -> Outcome:
         """What a model may see of the history. Nothing is stored."""
         with self._runtime.db.read() as tx:
-            return self._outcome(tx, self._plan(tx, self._state(tx), rewind=False), [])
+            return self._outcome(tx, self._plan(tx, self._state(tx), rewind=rewind), [])
 
     def preview(self) -> tuple[list[Entry], Plan]:
         """The history's entries, and what recording it with `rewind` would do."""

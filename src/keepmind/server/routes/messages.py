@@ -50,6 +50,7 @@ class History(Body):
 
 class HistoryToRecord(History):
     rewind: bool = Field(default=False, description="If it stops short of the transcript's end, replace the rest now.")
+    dry_run: bool = Field(default=False, description="Change nothing.")
 
 
 class MessageToolCall(Shape):
@@ -165,7 +166,7 @@ def preload_messages(who: Who, caller: Target, conversation_id: PathId, body: Ne
 @router.post("/conversations/{conversation_id}/record", dependencies=FULL_ACCESS)
 def record_history(who: Who, caller: Target, conversation_id: PathId, body: HistoryToRecord) -> Recorded:
     """Store what is new in a client's whole history. Sending it again changes nothing."""
-    recorded = caller.conversations.get(conversation_id).record(body.history, rewind=body.rewind)
+    recorded = caller.conversations.get(conversation_id).record(body.history, rewind=body.rewind, dry_run=body.dry_run)
     return Recorded(inserted=shaped(who, recorded), **vars(recorded))
 
 

@@ -1,0 +1,1 @@
+"""Memory for agents that run elsewhere: one module for each framework."""
