@@ -28,6 +28,8 @@ async def test_a_memory_opens_and_closes_in_its_block(tmp_path):
         await asyncio.gather(*(chat.append([said(str(number))]) for number in range(50)))
         assert (chat.id, await chat.name, await chat.message_count) == ("c", "Named", 50)
         assert {chat, *await alice.conversations.list()} == {chat}
+        assert (await alice.briefing("7")).text
+        assert not (await alice.briefing("7", exclude=iter([chat]))).text
         assert isinstance(chat, aio.Conversation) and isinstance(chat.caller, aio.Caller)
     with pytest.raises(StorageError, match="closed"):
         await alice.facts.list()

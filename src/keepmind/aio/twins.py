@@ -3,7 +3,7 @@
 import functools
 import inspect
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any, ClassVar, Self, get_type_hints
 
 import anyio.to_thread
@@ -181,6 +181,8 @@ def _with_handles(function: Callable[..., Any], args: tuple[Any, ...], kwargs: d
 
 
 def _unwrapped(value: Any) -> Any:
+    if isinstance(value, Iterator):
+        return map(blocking, value)
     if isinstance(value, list | tuple | set | frozenset | Page) and any(isinstance(each, Twin) for each in value):
         return [blocking(each) for each in value]
     return blocking(value)
