@@ -177,6 +177,17 @@ BY_THE_OWNER = {
     ],
 }
 
+
+def on_common_facts(s):
+    """The owner's calls. They leave no common fact behind."""
+    facts = s.caller.common_facts
+    fact = facts.add("Refunds take 30 days", pinned=True)
+    seen = [facts.update(fact.id, "Refunds take 14 days"), facts.get(fact.id), facts.list(), facts.search("refunds")]
+    seen += [facts.history(fact.id), facts.events(limit=1)[0], facts.preview_forget(fact.id), s.caller.briefing("Hi")]
+    edit = facts.apply_markdown(facts.markdown() + "- Opens at nine\n")
+    return [*seen, edit, facts.forget(fact.id), facts.forget(edit[0].fact_id)]
+
+
 # A token has no `Memory`, so these run on the local handles alone.
 ON_MEMORY = {
     "Memory.backlog": lambda s: type(s.caller.memory.backlog).__name__,

@@ -127,6 +127,13 @@ def test_each_handle_raises_what_the_local_one_does(mistake, scenes):
         assert errors[kind] == errors["local"], kind
 
 
+def test_the_owner_keeps_the_common_facts_through_each_handle(scenes):
+    results = {}
+    for kind, scene in scenes(as_owner=True):
+        results[kind] = comparable(calls.on_common_facts(scene), "owner")
+        assert results[kind] == results["local"], kind
+
+
 def test_a_context_and_its_size_are_those_of_the_store(alice, server, tmp_path):
     chat = Scene(alice, server.local, tmp_path).chat
     here = server.local.caller(alice.name).conversations.get(chat.id)

@@ -132,10 +132,12 @@ def test_anothers_erasure_leaves_a_result(server, remote, network, name):
     assert remote.facts.add("Uses bun") == remote.facts.list()[0]
 
 
-def test_forgetting_a_shared_fact_drops_every_callers_results(public, connect, network, name):
+@pytest.mark.parametrize("whose", ["facts", "common_facts"])
+def test_forgetting_a_fact_that_all_read_drops_every_callers_results(public, connect, network, name, whose):
     with httpx2.Client(transport=network) as client:
         chat, owner = connect(public, name, http_client=client).conversations.open(), public.local.caller("owner")
-        network.lose(lambda: owner.facts.forget(owner.facts.add("The margin is 40%").id))
+        facts = getattr(owner, whose)
+        network.lose(lambda: facts.forget(facts.add("The margin is 40%").id))
         with pytest.raises(ResultLost):
             chat.rename("The margin is 40%")
 

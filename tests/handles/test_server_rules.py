@@ -47,7 +47,7 @@ def good_requests(on_sqlite, tmp_path_factory):
 
     with httpx2.Client(event_hooks={"request": [note]}, verify=False) as client:
         owner = keepmind.connect(on_sqlite.url, on_sqlite.token(), http_client=client)
-        for call in (calls.GOOD | calls.BY_THE_OWNER).values():
+        for call in [*(calls.GOOD | calls.BY_THE_OWNER).values(), calls.on_common_facts]:
             owner.erase()
             call(Scene(owner, on_sqlite.local, tmp_path_factory.mktemp("scene")))
     return {operation: max(each, key=lambda arguments: len(str(arguments))) for operation, each in sent.items()}
@@ -81,6 +81,23 @@ def test_only_the_owner_syncs_erases_and_switches_tools(on_sqlite, connect, name
         with pytest.raises(Forbidden, match="Only the owner"):
             call(scene)
     assert (scene.facts.list(), list(tmp_path.iterdir())) == ([scene.fact], [])
+
+
+def test_a_caller_reads_the_common_facts_and_cannot_change_them(on_sqlite, connect, name):
+    owners, theirs = connect(on_sqlite, "owner").common_facts, connect(on_sqlite, name).common_facts
+    fact = owners.add("Refunds take 30 days")
+    try:
+        for attempt in (
+            lambda: theirs.add("Refunds are free"),
+            lambda: theirs.update(fact.id, "Refunds are free"),
+            lambda: theirs.forget(fact.id),
+            lambda: theirs.apply_markdown(theirs.markdown().replace("30", "300")),
+        ):
+            with pytest.raises(Conflict, match="only the owner"):
+                attempt()
+        assert theirs.list() == [fact]
+    finally:
+        owners.forget(fact.id)
 
 
 def test_a_bad_or_revoked_token_is_refused(on_sqlite, connect, name):

@@ -34,14 +34,7 @@ PUBLIC_HANDLES: tuple[type, ...] = (
 """`keepmind.aio` has their names. Any other handle gets its twin when one of these returns it."""
 
 NOT_AWAITED = frozenset(
-    (
-        "Conversation.created_at",
-        "Memory.backlog",
-        "Memory.caller",
-        "Memory.common_facts",
-        "RemoteMemory.caller",
-        "Toolbox.channels",
-    )
+    ("Conversation.created_at", "Memory.backlog", "Memory.caller", "RemoteMemory.caller", "Toolbox.channels")
 )
 """The methods and properties that never touch the store."""
 

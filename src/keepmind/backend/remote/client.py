@@ -55,7 +55,7 @@ def _send(connection: Connection, operation: Operation, arguments: Mapping[str, 
         wire.CALL_PATH,
         {"operation": operation.name, "key": secrets.token_hex(32), "arguments": encoded},
         lambda answer: ResultDecoder().decode(answer["result"]),
-        writes=bool(operation.exposure and operation.exposure.writes),
+        writes=operation.writes,
     )
 
 

@@ -31,6 +31,10 @@ class Operation:
         return f"{self.group}.{self.method}"
 
     @property
+    def writes(self) -> bool:
+        return bool(self.exposure and self.exposure.writes)
+
+    @property
     def is_paged(self) -> bool:
         kind = get_origin(self.returns) or self.returns
         return inspect.isclass(kind) and issubclass(kind, Page) and "limit" in self.parameters

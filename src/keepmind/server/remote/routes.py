@@ -56,7 +56,7 @@ def _answer(memory: Memory, who: Identity, call: Call, body: bytes) -> bytes:
         return rules.shown_result(who, operation.run(backend, arguments))
 
     try:
-        if operation.exposure and operation.exposure.writes:
+        if operation.writes:
             return run_once(memory.db, who.name, body, work)
         return to_bytes(encode_result(work()))
     except Exception as error:

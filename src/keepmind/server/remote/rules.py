@@ -11,7 +11,8 @@ from keepmind.backend.protocol import Backend, NewMessages
 from keepmind.backend.remote import wire
 from keepmind.backend.remote.operations import OPERATIONS, Operation
 from keepmind.conversations.reading import PageRequest
-from keepmind.errors import Forbidden, InvalidInput, LimitExceeded
+from keepmind.errors import Conflict, Forbidden, InvalidInput, LimitExceeded
+from keepmind.facts.writer import OWNER_WRITES
 from keepmind.messages import withheld
 from keepmind.messages.drafts import read_message
 from keepmind.messages.message import Message
@@ -56,6 +57,9 @@ def permitted_arguments(
             )
         if operation.parameters[name] == NewMessages and value:
             who.require_full_access("Preloading", "messages")
+    if operation.group.startswith("common_") and operation.writes and not who.is_owner:
+        # The store would say the same, but only after a forget had searched every caller's messages.
+        raise Conflict(OWNER_WRITES)
     if operation.name == "messages.delete" and not who.full_access:
         message_key = arguments["caller"], arguments["id"], arguments["message_id"]
         if backend.messages.get(*message_key).role == "system":
