@@ -14,7 +14,7 @@ import keepmind
 from keepmind import InvalidInput, RateLimited, ResultLost, StorageError, Unreachable
 from keepmind.agent import Toolbox
 from keepmind.backend.remote.wire import CALL_PATH
-from tests.handles.calls import ALLERGY, said
+from tests.handles.calls import ALLERGY, NOON, said
 from tests.handles.conftest import deployment
 from tests.support.relay import Relay
 from tests.support.server import ok
@@ -115,6 +115,14 @@ def test_a_call_that_was_refused_is_run_again(server, remote, network, name):
     remote.enable_memory()
     ok(server.client(name).post(CALL_PATH, content=refused))
     assert [fact.text for fact in remote.facts.list()] == ["Uses bun"]
+
+
+def test_upkeep_that_a_call_does_first_is_not_the_calls_own_write(remote, network):
+    [source] = remote.conversations.open().append([said("I am in Rome.")])
+    remote.facts.add("Is in Rome", source=source, expires_at=NOON)
+    network.lose()
+    with pytest.raises(keepmind.NotFound):
+        remote.suggestions.accept("sug_none")
 
 
 @pytest.mark.parametrize("how", ["forget", "erase", "memory off"])

@@ -201,6 +201,9 @@ def test_all_of_a_long_list_comes_in_several_calls(on_sqlite, connect, name, mon
         here.facts.add(f"Fact {number}")
     assert [chat.id for chat in remote.conversations.list()] == list("43210")
     assert remote.facts.events() == here.facts.events()
+    here.conversations.open().append([said(f"I live in {city}.") for city in ("Lisbon", "Oslo", "Rome")])
+    here.conversations.open().append([said("I am allergic to nuts. I prefer tea. I never drive.")])
+    assert (remote.suggestions.list(), remote.suggestions.list().total > 2) == (here.suggestions.list(), True)
 
 
 def test_only_the_protocols_own_classes_are_made(on_sqlite, name):

@@ -25,6 +25,6 @@ def bar_expired(runtime: Runtime, scope: Scope, caller: str, fact_ids: list[str]
     for start in range(0, len(waiting), _AT_ONCE):
         ids = waiting[start : start + _AT_ONCE]
         plan = runtime.planner.plan_for_ids(scope, caller, ids)
-        with runtime.db.write(caller) as tx:
+        with runtime.db.write(caller, upkeep=True) as tx:
             records = [each for each in FactReader(tx, scope).records(ids) if each.has_expired(now_micros())]
             expired.bar(tx, scope, caller, records, plan)

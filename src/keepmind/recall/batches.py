@@ -59,7 +59,7 @@ class Batches:
         if (made := self._vector_rows(caller, [row.number for row in wanted], texts, all_cores=all_cores)) is None:
             return Outcome(start, has_more=False)
         reached: int = rows[-1].number if len(rows) == _BATCH else before.passages
-        with self.db.write(caller) as tx:
+        with self.db.write(caller, upkeep=True) as tx:
             # Meanwhile a passage may have been erased, or another process may have done this batch.
             now = callers.state(tx, caller)
             if (now.index_epoch, now.encoder, now.encoded) != (before.index_epoch, before.encoder, before.encoded):
@@ -103,7 +103,7 @@ class Batches:
             reached = min(start + _BATCH, end)
             said = stored.passages_between(tx, caller, start, reached, self.read_texts)
         found = recogniser.recognise(said, encoder, all_cores=all_cores)
-        with self.db.write(caller) as tx:
+        with self.db.write(caller, upkeep=True) as tx:
             now = callers.state(tx, caller)
             if any(getattr(now, name) != getattr(before, name) for name in ("index_epoch", "recogniser", "recognised")):
                 return Outcome(start, has_more=True)

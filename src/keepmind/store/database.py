@@ -134,11 +134,12 @@ class Database:
             tx.driver.execute("COMMIT")
 
     @contextlib.contextmanager
-    def write(self, name: str) -> Iterator[Transaction]:
+    def write(self, name: str, *, upkeep: bool = False) -> Iterator[Transaction]:
         """Open a write transaction, which commits durably when the block ends. Never open one inside another.
 
         Args:
             name: The caller or the scope of facts that is written to. Its other writers wait.
+            upkeep: It is derived work that any call may do in passing, so it leaves no receipt for that call.
 
         Example:
             >>> with db.write("alice") as tx:
@@ -147,13 +148,13 @@ class Database:
         claim = self._thread.claim
         with self._writers_queue, self._connected(self.kind.begin_write) as tx:
             tx.lock(name)
-            if claim and not claim.is_held:
+            if claim and not (claim.is_held or upkeep):
                 receipts.take(tx.connection, claim)
             yield tx
             if tx.erased:
                 receipts.drop_results(tx.connection, name, but=claim)
             tx.driver.execute("COMMIT")
-            if claim:
+            if claim and not upkeep:
                 claim.is_held = True
             self.kind.note_growth(tx.driver, tx.added)
         for callback in tx.after_commit:

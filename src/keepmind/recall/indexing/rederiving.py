@@ -96,7 +96,7 @@ class StaleTerms:
             if terms != row.terms:
                 changes.append({"owner": caller, "which": row.number, "new": terms})
         left: int = rows[-1].number - 1 if len(rows) == _BATCH else 0
-        with self._db.write(caller) as tx:
+        with self._db.write(caller, upkeep=True) as tx:
             # Meanwhile another process may have done this batch, or the caller may have been erased.
             if (now := callers.state(tx, caller).stale_terms) != through:
                 return now
