@@ -168,9 +168,9 @@ def test_a_named_speaker_or_date_counts_and_is_explained(caller):
     assert {query: caller.recall(query)[0].message.name for query in speakers} == speakers
     assert not any(hit.parts.date for hit in caller.recall("May I go hiking?"))
     hit = caller.recall("Did Ann go hiking on May 7th?")[0]
-    assert (hit.parts.speaker, hit.parts.date) == (1, 5)
+    assert (hit.parts.speaker, hit.parts.date) == (2, 5)
     assert hit.score == pytest.approx(sum(dataclasses.astuple(hit.parts)))
-    assert "speaker +1.00, date +5.00" in hit.explain()
+    assert "speaker +2.00, date +5.00" in hit.explain()
 
 
 def test_an_answer_is_found_through_its_question(alice):
