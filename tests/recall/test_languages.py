@@ -4,63 +4,8 @@ import pytest
 
 from keepmind import Settings
 from keepmind.recall import terms
+from tests.support.languages import CASES
 from tests.support.stores import user
-
-# For each language: what is asked for, the one message that answers it, and messages with the same small words.
-CASES = {
-    "german": (
-        {
-            "Wo wohne ich?": "Wir wohnen seit Mai in Leipzig.",
-            "Bin ich gegen etwas allergisch?": "Ich habe eine Erdnussallergie.",
-            "Was habe ich über das Buch gesagt?": "Mit den Büchern bin ich fast durch.",
-            "Wann ist mein Zahnarzttermin?": "Den Termin habe ich auf Freitag gelegt.",
-            "WAS KAUFE ICH?": "Ich habe ein Zelt gekauft.",
-        },
-        ["Ich bin heute etwas müde.", "Ich weiß nicht, wo das ist.", "Dagegen habe ich nichts, was meinst du?"],
-    ),
-    "french": (
-        {
-            "Où est-ce que j'habite ?": "Nous habitons à Lyon depuis mai.",
-            "Est-ce que je suis allergique ?": "J’ai une allergie aux arachides.",
-            "Qu'est-ce que j'ai mangé ?": "Je mangeais des huîtres.",
-            "Où sont mes chevaux ?": "Le cheval est dans le pré.",
-        },
-        ["Je suis un peu fatigué.", "Est-ce que tu sais où c'est ?", "J'ai dit que mes clés sont là."],
-    ),
-    "spanish": (
-        {
-            "¿Dónde vivo?": "Vivimos en Sevilla desde mayo.",
-            "¿Soy alérgico a algo?": "Tengo alergia a los cacahuetes.",
-            "¿Qué canción me gusta?": "Esas canciones son de mi abuela.",
-            "que compre yo": "He comprado una tienda.",
-        },
-        ["Soy un poco lento.", "No sé dónde está, pero algo hay.", "Yo creo que me voy a la cama."],
-    ),
-    "italian": (
-        {
-            "Dove abito?": "Abitiamo a Torino da maggio.",
-            "Sono allergico a qualcosa?": "Ho un'allergia alle arachidi.",
-            "Che cosa ho comprato?": "Compriamo una tenda per il mare.",
-        },
-        ["Sono un po' stanco.", "Non so dove sia, ma qualcosa c'è.", "Che cosa ho detto a lui?"],
-    ),
-    "portuguese": (
-        {
-            "Onde eu moro?": "Nós moramos no Porto desde maio.",
-            "Sou alérgico a alguma coisa?": "Tenho alergia a amendoins.",
-            "Qual é a minha reunião?": "As reuniões são na sexta.",
-        },
-        ["Eu sou um pouco lento.", "Não sei onde fica a minha chave.", "Qual é o problema?"],
-    ),
-    "dutch": (
-        {
-            "Waar woon ik?": "We wonen sinds mei in Utrecht.",
-            "Ben ik ergens allergisch voor?": "Ik heb een pinda-allergie.",
-            "Waar is mijn fiets?": "De bakfietsen staan in de schuur.",
-        },
-        ["Ik ben een beetje moe.", "Ik weet niet waar het is.", "Dat is voor mijn broer."],
-    ),
-}
 
 
 def say(caller, *texts):
@@ -74,8 +19,8 @@ def found(caller, query):
 
 @pytest.mark.parametrize("encoder", ["none", Settings().recall.encoder])
 @pytest.mark.parametrize("language", CASES)
-def test_a_question_finds_its_answer_in_another_form_and_nothing_else(local, language, encoder):
-    memory = local(recall={"encoder": encoder})
+def test_a_question_finds_its_answer_in_another_form_and_nothing_else(db, open_memory, language, encoder):
+    memory = open_memory(db, recall={"encoder": encoder})
     alice, (answers, others) = memory.caller("alice"), CASES[language]
     say(alice, *answers.values(), *others)
     memory.index()
@@ -83,8 +28,8 @@ def test_a_question_finds_its_answer_in_another_form_and_nothing_else(local, lan
 
 
 @pytest.mark.parametrize("encoder", ["none", Settings().recall.encoder])
-def test_facts_are_found_in_the_same_way(local, encoder):
-    facts = local(recall={"encoder": encoder}).caller("alice").facts
+def test_facts_are_found_in_the_same_way(db, open_memory, encoder):
+    facts = open_memory(db, recall={"encoder": encoder}).caller("alice").facts
     answers = {
         "Wo wohne ich?": "Wohnt in Leipzig",
         "Bin ich gegen etwas allergisch?": "Erdnussallergie",
@@ -110,6 +55,37 @@ def test_a_word_with_no_sign_of_its_language_is_tried_in_each(alice):
     assert {query: found(alice, query) for query in answers} == {query: [said] for query, said in answers.items()}
 
 
+def test_a_message_too_short_to_show_its_language_is_found_in_another_form(alice):
+    answers = {
+        "Bin ich gegen etwas allergisch?": "Erdnussallergie",
+        "Termin": "Zahnarzttermin verschoben",
+        "Wo ist mein Kind?": "Kinder abholen",
+        "Dove lavoro?": "Lavoriamo a Milano",
+        "Hoe heet mijn hond?": "Honden uitlaten",
+    }
+    say(alice, *answers.values())
+    assert {query: found(alice, query) for query in answers} == {query: [said] for query, said in answers.items()}
+    assert all(said in alice.briefing(query).text for query, said in answers.items())
+
+
+def test_a_part_of_a_compound_may_have_a_short_stem(alice):
+    answers = {
+        "Steuer": "Ich habe die Steuererklärung abgegeben.",
+        "Was ist mit dem Auto?": "Die Autoversicherung wird teurer.",
+        "Wo ist das Reisebüro?": "Ich bin im Büro.",
+    }
+    say(alice, *answers.values())
+    assert {query: found(alice, query) for query in answers} == {query: [said] for query, said in answers.items()}
+
+
+def test_the_last_word_of_a_long_german_request_counts(alice):
+    say(alice, "Wir essen oft Pasta.")
+    firsts = ("Wohnungs", "Garten", "Fahrrad", "Winter", "Kinder", "Hochzeits", "Heizungs", "Sommer")
+    seconds = ("versicherung", "planung", "rechnung", "reparatur", "beratung", "ordner")
+    request = " und ".join(first + second for first in firsts for second in seconds)
+    assert found(alice, f"Ich habe die {request} erledigt. Was ist mit Pasta?") == ["Wir essen oft Pasta."]
+
+
 def test_english_words_that_are_stop_words_elsewhere_are_still_found(alice):
     answers = {
         "war": "The war ended in spring.",
@@ -129,6 +105,13 @@ def test_english_words_that_are_stop_words_elsewhere_are_still_found(alice):
 def test_english_is_not_stemmed_as_another_language(alice):
     say(alice, "We grow corn.", "Meet me at the café in Zürich, by the car.")
     assert found(alice, "corner") == found(alice, "cares") == []
+
+
+def test_a_short_english_text_is_not_taken_apart_as_a_compound(alice):
+    for text in ("Likes cooking", "Passport expires soon", "Grows corn"):
+        say(alice, text)
+        alice.facts.add(text)
+    assert [query for query in ("king", "port", "corner") if found(alice, query) or alice.facts.search(query)] == []
 
 
 def test_german_inside_an_english_message_is_stemmed(alice):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from keepmind import Settings
 from keepmind.recall.indexing.rederiving import StaleTerms
 from tests.released.test_released import copy_to_postgres
 from tests.support.programs import wait_for
@@ -70,19 +71,20 @@ def test_index_gives_the_terms_that_a_new_store_would_have(old, held_back, open_
     assert (first.message, first.parts.keywords) == (again[0], second.parts.keywords)
 
 
-@pytest.mark.parametrize("begun", [False, True])
-def test_recall_and_forgetting_work_meanwhile(old, held_back, open_memory, begun):
-    memory = open_memory(old)
+@pytest.mark.parametrize(("begun", "encoder"), [(False, "none"), (True, "none"), (False, Settings().recall.encoder)])
+def test_recall_and_forgetting_work_meanwhile(old, held_back, open_memory, begun, encoder):
+    memory = open_memory(old, recall={"encoder": encoder})
     anna = memory.caller("anna")
     if begun:
         stop_after_one_batch(memory)
     assert chats(anna, "Was steht in den Kisten?") == ["buecher"]
     assert chats(anna, "Wofür nehme ich Levothyroxin?") == ["arznei"]
-    anna.facts.forget(anna.facts.search("Levothyroxin")[0].id)
+    assert anna.facts.forget(anna.facts.search("Levothyroxin")[0].id).withheld == 1
     anna.conversations.get("lang").delete()
     assert chats(anna, "Levothyroxin") == []
     memory.index()
-    assert has_stems(anna)
+    assert {query: chats(anna, query)[0] for query in NEED_STEMS} == NEED_STEMS
+    assert has_stems(anna) or memory.encoders.enabled  # Meaning may add weaker hits after the first.
     assert chats(anna, "Levothyroxin") == chats(anna, "Drüse") == chats(anna, "Vertrag") == []
 
 

@@ -44,6 +44,12 @@ _LONGEST_CACHED = 64
 _MOST_STEMMED = 256
 # What sets the terms of a language's stems, and of the parts of its compounds, apart from plain terms.
 _STEM, _PART = "~", "+"
+# What sets apart those of a text whose language does not show. It is most often English, where "king" is no part of
+# "cooking". So a query looks for them only if it shows another language itself, or for a long stem.
+_UNSURE = "?"
+_SHORTEST_UNSURE_STEM = 6
+# A passage with more words than this would have shown its language.
+_FEW_WORDS = 6
 # Normalising sorts each run of accents in quadratic time, so a long text is taken in pieces.
 _PIECES = re.compile(r"(?s).{1,1000}\S{0,100}")
 
@@ -64,13 +70,13 @@ def terms_of(text: str) -> list[int]:
 def index_terms(text: str) -> list[int]:
     """The terms by which a passage is found: its plain terms, then those of its stems in its own language."""
     words = words_of(text)
-    return _plain_terms(words) + stem_terms(words, guess(text, words).languages)
+    return _plain_terms(words) + stem_terms(words, *stemming_of(text, words))
 
 
 def generous_terms(text: str) -> list[int]:
-    """Like `index_terms`, but a text whose language does not show is stemmed as every language. It suits facts."""
+    """Like `index_terms`, but for facts, which often leave out the small words that show a language."""
     words = words_of(text)
-    return _plain_terms(words) + stem_terms(words, _possible_languages(guess(text, words).languages, words))
+    return _plain_terms(words) + stem_terms(words, *stemming_of(text, words, is_fact=True))
 
 
 def query_words(text: str) -> list[tuple[int, ...]]:
@@ -79,21 +85,22 @@ def query_words(text: str) -> list[tuple[int, ...]]:
     Stop words are left out. Each part of a word such as `user_id` counts as a word, and so does each pair of letters
     in a script without spaces.
     """
-    words = words_of(text)
-    guessed = guess(text, words)
-    languages = _possible_languages(guessed.languages, words)
-    # A single word is searched for even if it is a stop word somewhere: it may be a name.
-    is_foreign = guessed.is_foreign and (len(words) > 1 or "'" in words[0])
     found: dict[int, dict[int, None]] = {}
-    for word in dict.fromkeys(_without_stop_words(words, languages) if is_foreign else words):
-        for terms in _alternatives(word, languages if len(found) < _MOST_STEMMED else (), is_foreign=is_foreign):
+    for _, parts in _query_forms(text):
+        for terms in parts:
             found.setdefault(terms[0], {}).update(dict.fromkeys(terms))
     return [tuple(terms) for terms in found.values()]
 
 
+def terms_by_word(text: str) -> dict[str, tuple[int, ...]]:
+    """Like `query_words`, but by each word as it is written, with all of its parts together."""
+    return {word: tuple(dict.fromkeys(itertools.chain(*parts))) for word, parts in _query_forms(text) if parts}
+
+
 def query_terms(text: str) -> list[int]:
-    """The distinct terms to look up in an index for a query."""
-    return list(dict.fromkeys(itertools.chain.from_iterable(query_words(text))))
+    """The distinct terms to look up for a query. The words take turns, so that a list cut short still has them all."""
+    turns = itertools.zip_longest(*query_words(text))
+    return list(dict.fromkeys(term for turn in turns for term in turn if term is not None))
 
 
 def terms_of_word(word: str) -> tuple[int, ...]:
@@ -101,11 +108,18 @@ def terms_of_word(word: str) -> tuple[int, ...]:
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)
 
 
-def stem_terms(words: Sequence[str], languages: tuple[str, ...]) -> list[int]:
+def stemming_of(text: str, words: Sequence[str], *, is_fact: bool = False) -> tuple[tuple[str, ...], str]:
+    """The languages in which a passage or a fact is stemmed, and the mark that those terms get."""
+    languages = guess(text, words).languages
+    is_unsure = not languages and (is_fact or len(words) <= _FEW_WORDS) and not is_plainly_english(words)
+    return (LANGUAGES, _UNSURE) if is_unsure else (languages, "")
+
+
+def stem_terms(words: Sequence[str], languages: tuple[str, ...], mark: str = "") -> list[int]:
     """The terms of the words' stems in these languages, and of the parts of their compounds."""
     if not languages:
         return []
-    return [term for word in words if len(word) <= _LONGEST_CACHED for term in _word_stem_terms(word, languages)]
+    return [term for word in words if len(word) <= _LONGEST_CACHED for term in _word_stem_terms(word, languages, mark)]
 
 
 def identifiers_of(text: str) -> list[int]:
@@ -118,6 +132,18 @@ def identifiers_of(text: str) -> list[int]:
 def pack(terms: Iterable[int]) -> bytes:
     """Return terms as they are stored: four bytes each."""
     return array("I", terms).tobytes()
+
+
+def _query_forms(text: str) -> Iterator[tuple[str, list[tuple[int, ...]]]]:
+    """Each distinct word of a query, with the terms of each of its parts."""
+    words = words_of(text)
+    guessed = guess(text, words)
+    languages = guessed.languages or (() if is_plainly_english(words) else LANGUAGES)
+    # A single word is searched for even if it is a stop word somewhere: it may be a name.
+    is_foreign = guessed.is_foreign and (len(words) > 1 or "'" in words[0])
+    for place, word in enumerate(dict.fromkeys(_without_stop_words(words, languages) if is_foreign else words)):
+        tried = languages if place < _MOST_STEMMED else ()
+        yield word, list(_alternatives(word, tried, is_foreign=is_foreign, shows_language=bool(guessed.languages)))
 
 
 def _plain_terms(words: Sequence[str]) -> list[int]:
@@ -149,17 +175,13 @@ def _taken_apart(word: str) -> tuple[list[str], list[str]]:
     return wholes, parts
 
 
-def _possible_languages(guessed: tuple[str, ...], words: Sequence[str]) -> tuple[str, ...]:
-    return guessed or (() if is_plainly_english(words) else LANGUAGES)
-
-
 @functools.lru_cache(maxsize=50_000)
-def _word_stem_terms(word: str, languages: tuple[str, ...]) -> tuple[int, ...]:
+def _word_stem_terms(word: str, languages: tuple[str, ...], mark: str) -> tuple[int, ...]:
     forms = []
     for part in _taken_apart(word)[1]:
         stems, halves = _stems_and_halves(part, languages)
         forms += [_STEM + stem for stem in stems] + [_PART + half for half in halves]
-    return tuple(map(_hash, forms))
+    return tuple(_hash(mark + form) for form in forms)
 
 
 def _stems_and_halves(part: str, languages: tuple[str, ...]) -> tuple[list[str], list[str]]:
@@ -188,7 +210,9 @@ def _without_stop_words(words: Sequence[str], languages: tuple[str, ...]) -> Ite
             yield from itertools.filterfalse(is_stop_word, parts)
 
 
-def _alternatives(word: str, languages: tuple[str, ...], *, is_foreign: bool) -> Iterator[tuple[int, ...]]:
+def _alternatives(
+    word: str, languages: tuple[str, ...], *, is_foreign: bool, shows_language: bool
+) -> Iterator[tuple[int, ...]]:
     if _IS_UNSPACED(word):
         yield from ((term,) for term in terms_of_word(word))
         return
@@ -197,9 +221,13 @@ def _alternatives(word: str, languages: tuple[str, ...], *, is_foreign: bool) ->
         yield tuple(map(_hash, wholes))
     for part in parts:
         stems, halves = _stems_and_halves(part, languages)
+        marked = [(mark, stem) for stem in stems for mark in (_STEM, _PART)] + [(_STEM, half) for half in halves]
         forms = [stem_by_script(part), *wholes]
-        forms += [mark + stem for stem in stems for mark in (_STEM, _PART)] + [_STEM + half for half in halves]
-        # A passage too short to show its language has only plain terms, and one of them may be the stem itself.
+        for mark, stem in marked:
+            forms.append(mark + stem)
+            if shows_language or len(stem) >= _SHORTEST_UNSURE_STEM:
+                forms.append(_UNSURE + mark + stem)
+        # A passage whose language was missed has only plain terms, and one of them may be the stem itself.
         forms += stems if is_foreign else []
         yield tuple(dict.fromkeys(map(_hash, forms)))
 

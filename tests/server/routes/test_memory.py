@@ -56,6 +56,7 @@ def test_facts_and_events_are_counted_searched_and_paged(ann):
     [
         ("😀 The Parcels arrived at the café.", "the parcel cafe", ["Parcels", "café"]),
         ("Policy POL-654245EF is well-known.", "POL-654245EF known", ["POL-654245EF", "known"]),
+        ("Zahnarzttermin verschoben", "Wann ist mein Termin?", ["Zahnarzttermin"]),
         ("我在腾讯云上改了配置", "腾讯云 配置", ["腾讯云", "配置"]),
     ],
 )

@@ -25,7 +25,7 @@ _LEFT_OVER = {
 }
 _COMPOUNDING = ("german", "dutch")
 _SYLLABLE_START = re.compile(r"(?:sch[lmnrw]?|s[pt]r?|[bfgkpv][lr]|pf[lr]?|[dtw]r|kn|zw|ch|ph|th|sl|[^aeiou])?[aeiouy]")
-_SHORTEST_PART, _LONGEST_COMPOUND = 4, 32
+_SHORTEST_PART, _SHORTEST_STEM, _LONGEST_COMPOUND = 4, 3, 32
 
 
 def stem_by_script(word: str) -> str:
@@ -56,5 +56,5 @@ def compound_parts(language: str, word: str) -> list[str]:
         return []
     cuts = (at for at in range(_SHORTEST_PART - 1, len(word) - _SHORTEST_PART + 1) if _SYLLABLE_START.match(word, at))
     halves = (half for at in cuts for half in (word[:at], word[at:]) if half not in BY_LANGUAGE[language])
-    stems = dict.fromkeys(stem_in(language, half) for half in halves)
-    return [stem for stem in stems if len(stem) >= _SHORTEST_PART]
+    stems = dict.fromkeys(stem_in(language, half) for half in halves if len(half) >= _SHORTEST_PART)
+    return [stem for stem in stems if len(stem) >= _SHORTEST_STEM]

@@ -1,5 +1,6 @@
 """Whether a store has evidence for a request. Ranking cannot tell, because its scores are relative."""
 
+import itertools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,7 +9,7 @@ import numpy as np
 
 from keepmind.recall.arrays import Flags, Floats
 from keepmind.recall.indexing.index import Index
-from keepmind.recall.terms import query_terms, words_of
+from keepmind.recall.terms import terms_by_word
 
 # The best cosine, and the best share of the query's words, below which there is no evidence and above which it is sure.
 _COSINES, _SHARES, _SHARES_BESIDE_MEANING = (0.3, 0.42), (0.25, 0.5), (0.6, 0.9)
@@ -37,11 +38,10 @@ class WordEvidence(NamedTuple):
 def word_evidence(index: Index, subject: str, is_unusual: Callable[[str], bool]) -> WordEvidence:
     """Look up the words of `subject`. `is_unusual` tells whether a word is rare in the language."""
     shares, rare = np.zeros(len(index), np.float32), np.zeros(len(index), np.bool_)
-    wanted, weights = set(query_terms(subject)), []
-    words = {terms: word for word in words_of(subject)[:_MOST_WORDS] if (terms := tuple(query_terms(word)))}
+    weights = []
+    words = {terms: word for word, terms in itertools.islice(terms_by_word(subject).items(), _MOST_WORDS)}
     for terms, word in words.items():
-        if not (holders := [index.postings.holding(term) for term in terms if term in wanted]):
-            continue
+        holders = [index.postings.holding(term) for term in terms]
         rows, count = np.concatenate(holders), min(max(map(len, holders)), len(index))
         weights.append(math.log(1 + (len(index) - count + 0.5) / (count + 0.5)) + 1)
         shares[rows] += weights[-1]

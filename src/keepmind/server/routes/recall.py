@@ -8,8 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, WithJsonSchema
 
 from keepmind.errors import NotFound
-from keepmind.recall.languages.detection import guess
-from keepmind.recall.terms import WORD, query_terms, stem_terms, terms_of, words_of
+from keepmind.recall.terms import WORD, query_terms, stem_terms, stemming_of, terms_of, words_of
 from keepmind.recall.values import ScoreParts
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
@@ -71,9 +70,9 @@ def recall(caller: Target, body: Search) -> HitList:
 def _highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
     """The start and end of each match, in code points, in order and without overlaps. `wanted` is the query's terms."""
     spans: list[tuple[int, int]] = []
-    languages = guess(text, words_of(text)).languages
+    languages, mark = stemming_of(text, words_of(text))
     for word in WORD.finditer(text):
-        for start, end in _matches(word[0], wanted, languages):
+        for start, end in _matches(word[0], wanted, languages, mark):
             start, end = start + word.start(), end + word.start()
             if spans and start <= spans[-1][1]:
                 start = spans.pop()[0]
@@ -81,11 +80,11 @@ def _highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
     return spans
 
 
-def _matches(word: str, wanted: set[int], languages: tuple[str, ...]) -> Iterator[tuple[int, int]]:
+def _matches(word: str, wanted: set[int], languages: tuple[str, ...], mark: str) -> Iterator[tuple[int, int]]:
     """Two words match if recall gives them the same term."""
     terms = terms_of(word)
     if wanted.isdisjoint(terms):
-        if not wanted.isdisjoint(stem_terms(words_of(word), languages)):
+        if not wanted.isdisjoint(stem_terms(words_of(word), languages, mark)):
             yield 0, len(word)
         return
     pairs = [terms_of(word[at : at + 2])[:1] for at in range(len(word) - 1)]
