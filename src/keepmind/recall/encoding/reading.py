@@ -12,6 +12,12 @@ from keepmind.recall.languages.detection import guess, is_plainly_english
 from keepmind.recall.terms import words_of
 
 _FEWEST_BYTES_PER_PIECE = 2.2
+_ENGLISH_START = re.compile(
+    r"I(?:'[mvdl]| [a-z])|(?:Am|Do|Can|Did) I\b|(?:It|We|He|She|You|They)'(?:s|re|ve)\b|(?:My|Our) "
+)
+_THIRD_PERSON = re.compile(r"([A-Z][a-z]{2,})s")
+# A word that is no name, with an accent that English does not borrow as it does those of "café" and "jalapeño".
+_FOREIGN_ACCENT = re.compile(r"\b(?![A-ZÀ-Þ])\w{0,30}(?![çèéêîïñû])[ß-öø-\u024f\u1e00-\u1eff]")
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f\u1e00-\u1eff]")
 # A tokenizer that was trained on a language has one piece for most words as common as these.
 _COMMON_WORDS = {
@@ -48,19 +54,35 @@ class Vocabulary:
             return False
         if not self._has_every_script and len(_NOT_LATIN.findall(text)) > 0.3 * len(text):
             return False
+        words = words_of(text)
+        guessed = guess(text, words)
+        if not guessed.is_foreign and self._begins_in_english(words):
+            return True
         if len(pieces) >= 3 and len(text.encode()) <= _FEWEST_BYTES_PER_PIECE * len(pieces):
             return False
-        words = words_of(text)
-        if (guessed := guess(text, words)).is_foreign:
+        if guessed.is_foreign:
             return not self.languages.isdisjoint(guessed.languages)
-        return len(self.languages) > 1 or not self._is_another_language(words)
+        return len(self.languages) > 1 or not self._is_another_language(text, words)
 
-    def _is_another_language(self, words: Sequence[str]) -> bool:
+    def _begins_in_english(self, words: Sequence[str]) -> bool:
+        """A short English text can have as many pieces as gibberish: "I'm coeliac", "Takes ibuprofen"."""
+        if _ENGLISH_START.match(" ".join(words[:2])):
+            return True
+        # A fact often begins with a verb, whose plain form an English vocabulary has.
+        verb = _THIRD_PERSON.fullmatch(words[0]) if len(words) > 1 and not self.languages else None
+        return verb is not None and len(self._pieces_of(verb[1])) == 1
+
+    def _is_another_language(self, text: str, words: Sequence[str]) -> bool:
         """For the languages that have no stop words here: an English tokenizer breaks up nearly all their words."""
-        long_words = [word for word in words if len(word) > 3 and word.isalpha()][:24]
-        if len(long_words) < 2 or is_plainly_english([word for word in words if len(word) > 2]):
+        if is_plainly_english([word for word in words if len(word) > 2]):
             return False
-        return self._pieces_per_word(long_words) >= 2.2
+        if _FOREIGN_ACCENT.search(text):
+            return True
+        if len(long_words := [word for word in words if len(word) > 3 and word.isalpha()][:24]) < 2:
+            return False
+        pieces, letters = self._pieces_per_word(long_words), sum(map(len, long_words)) / len(long_words)
+        # Technical English breaks up too, but into longer pieces.
+        return pieces >= 2.2 and letters / pieces < 2.9
 
     def _pieces_per_word(self, words: Sequence[str]) -> float:
         return len(self._pieces_of(" ".join(words))) / len(words)

@@ -24,7 +24,6 @@ _COST_OF_A_CHARACTER = 0.002
 # What a pattern's match adds to the score.
 _PATTERN = 0.6
 _CODE_OR_QUOTE = re.compile(r"```.*?(?:```|\Z)|^>[^\n]*", re.DOTALL | re.MULTILINE)
-_IN_ENGLISH = re.compile(r"(?:I['’](?:m|ve)|I (?:am|have|take)|My|Our) ")
 _CODE = re.compile(r"[{}=|\\]|^[#/]")
 
 
@@ -140,8 +139,7 @@ def _by_patterns(sentence: _Sentence) -> Recognised:
 
 def _judged(sentence: _Sentence, encoding: "Encoding", scores: list[float], encoder: "Encoder") -> Recognised | None:
     matched = sentence.about_user or sentence.instruction
-    # One rare word, such as a medicine's name, can make a short English sentence look unreadable.
-    if not (encoder.can_read(sentence.text, encoding) or _IN_ENGLISH.match(sentence.text)):
+    if not encoder.can_read(sentence.text, encoding):
         return _by_patterns(sentence) if matched else None
     lasting, instructing = scores
     if not matched and (lasting < _LASTING or sentence.text.endswith("?")):
