@@ -97,4 +97,4 @@ def _cosines(facts: Sequence[CachedFact], text: str, encoders: "EncoderLoader", 
     raw = [
         cached.vector @ query.pooled if cached.vector is not None and cached.is_readable else np.nan for cached in facts
     ]
-    return [float(cosine) for cosine in np.nan_to_num(encoder.calibrated(np.array(raw, np.float32)))]
+    return [float(cosine) for cosine in np.nan_to_num(encoder.calibrated_for_search(np.array(raw, np.float32)))]

@@ -47,7 +47,7 @@ class Lookup:
 
     def rank(self, shortlist: stages.Shortlist, limit: int) -> Ranked:
         """Return each message's best row with the parts of its score, best first."""
-        return stages.rank(self.index, shortlist, self._late_scores(shortlist.rows), limit)
+        return stages.rank(self.index, self.query, shortlist, self._late_scores(shortlist.rows), limit)
 
     def passages(self, ranked: Ranked) -> list[FoundPassage]:
         spans = spans_of(self.tx, self.index, np.array([row for row, _ in ranked], np.int64))

@@ -124,7 +124,10 @@ class Searcher:
             named_dates(text[:_CUE_CHARS], datetime.now(zone_of(wanted.timezone or "UTC"))),
             cues_of(text[:_CUE_CHARS]).names_user,
             encoding.quantised() if encoding else None,
-            encoder.calibrated if encoder and encoding else np.asarray,
+            encoder.calibrated_for_search if encoder and encoding else np.asarray,
+            keyword_weight=stages.KEYWORDS
+            if not encoder or encoder.is_default
+            else stages.KEYWORDS_WITH_ANOTHER_ENCODER,
         )
         # Lock before reading, or another search could move the index past this snapshot.
         with index.lock:

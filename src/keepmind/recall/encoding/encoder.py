@@ -19,7 +19,7 @@ import tokenizers
 
 from keepmind.jobs import forking
 from keepmind.recall.arrays import Floats, Ints
-from keepmind.recall.encoding import calibration
+from keepmind.recall.encoding.calibration import PASSAGES, QUERIES, Calibration, on_default_scale
 from keepmind.recall.encoding.conventions import PLAIN, Conventions
 from keepmind.recall.encoding.reading import Vocabulary
 
@@ -80,7 +80,7 @@ class Encoder:
     ) -> None:
         self.model = model
         self.conventions = conventions
-        self._is_default = is_default
+        self.is_default = is_default
         self._reset_free_cores()
         forking.watch(self, lambda _: None, Encoder._reset_free_cores)
         self.session = start_session(str(model))
@@ -109,13 +109,21 @@ class Encoder:
 
     def calibrated(self, cosines: Floats) -> Floats:
         """Put cosines between pooled vectors on the default encoder's scale, for which all thresholds are set."""
-        return cosines if self._is_default else calibration.on_default_scale(cosines, self.landmarks)
+        return cosines if self.is_default else on_default_scale(cosines, self.calibration.plain)
+
+    def for_search(self, query: Encoding) -> Encoding:
+        """Return a query's encoding as a search uses it. Its cosines then need `calibrated_for_search`."""
+        return query if self.is_default else query._replace(pooled=self.calibration.centre(query.pooled))
+
+    def calibrated_for_search(self, cosines: Floats) -> Floats:
+        """Like `calibrated`, for the cosines of a query from `for_search`."""
+        return cosines if self.is_default else on_default_scale(cosines, self.calibration.centred)
 
     @cached_property
-    def landmarks(self) -> calibration.Landmarks:
-        """This model's cosines for a few fixed texts. They are measured on first use."""
-        encoded = self.encode(calibration.QUERIES, as_queries=True), self.encode(calibration.PASSAGES)
-        return calibration.landmarks_of(*(np.array([each.pooled for each in side]) for side in encoded))
+    def calibration(self) -> Calibration:
+        """What this model makes of a few fixed texts. It is measured on first use."""
+        sides = (self.encode(QUERIES, as_queries=True), self.encode(PASSAGES), self.encode(PASSAGES, as_queries=True))
+        return Calibration(*(np.array([each.pooled for each in side]) for side in sides))
 
     def encode(self, texts: Sequence[str], *, all_cores: bool = False, as_queries: bool = False) -> list[Encoding]:
         """Return an encoding for each text, in order. The texts are passages, unless `as_queries` is set."""

@@ -96,9 +96,11 @@ class EncoderLoader:
         return encodings
 
     def encode_query(self, text: str, *, download: bool = True) -> "Encoding | None":
-        """Return the encoding, or `None` if there is no working encoder or it cannot read the text."""
+        """Return the encoding to search with, or `None` if there is no working encoder or it cannot read the text."""
         encodings = self.try_encode([text], download=download, as_queries=True)
-        return encodings[0] if encodings and self.loaded and self.loaded.can_read(text, encodings[0]) else None
+        if not (encodings and self.loaded and self.loaded.can_read(text, encodings[0])):
+            return None
+        return self.loaded.for_search(encodings[0])
 
     def report(self, what: str, error: Exception) -> None:
         """Set `notice`, and log it unless a failure has been logged already."""

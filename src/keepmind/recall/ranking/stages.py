@@ -22,6 +22,9 @@ SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
+# The default encoder's token vectors favour the query's own words, which leaves keywords little to add. Another's may
+# not: those of a paraphrase model bury an exact match.
+KEYWORDS_WITH_ANOTHER_ENCODER = 0.65
 SPEAKER, IDENTIFIER, LENGTH = 2.0, 10.0, 0.4
 
 
@@ -34,6 +37,7 @@ class Query:
         pooled: Its vector, or `None` if only keywords count.
         calibrated: Puts the encoder's cosines on the scale of the thresholds.
         matches_all: Whether every message counts as a match, however unlike the query it is.
+        keyword_weight: What keywords count for in the second stage. Meaning gets the rest of `1 + KEYWORDS`.
     """
 
     terms: list[int]
@@ -43,6 +47,7 @@ class Query:
     pooled: Ints | None = None
     calibrated: Callable[[Floats], Floats] = np.asarray
     matches_all: bool = False
+    keyword_weight: float = KEYWORDS
 
 
 class Shortlist(NamedTuple):
@@ -134,14 +139,14 @@ class _VectorScores:
         return places[largest(prior[places] + self.standard(self.cosines(places)), count)]
 
 
-def rank(index: Index, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
+def rank(index: Index, query: Query, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
     """Return each message's best row and the parts of its score, best first. `late` is NaN for a row with no vector."""
     keywords, known = _standardised(found.keywords), ~np.isnan(late)
     meaning = np.zeros_like(keywords)
     if known.any():
-        meaning[known] = _standardised(late[known])
+        meaning[known] = _standardised(late[known]) * (1 + KEYWORDS - query.keyword_weight)
     # For a passage with no vector yet, keywords also get the weight that meaning would have had.
-    keywords *= np.where(known, KEYWORDS, 1 + KEYWORDS).astype(np.float32)
+    keywords *= np.where(known, query.keyword_weight, 1 + KEYWORDS).astype(np.float32)
     neighbours, conversation = _shares_from_nearby(index, found.rows, meaning + keywords)
     parts = {"meaning": meaning, "keywords": keywords, "neighbours": neighbours, "conversation": conversation}
     table = np.array([*parts.values(), *found.boosts.values()]).T
