@@ -51,6 +51,10 @@ def fill(memory, scratch):
     alice.conversations.open("tastes").append([user("I prefer window seats. I hate olives.")])
     alice.suggestions.dismiss(alice.suggestions.list()[0].id)
     wait_as_imported(alice, "Keeps bees", topic="Hobbies")
+    recorded = alice.conversations.open("thread-7")
+    for reply in ("A replaced reply", "An erased reply"):
+        last = recorded.record([user("Name a fish", id="m1"), assistant(reply)])[-1]
+    recorded.delete_message(last.id)
     bob.conversations.open("ticket-42").update(memory_enabled=False).append([user("Another caller's words")])
     bob.disable_memory()
     Tokens(memory).issue("alice")
