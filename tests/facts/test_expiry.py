@@ -34,6 +34,14 @@ def test_lists_searches_and_briefings_filter_by_metadata(alice):
     assert len({ops, *alice.facts.list()}) == 4
 
 
+def test_changing_a_results_metadata_changes_no_fact(local):
+    facts = local().caller("alice").facts
+    facts.add("Deploys on Fridays", metadata={"teams": ["ops"]})
+    for [fact] in (facts.list(), facts.search("deploys"), facts.add("Deploys on Fridays too").similar):
+        fact.metadata["teams"].append("web")
+    assert facts.list()[0].metadata == {"teams": ["ops"]}
+
+
 @pytest.mark.parametrize(
     "given",
     [

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import builtins
 import contextlib
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from keepmind._util.checks import check_count, check_id, check_query
@@ -47,7 +48,7 @@ class LocalFacts:
             _link(ledger, change.fact.id, by)
         near = self._snapshot(caller, FactFilter(seen_from(new.project)))
         similar = matching.similar(list(near.by_id.values()), change.fact, self.runtime.encoders)
-        return Change(replace(change.fact, similar=similar), change.event)
+        return Change(replace(change.fact, similar=tuple(_copies(similar))), change.event)
 
     def revise(self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution) -> Change:
         id, by = check_id(id), fact_checks.attribution(by, caller)
@@ -73,14 +74,13 @@ class LocalFacts:
 
     def list(self, caller: str, as_of: Moment | None, wanted: FactFilter) -> builtins.list[Fact]:
         facts = self._snapshot(caller, check_filter(wanted))
-        return facts.as_of(None if as_of is None else to_micros(parse_time(as_of, "as_of", end_of_day=True)))
+        return _copies(facts.as_of(None if as_of is None else to_micros(parse_time(as_of, "as_of", end_of_day=True))))
 
     def search(self, caller: str, query: str, limit: int | None, wanted: FactFilter) -> builtins.list[Fact]:
         limit = None if limit is None else check_count(limit, "limit")
         query, facts = check_query(query), self._snapshot(caller, check_filter(wanted))
-        return (matching.search(facts.ordered, query, self.runtime.encoders) if query.strip() else facts.as_of())[
-            :limit
-        ]
+        found = matching.search(facts.ordered, query, self.runtime.encoders) if query.strip() else facts.as_of()
+        return _copies(found[:limit])
 
     def history(self, caller: str, id: str) -> builtins.list[Event]:
         with self._reader(caller) as reader:
@@ -111,6 +111,11 @@ class LocalFacts:
             if wanted.with_common:
                 return self.runtime.facts_with_common(tx, caller).within(wanted)
             return self.runtime.facts_of(tx, caller, common=self.common).within(wanted)
+
+
+def _copies(cached: Iterable[Fact]) -> list[Fact]:
+    """A program that changes a result's metadata must not change the cache."""
+    return [replace(fact, metadata=copy.deepcopy(fact.metadata)) for fact in cached]
 
 
 def _saying_who(ledger: Ledger, text: str, by: Attribution) -> str:

@@ -119,6 +119,21 @@ async def test_the_command_serves_the_named_caller_on_stdio(tmp_path, open_memor
     assert [fact.text for fact in open_memory(db).caller("alice").facts.list()] == ["喜欢喝茶"]
 
 
+async def test_the_command_works_in_a_project(db, open_memory):
+    facts = open_memory(db).caller("owner").facts
+    facts.add("Uses cargo", project="engine")
+    command = StdioServerParameters(
+        command=sys.executable,
+        args=["-m", "keepmind", "mcp", "--db", str(db), "--project", "web"],
+        env={**os.environ, "KEEPMIND_RECALL__ENCODER": "none"},
+    )
+    async with Client(command) as client:
+        await result_of(client, "remember_fact", text="Uses pnpm")
+        await result_of(client, "remember_fact", text="Is left-handed", scope="general")
+        assert "cargo" not in f"{await markdown(client)} {await result_of(client, 'search_facts')}"
+    assert [fact.project for fact in facts.list()] == ["engine", "web", None]
+
+
 def test_the_command_ends_quietly_with_its_input_and_refuses_an_unknown_channel(cli):
     ended, refused = cli("mcp"), cli("mcp", "--channel", "unknown")
     assert (ended.returncode, ended.stdout, ended.stderr) == (0, "", "")
