@@ -51,10 +51,12 @@ CARRIED = {
     **dict.fromkeys(("km_facts", "km_tombstones", "km_aliases", "km_fact_sources"), frozenset()),
     **dict.fromkeys(("km_suggestions", "km_suggestion_marks"), frozenset()),
 }
-REBUILT = {"km_vectors", "km_token_bits", "km_fact_log"}
+REBUILT = {"km_vectors", "km_token_bits", "km_statements", "km_fact_log"}
+# An export has the places of erased messages as gaps between the positions of the others.
+IMPLIED = {"km_erased"}
 OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox", "km_sync_older"}
 OF_WORK_IN_PROGRESS = {"km_learning_queue", "km_learning_leases"}
-OF_THE_SERVER = {"km_challenges", "km_tokens", "km_daily_tokens"}
+OF_THE_SERVER = {"km_challenges", "km_tokens", "km_daily_tokens", "km_receipts"}
 
 
 def columns_of(memory):
@@ -119,7 +121,8 @@ def live(caller):
 
 def test_every_table_is_carried_or_left_out_on_purpose(memory):
     assert (
-        columns_of(memory).keys() <= CARRIED.keys() | REBUILT | OF_THE_DEPLOYMENT | OF_THE_SERVER | OF_WORK_IN_PROGRESS
+        columns_of(memory).keys()
+        <= CARRIED.keys() | REBUILT | IMPLIED | OF_THE_DEPLOYMENT | OF_THE_SERVER | OF_WORK_IN_PROGRESS
     )
 
 

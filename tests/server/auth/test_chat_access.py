@@ -13,7 +13,7 @@ MESSAGE = {"role": "assistant", "content": "I promised a refund.", "timestamp": 
 OPEN = re.compile(
     r"GET /api/(health|auth/\w+|me|openapi.json|models.*|turns/x|responses/x.*)"
     r"|GET /api/conversations(/x(/(messages|items|archives|turns|usage)(/x)?)?)?"
-    r"|POST /api/(auth/verify|a2a|responses(/x/cancel)?)"
+    r"|POST /api/(auth/verify|a2a|chat/completions|responses(/x/cancel)?)"
     r"|POST /api/conversations(/x(/(turns|stop|clear|compact|archives/x/restore))?)?"
     r"|(PATCH|DELETE) /api/(conversations/x(/(messages|items)/x)?|responses/x)"
 )

@@ -21,6 +21,8 @@ BODIES = {
     ("POST", "/api/conversations/{}"): {"metadata": {"a": "b"}},
     ("PATCH", "/api/conversations/{}"): {"model": "small"},
     ("POST", "/api/conversations/{}/messages"): {"messages": [MESSAGE]},
+    ("POST", "/api/conversations/{}/record"): {"history": [MESSAGE]},
+    ("POST", "/api/conversations/{}/masked"): {"history": [MESSAGE]},
     ("POST", "/api/conversations/{}/items"): {"items": [MESSAGE]},
     ("POST", "/api/conversations/{}/turns"): {"input": "Hello"},
     ("PATCH", "/api/facts/{}"): {"text": "Changed"},
