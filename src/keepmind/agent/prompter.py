@@ -252,7 +252,7 @@ def _is_event(message: Mapping[str, Any]) -> bool:
 def _was_truncated(context: Context, reported: int) -> bool:
     """Whether the provider counted so few tokens that it must have dropped messages.
 
-    For Russian or Chinese a true count can be a third of our estimate, so the count of characters has to agree.
+    An estimate can be far too high for a tokenizer that suits the language, so the count of characters has to agree.
     """
     if not (context.estimate > 2000 and 0 < reported < context.estimate * 0.4):
         return False
