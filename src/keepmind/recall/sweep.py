@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 _PART = 25_000
 # Above this many vectors, their sign bits choose which to compare.
 _FULL_SCAN, _OVERSAMPLING = 20_000, 8
-_MOST_UNENCODED = 128
+# A large store waits for its backlog: a few more passages would be a small part of it, for a long wait.
+_SMALL, _UNENCODED_IF_SMALL, _UNENCODED_IF_LARGE = 4_096, 128, 8
 _NO_ROWS = np.zeros(0, np.int64)
 
 _P = passages.c
@@ -150,7 +151,8 @@ class Sweep:
             start + np.flatnonzero(~part.vectors.ready(slice(None))) for start, part in self._parts if part.vectors
         ]
         rows = np.concatenate([_NO_ROWS, *found])
-        return rows[np.argsort(self.numbers[rows])[-_MOST_UNENCODED:]]
+        most = _UNENCODED_IF_SMALL if len(self.numbers) <= _SMALL else _UNENCODED_IF_LARGE
+        return rows[np.argsort(self.numbers[rows])[-most:]]
 
 
 def _nearest(held: Vectors, pooled: Ints, size: int, count: int) -> tuple[Ints, Floats]:

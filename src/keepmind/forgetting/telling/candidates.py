@@ -24,7 +24,7 @@ class Candidates:
 
     Attributes:
         stating: All that have enough of the words, or an exact value.
-        echoing: All that have a distinctive word.
+        echoing: For the term of each distinctive word, all that have it.
         rare: Those of `echoing` whose word is rare.
         weights: For each wording, the weights of its words. The rarer a word is here, the more it weighs.
         nearest: The few that are nearest by words or by their vectors, each with its share of each wording.
@@ -32,7 +32,7 @@ class Candidates:
 
     def __init__(self, sweep: Sweep, subject: Subject) -> None:
         self.stating: set[int] = set()
-        self.echoing: set[int] = set()
+        self.echoing: dict[int, list[int]] = {}
         self.rare: set[int] = set()
         self.weights: dict[Wording, Weights] = {}
         shares = {wording: self._add(sweep, subject, wording) for wording in subject.wordings}
@@ -63,8 +63,7 @@ class Candidates:
         if wording.words:
             self.stating.update(sweep.numbers[held >= _least_weight(wording)].tolist())
         for word in subject.distinctive(wording) or subject.own_words(wording):
-            numbers = sweep.numbers[holders[word]].tolist()
-            self.echoing.update(numbers)
+            self.echoing[word.term] = numbers = sweep.numbers[holders[word]].tolist()
             if len(numbers) <= _RARE:
                 self.rare.update(numbers)
         return shares

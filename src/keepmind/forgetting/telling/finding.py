@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from keepmind.recall.searcher import Searcher
     from keepmind.recall.sweep import PassagePlace, Sweep
 
-_PASSAGES_AT_ONCE, _MOST_POSSIBLE = 10, 12
+_MOST_POSSIBLE = 12
+# A word is the caller's daily talk if it is in more passages than this whose writer cannot have known the fact.
+_FAMILIAR = 10
 _ANSWER_CHARS = 60
 _YES_OR_NO = re.compile(r"(?i)\W*(?:yes|yeah|yep|yup|no|nope|correct|right|i am|i do|ja|nein|oui|non|s[ií]|да|нет)\b")
 _ELSEWHERE = (0, 0)
@@ -133,11 +135,12 @@ class _Search:
         self._caller, self._subject, self._conversation = caller, subject, conversation
         self._messages: dict[str, Message] = {}
         self._verdicts: defaultdict[str, dict[Span, Verdict]] = defaultdict(dict)
+        self._spans: dict[str, list[Span]] = {}
         self._questions: dict[str, str] = {}
         self._nearest: list[_Near] = []
         self._weights: dict[Wording, likeness.Weights] = {}
         self._speakers: set[int] = set()
-        self._echoing: set[int] = set()
+        self._echoing: dict[int, list[int]] = {}
         self._rare: set[int] = set()
 
     def by_words(self, tx: Transaction, sweep: "Sweep", *, verbatim: bool = True) -> None:
@@ -175,11 +178,11 @@ class _Search:
     def _note(self, id: str, span: Span, verdict: Verdict) -> None:
         self._verdicts[id][span] = max(self._verdicts[id].get(span, verdict), verdict, key=rank)
 
-    def _judge(self, message: Message, *, echo: bool = False) -> None:
-        for span, verdict in self._subject.verdicts(message.text, message.name, echo=echo, speakers=self._speakers):
+    def _judge(self, message: Message, *, echo: bool = False, familiar: Collection[int] = ()) -> None:
+        for span, verdict in self._subject.verdicts(message.text, message.name, echo=echo, familiar=familiar):
             self._note(message.id, span, verdict)
         for text in pieces.other_texts(message):
-            for _, verdict in self._subject.verdicts(text, echo=echo):
+            for _, verdict in self._subject.verdicts(text, echo=echo, familiar=familiar):
                 self._note(message.id, _ELSEWHERE, verdict)
 
     def _judge_answer(self, tx: Transaction, message: Message) -> None:
@@ -206,15 +209,8 @@ class _Search:
         return found[0] if found else None
 
     def by_likeness(self) -> None:
-        """Score the nearest passages, a few at a time, for as long as many of them tell of it."""
-        ranked, found = self._ranked(), []
-        for start in range(0, len(ranked), _PASSAGES_AT_ONCE):
-            passages = [self._passage(place) for place in ranked[start : start + _PASSAGES_AT_ONCE]]
-            new = likeness.likenesses(self._subject, passages, self._weights, self._speakers)
-            found += new
-            if len({each.message_id for each in new if each.score >= likeness.SURE}) < _PASSAGES_AT_ONCE // 2:
-                break
-        for each, verdict in likeness.verdicts(found):
+        passages = map(self._passage, self._ranked())
+        for each, verdict in likeness.verdicts(self._subject, passages, self._weights, self._speakers):
             for span in each.spans:
                 self._note(each.message_id, span, verdict)
 
@@ -226,13 +222,13 @@ class _Search:
             texts = [self._text_at(each.place) for each in nearest if each.bits is None]
             new = iter(meaning.token_bits(texts))
             rough = meaning.rough_scores([each.bits or next(new) for each in nearest])
-        scores = [
-            max(
-                share + 2 * (rough[wording][at] if wording in rough else share / 2) for wording, share in shares.items()
-            )
-            for at, (_, shares, _) in enumerate(nearest)
-        ]
-        return [nearest[at].place for at in sorted(range(len(nearest)), key=lambda at: -scores[at])]
+
+        def score(at: int, wording: Wording) -> float:
+            share, for_words = nearest[at].shares[wording], likeness.weight_of_words(wording)
+            return for_words * share + (1 - for_words) * rough[wording][at] if wording in rough else share
+
+        order = sorted(range(len(nearest)), key=lambda at: -max(score(at, each) for each in self._subject.wordings))
+        return [nearest[at].place for at in order]
 
     def _text_at(self, place: "PassagePlace") -> str:
         message = self._messages[place.message_id]
@@ -240,10 +236,11 @@ class _Search:
 
     def _passage(self, place: "PassagePlace") -> likeness.Passage:
         message, lead = self._messages[place.message_id], self._questions.get(place.message_id, "")
-        spans = (span for span in pieces.clause_spans(message.text) if span[0] < place.end and span[1] > place.start)
-        return likeness.Passage(
-            message.id, {span: Sentence(message.text[slice(*span)], message.name, lead) for span in spans}
-        )
+        if message.id not in self._spans:
+            self._spans[message.id] = pieces.clause_spans(message.text)
+        spans = (span for span in self._spans[message.id] if span[0] < place.end and span[1] > place.start)
+        sentences = {span: Sentence(message.text[slice(*span)], message.name, lead) for span in spans}
+        return likeness.Passage(message.id, message.role != "user" and not message.name, sentences)
 
     def echoes(self, tx: Transaction, shown_to: Collection[str], linked: Collection[str], saved_at: int | None) -> None:
         """Judge again what was written by someone who knew the fact."""
@@ -255,26 +252,40 @@ class _Search:
         ):
             first_told[conversation_id] = min(first_told.get(conversation_id, reading.END), position)
         knew, since = {*shown_to, *linked}, None if saved_at is None else first_id_at("msg", saved_at)
-        ids = {
-            place.message_id
-            for place in self._places(tx, self._echoing).values()
+        located = self._places(
+            tx, {number for term in self._echoing.keys() - self._speakers for number in self._echoing[term]}
+        )
+        informed = {
+            number
+            for number, place in located.items()
             if place.message_id in knew
-            or (
-                place.role in ("assistant", "tool")
-                and (
-                    place.position >= first_told.get(place.conversation_id, reading.END)
-                    or (since is not None and place.message_id >= since and place.number in self._rare)
-                )
-            )
+            or place.position >= first_told.get(place.conversation_id, reading.END)
+            or (since is not None and place.message_id >= since and number in self._rare)
         }
+        familiar = self._speakers | self._familiar(located.keys() - informed, informed)
+        replies = (located[number] for number in informed)
+        ids = {each.message_id for each in replies if each.role in ("assistant", "tool") or each.message_id in knew}
         for message in self._read(tx, ids):
-            self._judge(message, echo=True)
+            self._judge(message, echo=True, familiar=() if message.id in linked else familiar)
         for message in told:
-            question = _last_question(message.text)
-            if question and (verdict := self._verdicts[message.id].get(question)) and verdict.sure:
-                answer = self._beside(tx, message, before=False)
-                if answer and answer.role == "user" and _YES_OR_NO.match(answer.text):
-                    self._note(answer.id, pieces.clause_spans(answer.text)[0], verdict._replace(why="answer"))
+            self._judge_yes_or_no(tx, message)
+
+    def _familiar(self, unaware: set[int], informed: set[int]) -> set[int]:
+        """The distinctive words that were often used without knowing the fact, unless it rests on them."""
+        return {
+            term
+            for term, numbers in self._echoing.items()
+            if len(unaware.intersection(numbers)) > max(_FAMILIAR, len(informed.intersection(numbers)) / 4)
+            and not self._subject.rests_on(term)
+        }
+
+    def _judge_yes_or_no(self, tx: Transaction, message: Message) -> None:
+        """If the message ends by asking whether it is so, the answer tells too."""
+        question = _last_question(message.text)
+        if question and (verdict := self._verdicts[message.id].get(question)) and verdict.sure:
+            answer = self._beside(tx, message, before=False)
+            if answer and answer.role == "user" and _YES_OR_NO.match(answer.text):
+                self._note(answer.id, pieces.clause_spans(answer.text)[0], verdict._replace(why="answer"))
 
     def matches(self) -> list[Match]:
         found = []

@@ -1,9 +1,10 @@
 """Whom a sentence is about, as far as its small words show. Most of this knows only English."""
 
+import itertools
 import re
 
 from keepmind.forgetting.telling.vocabulary import KINDS_OF_OTHERS, OTHERS
-from keepmind.forgetting.telling.wording import Sentence, Wording
+from keepmind.forgetting.telling.wording import Sentence, Word, Wording
 from keepmind.recall.languages.detection import guess
 from keepmind.recall.terms import terms_of, words_of
 
@@ -20,6 +21,8 @@ _SELF = re.compile(r"\b(?:i|we|me|us|you)\b")
 _SAID_OF_SELF = re.compile(r"\bi(?:'m| am| have|'ve)?(?: an?)? (\w+)")
 _HE_OR_SHE = re.compile(r"\b(?:he|she|they|him|her|his|them)\b")
 _NAMES = re.compile(r"\b(?:called|named|(?:call|name) (?:it|him|her|them|me))\b")
+_ARTICLE_AND_NAME = re.compile(r"\b(?i:the|an?|my|his|her|their) [A-Z]")
+_A_POST = re.compile(r"(?:'m|'re| am| are| been| as) (?:an?|the) (?:[\w-]+ ){1,3}(?:at|for|with) ")
 _OWNED = re.compile(r"\b(?:my|our|your) ((?:\w+ )?\w+)")
 # A question that begins so may still take something for granted: "Can I eat this as I'm diabetic?"
 _GRANTED = re.compile(r"\b(?:my|our|your|i'm|i am|i've|we're|you're|since|because|as an?|given|that i)\b")
@@ -27,14 +30,16 @@ _ASKS = re.compile(
     r"\W*(?:who|what|when|where|which|why|how|is|are|was|were|do|does|did|can|could|should|will|would|any)\b"
 )
 _THE_USER = re.compile(r"(?i)(?:the )?user('s|’s)? ")
+_FIRST_WORD = re.compile(r"\w+('s|’s)? (?!is \d|is [A-Z\d]{2})")
 _HAS_A_SUBJECT = re.compile(r"(?i)(?:i|my|we|our|the|an?|he|she|his|her|they|their|it|this|that)\b")
 _A_THING_IS = re.compile(r"(?!Is |Has |Was )(?:\w*[^\Ws]|\w+ss|\w+['’]s) (?:\w+ ){0,2}(?:is|are|was) ")
 _FIRST_PERSON = {"is": "am", "has": "have", "was": "was", "does": "do", "goes": "go"}
 
 
-def in_first_person(fact: str) -> str:
+def in_first_person(wording: Wording) -> str:
     """Return the fact as its person would say it. An encoder finds "Is a nurse" as near to any talk of nurses."""
-    if named := _THE_USER.match(fact):
+    fact = wording.text
+    if named := _THE_USER.match(fact) or (wording.person and _FIRST_WORD.match(fact)):
         fact = fact[named.end() :]
         if named[1]:
             return f"My {fact}"
@@ -67,6 +72,14 @@ def leads_to_something_owned(before: list[str]) -> bool:
     return bool(before) and before[-1].casefold() in ("my", "your")
 
 
+def names_a_thing(sentence: Sentence, name: Word, wording: Wording) -> bool:
+    """Tell whether the name only says which thing is meant, as in "the Dublin office" or "my Bosch drill"."""
+    if name.written.isupper() or _ARTICLE_AND_NAME.search(wording.text):
+        return False
+    before = [first.casefold() for first, word in itertools.pairwise(["", *sentence.words]) if word == name.written]
+    return bool(before) and all(word in ("the", "my", "our", "your") for word in before)
+
+
 def is_turned_round(after: list[str]) -> bool:
     """Tell whether the words go on as in "Oslo is where I live"."""
     return bool(_TURNED_ROUND.match(" ".join(after).casefold()))
@@ -78,6 +91,18 @@ def only_asks(sentence: Sentence) -> bool:
     return text.endswith("?") and bool(_ASKS.match(text)) and not _GRANTED.search(text) and " you " not in text
 
 
+def only_addresses(sentence: Sentence, name: Word) -> bool:
+    """Tell whether the name is only said to its owner: "Hi Alice, here it is"."""
+    spelling = re.escape(name.spelling)
+    addresses = re.findall(rf"(?:^|, |\b(?:Hi|Hello|Hey|Dear|Thanks|Sure) ){spelling}(?=[,!.?:]|$)", sentence.text)
+    return len(addresses) == sentence.text.count(name.spelling) > 0
+
+
+def holds_a_post(sentence: Sentence) -> bool:
+    """Tell whether it is like "I'm a designer at Acme"."""
+    return bool(_A_POST.search(sentence.folded))
+
+
 def gives_a_name(sentence: Sentence) -> bool:
     """Tell whether it is like "We call it Atlas"."""
     return bool(_NAMES.search(sentence.folded))
@@ -85,6 +110,8 @@ def gives_a_name(sentence: Sentence) -> bool:
 
 def is_of_someone_else(sentence: Sentence, wording: Wording) -> bool:
     """Tell whether it is of a relative, friend or pet and the wording is not, or the other way round."""
+    if wording.person and wording.person.is_in(sentence):
+        return False
     if sentence.terms.isdisjoint(OTHERS):
         if not (wording.words and wording.words[0].term in OTHERS):
             return False

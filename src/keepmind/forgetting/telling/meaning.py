@@ -14,6 +14,9 @@ from keepmind.recall.ranking.late import late_interaction
 
 logger = logging.getLogger("keepmind")
 
+# "I live in Lisbon" tells of "Alice lives in Lisbon" only if the speaker, who has no name, is Alice.
+_MAYBE_ANOTHER = 0.25
+
 
 class Nearness(NamedTuple):
     """How near one sentence is to one wording.
@@ -81,14 +84,18 @@ class Meaning:
         distinct = list(dict.fromkeys(texts))
         encodings = dict(zip(distinct, _encode(self.encoder, distinct), strict=True))
         return [
-            {
-                wording: self._nearness(fact.written if wording.names_speaker(sentence) else fact.spoken, encoding)
-                for wording, fact in self.wordings.items()
-            }
+            {wording: self._as_said(wording, sentence, encoding) for wording in self.wordings}
             if (encoding := encodings[text])
             else {}
             for sentence, text in zip(sentences, texts, strict=True)
         ]
+
+    def _as_said(self, wording: Wording, sentence: Sentence, encoding: Encoding) -> Nearness:
+        written, spoken = self.wordings[wording]
+        if wording.names_speaker(sentence) or (wording.person and (sentence.speaker or wording.person.is_in(sentence))):
+            return self._nearness(written, encoding)
+        nearness = self._nearness(spoken, encoding)
+        return nearness._replace(pooled=nearness.pooled - _MAYBE_ANOTHER) if wording.person else nearness
 
     def _as_read(self, sentence: Sentence) -> str:
         is_named = any(wording.names_speaker(sentence) for wording in self.wordings)
@@ -102,7 +109,7 @@ class Meaning:
 
 def of(wordings: list[Wording], encoder: Encoder) -> Meaning | None:
     """Encode the wordings. Returns `None` if the encoder can read none of them."""
-    encodings = _encode(encoder, [text for each in wordings for text in (each.text, in_first_person(each.text))])
+    encodings = _encode(encoder, [text for each in wordings for text in (each.text, in_first_person(each))])
     encoded = {
         wording: EncodedWording(written, spoken or written)
         for wording, written, spoken in zip(wordings, encodings[::2], encodings[1::2], strict=True)

@@ -20,7 +20,8 @@ SURE_SHARE, POSSIBLE_SHARE = 0.75, 0.4
 """How much of a wording's weight a sentence must hold."""
 # A field of a tool's data with more terms than this is prose, in which a name may stand for any reason.
 _FIELD_TERMS = 6
-# A fact with more special words than this is a story, and no one of them gives it away unless it is a name.
+# A fact with more special words than this is a story, and no one of them gives it away unless it is a name
+# or a technical word.
 _FEW_SPECIAL = 3
 _TRAIT_SHARE = 0.2
 
@@ -48,6 +49,7 @@ class Subject:
         self.texts = list(dict.fromkeys(text for text in texts if text.strip()))
         self.wordings = [Wording(text) for text in self.texts]
         self._kept_texts = kept
+        self._kept_wordings: dict[str, Wording] = {}
         self.meaning: Meaning | None = None
         if encoder and self.wordings:
             # Imported here because it needs NumPy.
@@ -73,25 +75,25 @@ class Subject:
         return [span for span, verdict in self.verdicts(text, echo=echo) if verdict.sure]
 
     def verdicts(
-        self, text: str, speaker: str | None = None, *, echo: bool = False, speakers: Collection[int] = ()
+        self, text: str, speaker: str | None = None, *, echo: bool = False, familiar: Collection[int] = ()
     ) -> Iterator[tuple[Span, Verdict]]:
         """Yield the sentences that surely or possibly tell of it.
 
-        `speakers` has the terms of the names of those who talk. To call one by name is no echo of a fact about them.
+        `familiar` has the terms that are no echo on their own, such as the names of those who talk.
         """
         is_data = pieces.is_json(text)
         for (start, end), key in pieces.field_spans(text) if is_data else ((s, "") for s in pieces.clause_spans(text)):
             sentence = Sentence(text[start:end], speaker, key.replace("_", " "))
             bare = is_data and (len(sentence.terms) <= _FIELD_TERMS or "://" in sentence.text)
-            if verdict := self.judge(sentence, echo=echo or bare, speakers=speakers):
+            if verdict := self.judge(sentence, echo=echo or bare, familiar=familiar):
                 yield (start, end), verdict
 
-    def judge(self, sentence: Sentence, *, echo: bool = False, speakers: Collection[int] = ()) -> Verdict | None:
+    def judge(self, sentence: Sentence, *, echo: bool = False, familiar: Collection[int] = ()) -> Verdict | None:
         """Return what the sentence's values and words say, or `None` if they do not point to the subject."""
-        found = (self._judge(each, sentence, echo, speakers) for each in self.wordings)
+        found = (self._judge(each, sentence, echo, familiar) for each in self.wordings)
         return max(filter(None, found), default=None, key=rank)
 
-    def _judge(self, wording: Wording, sentence: Sentence, echo: bool, speakers: Collection[int]) -> Verdict | None:
+    def _judge(self, wording: Wording, sentence: Sentence, echo: bool, familiar: Collection[int]) -> Verdict | None:
         if any(value.is_in(sentence.folded) and value.bare not in self._kept_values for value in wording.values):
             return Verdict(True, "value", 1.0)
         if not wording.words:
@@ -100,10 +102,12 @@ class Subject:
             return None
         held = wording.held_by(sentence)
         share = wording.share(held)
+        if not echo and share < _TRAIT_SHARE:
+            return None
         if not self.tells_of_kept(wording, sentence):
             if _states(wording, sentence, held) and not grammar.is_of_someone_else(sentence, wording):
                 return Verdict(True, "words", share)
-            if echo and self._echoes(wording, sentence, speakers):
+            if echo and self._echoes(wording, sentence, familiar):
                 return Verdict(True, "echo", share)
         return Verdict(False, "words", share) if share >= POSSIBLE_SHARE else None
 
@@ -111,17 +115,27 @@ class Subject:
         """Return the words that give a wording away even alone. If there are none, it takes two of the others."""
         own = self.own_words(wording)
         special = [word for word in own if word.weight == SPECIAL_WEIGHT]
-        if len(special) > _FEW_SPECIAL:
-            return [word for word in special if word.is_name]
-        return special or (own if len(own) == 1 and not wording.values else [])
+        if sum(word.weight == SPECIAL_WEIGHT for word in wording.words) > _FEW_SPECIAL:
+            return [word for word in special if word.is_name or word.is_technical]
+        return special or (own if len(own) == 1 and not (wording.values or wording.is_long) else [])
+
+    def rests_on(self, term: int) -> bool:
+        """Tell whether the term is a wording's only word of its own, or a name of one word."""
+        for wording in self.wordings:
+            joined = {part for name in wording.names if name.next_name for part in (name.written, name.next_name)}
+            names = [name.term for name in wording.names if name.written not in joined]
+            if term in names or [word.term for word in self.own_words(wording)] == [term]:
+                return True
+        return False
 
     def own_words(self, wording: Wording) -> list[Word]:
         """Return the words that are neither everyday words nor dates, and that no kept fact has."""
         telling = (word for word in wording.words if word.weight > EVERYDAY_WEIGHT and word.term not in CALENDAR)
         return [word for word in telling if word.term not in self._kept_terms]
 
-    def _echoes(self, wording: Wording, sentence: Sentence, speakers: Collection[int]) -> bool:
-        if any(word.is_named_in(sentence) for word in self.distinctive(wording) if word.term not in speakers):
+    def _echoes(self, wording: Wording, sentence: Sentence, familiar: Collection[int]) -> bool:
+        named = [word for word in self.distinctive(wording) if word.term not in familiar and word.is_named_in(sentence)]
+        if any(word != wording.person or not grammar.only_addresses(sentence, word) for word in named):
             return True
         said = [word for word in self.own_words(wording) if word.is_in(sentence)]
         return len(said) > 1 and not wording.values and wording.share(wording.held_by(sentence)) >= 0.5
@@ -134,7 +148,7 @@ class Subject:
             return False
         for text, kept_terms in self._kept:
             if terms <= kept_terms:
-                kept = Wording(text)
+                kept = self._kept_wordings.get(text) or self._kept_wordings.setdefault(text, Wording(text))
                 also = kept.held_by(sentence)
                 if (kept.share(also), len(also)) > (wording.share(held), len(held)):
                     return True
@@ -195,6 +209,8 @@ def _only_says(sentence: Sentence, wording: Wording, said: list[Word]) -> bool:
 def _says_of_someone(sentence: Sentence, wording: Wording, word: Word) -> bool:
     """For a wording with one telling word, which must stand as it does there: "moved to Lisbon", "you're diabetic"."""
     if word.is_common and not (word.is_name or word.is_named_in(sentence) or sentence.text.islower()):
+        return False
+    if word.is_name and grammar.names_a_thing(sentence, word, wording):
         return False
     others = {term for each in wording.words if each is not word for term in each.terms}
     if others & sentence.lead_terms:

@@ -89,6 +89,13 @@ _ALIKE = """
 """
 ALIKE = {term: terms for line in _ALIKE.strip().splitlines() for terms in [frozenset(terms_of(line))] for term in terms}
 
+# People mention places and firms for many reasons. With one of these words, it is where they live or work.
+_TIES = {
+    "live": "home house flat apartment room rent local address neighborhood neighbourhood resident citizen",
+    "work": "boss salary wage colleague coworker team office shift career position role intern staff payroll",
+}
+TIES = {terms_of(verb)[0]: frozenset(terms_of(words)) for verb, words in _TIES.items()}
+
 # These only introduce a name: "My son Max" says all of "Son is called Max".
 NAMING = frozenset(terms_of("called named user user's"))
 

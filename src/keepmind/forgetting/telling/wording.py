@@ -8,7 +8,7 @@ from typing import NamedTuple
 from keepmind.facts.wording import EVERYDAY, GERMAN, telling_terms
 from keepmind.forgetting.telling.exact_values import values_in
 from keepmind.forgetting.telling.pieces import unescaped
-from keepmind.forgetting.telling.vocabulary import ALIKE, CALENDAR, NAMING, ORDINARY
+from keepmind.forgetting.telling.vocabulary import ALIKE, CALENDAR, NAMING, ORDINARY, OTHERS
 from keepmind.recall.languages.detection import LANGUAGES, guess, is_plainly_english
 from keepmind.recall.languages.stop_words import BY_LANGUAGE
 from keepmind.recall.sentences import sentence_spans
@@ -16,7 +16,8 @@ from keepmind.recall.terms import WORD, stem_terms, terms_of, terms_of_word, wor
 
 # How much a word gives away.
 EVERYDAY_WEIGHT, ORDINARY_WEIGHT, SPECIAL_WEIGHT = 0.3, 0.6, 1.0
-_LONG = 6
+_LONG, _TECHNICAL_LETTERS = 6, 9
+_DERIVED = re.compile(r"(?:-.*|ing|ed|ly|ful|ive|ment|ness|ship|[ae]nce|ation|it(?:y|ie)|ous|able|ate|[ae]nt|er|al)s?$")
 _POSSESSIVE = re.compile(r"'s$")
 # What begins a fact and is in no message: "the user" in scripts without spaces, and "is" or "has" in other languages.
 _PREAMBLE = re.compile("^(?:用户|用戶|ユーザー[はの]?|Hat |Ist |Est |Es )(?=.)")
@@ -71,6 +72,11 @@ class Word(NamedTuple):
         """Whether it has many uses, whatever it stands for here."""
         return self.term in ORDINARY or self.term in EVERYDAY
 
+    @property
+    def is_technical(self) -> bool:
+        """Whether it looks like "sertraline": long, and not made from a shorter English word."""
+        return len(self.written) >= _TECHNICAL_LETTERS and not _DERIVED.search(self.written)
+
     def is_in(self, sentence: Sentence) -> bool:
         return not self.terms.isdisjoint(sentence.forms)
 
@@ -82,7 +88,7 @@ class Word(NamedTuple):
         if self.next_name and self.next_name not in words:
             # "San Francisco" does not name San Diego, nor "New plans" New York.
             following = (after for word, after in itertools.pairwise(words) if word == self.written)
-            if self.is_common or any(after.istitle() for after in following):
+            if self.is_common or self.written not in words or any(after.istitle() for after in following):
                 return False
         if not self.is_common:
             return True
@@ -105,6 +111,7 @@ class Wording:
         words: Its words, without those that any sentence has.
         values: Its exact values.
         names: Those of its words that are names.
+        person: The name that it begins with, as in "Alice lives in Lisbon". That may be the user's, or anyone's.
         numbers: Those that are whole numbers.
     """
 
@@ -115,6 +122,7 @@ class Wording:
         self.weight = sum(word.weight for word in self.words)
         self.terms = frozenset(term for word in self.words for term in word.terms)
         self.names = [word for word in self.words if word.is_name]
+        self.person = next((word for word in self.words[:1] if _is_person(word, text)), None)
         self.numbers = [word for word in self.words if word.written.isdecimal()]
 
     def has_other_number_than(self, sentence: Sentence) -> bool:
@@ -128,6 +136,8 @@ class Wording:
     def is_only_spelt_like(self, name: Word, sentence: Sentence) -> bool:
         """Tell whether the name is an ordinary word there: "I hope my wife agrees", but not "My wife hope agrees"."""
         if not (name.is_common and name.is_in(sentence)) or name.is_named_in(sentence) or sentence.text.islower():
+            return False
+        if name.written in sentence.words[1:]:
             return False
         pairs = (f"{word} {name.written}".casefold() for word in words_of(self.text) if word != "the")
         return name.term not in sentence.speaker_terms and not any(pair in sentence.folded for pair in pairs)
@@ -149,6 +159,17 @@ class Wording:
     def share(self, words: list[Word]) -> float:
         """Return how much of the wording these words are, from 0 to 1."""
         return sum(word.weight for word in words) / self.weight if words else 0.0
+
+
+def _is_person(first: Word, text: str) -> bool:
+    name, verb, more = [*words_of(text), "", "", ""][:3]
+    if _POSSESSIVE.sub("", name) != first.written or not name[0].isupper() or first.is_common or first.term in OTHERS:
+        return False
+    if name != first.written or verb in ("is", "was", "has", "had"):
+        return True
+    # A fact may begin with its verb: "Adores dogs and cats". Then only a well-known verb can follow a name.
+    is_sure = not _is_verb(name) or not EVERYDAY.isdisjoint(terms_of(verb))
+    return bool(more) and verb.islower() and _is_verb(verb) and is_sure
 
 
 def _words_in(text: str) -> list[Word]:
