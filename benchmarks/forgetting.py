@@ -10,6 +10,7 @@ import re
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import mean, median
@@ -18,9 +19,9 @@ from typing import NamedTuple
 from benchmarks import datasets
 from benchmarks.corpus import CALLER, Corpus
 from benchmarks.recall_quality import load
-from keepmind import Memory, Settings
+from keepmind import Caller, Memory, Settings
 
-CASES = Path(__file__).parent.parent / "tests" / "forgetting" / "telling" / "cases.json"
+CASES = sorted((Path(__file__).parent / "forgetting_cases").glob("*.json"))
 WITHHELD, LISTED, MEAN_OTHERS, MOST_OTHERS, TIMES_RECALL = 0.75, 0.90, 0.6, 12, 20
 LARGE_STORE, TIMED_FACTS = 100_000, 100
 
@@ -39,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 def observations(data: Path) -> dict[str, list[Observation]]:
-    """Every fourth observation of each sample."""
+    """Every fourth observation of each sample. The thresholds were chosen on other ones."""
     found = {}
     for sample in json.loads((data / "locomo" / "locomo10.json").read_text(encoding="utf-8")):
         every = [each for part in sample["observation"].values() for said in part.values() for each in said]
@@ -68,22 +69,34 @@ def forget_observations(memory: Memory, data: Path) -> Iterator[Outcome]:
             yield Outcome(bool(sources & gone), bool(sources & (gone | told | possible)), len(told - sources))
 
 
-def forget_cases(memory: Memory, path: Path) -> tuple[int, int, int]:
-    """Return how many cases there are, how many telling messages went, and how many innocent ones stayed."""
-    cases, gone, kept = json.loads(path.read_text(encoding="utf-8")), 0, 0
-    for number, case in enumerate(cases):
-        caller, role = memory.caller(f"{path.stem}-{number}"), case.get("role", "user")
-        message = {"role": role, "tool_call_id": "call"} if role == "tool" else {"role": role}
-        tells, innocent = (
-            caller.conversations.open().append({**message, "content": case[key]})[0] for key in ("tells", "innocent")
+def forget_case(caller: Caller, case: dict[str, str], keys: tuple[str, ...]) -> tuple[str, list[str]]:
+    """Store these of the case's messages and forget its fact. Returns the next prompts, and what was listed."""
+    role, chats = case.get("role", "user"), [caller.conversations.open() for _ in keys]
+    for chat, key in zip(chats, keys, strict=True):
+        call = {"id": "call", "type": "function", "function": {"name": "look_up", "arguments": "{}"}}
+        before = [{"role": "user", "content": "Hello"}] if role in ("assistant", "tool") else []
+        before += [{"role": "assistant", "tool_calls": [call]}] if role == "tool" else []
+        chat.append(
+            [*before, {"role": role, "content": case[key]} | ({"tool_call_id": "call"} if role == "tool" else {})]
         )
-        preview = caller.facts.preview_forget(caller.facts.add(case["fact"]).id)
-        told = {each.message_id for each in preview.told}
-        # A system message is only ever offered to the person.
-        offered = {each.message_id for each in preview.possible if role == "system"}
-        gone += tells.id in told | offered
-        kept += innocent.id not in told
-    return len(cases), gone, kept
+    fact = caller.facts.add(case["fact"])
+    preview = caller.facts.preview_forget(fact.id)
+    caller.facts.forget(fact.id)
+    prompts = "\n".join(str(each["content"]) for chat in chats for each in chat.context().messages)
+    return prompts, [each.message.text for each in (*preview.told, *preview.possible)]
+
+
+def forget_cases(memory: Memory, path: Path) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for number, case in enumerate(json.loads(path.read_text(encoding="utf-8"))):
+        prompts, listed = forget_case(memory.caller(f"{path.stem}-{number}"), case, ("tells", "innocent"))
+        alone, _ = forget_case(memory.caller(f"{path.stem}-{number}-alone"), case, ("innocent",))
+        counts["cases"] += 1
+        counts["gone"] += case.get("must_go", case["tells"]) not in prompts
+        counts["told or possible"] += case["tells"] in listed
+        counts["innocent kept"] += case["innocent"] in prompts
+        counts["kept when it is the only message"] += case["innocent"] in alone
+    return counts
 
 
 def time_previews(db: str, data: Path) -> tuple[float, float]:
@@ -107,7 +120,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds locomo/ and beam/")
     parser.add_argument("--encoder", action="append", help="default: the default encoder, and then none")
-    parser.add_argument("--cases", type=Path, action="append", default=[CASES], help="another file of short cases")
+    parser.add_argument("--cases", type=Path, action="append", default=CASES, help="another file of short cases")
     parser.add_argument("--large", metavar="DB", help="also time previews in this store, which is filled if it is new")
     options = parser.parse_args()
     missed = False
@@ -124,8 +137,8 @@ def main() -> None:
         print(f"  the source is withheld      {withheld:.3f}  (target {WITHHELD:.2f})")
         print(f"  it is told or possible      {listed:.3f}  (target {LISTED:.2f})")
         print(f"  other messages: mean; most  {others:.2f}; {most}  (target {MEAN_OTHERS}; {MOST_OTHERS})")
-        for path, (count, gone, kept) in cases.items():
-            print(f"  {path.name}, of {count}: {gone} gone; {kept} innocent messages kept", flush=True)
+        for path, counts in cases.items():
+            print(f"  {path.name}:", "; ".join(f"{count} {name}" for name, count in counts.items()), flush=True)
         met = withheld >= WITHHELD and listed >= LISTED and others <= MEAN_OTHERS and most <= MOST_OTHERS
         missed |= encoder != "none" and not met
     if options.large:
