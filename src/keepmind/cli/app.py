@@ -1,6 +1,5 @@
 """The `keepmind` program: its commands, and how errors become exit codes."""
 
-import io
 import json
 import logging
 import os
@@ -26,7 +25,7 @@ from keepmind.cli import (
     transfer,
 )
 from keepmind.cli.invocation import with_common_options
-from keepmind.cli.output import one_line
+from keepmind.cli.output import one_line, prepare_streams
 from keepmind.errors import InvalidInput, KeepmindError
 
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -81,9 +80,7 @@ def _root(
 
 def main() -> NoReturn:
     """Run the command on the command line, and exit with its status. An error is printed as one line."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A terminal that cannot show a character must not fail a command whose work is done.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    prepare_streams()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("keepmind: %(message)s"))
     logging.getLogger("keepmind").addHandler(handler)

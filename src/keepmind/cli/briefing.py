@@ -20,6 +20,7 @@ def briefing(
     explain: Annotated[bool, typer.Option("--explain", help="List the parts, and why each was chosen.")] = False,
 ) -> None:
     """Show what a model should know for a request."""
+    run.only_read()
     found = run.caller.briefing(text, max_tokens, project=project, exclude=exclude, metadata=read_metadata(metadata))
     if run.json:
         return print_json(found)

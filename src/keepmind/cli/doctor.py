@@ -17,6 +17,8 @@ def doctor(
     from keepmind.cli.health import examine
     from keepmind.settings import find_settings_file
 
+    if run.db is not None:
+        run.require_store()
     checks = examine(run.caller, run.config or find_settings_file())
     if run.json:
         print_json(checks)

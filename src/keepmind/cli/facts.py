@@ -87,6 +87,7 @@ def facts(
         raise InvalidInput("Give only one of a query, --as-of, --history, --events and --markdown.")
     if (project is not None or metadata) and (history or events or markdown):
         raise InvalidInput("--project and --metadata go with a list or a search.")
+    run.only_read()
     if markdown:
         document = run.facts.markdown()
         print_json({"markdown": document}) if run.json else say(document.rstrip("\n"))

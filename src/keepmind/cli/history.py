@@ -41,6 +41,7 @@ def recall(
     default = run.settings.timezone
     use_timezone(zone := default if timezone is None else timezone)
     period = read_time(since, "since"), read_time(until, "until", end_of_day=True)
+    run.only_read()
     hits = run.caller.recall(
         query, limit, conversation, *period, role=role, project=project, metadata=read_metadata(metadata), timezone=zone
     )
@@ -73,6 +74,7 @@ def conversations(
     """List the conversations, or read one."""
     if id is not None and project is not None:
         raise InvalidInput("--project chooses among the conversations. Leave it out to read one.")
+    run.only_read()
     if id is not None:
         return _show_messages(run, id, before, 50 if limit is None else limit)
     found = [chat.seen for chat in run.caller.conversations.list(limit=limit, project=project)]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from keepmind._util.clock import LOCAL
-from keepmind.cli.output import use_timezone
+from keepmind.cli.output import note, use_timezone
 from keepmind.errors import NotFound
 
 if TYPE_CHECKING:
@@ -43,6 +43,7 @@ class Invocation(contextlib.ExitStack):
         self.json = json
         self.default_timezone = LOCAL
         self.common = False
+        self._stand_in: str | None = None
 
     @functools.cached_property
     def settings(self) -> "Settings":
@@ -58,7 +59,7 @@ class Invocation(contextlib.ExitStack):
     def memory(self) -> "Memory":
         from keepmind.api.memory import Memory
 
-        return self.enter_context(Memory(self.db, self.settings))
+        return self.enter_context(Memory(self._stand_in or self.db, self.settings))
 
     @functools.cached_property
     def caller(self) -> "Caller":
@@ -71,12 +72,24 @@ class Invocation(contextlib.ExitStack):
 
     def require_store(self) -> None:
         """Raise `NotFound` if there is no store. Opening it would create one, and its backup would be empty."""
+        if path := self._missing_store():
+            raise NotFound(f"There is no store at {path}, so nothing was written. Name yours with --db.", param="db")
+
+    def only_read(self) -> None:
+        """Make no store. A missing one is an error if `--db` names it, and else reads as empty, as on a first run."""
+        if self.db is not None:
+            self.require_store()
+        elif path := self._missing_store():
+            # Said last, so that an error stays one line.
+            self.push(lambda failure, *_: None if failure else note(f"There is no store at {path} yet."))
+            self._stand_in = ":memory:"
+
+    def _missing_store(self) -> str | None:
         from keepmind.settings import default_database
         from keepmind.store.database import sqlite_path
 
         path = sqlite_path(default_database() if self.db is None else self.db)
-        if path and path != ":memory:" and not Path(path).expanduser().exists():
-            raise NotFound(f"There is no store at {path}, so nothing was written. Name yours with --db.", param="db")
+        return path if path and path != ":memory:" and not Path(path).expanduser().exists() else None
 
     def command(self, name: str, *arguments: str) -> str:
         """Return a command line to suggest, with the options that reach the same store and caller."""

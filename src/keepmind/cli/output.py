@@ -1,5 +1,6 @@
 """Printing. Stored text is never read as markup, and cannot send the terminal commands."""
 
+import io
 import json
 import re
 import sys
@@ -16,6 +17,15 @@ from keepmind.values import to_json
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST_TEXT = 30
 _zone: ContextVar[tzinfo | None] = ContextVar("zone", default=None)
+
+
+def prepare_streams() -> None:
+    """Use UTF-8 wherever a stream is no terminal. On Windows a pipe would get a code page that loses most scripts."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # A terminal that cannot show a character must not fail a command whose work is done.
+            errors = stream.errors if stream is sys.stdin else "backslashreplace"
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors=errors)
 
 
 def safe(text: str) -> str:

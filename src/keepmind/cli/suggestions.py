@@ -31,6 +31,7 @@ def suggestions(
         raise InvalidInput("Ids and --all go with accept or dismiss.")
     if action != "list" and (bool(ids) == every or (ids and (origin or limit or project))):
         raise InvalidInput(f"To {action}, give either ids, or --all, which the other options can narrow.")
+    run.only_read()
     if not ids:
         page = run.caller.suggestions.list(project=project)
         if page.notice:
