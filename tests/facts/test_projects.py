@@ -249,8 +249,11 @@ def test_an_import_counts_each_project_apart(alice, facts, new_db, open_memory):
     small = open_memory(new_db(), facts={"limit": 1})
     assert bring(small.caller("ann"), exported(alice)).facts == 3
     assert bring(small.caller("ben"), alice.facts.markdown(), "memory.md").facts == 3
+    assert bring(small.caller("ben"), mem0("Another"), project="web").facts == 0
+    assert [(each.text, each.project) for each in small.caller("ben").suggestions.list()] == [("Another", "web")]
+    small.caller("cy").facts.add("Another", project="web")
     with pytest.raises(LimitExceeded, match="in the project 'web'"):
-        bring(small.caller("ben"), mem0("Another"), project="web")
+        bring(small.caller("cy"), exported(alice))
 
 
 @pytest.mark.parametrize("project", ["", " ", "two\nlines", 7, ["web"], "x" * 257])

@@ -14,6 +14,7 @@ from tests.support.exports import (
     chatgpt_tree,
     claude,
     counts,
+    exported,
     fact_texts,
     json_lines,
     mem0,
@@ -201,13 +202,53 @@ def test_another_process_can_write_and_erase_during_an_import(alice, db):
     assert 0 < seen[0] < 14
 
 
-def test_a_file_past_the_fact_limit_is_refused_whole(db, open_memory):
-    alice = open_memory(db, facts={"limit": 3}).caller("alice")
+def waiting(caller):
+    return sorted(each.text for each in caller.suggestions.list() if each.origin == "import")
+
+
+def test_facts_past_the_limit_wait_as_suggestions(db, open_memory):
+    memory = open_memory(db, facts={"limit": 3})
+    alice = memory.caller("alice")
     alice.facts.add("Runs")
-    with pytest.raises(LimitExceeded, match=r"holds 1 facts.*would add 3.*facts\.limit to 4"):
-        import_files(alice, [upload([chatgpt("c1", "One", "a")]), upload(mem0("Runs", "b", "c", "d"))])
-    assert (transcripts(alice), fact_texts(alice)) == ({}, ["Runs"])
-    assert counts(bring(alice, mem0("Runs", "b", "c"))) == (0, 0, 2)
+
+    def files():
+        return [upload([chatgpt("c1", "One", "a")]), upload(mem0("Runs", "b", "c", "d")), upload("- [pinned] e\n- f")]
+
+    rehearsed, report = import_files(alice, files(), dry_run=True), import_files(alice, files())
+    assert vars(rehearsed) == vars(report) | {"dry_run": True}
+    assert (counts(report), report.suggested) == ((1, 1, 2), 3)
+    assert "wait as suggestions" in report.warnings[-1]
+    assert (sorted(fact_texts(alice)), waiting(alice)) == (["Runs", "b", "e"], ["c", "d", "f"])
+    assert waiting(memory.caller("bob")) == []
+    again = import_files(alice, files())
+    assert (counts(again), again.suggested, again.already_there, waiting(alice)) == ((0, 0, 0), 0, 7, ["c", "d", "f"])
+
+
+def test_a_dismissed_fact_stays_gone_and_a_waiting_one_takes_new_room(db, open_memory):
+    alice = open_memory(db, facts={"limit": 1}).caller("alice")
+    bring(alice, mem0("Runs", "Swims", "Rows"))
+    alice.suggestions.dismiss(next(each.id for each in alice.suggestions.list() if each.text == "Swims"))
+    for left in (["Rows"], []):
+        alice.facts.forget(alice.facts.list()[0].id)
+        bring(alice, mem0("Runs", "Swims", "Rows"))
+        assert (fact_texts(alice), waiting(alice)) == (left, [])
+
+
+def test_our_own_export_past_the_limit_is_refused_whole(db, open_memory):
+    memory = open_memory(db, facts={"limit": 2})
+    alice, bob = memory.caller("alice"), memory.caller("bob")
+    bring(alice, "- Runs\n- Swims")
+    bob.facts.add("Rows")
+    with pytest.raises(LimitExceeded, match=r"holds 1 facts.*would add 2.*facts\.limit to 3"):
+        import_files(bob, [upload([chatgpt("c1", "One", "a")]), upload(exported(alice))])
+    assert (transcripts(bob), fact_texts(bob), waiting(bob)) == ({}, ["Rows"], [])
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_an_export_made_with_memory_off_says_so(alice, bob, dry_run):
+    alice.disable_memory()
+    assert "it is off for bob here too" in bring(bob, exported(alice), dry_run=dry_run).warnings[0]
+    assert bob.memory_enabled is dry_run
 
 
 def test_no_fact_is_imported_while_memory_is_off(alice):

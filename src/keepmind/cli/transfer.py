@@ -66,6 +66,8 @@ def _show_report(report: "ImportReport") -> None:
     added = count(report.conversations, "conversation"), count(report.messages, "message"), count(report.facts, "fact")
     source = f" from {', '.join(report.formats)}" if report.formats else ""
     say(f"{'Would import' if report.dry_run else 'Imported'} {added[0]}, {added[1]} and {added[2]}{source}.")
+    if report.suggested:
+        say(f"Waiting as suggestions: {report.suggested:,}.")
     if report.already_there:
         say(f"Already there: {report.already_there:,}.")
     if report.skipped_count:

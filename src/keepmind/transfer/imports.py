@@ -51,7 +51,7 @@ def import_files(
 
     Raises:
         InvalidInput: A file is unreadable, truncated or in an unknown format, or a date is ambiguous.
-        LimitExceeded: A file is too large, or the facts would pass `facts.limit`.
+        LimitExceeded: A file is too large, or the facts of keepmind's own export would pass `facts.limit`.
         Conflict: The files hold another system's facts, and the caller's memory is off; or the caller was erased
             during the import.
 

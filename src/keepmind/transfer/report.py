@@ -38,6 +38,7 @@ class ImportReport:
         skipped_count: How many entries and files were not imported.
         skipped: The first thousand of those, each with its place and reason.
         warnings: Things to know about what was imported.
+        suggested: How many facts had no room under `facts.limit`, and now wait as suggestions.
     """
 
     dry_run: bool
@@ -49,6 +50,7 @@ class ImportReport:
     skipped_count: int
     skipped: tuple[Skipped, ...]
     warnings: tuple[str, ...]
+    suggested: int = 0
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Tally:
     conversations: int = 0
     messages: int = 0
     facts: int = 0
+    suggested: int = 0
     already_there: int = 0
     skipped_count: int = 0
     skipped: list[Skipped] = field(default_factory=list)
@@ -83,4 +86,5 @@ class Tally:
 
     def report(self, *, dry_run: bool) -> ImportReport:
         counts = self.conversations, self.messages, self.facts, self.already_there, self.skipped_count
-        return ImportReport(dry_run, tuple(sorted(self.formats)), *counts, tuple(self.skipped), tuple(self.warnings))
+        remarks = tuple(self.skipped), tuple(self.warnings)
+        return ImportReport(dry_run, tuple(sorted(self.formats)), *counts, *remarks, self.suggested)

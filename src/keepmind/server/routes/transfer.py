@@ -62,6 +62,7 @@ class Imported(Shape):
     conversations: int
     messages: int
     facts: int
+    suggested: int = Field(description="Facts that had no room, and wait as suggestions.")
     already_there: int = Field(description="Messages and facts that were not new.")
     skipped_count: int
     skipped: list[transfer.Skipped] = Field(description="The first 1,000.")

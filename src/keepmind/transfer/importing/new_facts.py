@@ -1,4 +1,4 @@
-"""Storing other systems' facts, all of them or none."""
+"""Storing other systems' facts. Those that have no room wait as suggestions."""
 
 import time
 from collections import Counter
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from keepmind import limits
 from keepmind._util.checks import check_text
-from keepmind._util.clock import to_micros
+from keepmind._util.clock import now_micros, to_micros
 from keepmind._util.projects import check_project
 from keepmind._util.secrets import refusal_of
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
@@ -16,6 +16,7 @@ from keepmind.forgetting.ledger import Ledger
 from keepmind.memory_md.markers import Marker, reference
 from keepmind.runtime import Runtime
 from keepmind.transfer import batches, marks
+from keepmind.transfer.importing.overflow import Overflow
 from keepmind.transfer.readers.fields import label_of
 from keepmind.transfer.readers.records import ReadFact
 from keepmind.transfer.report import Tally
@@ -44,6 +45,8 @@ class FactImporter:
         self._wanted: list[ReadFact] = []
         self._budget = batches.MemoryBudget("The facts")
         self._new = Counter[str | None]()
+        self._planned = Counter[str | None]()
+        self._overflow = Overflow(caller, tally, self._limit)
         self._times = Counter[int]()
 
     def gather(self, fact: ReadFact) -> None:
@@ -53,6 +56,9 @@ class FactImporter:
             project = check_project(fact.project, "Its project")
         except (InvalidInput, LimitExceeded) as error:
             self._tally.skip(fact.where, error.message)
+            return
+        if fact.format != "keepmind" and fact.expires_at and to_micros(fact.expires_at) <= now_micros():
+            self._tally.skip(fact.where, "It has expired.")
             return
         topic = label_of(fact.topic)
         is_filtered = fact.format != "keepmind" and not self._runtime.settings.facts.allow_secrets
@@ -73,7 +79,7 @@ class FactImporter:
 
         Raises:
             Conflict: The caller's memory is off.
-            LimitExceeded: The facts would pass `facts.limit`.
+            LimitExceeded: The facts of keepmind's own exports would pass `facts.limit`.
         """
         if not self._given:
             return
@@ -91,15 +97,22 @@ class FactImporter:
             forgotten, expired = reader.forgotten(), reader.unswept().union(reader.swept())
             formats = {each.format for each in self._given}
             known = {format: marks.find(tx, self._scope.key, format) for format in formats}
+            self._overflow.load(tx, formats)
         ours = {name: id for id in (*living, *forgotten, *expired) for name in (id, reference(id))}
         texts = {sameness(cached.record.fact) for cached in stored}
         held = Counter(cached.record.fact.project for cached in stored)
+        new: list[ReadFact] = []
         for fact in self._given:
             earlier = (known[fact.format].get(fact.id) or ours.get(fact.id)) if fact.id else None
             if earlier is None:
                 is_new = (said := sameness(_content(fact))) not in texts
+                if is_new and self._overflow.was_turned_down(fact):
+                    self._tally.skip(
+                        fact.where, "It waited as a suggestion, and has been dismissed or forgotten since."
+                    )
+                    continue
                 texts.add(said)
-                self._new[fact.project] += is_new
+                new += [fact] if is_new else []
                 self._tally.already_there += not is_new
                 self._wanted += [fact] if is_new or fact.id else []
             elif earlier not in living:
@@ -110,13 +123,32 @@ class FactImporter:
                 self._tally.skip(fact.where, f"It is here already as {earlier}, which reads differently and was kept.")
             else:
                 self._tally.already_there += 1
-        for project, adding in (self._new + planned).items():
+        self._planned = planned
+        self._share_room(new, held)
+
+    def _share_room(self, new: list[ReadFact], held: Counter[str | None]) -> None:
+        """Give the room to our own exports, then to what has a pin or an expiry, which a suggestion cannot keep."""
+        self._new = Counter(fact.project for fact in new if fact.format == "keepmind")
+        for project, adding in (self._new + self._planned).items():
             refuse_past_limit(self._limit, held[project], adding, project=project)
+        others = (fact for fact in new if fact.format != "keepmind")
+        waiting = set()
+        for fact in sorted(others, key=lambda fact: not (fact.pinned or fact.expires_at)):
+            if self._has_room(fact, held[fact.project] + self._new[fact.project]):
+                self._new[fact.project] += 1
+            else:
+                self._overflow.add(fact, _reason(fact))
+                waiting.add(sameness(_content(fact)))
+        self._wanted = [fact for fact in self._wanted if sameness(_content(fact)) not in waiting]
+
+    def _has_room(self, fact: ReadFact, held: int) -> bool:
+        return not self._limit or held + self._planned[fact.project] < self._limit
 
     def save(self, watch: batches.ErasureWatch, *, dry_run: bool) -> None:
         """Store the new facts, or in a dry run count them."""
         if dry_run:
             self._tally.facts += self._new.total()
+            self._overflow.report()
             return
         # Under a limit, one transaction keeps a racing writer from leaving the file half imported.
         step = max(len(self._wanted), 1) if self._limit else batches.MESSAGES
@@ -131,6 +163,12 @@ class FactImporter:
             self._tally.facts += added.total()
             if start + step < len(self._wanted):
                 time.sleep(batches.rest_after(began))
+        for facts in self._overflow.batches():
+            with self._runtime.ledger(self._caller) as ledger:
+                ledger.require_enabled()
+                watch.check(ledger.tx, self._caller)
+                self._overflow.save(ledger.tx, facts)
+        self._overflow.report()
 
     def _save(self, ledger: Ledger, fact: ReadFact) -> bool:
         """Store and mark one fact, and return whether it was new."""
@@ -139,17 +177,25 @@ class FactImporter:
             id = same[0].id
         elif marked and not ledger.records(marked.values()):
             return False
+        elif self._limit and fact.format != "keepmind" and not self._has_room(fact, ledger.count_in(fact.project)):
+            # Another writer has taken the room since the check.
+            self._overflow.add(fact, _reason(fact))
+            return False
         else:
-            reason = f"Imported from {_FORMAT_NAMES.get(fact.format, 'a memory file')}"
+            self._overflow.withdraw(ledger.tx, fact)
             at = to_micros(fact.created_at) if fact.created_at else None
             if at is not None:
                 # Facts are listed by time, so equal times are set a microsecond apart to keep the file's order.
                 self._times[at] += 1
                 at += self._times[at] - 1
-            id = ledger.save(None, _content(fact), reason=reason, actor=ledger.author, at=at).fact.id
+            id = ledger.save(None, _content(fact), reason=_reason(fact), actor=ledger.author, at=at).fact.id
         if fact.id and not marked:
             marks.add(ledger.tx, ledger.scope.key, fact.format, {fact.id: id})
         return not same
+
+
+def _reason(fact: ReadFact) -> str:
+    return f"Imported from {_FORMAT_NAMES.get(fact.format, 'a memory file')}"
 
 
 def _content(fact: ReadFact) -> Content:

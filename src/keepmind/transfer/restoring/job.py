@@ -166,6 +166,9 @@ class Restore:
             elif isinstance(row, schema.CallerRow) and self._mode == "write":
                 self._before_wipe[name] = row.before_wipe
                 self._batch.add(partial(_add_caller, name, row, self._tally))
+            elif isinstance(row, schema.CallerRow):
+                with self._database.read() as tx:
+                    _warn_of_memory_off(name, row, self._tally, tx)
         except (InvalidInput, LimitExceeded) as error:
             self._tally.skip(where, error.message)
 
@@ -206,11 +209,19 @@ class Restore:
 def _add_caller(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:
     """Create the caller. Turning memory off erases facts, so the export does that only to a caller who is new here."""
     is_new = not callers.state(tx, name).index_epoch
-    if callers.ensure(tx, name).memory_enabled and not row.memory_enabled:
-        if is_new:
-            callers.set_memory_enabled(tx, name, False)
-        else:
-            tally.warn(f"Memory is off in the export. It stays on for {name} here, as turning it off erases facts.")
+    _warn_of_memory_off(name, row, tally, tx)
+    if callers.ensure(tx, name).memory_enabled and not row.memory_enabled and is_new:
+        callers.set_memory_enabled(tx, name, False)
+
+
+def _warn_of_memory_off(name: str, row: schema.CallerRow, tally: Tally, tx: Transaction) -> None:
+    here = callers.state(tx, name)
+    if row.memory_enabled or not here.memory_enabled:
+        return
+    if here.index_epoch:
+        tally.warn(f"Memory is off in the export. It stays on for {name} here, as turning it off erases facts.")
+    else:
+        tally.warn(f"Memory is off in the export, so it is off for {name} here too. `keepmind memory on` turns it on.")
 
 
 def _add_marks(name: str, row: schema.MarksRow, tx: Transaction) -> None:
