@@ -14,7 +14,7 @@ _MARKER = re.compile(r"<!--\s*km:([a-z]*)\s*(?:-->|-{0,2}>?\Z)")
 _BASE = re.compile(r"<!--\s*keepmind:([a-z-]+)")
 _BULLET = re.compile(r"([-*+•◦▪–]|\d{1,3}[.)])(\s+|$)|[•◦▪]")
 _HEADING = re.compile(r"(#{1,6})(?:\s+(.*)|$)|(#{2,6})([^#\s].*)")
-_BOLD_LINE = re.compile(r"(\*\*|__)([^*_]{1,100}?):?\1:?")
+_BOLD_LINE = re.compile(r"(\*\*|__)([^*_]{1,100}?)[:：]?\1[:：]?")
 _FENCE = re.compile(r"(`{3,})[^`]*|(~{3,}).*")
 _RULE = re.compile(r"[-*_=][-*_= ]{2,}")
 _TABLE_RULE = re.compile(r"[|: ]*-[-|: ]*")
@@ -26,6 +26,7 @@ _NEEDS_ESCAPE = re.compile(
     r"&(?=#\d+;)|<(?=br>|!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]|\A\[(?=(?i:pinned|project)\])"
 )
 _STOPS = tuple(".!?。！？")
+_COLONS = (":", "：")
 _LABEL_LEVEL = 7
 _MAX_PARENTS = 16
 
@@ -239,7 +240,7 @@ class _Scanner:
             if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
                 break
         last = self.blocks[-1] if self.blocks and self.blocks[-1].kind != "heading" else None
-        if last and (indent > last.depth or last.parts[-1].endswith(":")):
+        if last and (indent > last.depth or last.parts[-1].endswith(_COLONS)):
             last.code += code
         else:
             self.blocks.append(_Block("prose", [""], number, indent, code=code))
@@ -288,7 +289,7 @@ def _is_title(block: _Block, rest: list[_Block], *, first: bool) -> bool:
         return block.depth == 1 and (named or above_another or (bool(sections) and 1 not in sections))
     if not rest or not _is_label(block.text):
         return False
-    if first and rest[0].kind != "prose" and not block.text.endswith(":"):
+    if first and rest[0].kind != "prose" and not block.text.endswith(_COLONS):
         return True
     return named and len(block.text.split()) <= 5 and (first or rest[0].kind != "prose")
 
@@ -314,7 +315,15 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
         next_bullet = following if following and following.kind == "bullet" else None
         text = block.text
         plain = not block.marker and not block.code
-        if block.kind == "prose" and plain and next_bullet and text.endswith(":") and _is_label(text):
+        # Above code or JSON, such a line introduces it, and is no topic.
+        above_words = following and following.kind == "prose" and following.text[:1] not in ("", "{")
+        if (
+            block.kind == "prose"
+            and plain
+            and (next_bullet or above_words)
+            and text.endswith(_COLONS)
+            and _is_label(text)
+        ):
             block = _Block("heading", [text[:-1].strip()], block.line, _LABEL_LEVEL + 1)
         if block.kind == "heading":
             headings = [above for above in headings if above.depth < block.depth]
@@ -327,8 +336,8 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
             text = text[len(PINNED) :].lstrip()
         context = [] if block.marker else [parent.text for parent in parents]
         if block.kind == "bullet" and len(parents) < _MAX_PARENTS and text:
-            parents.append(_Block("bullet", [text.rstrip(":. ")[:200]], block.line, block.depth))
-            only_a_label = text.endswith(":") or len(text.split()) <= 2
+            parents.append(_Block("bullet", [text.rstrip(":：. ")[:200]], block.line, block.depth))
+            only_a_label = text.rstrip("*_").endswith(_COLONS) or len(text.split()) <= 2
             has_new_child = next_bullet and next_bullet.depth >= block.depth + 2 and not next_bullet.marker
             if plain and only_a_label and has_new_child:
                 continue
