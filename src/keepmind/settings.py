@@ -128,6 +128,22 @@ class AgentSettings(_Section):
     name_conversations: bool = Field(default=True, description="Let the model name a conversation that has no name.")
 
 
+class CodingSettings(_Section):
+    """`coding`: what is kept of coding agents' sessions."""
+
+    exclude: list[str] = Field(
+        default=[], description="Folders of which nothing is kept, with their subfolders and worktrees."
+    )
+
+    @field_validator("exclude")
+    @classmethod
+    def _whole_paths(cls, folders: list[str]) -> list[str]:
+        for folder in folders:
+            if "\0" in folder or "*" in folder or not (folder.startswith("~/") or Path(folder).is_absolute()):
+                raise ValueError(f"{folder!r:.60} is not a folder's whole path. Write it like ~/work/client")
+        return folders
+
+
 class McpServerSettings(_Section):
     """An entry of `tools.mcp`: one MCP server, with either a `command` or a `url`."""
 
@@ -245,6 +261,7 @@ class Settings(BaseSettings):
     model: ModelSettings = ModelSettings()
     models: dict[str, ModelSettings] = Field(default={}, description="Further models that a conversation may choose.")
     agent: AgentSettings = AgentSettings()
+    coding: CodingSettings = CodingSettings()
     tools: ToolSettings = ToolSettings()
     sync: SyncSettings = SyncSettings()
     server: ServerSettings = ServerSettings()

@@ -11,6 +11,10 @@ _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 _SAMPLE_BYTES = 512
 
 
+class Truncated(InvalidInput):
+    """A file ends in the middle of something, as one does that is still being written."""
+
+
 class TextReader:
     """Reads a stream of bytes as text, with `\\n` for every line end and no byte-order mark.
 
@@ -44,7 +48,7 @@ class TextReader:
                 # Decode what comes before the bad byte, to count its lines.
                 self._advance(self._decoder.decode(data[: error.start - len(error.object)]), final=True)
                 advice = "Save it as UTF-8." if data else "It is truncated, or was not saved as UTF-8."
-                raise InvalidInput(
+                raise (InvalidInput if data else Truncated)(
                     f"{self._source} has a byte that is not text at line {self._line}, column {self._column} "
                     f"(0x{error.object[error.start]:02x}). {advice}"
                 ) from None

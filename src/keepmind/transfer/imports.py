@@ -1,20 +1,25 @@
 """Importing files: one pass checks them, so that a refusal stores nothing, and a second stores them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from os import PathLike
 from typing import Literal
 
+from keepmind import limits
+from keepmind._util.checks import OWNER
 from keepmind._util.projects import check_project
 from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.errors import InvalidInput
-from keepmind.transfer.batches import ErasureWatch
+from keepmind.transfer.batches import ErasureWatch, MemoryBudget
 from keepmind.transfer.importing.chats import ChatImporter
 from keepmind.transfer.importing.new_facts import FactImporter
+from keepmind.transfer.importing.outcome import Outcomes
 from keepmind.transfer.readers import read_part
 from keepmind.transfer.readers.dates import Dates
-from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadRow, Record, Skipped
+from keepmind.transfer.readers.folders import Folders
+from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadProject, ReadRow, Record, Skipped
 from keepmind.transfer.readers.sources import File, Sources, Upload
 from keepmind.transfer.report import ImportReport, Progress, Stage, Tally
 from keepmind.transfer.restoring.job import Mode, Restore
@@ -50,7 +55,8 @@ def import_files(
         How much was new, how much was there already, and what was skipped and why.
 
     Raises:
-        InvalidInput: A file is unreadable, truncated or in an unknown format, or a date is ambiguous.
+        InvalidInput: A file is unreadable, truncated or in an unknown format, nothing in it could be read, or a date
+            is ambiguous.
         LimitExceeded: A file is too large, or the facts of keepmind's own export would pass `facts.limit`.
         Conflict: The files hold another system's facts, and the caller's memory is off; or the caller was erased
             during the import.
@@ -88,6 +94,9 @@ class _Import:
         self._tally, self._watch = Tally(), ErasureWatch()
         with self._runtime.db.read() as tx:
             self._watch.check(tx, caller.name)
+        excluded = self._runtime.settings.coding.exclude
+        self._here, self._elsewhere = Folders(excluded, on_disk=True), Folders(excluded, on_disk=False)
+        self._project_names: dict[str, str] = {}
         self._facts = FactImporter(self._runtime, caller.name, self._tally)
         self._chats = ChatImporter(self._runtime, caller.name, self._tally, self._watch, dry_run=dry_run)
 
@@ -95,15 +104,33 @@ class _Import:
         for skipped in self._sources.skipped:
             self._tally.skip(skipped.where, skipped.reason)
         restore = Restore(self._runtime, self._caller, Tally(), "check", self._facts.gather, self._watch)
-        for record in self._records("checking", restore):
+        # A project's name may come in a later file than its facts.
+        facts, budget, outcomes, off_branch = [], MemoryBudget("The facts"), Outcomes(), 0
+        for given, record in self._records("checking", restore):
+            outcomes.see(given, record)
             if isinstance(record, Skipped):
                 self._tally.skip(record.where, record.reason)
                 continue
             self._tally.formats.add("keepmind" if isinstance(record, ReadRow) else record.format)
             if isinstance(record, ReadConversation):
                 self._chats.survey(record)
+                off_branch += record.off_branch
+            elif isinstance(record, ReadProject):
+                self._project_names[record.id.lower()] = record.name[: limits.PROJECT_CHARS - 12].strip()
             elif isinstance(record, ReadFact):
-                self._facts.gather(record)
+                budget.count(record.text)
+                facts.append(record)
+        for given in dict.fromkeys(part.given for part in self._sources.parts):
+            outcomes.check(given)
+        uses = Counter(self._project_names.values())
+        self._project_names |= {id: f"{name} ({id[:8]})" for id, name in self._project_names.items() if uses[name] > 1}
+        for fact in facts:
+            self._facts.gather(replace(fact, project=self._project_of(fact)))
+        if off_branch:
+            self._tally.warn(
+                f"Messages that were edited or regenerated are left out ({off_branch:,}). "
+                "Each conversation has the branch that was last on the screen."
+            )
         self._facts.check(restore.planned[self._runtime.scope_of(self._caller)])
 
     def run(self) -> ImportReport:
@@ -111,15 +138,23 @@ class _Import:
         mode: Mode = "rehearse" if self._dry_run else "write"
         restore = Restore(self._runtime, self._caller, self._tally, mode, lambda fact: None, self._watch)
         try:
-            for record in self._records("importing", restore):
+            for _, record in self._records("importing", restore):
                 if isinstance(record, ReadConversation):
-                    self._chats.add(record)
+                    self._chats.add(replace(record, project=self._project_of(record)))
         finally:
             restore.withhold_forgotten()
         self._chats.finish()
         return self._tally.report(dry_run=self._dry_run)
 
-    def _records(self, stage: Stage, restore: Restore) -> Iterator[Record]:
+    def _project_of(self, record: ReadConversation | ReadFact) -> str | None:
+        if record.project_id is None:
+            return self._elsewhere.settled(self._here.settled(record.project)) or self._project
+        if (id := record.project_id.lower()) not in self._project_names:
+            self._tally.warn("Some projects go by their ids, because the export's file of projects was not given.")
+        return self._project_names.get(id, id)
+
+    def _records(self, stage: Stage, restore: Restore) -> Iterator[tuple[str, Record]]:
+        """Yield each record, with the name of what the person gave that holds it."""
         total = sum(part.size for part in self._sources.parts)
         done = 0
 
@@ -130,11 +165,13 @@ class _Import:
                 self._progress(Progress(stage, min(done, total), total))
 
         for number, part in enumerate(self._sources.parts):
-            for record in read_part(part, self._dates, advance):
+            # What a server's callers upload must not tell them which folders its disk has.
+            folders = self._elsewhere if part.uploaded and self._caller != OWNER else self._here
+            for record in read_part(part, self._dates, folders, advance):
                 if isinstance(record, ReadRow):
                     restore.add(record)
-                if self._project and isinstance(record, ReadConversation | ReadFact) and record.project is None:
-                    record = replace(record, project=self._project)
-                # Files in different folders or archives can share a name.
-                yield replace(record, key=f"{number}:{record.key}") if isinstance(record, ReadConversation) else record
+                if isinstance(record, ReadConversation):
+                    # Files in different folders or archives can share a name.
+                    record = replace(record, key=f"{number}:{record.key}")
+                yield part.given, record
             restore.end_of_file(part.name)

@@ -1,7 +1,7 @@
 """Storing other systems' conversations."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from keepmind import limits
@@ -13,9 +13,12 @@ from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch, ErasureWatch, is_full
+from keepmind.transfer.importing import sessions
 from keepmind.transfer.importing.likeness import ChatMatcher, says_the_same
 from keepmind.transfer.readers.records import ReadConversation, ReadMessage
 from keepmind.transfer.report import Tally
+
+_NUMBERED_BY_PEOPLE = ("chat", "sharegpt")
 
 
 @dataclass
@@ -27,12 +30,14 @@ class _ChatState:
         identified: Whether it has an id that can be trusted.
         count: How many of its messages have been read.
         reported: Whether the report says already that it was deleted.
+        pieces: For a message that came in pieces, the items of the later ones.
     """
 
     source: str
     identified: bool
     count: int = 0
     reported: bool = False
+    pieces: dict[str, list[str]] = field(default_factory=dict)
 
 
 class UniqueNames:
@@ -70,10 +75,10 @@ class ChatImporter:
 
     def survey(self, chat: ReadConversation) -> None:
         """In the first pass: work out how to recognise the conversation if it was imported before."""
-        if chat.format == "chat" and chat.id and chat.key not in self._trusted:
+        if chat.format in _NUMBERED_BY_PEOPLE and chat.id and chat.key not in self._trusted:
             self._trusted[chat.key] = self._id_can_be_trusted(chat)
         if not self._is_identified(chat):
-            self._matcher.see(chat.key, _valid(chat.messages))
+            self._matcher.see(chat.key, valid_drafts(chat.messages))
 
     def _is_identified(self, chat: ReadConversation) -> bool:
         return chat.id is not None and self._trusted.get(chat.key, True)
@@ -84,7 +89,7 @@ class ChatImporter:
         People number the conversations in each of their own files from 1.
         """
         first = chat.messages[0] if chat.messages else None
-        draft = next(_valid(chat.messages[:1]), None)
+        draft = next(valid_drafts(chat.messages[:1]), None)
         if first is None or draft is None:
             return True
         source = _source(chat)
@@ -105,22 +110,45 @@ class ChatImporter:
         with self._database.read() as tx:
             known = marks.find(tx, self._caller, state.source, [marks.ITSELF, *items])
             deleted = marks.ITSELF in known and not catalog.find(tx, self._caller, known[marks.ITSELF])
+            recorded = sessions.Recorded({}, {})
+            if chat.is_session and chat.id and not deleted and items.keys() - known.keys():
+                deleted = sessions.was_deleted(tx, self._caller, chat.id)
+                recorded = sessions.find_recorded(tx, self._caller, chat.id, state.source, items)
+                if catalog.find(tx, self._caller, chat.id):
+                    known.setdefault(marks.ITSELF, chat.id)
         if deleted:
             if not state.reported:
-                self._tally.skip(chat.where, "It was imported before, and has been deleted since.")
+                self._tally.skip(chat.where, "It was here before, and has been deleted since.")
             state.reported = True
             return
         if chat.title and len(chat.title) > limits.NAME_CHARS:
             self._tally.warn(f"{chat.where}: its title is shortened to the limit of {limits.NAME_CHARS} characters.")
             chat = replace(chat, title=chat.title[: limits.NAME_CHARS].rstrip())
-        new = {item: message for item, message in items.items() if item not in known}
-        self._tally.already_there += len(items) - len(new)
+        if found := recorded.stored | recorded.erased:
+            known |= found
+            if not self._dry_run:
+                self._batch.add(
+                    partial(self._mark, state.source, {marks.ITSELF: known[marks.ITSELF], **found}), len(found)
+                )
+        if erased := len(set(recorded.erased.values())):
+            self._tally.skip(
+                chat.where, f"Some of its messages were recorded, and have been erased since ({erased:,})."
+            )
+        self._tally.already_there += len({known[item] for item in items if item in known}) - erased
+        new = {}
+        for group in sessions.replies({item: message for item, message in items.items() if item not in known}):
+            new[group[0]] = sessions.joined([items[item] for item in group])
+            state.pieces |= {group[0]: group[1:]} if group[1:] else {}
         for drafts in self._drafts(chat, new):
             if self._dry_run:
                 self._rehearse(state.source, drafts, exists=marks.ITSELF in known)
             else:
                 step = partial(self._write, replace(chat, messages=[]), state, drafts)
                 self._batch.add(step, len(drafts) + 5, sum(len(draft.body) for draft in drafts.values()))
+
+    def _mark(self, source: str, targets: dict[str, str], tx: Transaction) -> None:
+        known = marks.find(tx, self._caller, source, targets)
+        marks.add(tx, self._caller, source, {item: id for item, id in targets.items() if item not in known})
 
     def finish(self) -> None:
         """Commit what is still waiting."""
@@ -181,21 +209,26 @@ class ChatImporter:
         if not new:
             return
         targets = {item: str(draft.id) for item, draft in new.items()}
+        targets |= {piece: targets[item] for item in new for piece in state.pieces.get(item, ())}
         times = [draft.at for draft in new.values() if draft.at is not None] or [now_micros()]
         if marks.ITSELF in known:
             info = catalog.find(tx, self._caller, known[marks.ITSELF])
             if info is None:
                 return
+        elif chat.is_session and chat.id and (info := catalog.find(tx, self._caller, chat.id)):
+            targets[marks.ITSELF] = info.id
         else:
             keeps_id = state.identified and chat.id and not catalog.find(tx, self._caller, chat.id)
             id = targets[marks.ITSELF] = chat.id if keeps_id and chat.id else new_id("conv")
             at = to_micros(chat.created_at) if chat.created_at else times[0]
             info = catalog.create(tx, self._caller, id, self._names.free(tx, chat.title), at=at)
             catalog.set_options(tx, self._caller, id, {"project": chat.project} if chat.project else {})
+            if chat.title_is_derived and info.name:
+                catalog.set_name(tx, self._caller, id, info.name, by_model=True)
             self._tally.conversations += 1
         self._transcripts.append(tx, self._caller, info.id, list(new.values()), origin="import")
         catalog.set_updated_at(tx, self._caller, info.id, max(to_micros(info.updated_at), *times))
-        marks.add(tx, self._caller, state.source, targets)
+        self._mark(state.source, targets, tx)
         self._tally.messages += len(new)
 
 
@@ -203,7 +236,7 @@ def _source(chat: ReadConversation) -> str:
     return f"{chat.format}:{chat.id}"
 
 
-def _valid(messages: list[ReadMessage]) -> Iterator[Draft]:
+def valid_drafts(messages: list[ReadMessage]) -> Iterator[Draft]:
     for message in messages:
         try:
             yield read_message(message.message)

@@ -21,7 +21,13 @@ from keepmind.transfer.readers.fields import label_of
 from keepmind.transfer.readers.records import ReadFact
 from keepmind.transfer.report import Tally
 
-_FORMAT_NAMES = {"mem0": "mem0", "mcp": "an MCP memory file", "claude": "Claude", "keepmind": "keepmind"}
+_FORMAT_NAMES = {
+    "mem0": "mem0",
+    "mcp": "an MCP memory file",
+    "claude": "Claude",
+    "chatgpt": "ChatGPT",
+    "keepmind": "keepmind",
+}
 
 
 def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory", project: str | None = None) -> None:
@@ -90,7 +96,14 @@ class FactImporter:
             )
         with self._runtime.db.read() as tx:
             if not self._scope.is_on_for(tx, self._caller):
-                raise Conflict("Memory is turned off for this caller, so no fact can be imported. Turn it on first.")
+                if any(fact.format != "chatgpt" for fact in self._given):
+                    raise Conflict(
+                        "Memory is turned off for this caller, so no fact can be imported. Turn it on first."
+                    )
+                # These lie inside the conversations, which could not be imported without them.
+                for fact in self._given:
+                    self._tally.skip(fact.where, "Memory is turned off for this caller.")
+                return
             stored = self._runtime.facts_of(tx, self._caller).by_id.values()
             living = {id: cached.record.fact.text for cached in stored for id in cached.record.ids}
             reader = FactReader(tx, self._scope)

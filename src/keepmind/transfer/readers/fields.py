@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from keepmind import limits
-from keepmind.transfer.readers.records import BrokenEntry
+from keepmind.transfer.readers.records import BrokenEntry, ReadMessage
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_TITLE_CHARS = 60
 _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "gpt": "assistant"}
 
 
@@ -68,6 +69,31 @@ def role_of(value: Any) -> str:
 def is_true(value: Any) -> bool:
     """Tell whether a flag is set, however it is spelt."""
     return str(value).strip().lower() in ("true", "1", "yes")
+
+
+def branch_to(leaf: str | None, parents: dict[str, str]) -> list[str]:
+    """Return the ids from the root of a tree down to `leaf`."""
+    branch: dict[str, None] = {}
+    while leaf is not None and leaf in parents:
+        if leaf in branch:
+            raise BrokenEntry("its messages are their own parents")
+        branch[leaf] = None
+        leaf = parents[leaf]
+    return list(reversed(branch))
+
+
+def title_from(messages: list[ReadMessage]) -> str | None:
+    """Return the beginning of the first prompt."""
+    first = next((each.message["content"] for each in messages if each.message["role"] == "user"), "")
+    title = label_of(first[: 10 * _TITLE_CHARS])
+    return f"{title[:_TITLE_CHARS].rsplit(' ', 1)[0]}…" if title and len(title) > _TITLE_CHARS else title
+
+
+def document(name: Any, text: Any, kind: str = "document") -> str:
+    """Return a document as a part of a message, or "" if it has no text."""
+    if not isinstance(text, str) or not text.strip():
+        return ""
+    return f"[{kind}: {label_of(name) or 'untitled'}]\n{text}"
 
 
 def text_message(role: str, text: str, at: datetime | None) -> dict[str, Any]:

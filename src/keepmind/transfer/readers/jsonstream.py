@@ -11,6 +11,7 @@ from typing import Any
 
 from keepmind import limits
 from keepmind._util.foreign_json import PARSER_DEPTH, depths, load_json
+from keepmind._util.textfile import Truncated
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.transfer.readers.records import Skipped
 
@@ -82,6 +83,7 @@ class JsonStream:
     def _object(self) -> Iterator[tuple[int, Any]]:
         """The items of the lists in a wrapper such as `{"conversations": [...]}`, or else the object itself."""
         line, fields, wrapper, size = self._line_at(self._at), {}, False, 0
+        turns = []
         self._at += 1
         while self._expect('"}') != "}":
             key = self._value(1)
@@ -89,7 +91,15 @@ class JsonStream:
             self._at += 1
             if self._expect("") == "[" and key.strip().lower() in _WRAPPER_KEYS:
                 wrapper = True
-                yield from self._list(2)
+                for item in self._list(2):
+                    # In ShareGPT this key holds the messages of one conversation.
+                    if key.strip().lower() == "conversations" and isinstance(item[1], dict) and "value" in item[1]:
+                        turns.append(item[1])
+                        size += len(str(item[1]))
+                        if size > ENTRY_CHARS:
+                            raise self._too_large()
+                    else:
+                        yield item
             else:
                 fields[key] = self._value(1)
                 size += len(key) + len(str(fields[key])) + 100
@@ -97,7 +107,9 @@ class JsonStream:
                     raise self._too_large()
             self._pass_comma("}")
         self._at += 1
-        if not wrapper or "messages" in fields:
+        if turns:
+            yield line, fields | {"conversations": turns}
+        elif not wrapper or "messages" in fields:
             yield line, fields
 
     def _value(self, depth: int) -> Any:
@@ -181,8 +193,8 @@ class JsonStream:
     def _invalid(self, problem: str, position: int) -> InvalidInput:
         return InvalidInput(f"{self._name} is not valid JSON at line {self._line_at(position)}: {problem}.")
 
-    def _truncated(self) -> InvalidInput:
-        return InvalidInput(
+    def _truncated(self) -> Truncated:
+        return Truncated(
             f"{self._name} is truncated: it ends at line {self._line_at(len(self._text))}, in the middle of its JSON. "
             "Download or copy it again."
         )

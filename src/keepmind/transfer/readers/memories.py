@@ -1,6 +1,7 @@
 """Facts kept by other memory systems: mem0 and the MCP reference memory server."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from typing import Any
 
 from keepmind.transfer.readers.dates import Dates
@@ -16,7 +17,12 @@ def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Recor
     categories = entry.get("categories")
     topic = label_of(categories[0]) if isinstance(categories, list) and categories else None
     at = dates.read(first_of(entry, "created_at", "updated_at"), where)
-    yield ReadFact("mem0", where, text, id=id, topic=topic, created_at=at, user=label_of(entry.get("user_id")))
+    end = dates.read(entry.get("expiration_date"), where)
+    if end and end.year < 9999 and "-" in (written := str(entry["expiration_date"])) and ":" not in written:
+        # A date without a time is the last day on which it holds.
+        end += timedelta(days=1)
+    user = label_of(entry.get("user_id"))
+    yield ReadFact("mem0", where, text, id=id, topic=topic, created_at=at, user=user, expires_at=end)
 
 
 def read_entity(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:

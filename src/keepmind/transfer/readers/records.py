@@ -12,6 +12,8 @@ class ReadMessage:
     id: str | None
     message: dict[str, Any]
     """A Chat Completions message, with a `timestamp` if the file has one."""
+    follows: str | None = None
+    """The id of the piece before this one, if they are one message."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,10 @@ class ReadConversation:
         where: The place in the file, for the report.
         key: The same for all stretches of one conversation.
         id: The id that the file gave it.
+        project_id: The other system's id for its project, whose name is in a `ReadProject`.
+        title_is_derived: Whether the title was made from the messages, so that forgetting must reach it.
+        is_session: Whether it is a coding agent's, which a hook may have recorded in part.
+        off_branch: How many of its messages are left out, because they were edited or regenerated.
     """
 
     format: str
@@ -33,6 +39,10 @@ class ReadConversation:
     created_at: datetime | None
     messages: list[ReadMessage]
     project: str | None = None
+    project_id: str | None = None
+    title_is_derived: bool = False
+    is_session: bool = False
+    off_branch: int = 0
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,16 @@ class ReadFact:
     project: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     expires_at: datetime | None = None
+    project_id: str | None = None
+
+
+@dataclass(frozen=True)
+class ReadProject:
+    """The name of a project, which other files know by its id."""
+
+    format: str
+    id: str
+    name: str
 
 
 @dataclass(frozen=True)
@@ -80,7 +100,11 @@ class Skipped:
     reason: str
 
 
-Record = ReadConversation | ReadFact | ReadRow | Skipped
+class LeftOut(Skipped):
+    """Something that was understood, and is rightly not imported."""
+
+
+Record = ReadConversation | ReadFact | ReadProject | ReadRow | Skipped
 
 
 class BrokenEntry(Exception):

@@ -8,17 +8,16 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from keepmind import limits
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.transfer.readers import layouts
 from keepmind.transfer.readers.records import Skipped
 
 ARCHIVE_DEPTH = 4
-_EXPORT_PART = re.compile(r"(conversations(-\d+)?|memories)\.json", re.IGNORECASE)
-_READABLE = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt")
 _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, UnicodeDecodeError)
 
 
@@ -47,6 +46,8 @@ class FilePart:
         open: Opens it at its start. It can be called more than once.
         packed: Whether it is inside an archive.
         has_siblings: Whether other parts come from the same archive or folder.
+        given: The name of the file, folder or archive that the person gave.
+        uploaded: Whether that was an `Upload`.
     """
 
     name: str
@@ -54,6 +55,8 @@ class FilePart:
     open: Callable[[], AbstractContextManager[IO[bytes]]]
     packed: bool = False
     has_siblings: bool = False
+    given: str = ""
+    uploaded: bool = False
 
 
 File = str | os.PathLike[str] | Upload
@@ -81,6 +84,9 @@ class Sources(ExitStack):
         """
         before = len(self.parts)
         name = file.name if isinstance(file, Upload) else os.fspath(file)
+        if name.lower().endswith(".zip") and layouts.is_about_the_account(Path(name).name.lower()):
+            self.skipped.append(Skipped(name, "It is about the account, and holds no conversations or memories."))
+            return
         with reading(name):
             if isinstance(file, Upload):
                 self._add_open(name, file.file)
@@ -93,6 +99,9 @@ class Sources(ExitStack):
                 self._add_open(name, self.enter_context(path.open("rb")))
         if len(self.parts) == before:
             raise InvalidInput(f"{name} holds no conversations.json, and no JSON, Markdown or text file.")
+        self.parts[before:] = [
+            replace(part, given=name, uploaded=isinstance(file, Upload)) for part in self.parts[before:]
+        ]
 
     def _add_open(self, name: str, file: IO[bytes]) -> None:
         if not file.seekable():
@@ -122,25 +131,22 @@ class Sources(ExitStack):
             shutil.copyfileobj(packed, file)
         archive = self.enter_context(zipfile.ZipFile(file))
         members = {info.filename: _member(part.name, archive, info) for info in archive.infolist() if not info.is_dir()}
-        self._choose(part.name, members, depth + 1, any_name)
+        self._choose(part.name, members, depth + 1, any_name, part.has_siblings)
 
-    def _choose(self, name: str, members: dict[str, FilePart], depth: int, any_name: bool) -> None:
-        """Add the members of a folder or archive that should be imported.
-
-        In a chat export those are the conversations and memories, since the other files are attachments. Otherwise,
-        with `any_name`, they are all the files of a readable type.
-        """
+    def _choose(
+        self, name: str, members: dict[str, FilePart], depth: int, any_name: bool, among_others: bool = False
+    ) -> None:
+        """Add the members of a folder or archive that should be imported, and report the others."""
         paths = {key: PurePosixPath(key.replace("\\", "/").lower()) for key in members}
         paths = {key: path for key, path in paths.items() if not any(map(_is_hidden, path.parts))}
-        chosen = [key for key, path in paths.items() if _EXPORT_PART.fullmatch(path.name)]
-        if not any(paths[key].name.startswith("conversations") for key in chosen):
-            chosen += [key for key, path in paths.items() if path.suffix == ".zip"]
-            if any_name and not any(paths[key].suffix == ".zip" for key in chosen):
-                chosen = [key for key, path in paths.items() if path.suffix in _READABLE]
+        folder = Path(name).absolute().name.lower()
+        chosen = layouts.choose(folder, paths, any_name=any_name, packed=depth > 0)
         self._check_room(name, sum(members[key].size for key in chosen))
         for key in sorted(chosen, key=_natural_order):
-            part = members[key]
-            self._add(FilePart(part.name, part.size, part.open, part.packed, len(chosen) > 1), depth, len(paths) == 1)
+            part, alone = members[key], len(paths) == 1
+            self._add(
+                FilePart(part.name, part.size, part.open, part.packed, len(chosen) > 1 or among_others), depth, alone
+            )
         if others := sorted(paths.keys() - set(chosen)):
             listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
             self.skipped.append(Skipped(name, f"These files are not conversations or memories: {listed}."))
