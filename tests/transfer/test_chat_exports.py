@@ -151,9 +151,11 @@ def test_open_webui_gives_the_current_branch(reader):
 SHARED = {"id": "1", "conversations": [{"from": "human", "value": "Soup?"}, {"from": "gpt", "value": "Leek"}]}
 
 
-@pytest.mark.parametrize("content", [SHARED, [SHARED], json_lines(SHARED, SHARED)])
+@pytest.mark.parametrize(
+    "content", [SHARED, [SHARED], json_lines(SHARED, SHARED), f"```json\n{json.dumps([SHARED])}\n```\n"]
+)
 def test_sharegpt_in_every_wrapping(reader, content):
-    assert bring(reader, content).formats == ("sharegpt",)
+    assert bring(reader, content, "shared.json").formats == ("sharegpt",)
     said = [(each.role, each.text) for each in reader.conversations.get("1").messages()]
     assert said == [("user", "Soup?"), ("assistant", "Leek")]
     assert counts(bring(reader, [SHARED | {"conversations": [{"from": "human", "value": "Other"}]}])) == (1, 1, 0)
@@ -161,7 +163,7 @@ def test_sharegpt_in_every_wrapping(reader, content):
 
 def test_mem0_keeps_its_expiry(reader):
     memories = [
-        {"id": text, "memory": text, "expiration_date": f"{year}-03-04"} for text, year in [("a", 2020), ("b", 2999)]
+        {"id": text, "memory": text, "expiration_date": f"March 4, {year}"} for text, year in [("a", 2020), ("b", 2999)]
     ]
     assert bring(reader, memories).skipped[0].reason == "It has expired."
     assert [(each.text, each.expires_at) for each in reader.facts.list()] == [("b", datetime(2999, 3, 5, tzinfo=UTC))]

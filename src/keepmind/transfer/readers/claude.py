@@ -152,7 +152,7 @@ def read_memories(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[R
         if text and not isinstance(text, str):
             yield Skipped(f"{where}, {part}", "It is not text.")
             continue
-        for record in notes.read(text or "", f"{where}, {part}", "claude"):
+        for record in notes.read((text or "").lstrip(" "), f"{where}, {part}", "claude"):
             yield (
                 replace(record, project_id=project_id, topic=record.topic or topic)
                 if isinstance(record, ReadFact)

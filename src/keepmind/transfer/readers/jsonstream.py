@@ -229,7 +229,7 @@ def _problem(error: json.JSONDecodeError) -> str:
 
 def _is_json_lines(head: str) -> bool:
     """Whether the first line is a whole entry with more below it, or a broken entry above a whole one."""
-    lines = [line for line in head.lstrip().split("\n", 20)[:20] if line.strip()][:2]
+    lines = [line for line in head.lstrip().split("\n", 20)[:20] if line.strip().strip("`")][:2]
     if len(lines) < 2:
         return False
     unfinished = lines[0].rstrip().endswith(("[", ",", ":"))

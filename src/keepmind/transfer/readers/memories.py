@@ -1,5 +1,6 @@
 """Facts kept by other memory systems: mem0 and the MCP reference memory server."""
 
+import re
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
@@ -18,7 +19,7 @@ def read_mem0(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Recor
     topic = label_of(categories[0]) if isinstance(categories, list) and categories else None
     at = dates.read(first_of(entry, "created_at", "updated_at"), where)
     end = dates.read(entry.get("expiration_date"), where)
-    if end and end.year < 9999 and "-" in (written := str(entry["expiration_date"])) and ":" not in written:
+    if end and end.year < 9999 and not re.search(r":|\d{9}", str(entry["expiration_date"])):
         # A date without a time is the last day on which it holds.
         end += timedelta(days=1)
     user = label_of(entry.get("user_id"))

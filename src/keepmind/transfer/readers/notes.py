@@ -55,7 +55,9 @@ def _document(text: str) -> tuple[Document, str | None]:
     if description and not any(map(str.strip, lines[: first - 1] if first else lines)):
         lines[0] = f"- {description}"
     is_one_rule = description and reasons and not any(map(str.strip, lines[first:]))
-    if is_one_rule and (rule := "\n".join(line for line in lines if line.strip() and not line.startswith("#"))):
+    if is_one_rule and (
+        rule := "\n".join(line.rstrip() for line in lines if line.strip() and not line.startswith("#"))
+    ):
         whole = Bullet(
             "\n".join([rule.removeprefix("- ") if "\n" not in rule else rule, *reasons.values()]), line=first
         )
