@@ -32,12 +32,38 @@ def facts(caller):
             "#Pets",
         ),
         *("=== Pets ===", "<h2>Pets</h2>", "■ Pets", "一、Pets", "1. **Pets**", "Pets"),
+        *("🐶 Pets", "**Pets** 🐶", "「Pets」", "`Pets`", "Pets -", "<details><summary>Pets</summary>"),
     ],
 )
 @pytest.mark.parametrize("gap", ["\n", "\n\n"])
 def test_a_label_of_any_style_is_the_topic(reader, label, gap):
     bring(reader, f"{label}{gap}- a dog\n\n{label.replace('Pets', 'Food')}{gap}- no fish\n", "notes.md")
     assert facts(reader) == [("a dog", "Pets"), ("no fish", "Food")]
+
+
+INTRODUCTION = "Things that are to be kept in mind whenever a restaurant or a recipe is suggested to me:"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("**History**\n\n*The years before the move*\n\nRowed.", [("Rowed.", "History / The years before the move")]),
+        (
+            "Aims & context\n\nBuilds.\n\nOther things\n\n- Saws",
+            [("Builds.", "Aims & context"), ("Saws", "Other things")],
+        ),
+        (
+            "Likes tea\n\nRows.\n\nHas a dog\n\nSwims.",
+            [(each, None) for each in ("Likes tea", "Rows.", "Has a dog", "Swims.")],
+        ),
+        ("**snake_case names:**\n- always", [("always", "snake_case names")]),
+        (f"{INTRODUCTION}\n- no nuts\n\nRows.", [(f"{INTRODUCTION} no nuts", None), ("Rows.", None)]),
+        ("```\n[2025-05-02] Rows\n- Swims\n```\n", [("[2025-05-02] Rows", None), ("Swims", None)]),
+    ],
+)
+def test_what_leads_up_to_facts_is_no_fact(reader, text, expected):
+    bring(reader, text, "notes.md")
+    assert facts(reader) == expected
 
 
 def test_a_label_above_prose_is_its_topic_and_one_above_nothing_is_reported(reader):
@@ -54,6 +80,10 @@ def test_a_label_above_prose_is_its_topic_and_one_above_nothing_is_reported(read
             [("Keep diffs small.\nWhy: Large ones sat.\nHow to apply:\n- Split\n- Stack", "reviews")],
         ),
         (f"{HEAD}**Why:** Large ones sat.\n", [("How to review\nWhy: Large ones sat.", "reviews")]),
+        (
+            f"{HEAD}# Diffs\nKeep them small.\n\n**How to apply:**\n```\n# split\n```\n\nSee [[git]].\n",
+            [("Keep them small.\nHow to apply:\n```\n# split\n```\nSee [[git]].", "reviews")],
+        ),
         ("- Use uv\n  - **Why:** It is fast\n- Use ruff\n", [("Use uv\nWhy: It is fast", None), ("Use ruff", None)]),
         ("## Use uv\n**Why**: Speed.\n## Me\n- Zoë\n", [("Use uv\nWhy: Speed.", None), ("Zoë", "Me")]),
     ],

@@ -1,5 +1,6 @@
 """Markdown and plain text memory files."""
 
+import hashlib
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -9,16 +10,20 @@ from itertools import pairwise
 from keepmind import limits
 from keepmind.memory_md.syntax import MAX_LINES, Bullet, Document, parse
 from keepmind.transfer.readers.fields import storable_json
-from keepmind.transfer.readers.note_shapes import plain_labels, split_front_matter, take_reasons
+from keepmind.transfer.readers.note_shapes import one_rule, plain_labels, split_front_matter, take_reasons, unfence
 from keepmind.transfer.readers.records import ReadFact, Record, Skipped
 
-_LINK_TO_NOTE = re.compile(r"\**\[[^]]*\]\((?!\w+://)[^)]*\.md\)")
+_LINK_TO_NOTE = re.compile(r"\**\[[^]]*\]\((?!\w+://)[^)]*\.md\)|[*`]*[a-z\d]+_[\w-]+\.md[*`]*(?::| [-–—]) ")
 _ONLY_A_LABEL = re.compile(r"[^\n:：]{1,80}[:：][*_]{0,3}")
 _STATED = re.compile(r"(?:\A|(?<=: ))\[stated\]\s*", re.IGNORECASE)
 
 
-def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
-    """Yield the facts in `text`, and a `Skipped` for each title, empty heading and line of an index."""
+def read(text: str, name: str, format: str = "markdown", version: str | None = None) -> Iterator[Record]:
+    """Yield the facts in `text`, and a `Skipped` for each title, empty heading and line of an index.
+
+    `version` tells this state of this file from all others, without its text. With it, each fact has an id.
+    """
+    stem = version and hashlib.sha256(version.encode(errors="replace")).hexdigest()[:24]
     document, topic = _document(storable_json(text))
     for title in document.titles:
         yield Skipped(f"{name}, line {title.line}", "It was taken for a title. Make it a bullet if it is a fact.")
@@ -35,8 +40,8 @@ def read(text: str, name: str, format: str = "markdown") -> Iterator[Record]:
             yield Skipped(where, "It is a label with nothing under it. Leave out the colon if it is a fact.")
         else:
             fact = ReadFact(format, where, "", None, entry.topic or topic, entry.pinned, marker=entry.marker)
-            for piece in _pieces(entry.text if entry.marker else _STATED.sub("", entry.text)):
-                yield replace(fact, text=piece, project=entry.project)
+            for number, piece in enumerate(_pieces(entry.text if entry.marker else _STATED.sub("", entry.text))):
+                yield replace(fact, text=piece, project=entry.project, id=stem and f"{stem} {entry.line} {number}")
     if links:
         yield Skipped(
             name, f"Its links to notes ({links:,}) are an index. The notes are read when you import the folder."
@@ -48,20 +53,16 @@ def _document(text: str) -> tuple[Document, str | None]:
     if text.count("\n") > MAX_LINES or "<!-- keepmind:" in text:
         return parse(text), None
     fields, lines = split_front_matter(text)
+    unfence(lines)
     description = fields.get("description", "")
     topic = fields.get("name") if description else None
+    if fields and (rule := one_rule(lines, description)):
+        line = next(number for number, each in enumerate(lines, 1) if each.strip())
+        return Document((Bullet(rule, line=line),), None, (), ()), topic
     reasons = take_reasons(lines)
     first = min(reasons, default=0)
     if description and not any(map(str.strip, lines[: first - 1] if first else lines)):
         lines[0] = f"- {description}"
-    is_one_rule = description and reasons and not any(map(str.strip, lines[first:]))
-    if is_one_rule and (
-        rule := "\n".join(line.rstrip() for line in lines if line.strip() and not line.startswith("#"))
-    ):
-        whole = Bullet(
-            "\n".join([rule.removeprefix("- ") if "\n" not in rule else rule, *reasons.values()]), line=first
-        )
-        return Document((whole,), None, (), ()), topic
     plain_labels(lines)
     document = parse("\n".join(lines))
     return (_with_reasons(document, reasons) if reasons else document), topic
