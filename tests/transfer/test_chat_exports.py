@@ -14,12 +14,14 @@ from tests.support.exports import (
     chatgpt_tree,
     claude,
     counts,
+    exported,
     fact_texts,
     json_lines,
     node,
     transcripts,
     zipped,
 )
+from tests.support.stores import file_bytes
 
 ROOT = "00000000-0000-4000-8000-000000000000"
 
@@ -50,38 +52,53 @@ def test_claudes_documents_can_be_recalled(reader):
         {"type": "tool_use", "name": "artifacts", "input": {"title": "Route", "content": "Train to Bonn"}},
         {"type": "tool_use", "name": "create_file", "input": {"path": "/out/bag.md", "file_text": "Take gaiters"}},
         {"type": "tool_use", "name": "artifacts", "input": {"id": "route", "old_str": "Train", "new_str": "Bus"}},
+        {"type": "tool_use", "name": "message_compose_v1", "input": {"variants": [{"subject": "Off", "body": "Bye"}]}},
         {"type": "text", "text": "Done."},
     ]
     bring(reader, chat)
     assert reader.recall("gaiters")[0].message.text == (
-        "[document: Route]\nTrain to Bonn\n\n[document: bag.md]\nTake gaiters\n\n[edit: route]\nBus\n\nDone."
+        "[document: Route]\nTrain to Bonn\n\n[document: bag.md]\nTake gaiters\n\n[edit: route]\nBus\n\n"
+        "[draft: Off]\nBye\n\nDone."
     )
 
 
-@pytest.mark.parametrize("given", ["folder", "files", "archive"])
+@pytest.mark.parametrize("given", ["folder", "files", "archive", "unpacked"])
 def test_claudes_split_export(reader, tmp_path, given):
     memory = {
         "project_memories": {"p1": "**State**\n\nHas a roof.", "p2": "**State**\n\nHas no walls."},
         "memory_files": [{"path": "/people/ines.md", "content": "---\nname: ines\n---\n- [stated] Is my sister"}],
     }
     barn = {"uuid": "p1", "name": "Barn", "docs": [{"uuid": "d", "filename": "a.md", "content": "Larch boards"}]}
-    files = {
-        "manifest-1.json": {"data_files": [{"filename": "memories-000.zip"}]},
-        "conversations-000.zip": zipped({"conversations.json": [claude("c", "Trip", "Hi") | {"project_uuid": "p2"}]}),
-        "memories-000.zip": zipped({"memories/a1.json": memory}),
-        "projects-000.zip": zipped({"projects/p1.json": barn, "projects/p2.json": {"uuid": "p2", "name": "Hut"}}),
-        "light_metadata-000.zip": zipped({"users.json": [{"uuid": "a1", "full_name": "Zoë"}]}),
+    design = [
+        {"uuid": role, "role": role, "content": {"content": "Glued", "contentBlocks": [{"type": "text", "text": role}]}}
+        for role in ("user", "assistant")
+    ]
+    parts = {
+        "conversations-000": {"conversations.json": [claude("c", "Trip", "Hi") | {"project_uuid": "p2"}]},
+        "memories-000": {"memories/a1.json": memory},
+        "projects-000": {"projects/p1.json": barn, "projects/p2.json": {"uuid": "p2", "name": "Hut"}},
+        "projects-001": {},
+        "design_chats-000": {"design_chats/d.json": {"uuid": "d", "project": {"name": "Logo"}, "messages": design}},
+        "light_metadata-000": {"users.json": [{"uuid": "a1", "full_name": "Zoë"}]},
+        "frames-000": {f"artifacts/{ROOT}/versions/1/SKILL.md": "- Not a fact"},
+        "not_invented-000": {"a.json": {"b": 1}},
     }
+    files = {"manifest-1.json": {"data_files": [{"filename": "memories-000.zip"}]}}
+    if given == "unpacked":
+        files |= {f"{part}/{name}": content for part in parts for name, content in parts[part].items()}
+    else:
+        files |= {f"{part}.zip": zipped(members) for part, members in parts.items()}
     folder = folder_of(tmp_path / "export", {"all.zip": zipped(files)} if given == "archive" else files)
-    report = import_files(reader, folder if given == "folder" else sorted(folder.iterdir()))
-    assert counts(report) == (2, 2, 3)
+    report = import_files(reader, sorted(folder.iterdir()) if given == "files" else folder)
+    assert counts(report) == (3, 4, 3)
+    assert transcripts(reader)["Logo"] == ["user", "assistant"]
     assert {(fact.text, fact.topic, fact.project) for fact in reader.facts.list()} == {
         ("Has a roof.", "State", "Barn"),
         ("Has no walls.", "State", "Hut"),
         ("Is my sister", "ines", None),
     }
     projects = {chat.name: chat.project for chat in reader.conversations.list()}
-    assert projects == {"Trip": "Hut", "Barn: documents": "Barn"}
+    assert projects == {"Trip": "Hut", "Barn: documents": "Barn", "Logo": None}
     assert reader.recall("larch", project="Barn")
     assert counts(import_files(reader, folder)) == (0, 0, 0)
 
@@ -90,6 +107,40 @@ def test_claudes_projects_stay_apart_without_their_names(reader):
     report = bring(reader, [{"project_memories": {"p1": "Is done.", "p2": "Is done."}}])
     assert sorted(fact.project for fact in reader.facts.list()) == ["p1", "p2"]
     assert any("go by their ids" in warning for warning in report.warnings)
+
+
+def test_what_was_forgotten_of_claudes_memory_files_stays_gone(reader):
+    export = {"memory_files": [{"path": "/a.md", "content": "- Rows\n- Swims", "updated_at": "2026-09-01T00:00:00Z"}]}
+    bring(reader, export)
+    reader.facts.forget(reader.facts.list()[0].id)
+    bring(reader, export)
+    assert fact_texts(reader) == ["Swims"]
+
+
+def test_documents_and_waiting_facts_obey_forgetting_export_erasure_and_the_wall(tmp_path, open_memory):
+    memory = open_memory(tmp_path / "memory.db", facts={"limit": 1})
+    alice, bob = memory.caller("alice"), memory.caller("bob")
+    project = {"uuid": "p", "name": "Barn", "docs": [{"uuid": "d", "content": "Keeps quokkas in the barn."}]}
+    export = [project, {"conversations_memory": "- Rows\n- Keeps quokkas in the barn\n- Plays oboe"}]
+    bring(alice, export)
+    assert (bob.recall("quokkas", project="Barn"), list(bob.suggestions.list())) == ([], [])
+    assert alice.recall("quokkas", project="Barn")
+    alice.forget("Keeps quokkas in the barn")
+    bring(bob, exported(alice))
+    for caller in (alice, bob):
+        assert [each.text for each in caller.suggestions.list()] == ["Plays oboe"]
+        assert not caller.recall("quokkas", project="Barn")
+        caller.erase()
+    assert not any(word in file_bytes(tmp_path / "memory.db") for word in (b"quokkas", b"oboe"))
+
+
+def test_chatgpts_custom_instructions_are_reported_and_a_lone_file_is_marked(reader):
+    nodes = [
+        node("a", "root", "user", "", content={"content_type": "user_editable_context", "user_profile": "I row"}),
+        node("b", "a", "user", "", metadata={"attachments": [{"name": "a.pdf"}]}),
+    ]
+    assert "custom instructions (1)" in bring(reader, [chatgpt_tree("c", "Trip", nodes)]).warnings[0]
+    assert transcripts(reader) == {"Trip": ["[file]"]}
 
 
 def test_chatgpts_canvases_and_saved_memories(reader):
@@ -105,6 +156,7 @@ def test_chatgpts_canvases_and_saved_memories(reader):
     assert "to forget" in bring(reader, export).skipped[0].reason
     assert transcripts(reader) == {"Trip": ["[document: Route]\nTrain to Bonn", "[edit: canvas]\nBus"]}
     assert fact_texts(reader) == ["Prefers trains."]
+    assert reader.recall("Bonn")
     reader.facts.forget(reader.facts.list()[0].id)
     assert counts(bring(reader, export)) == (0, 0, 0)
 
@@ -141,10 +193,11 @@ def test_open_webui_gives_the_current_branch(reader):
         "a": {"parentId": None, "role": "user", "content": "Soup?", "timestamp": 1678786013},
         "b": {"parentId": "a", "role": "assistant", "content": f"{thought}Leek"},
         "c": {"parentId": "a", "role": "assistant", "content": "Pea"},
+        "d": {"parentId": "b", "role": "assistant", "output": [{"type": "message", "content": [{"text": "Hot"}]}]},
     }
-    export = [{"id": "w", "chat": {"title": "Lunch", "history": {"messages": messages, "currentId": "b"}}}]
+    export = [{"id": "w", "chat": {"title": "Lunch", "history": {"messages": messages, "currentId": "d"}}}]
     assert bring(reader, export).formats == ("open-webui",)
-    assert transcripts(reader) == {"Lunch": ["Soup?", "Leek"]}
+    assert transcripts(reader) == {"Lunch": ["Soup?", "Leek", "Hot"]}
     assert reader.conversations.get("w").messages()[1].timestamp.year == 2023
 
 
@@ -178,6 +231,13 @@ def test_a_folder_is_read_whole(reader, tmp_path):
         "notes/me.md": "- Runs",
     }
     assert counts(import_files(reader, folder_of(tmp_path / "all", files))) == (3, 4, 1)
+
+
+@pytest.mark.parametrize(("name", "content"), [("manifest.json", {"name": "App"}), ("frames-000.zip", zipped({}))])
+def test_an_exports_lesser_parts_alone_are_an_error(reader, tmp_path, name, content):
+    for given in (folder_of(tmp_path / "given", {name: content}), tmp_path / "given" / name):
+        with pytest.raises(InvalidInput, match=r"could be read|holds no"):
+            import_files(reader, given)
 
 
 @pytest.mark.parametrize(

@@ -3,12 +3,15 @@
 import json
 import re
 import subprocess
+import uuid
+from datetime import UTC, datetime
 
 import pytest
 
 from keepmind import InvalidInput, Settings
 from keepmind.transfer import import_files
-from tests.support.exports import bring, counts, json_lines, transcripts
+from keepmind.transfer.readers import jsonstream
+from tests.support.exports import bring, counts, fact_texts, json_lines, transcripts, upload
 from tests.support.stores import assistant, file_bytes, user
 
 SESSION = "0b9f6c1e-52aa-4c0d-9d3e-7f1a2b3c4d5e"
@@ -78,6 +81,10 @@ def test_claude_code_gives_only_prompts_and_replies(alice):
         {"type": "summary", "summary": "Another file's name"},
         *(line("user", "Not said", **{flag: True}) for flag in flags),
         *(line("user", start) for start in starts),
+        line("user", "This session is being continued from a previous conversation. Summary: …"),
+        line("user", "Another agent's words", origin={"kind": "peer"}),
+        {"type": "attachment", "attachment": queued | {"origin": {"kind": "peer"}}},
+        {"type": "attachment", "attachment": {"type": "hook_additional_context", "content": ["A hook's words"]}},
         line("user", [text("<ide_opened_file>cart.py</ide_opened_file>"), text("Fix the cart")]),
         line("assistant", [{"type": "thinking", "thinking": "Hm"}], "m1"),
         line("assistant", [text("Looking.")], "m1"),
@@ -88,7 +95,10 @@ def test_claude_code_gives_only_prompts_and_replies(alice):
         line("assistant", [text("Fixed.")], "m2"),
     )
     report = bring(alice, content)
-    assert (report.formats, report.skipped, report.warnings) == (("claude-code",), (), ())
+    assert (report.formats, report.skipped) == (("claude-code",), ())
+    assert report.warnings == (
+        "Left out: slash and shell commands (2); coding agents' tool calls and their output (1).",
+    )
     assert transcripts(alice) == {
         "Fix the cart": ["Fix the cart", "Looking.\n\nIt rounds twice.", "And the docs", "Fixed."]
     }
@@ -109,6 +119,44 @@ def test_codex_gives_each_text_once(alice, shapes):
     bring(alice, codex(prompt, "Done", shapes=shapes))
     assert counts(bring(alice, codex(prompt, "Done", "Fix it", "Done", shapes=shapes))) == (0, 2, 0)
     assert said_in(alice) == ["Fix it", "Done"] * 2
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_early_codex_has_no_events_and_is_masked_and_excluded_all_the_same(tmp_path, open_memory, wrapped):
+    def transcript(cwd):
+        context = [f"<environment_context>\n<cwd>{cwd}</cwd>\n</environment_context>", "# AGENTS.md instructions for /"]
+        said = [("user", context), ("user", [f"Use {KEY}"]), ("developer", ["A hook's words"]), ("assistant", ["Done"])]
+        head = {"id": SESSION, "timestamp": "2025-08-01T09:00:00Z", "instructions": None}
+        items = [{"type": "message", "role": role, "content": list(map(text, words))} for role, words in said]
+        if not wrapped:
+            return json_lines(head, {"record_type": "state"}, *items)
+        lines = [("session_meta", head), *(("response_item", item) for item in items)]
+        return json_lines(*({"timestamp": head["timestamp"], "type": kind, "payload": x} for kind, x in lines))
+
+    alice = open_memory(tmp_path / "memory.db", coding={"exclude": ["/client"]}).caller("alice")
+    assert counts(bring(alice, transcript("/client"))) == (0, 0, 0)
+    bring(alice, transcript("/shop"))
+    chat = alice.conversations.get(SESSION)
+    assert (said_in(alice), chat.project, chat.messages()[1].timestamp.year) == (
+        ["Use [secret]", "Done"],
+        "/shop",
+        2025,
+    )
+
+
+def test_codex_shows_a_plan_as_a_reply(alice):
+    plan = {"type": "event_msg", "payload": {"type": "item_completed", "item": {"type": "Plan", "text": "1. Test"}}}
+    bring(alice, codex("Plan it") + json_lines(plan))
+    assert said_in(alice) == ["Plan it", "1. Test"]
+
+
+def test_cursors_own_prompts_are_left_out_and_its_times_are_kept(alice):
+    stamp = "<timestamp>Monday, May 4, 2026, 8:51 PM (UTC+8)</timestamp>\n"
+    notice = "<user_query>Briefly inform the user about the task result.</user_query>"
+    bring(alice, cursor(f"{stamp}<user_query>Fix it</user_query>", "Done", notice, "Built", "<user_info>x</user_info>"))
+    assert transcripts(alice) == {"Fix it": ["Fix it", "Done", "Built"]}
+    times = {each.timestamp for each in alice.conversations.list()[0].messages()}
+    assert times == {datetime(2026, 5, 4, 12, 51, tzinfo=UTC)}
 
 
 @pytest.mark.parametrize("name", [f"{SESSION}.jsonl", "copy.jsonl"])
@@ -133,6 +181,28 @@ def test_forgetting_reaches_a_name_that_was_made_from_a_prompt(alice):
     bring(alice, codex("I am allergic to peanuts", "Noted"))
     alice.forget("I am allergic to peanuts")
     assert "peanuts" not in (alice.conversations.get(SESSION).name or "")
+
+
+def test_a_name_goes_with_the_prompt_that_it_quotes(alice):
+    bring(alice, codex("My  salary is low. " * 9, "Noted", "Thanks"))
+    chat = alice.conversations.get(SESSION)
+    chat.delete_message(chat.messages()[2].id)
+    assert alice.conversations.get(SESSION).name.startswith("My salary")
+    chat.delete_message(chat.messages()[0].id)
+    assert alice.conversations.get(SESSION).name is None
+
+
+def test_a_line_that_is_too_large_or_deep_costs_only_itself(alice, monkeypatch):
+    monkeypatch.setattr(jsonstream, "ENTRY_CHARS", 1024**2)
+    outputs = ("x" * 3 * 1024**2, json.loads("[" * 70 + "]" * 70))
+    results = [line("user", [{"type": "tool_result", "content": output}]) for output in outputs]
+    report = bring(alice, claude_code(*turns("Hi"), *results, line("assistant", "Hello")))
+    assert said_in(alice) == ["Hi", "Hello"]
+    assert [each.where for each in report.skipped] == ["upload, line 3", "upload, line 4"]
+
+
+def test_a_first_line_may_be_cut_too(alice):
+    assert "not whole yet" in bring(alice, codex()[:30], f"rollout-{SESSION}.jsonl").skipped[0].reason
 
 
 def test_a_last_line_may_be_cut_anywhere(tmp_path, open_memory):
@@ -187,6 +257,25 @@ def test_an_agents_whole_folder_with_one_repository_excluded(tmp_path, open_memo
     assert b"Quokka" not in file_bytes(tmp_path / "memory.db")
 
 
+def test_what_a_session_said_in_another_repository_stays_there(alice, tmp_path):
+    shop, blog = repository(tmp_path / "shop"), repository(tmp_path / "blog")
+    lines = [line("user", folder.name, cwd=str(folder)) for folder in (shop, blog, shop / "src")]
+    write(tmp_path / "s.jsonl", claude_code(*lines))
+    import_files(alice, tmp_path / "s.jsonl")
+    said = {chat.project: [each.text for each in chat.messages()] for chat in alice.conversations.list()}
+    assert said == {str(shop): ["shop", "src"], str(blog): ["blog"]}
+
+
+def test_what_was_forgotten_of_an_agents_note_stays_gone_while_the_note_is_unchanged(alice, tmp_path):
+    write(note := tmp_path / "projects/-gone-shop/memory/note.md", "- The cart is slow\n- Uses vim\n")
+    import_files(alice, tmp_path / "projects")
+    alice.facts.forget(alice.facts.list()[0].id)
+    assert "forgotten since" in import_files(alice, tmp_path / "projects").skipped[0].reason
+    write(note, "- Uses vim\n- Uses bun\n")
+    import_files(alice, tmp_path / "projects")
+    assert fact_texts(alice) == ["Uses vim", "Uses bun"]
+
+
 def test_notes_join_the_transcripts_of_a_folder_that_is_gone(alice, tmp_path):
     write(tmp_path / "projects/-gone-shop/memory/note.md", "The cart is slow.")
     write(tmp_path / "projects/-gone-shop/s.jsonl", claude_code(*turns("Hi"), cwd="/gone/shop"))
@@ -226,6 +315,47 @@ def test_what_was_erased_from_a_hooks_turns_stays_gone(alice, erased):
     assert "erased since" in bring(alice, codex(*"abcdef")).skipped[0].reason
     bring(alice, codex(*"abcdefgh"))
     assert said_in(alice) == [words for at, words in enumerate("abcdefgh") if at not in erased]
+
+
+def test_repeated_words_are_told_apart_by_their_time(alice):
+    alice.conversations.open(SESSION).append([user("go") | {"timestamp": "2026-05-04T10:00:01Z"}])
+    bring(alice, claude_code(*turns("go", "One"), line("user", "go", timestamp="2026-05-04T10:00:00Z")))
+    assert sorted(each.timestamp.hour for each in alice.conversations.get(SESSION).messages()) == [9, 9, 10]
+
+
+@pytest.mark.parametrize("with_sources", [None, False, True])
+def test_remarks_that_no_hook_recorded_come_in_unless_something_was_forgotten(alice, with_sources):
+    said = ["I am allergic to peanuts", "As you are allergic to peanuts, I will look.", "Here is a soup."]
+    alice.conversations.open(SESSION).append([user(said[0]), assistant(said[2])])
+    if with_sources is not None:
+        alice.forget(said[0], with_sources=with_sources)
+    before = said_in(alice)
+    lines = [*turns(*said[:2]), line("assistant", said[2]), *turns("Thanks"), {"type": "ai-title", "aiTitle": "Nuts"}]
+    for _ in range(2):
+        bring(alice, claude_code(*lines))
+    assert said_in(alice) == [*before, *([said[1]] if with_sources is None else []), "Thanks"]
+    assert alice.conversations.get(SESSION).name == ("Nuts" if with_sources is None else None)
+
+
+def parent_and_fork():
+    lines = [each | {"uuid": str(uuid.UUID(int=n))} for n, each in enumerate(turns(*"abcdef"))]
+    return upload(claude_code(*lines[:4])), upload(claude_code(*lines[:2], lines[4], session="fork"))
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_fork_does_not_double_its_history(alice, at_once):
+    files = parent_and_fork()
+    for given in [files, files] if at_once else [*files, files]:
+        import_files(alice, given)
+    assert sorted(words for said in transcripts(alice).values() for words in said) == [*"abcde"]
+
+
+def test_a_fork_does_not_bring_back_what_was_erased_from_its_parent(alice):
+    chat = alice.conversations.open(SESSION)
+    chat.delete_message(chat.append([user("a"), assistant("b"), user("c"), assistant("d")])[0].id)
+    report = import_files(alice, reversed(parent_and_fork()))
+    assert transcripts(alice) == {None: [*"bcd"], "e": ["e"]}
+    assert "It is a fork" in report.skipped[0].reason
 
 
 def test_a_recorded_session_that_was_deleted_stays_gone(alice):

@@ -10,8 +10,28 @@ import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from keepmind import limits
+
+
+class Place(NamedTuple):
+    """Where a part of a session is kept."""
+
+    conversation: str
+    project: str
+
+
+def place_of(session_id: str, folder: str, first_project: str | None, *, on_disk: bool = True) -> Place:
+    """A session that goes on in another repository gets a second conversation, so that the two projects stay apart.
+
+    `first_project` is the project in which it began. A mere subfolder of that is no other project, even outside git.
+    """
+    project = project_of(folder, on_disk=on_disk)
+    is_repository = on_disk and os.path.lexists(Path(project) / ".git")
+    if first_project in (None, project) or (Path(project).is_relative_to(first_project or "") and not is_repository):
+        return Place(conversation_id(session_id), first_project or project)
+    return Place(conversation_id(f"{session_id}@{_digest(project)}"), project)
 
 
 def conversation_id(session_id: str) -> str:
@@ -65,4 +85,8 @@ def _pointer(file: Path) -> Path | None:
 def _within(text: str, most: int) -> str:
     if len(text) <= most:
         return text
-    return f"{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:16]}…{text[17 - most :]}"
+    return f"{_digest(text)}…{text[17 - most :]}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

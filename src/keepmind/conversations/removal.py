@@ -1,11 +1,12 @@
 """Erasing messages and conversations."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import TableClause, delete, select
 
-from keepmind.conversations import archives, catalog, erased, fact_links, leases, summaries
+from keepmind.conversations import archives, catalog, erased, fact_links, leases, reading, summaries
 from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, locate
 from keepmind.conversations.reading import LIVE
 from keepmind.conversations.tables import conversations, messages
@@ -23,6 +24,7 @@ def erase_messages(tx: Transaction, caller: str, ids: Iterable[str], *, with_sum
     if places := locate(tx, caller, ids):
         found = [place.id for place in places]
         erased.note(tx, caller, places)
+        _drop_quoting_names(tx, caller, places)
         tx.execute(_DELETE, owner=caller, ids=found)
         fact_links.drop_for_messages(tx, caller, found)
         suggestions.drop_for_messages(tx, caller, found)
@@ -63,6 +65,17 @@ def _ids_in(tx: Transaction, table: TableClause, caller: str, conversation_id: s
 def _has_messages(tx: Transaction, caller: str, conversation_id: str) -> bool:
     inside = (messages.c.caller == caller) & (messages.c.conversation_id == conversation_id)
     return tx.execute(select(messages.c.id).where(inside).limit(1)).first() is not None
+
+
+def _drop_quoting_names(tx: Transaction, caller: str, places: list[MessagePlace]) -> None:
+    """A coding agent's session is named with the beginning of its first prompt, which must not outlive that prompt."""
+    by_position = sorted(places, key=lambda place: -place.position)
+    for id, first in {place.conversation_id: place.id for place in by_position if place.role == "user"}.items():
+        if (info := catalog.get(tx, caller, id)).named_by_model and info.name:
+            quoted = "".join(re.sub(r"…?(?: \d+)?\Z", "", info.name).split())
+            if "".join(reading.by_id(tx, caller, [first])[first].text.split()).startswith(quoted):
+                catalog.set_name(tx, caller, id, None)
+                tx.erased = True
 
 
 def _passages_of(places: list[MessagePlace]) -> list[int]:

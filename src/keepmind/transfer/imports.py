@@ -19,7 +19,7 @@ from keepmind.transfer.importing.outcome import Outcomes
 from keepmind.transfer.readers import read_part
 from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.folders import Folders
-from keepmind.transfer.readers.records import ReadConversation, ReadFact, ReadProject, ReadRow, Record, Skipped
+from keepmind.transfer.readers.records import Omitted, ReadConversation, ReadFact, ReadProject, ReadRow, Record, Skipped
 from keepmind.transfer.readers.sources import File, Sources, Upload
 from keepmind.transfer.report import ImportReport, Progress, Stage, Tally
 from keepmind.transfer.restoring.job import Mode, Restore
@@ -106,8 +106,12 @@ class _Import:
         restore = Restore(self._runtime, self._caller, Tally(), "check", self._facts.gather, self._watch)
         # A project's name may come in a later file than its facts.
         facts, budget, outcomes, off_branch = [], MemoryBudget("The facts"), Outcomes(), 0
+        omitted = Counter[str]()
         for given, record in self._records("checking", restore):
             outcomes.see(given, record)
+            if isinstance(record, Omitted):
+                omitted[record.what] += record.count
+                continue
             if isinstance(record, Skipped):
                 self._tally.skip(record.where, record.reason)
                 continue
@@ -120,8 +124,7 @@ class _Import:
             elif isinstance(record, ReadFact):
                 budget.count(record.text)
                 facts.append(record)
-        for given in dict.fromkeys(part.given for part in self._sources.parts):
-            outcomes.check(given)
+        outcomes.check(self._sources.given)
         uses = Counter(self._project_names.values())
         self._project_names |= {id: f"{name} ({id[:8]})" for id, name in self._project_names.items() if uses[name] > 1}
         for fact in facts:
@@ -131,6 +134,8 @@ class _Import:
                 f"Messages that were edited or regenerated are left out ({off_branch:,}). "
                 "Each conversation has the branch that was last on the screen."
             )
+        if omitted:
+            self._tally.warn(f"Left out: {'; '.join(f'{what} ({count:,})' for what, count in omitted.items())}.")
         self._facts.check(restore.planned[self._runtime.scope_of(self._caller)])
 
     def run(self) -> ImportReport:

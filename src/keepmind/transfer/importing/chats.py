@@ -15,6 +15,7 @@ from keepmind.transfer import marks
 from keepmind.transfer.batches import Batch, ErasureWatch, is_full
 from keepmind.transfer.importing import sessions
 from keepmind.transfer.importing.likeness import ChatMatcher, says_the_same
+from keepmind.transfer.readers.fields import title_from
 from keepmind.transfer.readers.records import ReadConversation, ReadMessage
 from keepmind.transfer.report import Tally
 
@@ -71,6 +72,7 @@ class ChatImporter:
         self._states: dict[str, _ChatState] = {}
         self._rehearsed: set[int] = set()
         self._names = UniqueNames(caller)
+        self._forks = sessions.Forks(caller)
         self._batch = Batch(database, caller, watch)
 
     def survey(self, chat: ReadConversation) -> None:
@@ -79,6 +81,9 @@ class ChatImporter:
             self._trusted[chat.key] = self._id_can_be_trusted(chat)
         if not self._is_identified(chat):
             self._matcher.see(chat.key, valid_drafts(chat.messages))
+        elif chat.format == "claude-code":
+            with self._database.read() as tx:
+                self._forks.survey(tx, chat, _source(chat))
 
     def _is_identified(self, chat: ReadConversation) -> bool:
         return chat.id is not None and self._trusted.get(chat.key, True)
@@ -110,13 +115,9 @@ class ChatImporter:
         with self._database.read() as tx:
             known = marks.find(tx, self._caller, state.source, [marks.ITSELF, *items])
             deleted = marks.ITSELF in known and not catalog.find(tx, self._caller, known[marks.ITSELF])
-            recorded = sessions.Recorded({}, {})
-            if chat.is_session and chat.id and not deleted and items.keys() - known.keys():
-                deleted = sessions.was_deleted(tx, self._caller, chat.id)
-                recorded = sessions.find_recorded(tx, self._caller, chat.id, state.source, items)
-                if catalog.find(tx, self._caller, chat.id):
-                    known.setdefault(marks.ITSELF, chat.id)
-        if deleted:
+            is_open = bool(chat.is_session and not deleted and items.keys() - known.keys())
+            overlap = self._forks.overlap(tx, chat, state.source, items, known) if is_open else sessions.Overlap()
+        if deleted or overlap.was_deleted:
             if not state.reported:
                 self._tally.skip(chat.where, "It was here before, and has been deleted since.")
             state.reported = True
@@ -124,17 +125,13 @@ class ChatImporter:
         if chat.title and len(chat.title) > limits.NAME_CHARS:
             self._tally.warn(f"{chat.where}: its title is shortened to the limit of {limits.NAME_CHARS} characters.")
             chat = replace(chat, title=chat.title[: limits.NAME_CHARS].rstrip())
-        if found := recorded.stored | recorded.erased:
-            known |= found
-            if not self._dry_run:
-                self._batch.add(
-                    partial(self._mark, state.source, {marks.ITSELF: known[marks.ITSELF], **found}), len(found)
-                )
-        if erased := len(set(recorded.erased.values())):
-            self._tally.skip(
-                chat.where, f"Some of its messages were recorded, and have been erased since ({erased:,})."
-            )
-        self._tally.already_there += len({known[item] for item in items if item in known}) - erased
+        if overlap.inherited:
+            items = {item: message for item, message in items.items() if item not in overlap.inherited}
+            chat = replace(chat, title=title_from(list(items.values()))) if chat.title_is_derived else chat
+        self._tally.already_there += len(
+            {id for item, id in (known | overlap.recorded.stored).items() if item in items}
+        )
+        known |= self._take_in(replace(chat, messages=[]), state.source, overlap, known.get(marks.ITSELF))
         new = {}
         for group in sessions.replies({item: message for item, message in items.items() if item not in known}):
             new[group[0]] = sessions.joined([items[item] for item in group])
@@ -146,7 +143,40 @@ class ChatImporter:
                 step = partial(self._write, replace(chat, messages=[]), state, drafts)
                 self._batch.add(step, len(drafts) + 5, sum(len(draft.body) for draft in drafts.values()))
 
-    def _mark(self, source: str, targets: dict[str, str], tx: Transaction) -> None:
+    def _take_in(
+        self, chat: ReadConversation, source: str, overlap: sessions.Overlap, id: str | None
+    ) -> dict[str, str]:
+        """Mark and report what a hook or a fork has of a session, which is the conversation `id` if it was imported."""
+        recorded = overlap.recorded
+        for count, reason in (
+            (len(set(recorded.erased.values())), "Some of its messages were recorded, and have been erased since"),
+            (len(recorded.remarks), "Some of the agent's remarks may repeat what was forgotten or erased here"),
+            (len(overlap.inherited), "It is a fork, and some of its messages belong to another session"),
+        ):
+            if count:
+                self._tally.skip(chat.where, f"{reason} ({count:,}).")
+        if not (overlap.exists and chat.id):
+            return {}
+        targets = {marks.ITSELF: id or chat.id} | recorded.stored | recorded.erased | recorded.remarks
+        if not self._dry_run:
+            self._batch.add(partial(self._mark, chat, source, targets), len(targets))
+            if id is None and recorded.is_intact and chat.title:
+                self._batch.add(partial(self._name, chat), 1)
+        return targets
+
+    def _name(self, chat: ReadConversation, tx: Transaction) -> None:
+        """A hook knows no title, so what it has begun gets the transcript's, unless a person has named it."""
+        info = catalog.find(tx, self._caller, chat.id or "")
+        if (
+            info
+            and info.name != chat.title
+            and (info.name is None or (info.named_by_model and not chat.title_is_quoted))
+        ):
+            name = self._names.free(tx, chat.title)
+            catalog.set_name(tx, self._caller, info.id, name, by_model=chat.title_is_derived)
+
+    def _mark(self, chat: ReadConversation, source: str, targets: dict[str, str], tx: Transaction) -> None:
+        self._forks.mark(tx, chat, targets)
         known = marks.find(tx, self._caller, source, targets)
         marks.add(tx, self._caller, source, {item: id for item, id in targets.items() if item not in known})
 
@@ -228,7 +258,7 @@ class ChatImporter:
             self._tally.conversations += 1
         self._transcripts.append(tx, self._caller, info.id, list(new.values()), origin="import")
         catalog.set_updated_at(tx, self._caller, info.id, max(to_micros(info.updated_at), *times))
-        self._mark(state.source, targets, tx)
+        self._mark(chat, state.source, targets, tx)
         self._tally.messages += len(new)
 
 

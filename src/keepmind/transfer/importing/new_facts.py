@@ -91,7 +91,7 @@ class FactImporter:
             return
         if len(users := {fact.user for fact in self._given if fact.user}) > 1:
             self._tally.warn(
-                f"The memories belong to {len(users):,} different users (user_id), and all go to {self._caller}. "
+                f"The memories belong to {len(users):,} different users, and all go to {self._caller}. "
                 "To keep them apart, import each user's own export as that caller."
             )
         with self._runtime.db.read() as tx:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from keepmind import limits
@@ -26,7 +26,16 @@ from keepmind.transfer.readers.dates import Dates
 from keepmind.transfer.readers.fields import fields_of, label_of, role_of
 from keepmind.transfer.readers.folders import Folders
 from keepmind.transfer.readers.jsonstream import JsonStream
-from keepmind.transfer.readers.records import READING_COPY, BrokenEntry, LeftOut, ReadFact, ReadRow, Record, Skipped
+from keepmind.transfer.readers.records import (
+    READING_COPY,
+    Aside,
+    BrokenEntry,
+    LeftOut,
+    ReadFact,
+    ReadRow,
+    Record,
+    Skipped,
+)
 from keepmind.transfer.readers.sources import DamagedFile, FilePart, reading
 
 _Reader = Callable[[dict[str, Any], str, Dates], Iterator[Record]]
@@ -108,15 +117,18 @@ def _read(
     elif part.size > limits.REQUEST_BYTES:
         raise LimitExceeded(f"{part.name} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB for a text file.")
     else:
-        yield from _read_notes(head + "".join(iter(lambda: text.read(_HEAD_BYTES), "")), part.name, folders)
+        yield from _read_notes(head + "".join(iter(lambda: text.read(_HEAD_BYTES), "")), part, folders)
 
 
-def _read_notes(text: str, name: str, folders: Folders) -> Iterator[Record]:
+def _read_notes(text: str, part: FilePart, folders: Folders) -> Iterator[Record]:
+    name = part.name
     folder = folders.of_note(name)
     if folders.excludes(folder):
         yield LeftOut(name, "The setting coding.exclude names its project's folder.")
         return
-    for record in notes.read(text, name):
+    # An agent's folder is imported again and again, and what was forgotten meanwhile must not come back each time.
+    version = f"{folder} {Path(name).name} {part.size} {part.modified}" if folder and part.modified else None
+    for record in notes.read(text, name, version=version):
         yield (
             replace(record, project=record.project or folders.project(folder))
             if isinstance(record, ReadFact)
@@ -157,6 +169,7 @@ def _read_json(stream: JsonStream, name: str, dates: Dates, folders: Folders) ->
     # These wait until the format is known, since a transcript may begin with lines of any kind.
     unknown: list[Skipped] = []
     recognised = number = 0
+    file_name = Path(name).name.lower()
     try:
         for item in stream.entries():
             number += 1
@@ -169,6 +182,8 @@ def _read_json(stream: JsonStream, name: str, dates: Dates, folders: Folders) ->
                     entry = {"messages": value} if _is_message_list(value) else fields_of(value, "it")
                     if not recognised and (agent := coding_agents.format_of(entry)):
                         transcript, unknown = coding_agents.Transcript(agent, name, folders), []
+                        # A tool's output, or the pictures in it, can be of any size.
+                        stream.skips_large_lines = True
                     reader = transcript.read if transcript else _reader_for(entry, bare, activities)
                     recognised += 1
                     yield from unknown
@@ -183,11 +198,13 @@ def _read_json(stream: JsonStream, name: str, dates: Dates, folders: Folders) ->
             if number > 10_000 and not recognised:
                 break
     except Truncated:
-        if transcript is None:
+        if transcript is None and (recognised or not layouts.is_transcript(file_name)):
             raise
         yield LeftOut(name, "Its last line is not whole yet. The next import will read it.")
-    if not recognised and layouts.is_about_the_account(PurePosixPath(name).name.lower()):
-        yield LeftOut(name, "It is about the account, and holds no conversations or memories.")
+        if transcript is None:
+            return
+    if not recognised and layouts.is_about_the_account(file_name):
+        yield Aside(name, "It is about the account, and holds no conversations or memories.")
     elif not number:
         yield LeftOut(name, "It has no entries.")
     elif not recognised:
@@ -211,6 +228,7 @@ def _reader_for(entry: dict[str, Any], bare: chat.BareMessages, activities: gemi
         (isinstance(entry.get("chat"), dict) and "role" not in entry, open_webui.read),
         (isinstance(entry.get("history"), dict) and "messages" in entry["history"], open_webui.read),
         ("conversations" in entry and "messages" not in entry, sharegpt.read),
+        (claude.is_design_chat(entry), claude.read_design_chat),
         ("messages" in entry, chat.read),
         ("memory" in entry, memories.read_mem0),
         ("role" in entry, bare.read),

@@ -22,6 +22,7 @@ from keepmind.transfer.readers.fields import (
 from keepmind.transfer.readers.records import (
     BrokenEntry,
     LeftOut,
+    Omitted,
     ReadConversation,
     ReadFact,
     ReadMessage,
@@ -65,6 +66,8 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
                     if is_order
                     else fact
                 )
+            elif role == "user" and _kind_of(message) == "user_editable_context":
+                yield Omitted("copies of ChatGPT's custom instructions", 1)
             elif role in ("user", "assistant") and (text := _visible_text(message, role)).strip():
                 last_time = dates.read(message.get("create_time") or None, where) or last_time
                 messages.append(ReadMessage(id_of({"id": node_id}, "id"), text_message(role, text, last_time)))
@@ -78,8 +81,13 @@ def _was_shown(node: Any) -> bool:
     with suppress(BrokenEntry):
         message = fields_of(fields_of(node, "").get("message"), "")
         role = role_of(fields_of(message.get("author"), "").get("role"))
-        return role in ("user", "assistant") and bool(_visible_text(message, role).strip())
+        is_memory = role_of(message.get("recipient")) == "bio"
+        return role in ("user", "assistant") and (is_memory or bool(_visible_text(message, role).strip()))
     return False
+
+
+def _kind_of(message: dict[str, Any]) -> str:
+    return role_of(fields_of(message.get("content"), "its content").get("content_type") or "text")
 
 
 def _visible_branch(mapping: dict[str, Any], current: Any) -> list[str]:
@@ -100,14 +108,16 @@ def _written_at(node: Any) -> float:
 
 
 def _visible_text(message: dict[str, Any], role: str) -> str:
-    content = fields_of(message.get("content"), "its content")
-    hidden = is_true(fields_of(message.get("metadata"), "its metadata").get("is_visually_hidden_from_conversation"))
+    metadata = fields_of(message.get("metadata"), "its metadata")
+    hidden = is_true(metadata.get("is_visually_hidden_from_conversation"))
     recipient = role_of(message.get("recipient") or "all")
     if recipient in _CANVAS:
         return _canvas(_text(message))
-    if hidden or recipient != "all" or role_of(content.get("content_type") or "text") not in _VISIBLE_TYPES:
+    if hidden or recipient != "all" or _kind_of(message) not in _VISIBLE_TYPES:
         return ""
     text = _text(message)
+    if role == "user" and not text.strip() and metadata.get("attachments"):
+        return "[file]"
     if role == "assistant" and not text.isascii():
         return _CITATION.sub("", _ENTITY.sub(r"\1", text))
     return text

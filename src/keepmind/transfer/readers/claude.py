@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from keepmind.transfer.readers import notes
 from keepmind.transfer.readers.dates import Dates
@@ -61,6 +61,41 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
     yield replace(chat, project_id=project_id, off_branch=len(items) - len(shown))
 
 
+def is_design_chat(entry: dict[str, Any]) -> bool:
+    """Claude Design's chats look like Chat Completions, but each message's content is an object."""
+    items = entry.get("messages")
+    first = items[0] if "uuid" in entry and isinstance(items, list) and items else None
+    return isinstance(first, dict) and isinstance(first.get("content"), dict)
+
+
+def read_design_chat(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
+    """Yield the conversation in `entry`. All are titled "Chat", so it takes its design's name."""
+    messages: dict[object, dict[str, Any]] = {}
+    for number, item in enumerate(entry["messages"]):
+        message = fields_of(item, "a message")
+        content = fields_of(message.get("content"), "a message's content")
+        blocks = [fields_of(each, "a block") for each in items_of(content.get("contentblocks"), "its contentBlocks")]
+        said = [{"text": content.get("content")}] if not any(map(_words, blocks)) else []
+        attached = [
+            fields_of(each, "an attachment") for each in items_of(content.get("attachments"), "its attachments")
+        ]
+        pasted = [
+            {"file_name": each.get("name"), "extracted_content": each.get("content")}
+            for each in attached
+            if each.get("type") != "skill" and not is_true(each.get("hidden"))
+        ]
+        # A prompt can stand twice. A pill is the program's notice.
+        if not is_true(content.get("pill")):
+            fields = {"sender": message.get("role"), "content": said or blocks, "attachments": pasted}
+            messages.setdefault(id_of(content, "id") or number, message | fields)
+        for block in blocks:
+            if block.get("type") == "user_interjection" and isinstance(meanwhile := block.get("message"), dict):
+                fields = {"uuid": meanwhile.get("id"), "sender": "user", "content": str(meanwhile.get("content") or "")}
+                messages.setdefault(id_of(meanwhile, "id") or object(), fields)
+    name = fields_of(entry.get("project"), "its project").get("name") or entry.get("title")
+    yield from read(entry | {"chat_messages": list(messages.values()), "name": name, "project": None}, where, dates)
+
+
 def _visible_branch(items: list[Any]) -> list[int]:
     """Return the numbers of the messages that lead to the last. One whose parent is not known follows the one above."""
     messages = [fields_of(item, "") if isinstance(item, dict) else {} for item in items]
@@ -96,12 +131,17 @@ def _words(block: dict[str, Any]) -> str:
 
 
 def _document(block: dict[str, Any]) -> str:
-    """A document that Claude wrote, or what it changed in one."""
-    if role_of(block.get("name")) not in ("artifacts", "create_file", "str_replace") or not isinstance(
-        block.get("input"), dict
-    ):
+    """A document or a letter that Claude wrote, or what it changed in one."""
+    tool = role_of(block.get("name"))
+    given = fields_of(block["input"], "") if isinstance(block.get("input"), dict) else {}
+    if tool.startswith("message_compose"):
+        variants = given["variants"] if isinstance(given.get("variants"), list) else [given]
+        drafts = (
+            document(each.get("subject"), each.get("body"), "draft") for each in variants if isinstance(each, dict)
+        )
+        return "\n\n".join(filter(None, drafts))
+    if tool not in ("artifacts", "create_file", "str_replace"):
         return ""
-    given = fields_of(block["input"], "")
     name = given.get("title") or PurePosixPath(str(given.get("path") or "")).name or given.get("id")
     return document(name, first_of(given, "content", "file_text")) or document(name, given.get("new_str"), "edit")
 
@@ -136,25 +176,35 @@ def read_project(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Re
         )
 
 
+class _MemoryPart(NamedTuple):
+    text: Any
+    name: str
+    project_id: str | None = None
+    topic: str | None = None
+    version: str | None = None
+
+
 def read_memories(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
     """Yield the facts in Claude's memory: the general one, each project's, and its files."""
-    found: list[tuple[Any, str, str | None, str | None]] = [(entry.get("conversations_memory"), "memory", None, None)]
+    parts = [_MemoryPart(entry.get("conversations_memory"), "memory")]
     for id, text in fields_of(entry.get("project_memories"), "its project_memories").items():
-        found.append((text, f"memory of the project {label_of(id)}", label_of(id), None))
+        parts.append(_MemoryPart(text, f"memory of the project {label_of(id)}", label_of(id)))
+    account = label_of(entry.get("account_uuid"))
     for item in items_of(entry.get("memory_files"), "its memory_files"):
         file = fields_of(item, "a memory file")
-        path = PurePosixPath(label_of(file.get("path")) or "memory")
+        path, changed = PurePosixPath(label_of(file.get("path")) or "memory"), label_of(file.get("updated_at"))
         project = re.match(r"/?projects/([^/]+)/", str(path))
-        found.append((file.get("content"), str(path), project and project[1], path.stem))
-    if not any(text for text, *_ in found):
+        version = changed and f"{account} {path} {changed} {len(str(file.get('content')))}"
+        parts.append(_MemoryPart(file.get("content"), str(path), project and project[1], path.stem, version))
+    if not any(part.text for part in parts):
         yield LeftOut(where, "The memory is empty.")
-    for text, part, project_id, topic in found:
-        if text and not isinstance(text, str):
-            yield Skipped(f"{where}, {part}", "It is not text.")
+    for part in parts:
+        if part.text and not isinstance(part.text, str):
+            yield Skipped(f"{where}, {part.name}", "It is not text.")
             continue
-        for record in notes.read((text or "").lstrip(" "), f"{where}, {part}", "claude"):
+        for record in notes.read((part.text or "").lstrip(" "), f"{where}, {part.name}", "claude", part.version):
             yield (
-                replace(record, project_id=project_id, topic=record.topic or topic)
+                replace(record, project_id=part.project_id, topic=record.topic or part.topic, user=account)
                 if isinstance(record, ReadFact)
                 else record
             )

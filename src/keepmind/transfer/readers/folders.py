@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
-from keepmind._util.coding_sessions import is_excluded, project_of
+from keepmind._util.coding_sessions import Place, is_excluded, place_of, project_of
 
 
 class Folders:
@@ -15,6 +15,7 @@ class Folders:
 
     def __init__(self, excluded: Sequence[str], *, on_disk: bool) -> None:
         self._project = cache(partial(project_of, on_disk=on_disk))
+        self.place: Callable[[str, str, str], Place] = cache(partial(place_of, on_disk=on_disk))
         self._excludes = cache(partial(is_excluded, excluded=excluded, on_disk=on_disk))
         self._excluded_names = [_as_name(str(Path(each).expanduser())) for each in excluded]
         self._on_disk = on_disk

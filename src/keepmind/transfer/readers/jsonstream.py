@@ -39,6 +39,8 @@ class JsonStream:
         self._text, self._at = head, 0
         self._line, self._counted_to = first_line, 0
         self._ended = False
+        self.skips_large_lines = False
+        """Whether a line of JSON Lines that passes a limit costs only itself."""
 
     def entries(self) -> Iterator[tuple[int, Any] | Skipped]:
         """Yield each entry with its line number, and a `Skipped` for each broken line of JSON Lines.
@@ -60,17 +62,31 @@ class JsonStream:
 
     def _lines(self) -> Iterator[tuple[int, Any] | Skipped]:
         while self._peek():
-            while (end := self._text.find("\n", self._at)) < 0 and self._read_more():
-                pass
-            line, start = self._line_at(self._at), self._at
-            self._at = end if end >= 0 else len(self._text)
-            text = self._text[start : self._at].rstrip().removesuffix(",")
+            line = self._line_at(self._at)
             try:
-                yield line, self._decode(text, 0, 0, whole=True)[0]
+                yield line, self._decode(self._next_line(), 0, 0, whole=True)[0]
+            except LimitExceeded:
+                if not self.skips_large_lines:
+                    raise
+                self._drop_rest_of_line()
+                yield Skipped(f"{self._name}, line {line}", "It is too large or too deeply nested to be read.")
             except json.JSONDecodeError as error:
                 if _ended_early(error) and not self._peek():
                     raise self._truncated() from None
                 yield Skipped(f"{self._name}, line {line}", f"It is not valid JSON: {_problem(error)}.")
+
+    def _next_line(self) -> str:
+        while (end := self._text.find("\n", self._at)) < 0 and self._read_more():
+            pass
+        start, self._at = self._at, end if end >= 0 else len(self._text)
+        return self._text[start : self._at].rstrip().removesuffix(",")
+
+    def _drop_rest_of_line(self) -> None:
+        while (end := self._text.find("\n", self._at)) < 0:
+            self._at = len(self._text)
+            if not self._read_more():
+                return
+        self._at = end
 
     def _list(self, depth: int) -> Iterator[tuple[int, Any]]:
         """The items of a list that is `depth` levels down."""

@@ -5,7 +5,13 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_EXPORT_PART = re.compile(r"(?:\A|/)(?:(?:conversations|memories|projects)(?:-\d+|/[^/]+)?|my ?activity)\.json\Z")
+_CLAUDE_READ = "conversations|memories|projects|design_chats"
+# The other parts of Claude's split export. Published artifacts come with manuals that would pass for memory files.
+_CLAUDE_OTHER = re.compile(
+    rf"(?:\A|/)(?:(?:light_metadata|frames|artifact_data|feedback)-\d{{3}}(?:\.zip\Z|/)|(?:artifacts|reflections)/{_UUID})"
+)
+_CLAUDE_ARCHIVE = re.compile(r"(?!conversations)[a-z]+(?:_[a-z]+)*-0\d\d\.zip")
+_EXPORT_PART = re.compile(rf"(?:\A|/)(?:(?:{_CLAUDE_READ})(?:-\d+|/[^/]+)?|my ?activity)\.json\Z")
 _CHATS = re.compile(r"conversations(?:-\d+)?\.json")
 _TRANSCRIPT = re.compile(rf"(?:rollout-.*|{_UUID})\.jsonl")
 _READABLE = (".json", ".jsonl", ".ndjson", ".md", ".markdown", ".txt")
@@ -30,12 +36,14 @@ def choose(folder: str, paths: Mapping[str, PurePosixPath], *, any_name: bool, p
     def is_wanted(path: PurePosixPath) -> bool:
         if (folder in _AGENT_HOMES and not _IN_AGENT_HOME.match(str(path))) or _AGENT_WORKINGS.search(f"/{path}"):
             return False
+        if _CLAUDE_OTHER.search(f"{folder}/{path}"):
+            return False
         if not cursors.isdisjoint(path.parents):
             return "agent-transcripts" in path.parts and path.suffix == ".jsonl"
         if _EXPORT_PART.search(str(path)) or _TRANSCRIPT.fullmatch(path.name):
             return True
         if not exports.isdisjoint(path.parents):
-            return bool(re.fullmatch(r"(?:conversations|memories|projects)-\d+\.zip", path.name))
+            return bool(re.fullmatch(rf"(?:{_CLAUDE_READ})-\d+\.zip", path.name))
         return path.suffix == ".zip" or (takes_all and path.suffix in _READABLE)
 
     return [key for key, path in paths.items() if is_wanted(path)]
@@ -43,7 +51,16 @@ def choose(folder: str, paths: Mapping[str, PurePosixPath], *, any_name: bool, p
 
 def is_about_the_account(name: str) -> bool:
     """Whether a file is one of those in Claude's split export that hold nothing that was said."""
-    return bool(re.fullmatch(r"light_metadata-\d+\.zip|(?:.*[-_])?manifest(?:[-_].*)?\.json|users\.json", name))
+    return bool(re.fullmatch(r"(?:(?:.*[-_])?manifest(?:[-_].*)?|users|login_history)\.json", name))
+
+
+def is_part_of_split_export(name: str) -> bool:
+    """Whether an archive is named like one of those beside Claude's conversations, which may hold nothing for us."""
+    return bool(_CLAUDE_ARCHIVE.fullmatch(name))
+
+
+def is_transcript(name: str) -> bool:
+    return bool(_TRANSCRIPT.fullmatch(name))
 
 
 def _export_root(path: PurePosixPath) -> PurePosixPath | None:

@@ -45,6 +45,11 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
 def _text(message: dict[str, Any], role: str) -> str:
     content = message.get("content")
     text = text_of(content) if isinstance(content, list) else str(content or "")
+    if not text.strip() and isinstance(output := message.get("output"), list):
+        # Later versions keep a reply as the items of the Responses API.
+        said = (item for item in output if isinstance(item, dict) and item.get("type") == "message")
+        parts = (fields_of(part, "a part") for item in said for part in items_of(item.get("content"), "its content"))
+        text = "\n\n".join(str(part.get("text") or "") for part in parts)
     files = [fields_of(each, "a file") for each in items_of(message.get("files"), "its files")]
     marks = [
         "[image]" if each.get("type") == "image" else f"[attachment: {label_of(each.get('name')) or 'file'}]"

@@ -27,6 +27,7 @@ class ReadConversation:
         id: The id that the file gave it.
         project_id: The other system's id for its project, whose name is in a `ReadProject`.
         title_is_derived: Whether the title was made from the messages, so that forgetting must reach it.
+        title_is_quoted: Whether it is only the beginning of the first prompt.
         is_session: Whether it is a coding agent's, which a hook may have recorded in part.
         off_branch: How many of its messages are left out, because they were edited or regenerated.
     """
@@ -41,6 +42,7 @@ class ReadConversation:
     project: str | None = None
     project_id: str | None = None
     title_is_derived: bool = False
+    title_is_quoted: bool = False
     is_session: bool = False
     off_branch: int = 0
 
@@ -104,7 +106,19 @@ class LeftOut(Skipped):
     """Something that was understood, and is rightly not imported."""
 
 
-Record = ReadConversation | ReadFact | ReadProject | ReadRow | Skipped
+class Aside(LeftOut):
+    """A file that comes with an export, and holds nothing that was said. An import of only such files is an error."""
+
+
+@dataclass(frozen=True)
+class Omitted:
+    """Things of a kind that is never imported. The report has one count for all the files."""
+
+    what: str
+    count: int
+
+
+Record = ReadConversation | ReadFact | ReadProject | ReadRow | Skipped | Omitted
 
 
 class BrokenEntry(Exception):

@@ -48,6 +48,7 @@ class FilePart:
         has_siblings: Whether other parts come from the same archive or folder.
         given: The name of the file, folder or archive that the person gave.
         uploaded: Whether that was an `Upload`.
+        modified: When a file on the disk was last changed, in nanoseconds.
     """
 
     name: str
@@ -57,6 +58,7 @@ class FilePart:
     has_siblings: bool = False
     given: str = ""
     uploaded: bool = False
+    modified: int | None = None
 
 
 File = str | os.PathLike[str] | Upload
@@ -73,6 +75,7 @@ class Sources(ExitStack):
         super().__init__()
         self.parts: list[FilePart] = []
         self.skipped: list[Skipped] = []
+        self.given: list[str] = []
         self._unpacked = 0
 
     def add(self, file: File) -> None:
@@ -84,9 +87,7 @@ class Sources(ExitStack):
         """
         before = len(self.parts)
         name = file.name if isinstance(file, Upload) else os.fspath(file)
-        if name.lower().endswith(".zip") and layouts.is_about_the_account(Path(name).name.lower()):
-            self.skipped.append(Skipped(name, "It is about the account, and holds no conversations or memories."))
-            return
+        self.given.append(name)
         with reading(name):
             if isinstance(file, Upload):
                 self._add_open(name, file.file)
@@ -97,7 +98,7 @@ class Sources(ExitStack):
                 self._add(_on_disk(path), 0, True)
             else:
                 self._add_open(name, self.enter_context(path.open("rb")))
-        if len(self.parts) == before:
+        if len(self.parts) == before and not layouts.is_part_of_split_export(Path(name).name.lower()):
             raise InvalidInput(f"{name} holds no conversations.json, and no JSON, Markdown or text file.")
         self.parts[before:] = [
             replace(part, given=name, uploaded=isinstance(file, Upload)) for part in self.parts[before:]
@@ -131,7 +132,8 @@ class Sources(ExitStack):
             shutil.copyfileobj(packed, file)
         archive = self.enter_context(zipfile.ZipFile(file))
         members = {info.filename: _member(part.name, archive, info) for info in archive.infolist() if not info.is_dir()}
-        self._choose(part.name, members, depth + 1, any_name, part.has_siblings)
+        among_others = part.has_siblings or layouts.is_part_of_split_export(Path(part.name).name.lower())
+        self._choose(part.name, members, depth + 1, any_name, among_others)
 
     def _choose(
         self, name: str, members: dict[str, FilePart], depth: int, any_name: bool, among_others: bool = False
@@ -144,9 +146,7 @@ class Sources(ExitStack):
         self._check_room(name, sum(members[key].size for key in chosen))
         for key in sorted(chosen, key=_natural_order):
             part, alone = members[key], len(paths) == 1
-            self._add(
-                FilePart(part.name, part.size, part.open, part.packed, len(chosen) > 1 or among_others), depth, alone
-            )
+            self._add(replace(part, has_siblings=len(chosen) > 1 or among_others), depth, alone)
         if others := sorted(paths.keys() - set(chosen)):
             listed = ", ".join(others[:3]) + (f" and {len(others) - 3} more" if len(others) > 3 else "")
             self.skipped.append(Skipped(name, f"These files are not conversations or memories: {listed}."))
@@ -181,7 +181,8 @@ class DamagedFile(InvalidInput):
 
 
 def _on_disk(path: Path) -> FilePart:
-    return FilePart(str(path), path.stat().st_size, lambda: path.open("rb"))
+    status = path.stat()
+    return FilePart(str(path), status.st_size, lambda: path.open("rb"), modified=status.st_mtime_ns)
 
 
 def _member(archive_name: str, archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> FilePart:

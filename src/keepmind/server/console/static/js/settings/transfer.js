@@ -75,6 +75,7 @@ function reportView(file, report) {
       ": ",
       added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : "nothing new.",
     ),
+    report.suggested > 0 && h("p", `Waiting as suggestions: ${number(report.suggested)}.`),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),
     report.warnings.map((warning) => h("p", warning)),
     report.skipped_count > 0 && h("details", h("summary", `${number(report.skipped_count)} skipped`), skipped),
