@@ -134,12 +134,14 @@ def test_documents_and_waiting_facts_obey_forgetting_export_erasure_and_the_wall
     assert not any(word in file_bytes(tmp_path / "memory.db") for word in (b"quokkas", b"oboe"))
 
 
-def test_chatgpts_custom_instructions_are_reported_and_a_lone_file_is_marked(reader):
+def test_what_has_no_text_in_chatgpts_export_is_reported_or_marked(reader):
     nodes = [
         node("a", "root", "user", "", content={"content_type": "user_editable_context", "user_profile": "I row"}),
         node("b", "a", "user", "", metadata={"attachments": [{"name": "a.pdf"}]}),
+        node("c", "b", "assistant", "", content={"content_type": "not_invented_yet"}),
     ]
-    assert "custom instructions (1)" in bring(reader, [chatgpt_tree("c", "Trip", nodes)]).warnings[0]
+    (warning,) = bring(reader, [chatgpt_tree("c", "Trip", nodes)]).warnings
+    assert warning.endswith("custom instructions (1); ChatGPT's messages of a kind that is not known (1).")
     assert transcripts(reader) == {"Trip": ["[file]"]}
 
 

@@ -36,6 +36,7 @@ _ENTITY = re.compile('\ue200entity\ue202\\["[^"]*",\\s*"([^"]*)"[^\ue200\ue201]*
 _CANVAS = ("canmore.create_textdoc", "canmore.update_textdoc")
 _FORGET = re.compile(r"(?:please )?forget\b", re.IGNORECASE)
 _VISIBLE_TYPES = ("text", "multimodal_text", "code")
+_WORKINGS = ("thoughts", "reasoning_recap", "model_editable_context")
 
 
 def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
@@ -71,6 +72,8 @@ def read(entry: dict[str, Any], where: str, dates: Dates) -> Iterator[Record]:
             elif role in ("user", "assistant") and (text := _visible_text(message, role)).strip():
                 last_time = dates.read(message.get("create_time") or None, where) or last_time
                 messages.append(ReadMessage(id_of({"id": node_id}, "id"), text_message(role, text, last_time)))
+            elif _is_of_unknown_kind(message, role):
+                yield Omitted("ChatGPT's messages of a kind that is not known", 1)
         except BrokenEntry as error:
             yield Skipped(f"{where}, message {label_of(node_id[:40])}", f"It is broken: {error}.")
     title, others = label_of(entry.get("title")), sum(_was_shown(mapping[id]) for id in mapping.keys() - set(branch))
@@ -84,6 +87,13 @@ def _was_shown(node: Any) -> bool:
         is_memory = role_of(message.get("recipient")) == "bio"
         return role in ("user", "assistant") and (is_memory or bool(_visible_text(message, role).strip()))
     return False
+
+
+def _is_of_unknown_kind(message: dict[str, Any], role: str) -> bool:
+    """The kinds keep growing, and a new one may have been on the screen."""
+    if role not in ("user", "assistant"):
+        return role not in ("", "system", "developer", "tool")
+    return role_of(message.get("recipient") or "all") == "all" and _kind_of(message) not in _VISIBLE_TYPES + _WORKINGS
 
 
 def _kind_of(message: dict[str, Any]) -> str:

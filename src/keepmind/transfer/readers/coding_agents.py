@@ -101,6 +101,8 @@ class Transcript:
 
     def _read_cursor(self, entry: dict[str, Any], where: str, dates: Dates) -> None:
         if (role := role_of(entry.get("role"))) not in ("user", "assistant"):
+            if role not in ("", "system", "tool"):
+                raise BrokenEntry(f"its role {role[:40]!r} is neither user nor assistant")
             return
         content = fields_of(entry.get("message"), "its message").get("content")
         text = "\n\n".join(_texts(content))

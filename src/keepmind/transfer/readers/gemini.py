@@ -27,7 +27,7 @@ class Activities:
         elif at := dates.read(entry.get("time"), where):
             items = (fields_of(item, "a reply") for item in items_of(entry.get("safehtmlitem"), "its safeHtmlItem"))
             reply = "\n\n".join(text_of_html(str(item.get("html") or "")) for item in items)
-            self._turns.append((at, prompt or "[file]", reply.strip()))
+            self._turns.append((at, prompt.strip() or "[file]", reply.strip()))
         else:
             raise BrokenEntry("it has no time")
         return iter(())
