@@ -103,7 +103,7 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     console.button("Turn memory on").click()
     expect(console.button("Turn memory off")).to_be_visible()
     assert owner.memory_enabled
-    upload("many.md", "".join(f"- Has book {number}\n" for number in range(102)))
+    upload("many.md", "".join(f"- Has book {number}\n" for number in range(7)))
     expect(console.main).to_contain_text("Waiting as suggestions: 2.")
 
 

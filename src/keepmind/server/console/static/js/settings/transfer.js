@@ -25,7 +25,7 @@ export function importRow() {
     for (const file of files) await importOne(file);
   });
   const text =
-    "ChatGPT and Claude exports, chat messages as JSON, memory files, or a keepmind export. Importing again adds only what is new.";
+    "Exports of ChatGPT, Claude and others, coding agents' transcripts, memory files, or a keepmind export. Importing again adds only what is new.";
   return settingRow(
     "Import",
     text,
