@@ -44,8 +44,8 @@ def _victim(workload: Workload, seed: int, journal: Path, flags: Any) -> None:
     write = Database.write
 
     @contextlib.contextmanager
-    def watched_write(database: Database, name: str) -> Iterator[Any]:
-        with write(database, name) as tx:
+    def watched_write(database: Database, name: str, **options: Any) -> Iterator[Any]:
+        with write(database, name, **options) as tx:
             flags[_WRITING] = True
             yield tx
         flags[_WRITING] = False

@@ -28,7 +28,7 @@ _SMALL, _PER_CHAT, _OTHERS, _SLACK = 500, 20, 500, 100
 # PostgreSQL settles on a plan after a statement has run ten times or so.
 _WARM_UP = 12
 _ROWS_READ = """SELECT coalesce(sum(pg_stat_get_xact_tuples_returned(oid)), 0) FROM pg_class
-    WHERE relname LIKE 'km\\_%' AND pg_table_is_visible(oid)"""
+    WHERE relnamespace = (SELECT current_schema()::regnamespace::oid) AND relname LIKE 'km\\_%'"""
 
 
 class Meter:

@@ -1,11 +1,11 @@
 import time
 
-from keepmind.transfer.batches import Batch
+from keepmind.transfer.batches import Batch, ErasureWatch
 from tests.support.stores import user
 
 
 def test_a_slow_import_lets_go_of_the_write_lock_between_its_steps(memory):
-    transactions, batch = [], Batch(memory.db, "alice")
+    transactions, batch = [], Batch(memory.db, "alice", ErasureWatch())
 
     def slow_step(tx):
         transactions.append(tx)

@@ -17,6 +17,7 @@ TURN = ("/api/conversations/c/turns", {"input": "Hi", "stream": True})
 RESPONSE = ("/api/responses", {"input": "Hi", "stream": True})
 _MESSAGE = {"role": "user", "messageId": "m", "parts": [{"kind": "text", "text": "Hi"}]}
 TASK = ("/api/a2a", {"jsonrpc": "2.0", "id": 1, "method": "message/stream", "params": {"message": _MESSAGE}})
+DONE = b"data: [DONE]\n\n"
 EVENT = rb"event: [\w.]+\ndata: \{[ -~]+\}\n\n"
 
 
@@ -24,7 +25,8 @@ EVENT = rb"event: [\w.]+\ndata: \{[ -~]+\}\n\n"
 def test_a_stream_is_ascii_with_line_feeds_and_only_these_headers(any_server, provider, name, path, body):
     provider.script("Café\r\nnext")
     answer = any_server.client(name).post(path, json=body)
-    assert re.fullmatch(b"(%s)+" % EVENT, answer.content) and rb':"Caf\u00e9\r\nnext"' in answer.content
+    ending = re.escape(DONE) if path == RESPONSE[0] else b""
+    assert re.fullmatch(b"(%s)+%s" % (EVENT, ending), answer.content) and rb':"Caf\u00e9\r\nnext"' in answer.content
     assert {key: value for key, value in answer.headers.items() if key not in ("date", "vary")} == {
         "content-type": "text/event-stream; charset=utf-8",
         "cache-control": "no-store",
@@ -59,7 +61,7 @@ def test_every_kind_of_stream_outlasts_a_shutdown_signal(tmp_path, provider):
         wait_for(refuses_connections)
         time.sleep(1.5)  # sse-starlette looks for a shutdown twice a second.
         provider.release()
-        turn, response, task = (json.loads(each.read().rpartition(b"data: ")[2]) for each in streams)
+        turn, response, task = (json.loads(each.read().removesuffix(DONE).rpartition(b"data: ")[2]) for each in streams)
         assert server.process.wait(60) == 0
     assert (turn["reply"]["text"], response["type"]) == ("One two.", "response.completed")
     assert task["result"]["status"]["state"] == "completed"

@@ -83,7 +83,8 @@ def test_context_is_built_and_nothing_stored(ann):
 def test_the_overview_holds_no_secret(ann, owner, server, provider):
     overview = ok(owner.get("/api/settings"))
     assert [model["id"] for model in overview["models"]] == ["default", "small"]
-    assert overview["facts"] == {"limit": 100, "scope": "caller"} and overview["storage"]["location"]
+    learning = {"learn": "off", "learn_delay": 15, "allow_secrets": False}
+    assert overview["facts"] == {"limit": 100, "scope": "caller", **learning} and overview["storage"]["location"]
     assert ok(ann.get("/api/settings"))["storage"]["location"] is None
     for secret in (provider.settings["api_key"], provider.url, "heron", "keepmind:"):
         assert secret not in str(overview)

@@ -49,7 +49,8 @@ def test_a_refused_turn_leaves_no_conversation(ann):
 
 def test_what_the_model_saw_shows_old_text_but_nothing_forgotten(ann):
     town, pet = (ok(ann.post("/api/facts", json={"text": text}), 201) for text in ("Lives in Porto", "Has a gecko"))
-    chat = new_chat(ann, *(f"Line {number} of a long talk." for number in range(40)))
+    # It ends on another subject, or the summarised lines would all come back as excerpts.
+    chat = new_chat(ann, *(f"Line {number} of a long talk." for number in range(40)), "Goodbye", "Bye")
     before = ok(ann.get(f"{chat}/usage"))["tokens"]
     summary_id = ok(ann.post(f"{chat}/compact"))["summary_id"]
     assert ok(ann.get(f"{chat}/usage"))["tokens"] < before
