@@ -3,7 +3,7 @@
 import contextlib
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
@@ -107,15 +107,21 @@ class Searcher:
 
         return self._look_up(caller, text, search_filter, work, with_statements=True)
 
+    @contextlib.contextmanager
+    def loading(self, caller: str) -> Iterator[None]:
+        """Load the caller's index on another core during this block."""
+        with ThreadPoolExecutor(1) as beside:
+            # Errors are ignored here: a search loads what is missing, and raises them itself.
+            with contextlib.suppress(RuntimeError):
+                beside.submit(self._preload, self._index_of(caller))
+            yield
+
     def _look_up(
         self, caller: str, text: str, wanted: SearchFilter, work: Callable[[Lookup], T], with_statements: bool = False
     ) -> T:
         index = self._index_of(caller)
         if self._encoders.enabled and not (self._encoders.loaded or self._encoders.notice):
-            with ThreadPoolExecutor(1) as beside:
-                # Errors are ignored here: the search below loads what is missing, and raises them itself.
-                with contextlib.suppress(RuntimeError):
-                    beside.submit(self._preload, index)
+            with self.loading(caller):
                 self._encoders.get()
         encoding, encoder = self._encoders.encode_query(text), self._encoders.loaded
         query = stages.Query(
@@ -148,7 +154,7 @@ class Searcher:
         return result
 
     def _preload(self, index: Index) -> None:
-        """Load the index while the encoder loads. This assumes that the same encoder made the stored vectors."""
+        """This assumes that the encoder which is being loaded made the stored vectors."""
         with index.lock, self._db.read() as tx:
             state = callers.state(tx, index.caller)
             index.refresh(tx, state, state.encoder or None)

@@ -36,6 +36,7 @@ class EncoderLoader:
 
     Attributes:
         enabled: False if the settings ask for no encoder.
+        may_download: If false, a model that is not on this machine counts as one that cannot be loaded.
         loaded: The encoder, once it has been loaded.
         notice: Why the encoder is not in use, or `None`.
     """
@@ -45,6 +46,7 @@ class EncoderLoader:
         self._configured = configured or Conventions()
         self.enabled = name.lower() != "none"
         self.notice = None if self.enabled else f"recall.encoder is none, {_CONSEQUENCE}"
+        self.may_download = True
         self.loaded: Encoder | None = None
         self._lock = threading.Lock()
         self._retry_at = 0.0
@@ -72,8 +74,10 @@ class EncoderLoader:
 
     def _open(self) -> "Encoder":
         if (files := _local_files(self.name)) is None:
+            if not self.may_download:
+                raise FileNotFoundError("it has not been downloaded yet")
             files = _download(self.name)
-        elif not _is_described(self.name):
+        elif self.may_download and not _is_described(self.name):
             # An older release fetched only the model. With no network, that has to do.
             with contextlib.suppress(Exception):
                 files = _download(self.name)
@@ -125,13 +129,19 @@ def _local_files(name: str) -> tuple[Path, Path] | None:
         if folder.is_absolute() or name.startswith("."):
             raise FileNotFoundError("there is no such folder")
         _silence_hub()
-        from huggingface_hub import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(name, _TOKENIZER_FILE)
-        return _files_in(Path(cached).parent) if isinstance(cached, str) else None
+        return _files_in(snapshot) if (snapshot := _cached_snapshot(name)) else None
     if files := _files_in(folder):
         return files
     raise FileNotFoundError(f"the folder needs {_TOKENIZER_FILE} and model.onnx")
+
+
+def _cached_snapshot(name: str) -> Path | None:
+    """By the cache's documented layout. Importing the hub client's own lookup takes as long as loading the model."""
+    from huggingface_hub import constants
+
+    folder = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    main = folder / "refs" / "main"
+    return folder / "snapshots" / main.read_text(encoding="ascii") if main.is_file() else None
 
 
 def _describing_files(name: str) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from keepmind.recall.tables import passages, statements, token_bits
 from keepmind.recall.values import ROLES, ReadTexts
 from keepmind.store import callers
 from keepmind.store.database import Transaction
-from keepmind.store.statement import Insert, among
+from keepmind.store.statement import Insert, Statement, among
 
 _BITS = (
     select(token_bits.c.bits)
@@ -25,7 +25,7 @@ _OF_USER = select(*passages.c["number", "message_id", "span_start", "span_end"],
 )
 _BETWEEN = _OF_USER.where(passages.c.number > bindparam("after"), passages.c.number <= bindparam("through"))
 _NUMBERED = _OF_USER.where(among(passages.c.number, "numbers"))
-_AFTER = (
+_AFTER = Statement(
     select(*statements.c[Recognised._fields])
     .where(statements.c.caller == bindparam("caller"), statements.c.number > bindparam("after"))
     .order_by(statements.c.number, statements.c.span_start)
@@ -57,7 +57,7 @@ def _with_texts(tx: Transaction, caller: str, rows: Sequence[Any], read: ReadTex
 
 def after(tx: Transaction, caller: str, number: int) -> list[Recognised]:
     """Return the statements of the passages after `number`, in order."""
-    return list(map(Recognised._make, tx.execute(_AFTER, caller=caller, after=number)))
+    return list(map(Recognised._make, tx.run(_AFTER, caller=caller, after=number)))
 
 
 def places(tx: Transaction, caller: str) -> list[tuple[str, tuple[int, int]]]:
