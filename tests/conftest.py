@@ -31,7 +31,7 @@ def pytest_runtest_makereport(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_folders(tmp_path_factory):
-    """No test sees the settings or the store of whoever runs it."""
+    """No test sees the settings, the store or the coding agents of whoever runs it."""
     home = tmp_path_factory.mktemp("home")
     (home / "empty.toml").touch()
     with pytest.MonkeyPatch.context() as patch:
@@ -41,6 +41,8 @@ def _own_folders(tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("KEEPMIND_CONFIG", str(home / "empty.toml"))
         patch.setenv("KEEPMIND_DB", str(home / "memory.db"))
+        for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "XDG_STATE_HOME"):
+            patch.setenv(name, str(home / name.lower()))
         yield
 
 

@@ -31,15 +31,21 @@ if TYPE_CHECKING:
 
 
 class Runtime:
-    """The database and the settings, with the caches, the encoder and the jobs beside them. It holds no handle."""
+    """The database and the settings, with the caches, the encoder and the jobs beside them. It holds no handle.
 
-    def __init__(self, target: str | os.PathLike[str], settings: Settings) -> None:
+    With `for_one_call`, the process is about to end: it downloads nothing, and does no work in the background.
+    """
+
+    def __init__(self, target: str | os.PathLike[str], settings: Settings, *, for_one_call: bool = False) -> None:
         self.settings = settings
         self.db = Database(target)
         recall = settings.recall
         pooling = None if recall.pooling == "auto" else recall.pooling
         self.encoders = EncoderLoader(recall.encoder, Conventions(pooling, recall.query_prefix, recall.passage_prefix))
         self.jobs = JobRunner()
+        if for_one_call:
+            self.encoders.may_download = False
+            self.jobs.close()
         self.fact_cache = FactCache()
         self.transcripts = TranscriptWriter(
             review=self._review,

@@ -21,13 +21,14 @@ from pydantic import (
 )
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from keepmind._util.checks import OWNER
 from keepmind._util.clock import zone_of
 from keepmind._util.textfile import decode_text
 from keepmind.errors import InvalidInput
 
 _PREFIX = "KEEPMIND_"
 _FILE_NAME = "keepmind.toml"
-_OUTSIDE_SECTIONS = ("timezone",)
+_OUTSIDE_SECTIONS = ("caller", "timezone")
 
 Recall = Literal["off", "conversation", "caller"]
 """How far a context may reach for excerpts."""
@@ -129,8 +130,11 @@ class AgentSettings(_Section):
 
 
 class CodingSettings(_Section):
-    """`coding`: what is kept of coding agents' sessions."""
+    """`coding`: what coding agents are told, and what is kept of their sessions."""
 
+    briefing_tokens: int = Field(
+        default=2000, ge=1, description="The most that a hook sends at the start, and with each prompt."
+    )
     exclude: list[str] = Field(
         default=[], description="Folders of which nothing is kept, with their subfolders and worktrees."
     )
@@ -249,6 +253,7 @@ class Settings(BaseSettings):
         env_prefix=_PREFIX, env_nested_delimiter="__", extra="forbid", frozen=True, hide_input_in_errors=True
     )
 
+    caller: str = Field(default=OWNER, description="The command line's caller, unless `--caller` names one.")
     timezone: str = Field(
         default="UTC",
         description="For dates in queries and in prompts: a name such as `Europe/Lisbon`, or `local`. "
@@ -363,8 +368,12 @@ def find_settings_file() -> Path | None:
     """The settings file in use when none is named."""
     if named := os.environ.get(f"{_PREFIX}CONFIG"):
         return Path(named)
-    folders = (Path.cwd(), platformdirs.user_config_path("keepmind", appauthor=False))
-    return next((folder / _FILE_NAME for folder in folders if (folder / _FILE_NAME).is_file()), None)
+    return next((file for file in (Path.cwd() / _FILE_NAME, own_settings_file()) if file.is_file()), None)
+
+
+def own_settings_file() -> Path:
+    """The file in the user's configuration folder. It need not exist."""
+    return platformdirs.user_config_path("keepmind", appauthor=False) / _FILE_NAME
 
 
 def default_database() -> str:

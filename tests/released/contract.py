@@ -28,7 +28,14 @@ MODULES = (
     "keepmind.transfer",
 )
 # Public names outside any such `__all__`.
-NAMES = ("keepmind.__version__", "keepmind.facts.markdown.base_of")
+NAMES = (
+    "keepmind.__version__",
+    "keepmind.facts.markdown.base_of",
+    "keepmind.integrations.langchain.KeepmindMiddleware",
+    "keepmind.integrations.openai_agents.KeepmindSession",
+    "keepmind.integrations.openai_agents.memory_tools",
+    "keepmind.integrations.pydantic_ai.KeepmindMemory",
+)
 # Programs build these dataclasses themselves, so the order of their fields and their defaults count too.
 CONSTRUCTED = {"Budget", "ModelResponse", "Pause", "Sampling", "Tool", "ToolCall", "ToolResult", "ToolSpec"}
 CONSTRUCTED |= {"TurnOptions", "Upload", "Usage"}
@@ -36,6 +43,11 @@ OPERATORS = {"__add__", "__enter__", "__eq__", "__exit__", "__getitem__", "__has
 # How the packages work with each other; these may change.
 INTERNAL = {"Caller.recall_within", "Facts.ledger", "Facts.snapshot", "Memory.searcher"}
 INTERNAL |= {f"{name}.__init__" for name in ("Caller", "Conversation", "Conversations", "Facts")}
+# The frameworks' own hooks, which the adapters fill in.
+_HOOKS = ("wrap_model_call", "wrap_tool_call", "after_agent")
+INTERNAL |= {f"KeepmindMiddleware.{prefix}{name}" for name in _HOOKS for prefix in ("", "a")} | {
+    "KeepmindMemory.for_run"
+}
 # Pydantic's own, which `Settings` overrides.
 INTERNAL |= {f"Settings.{name}" for name in ("model_config", "model_post_init", "settings_customise_sources")}
 

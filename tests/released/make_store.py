@@ -53,7 +53,7 @@ def fill(memory, scratch):
     wait_as_imported(alice, "Keeps bees", topic="Hobbies")
     recorded = alice.conversations.open("thread-7")
     for reply in ("A replaced reply", "An erased reply"):
-        last = recorded.record([user("Name a fish", id="m1"), assistant(reply)])[-1]
+        last = recorded.record([user("Pick a number", id="m1"), assistant(reply)])[-1]
     recorded.delete_message(last.id)
     bob.conversations.open("ticket-42").update(memory_enabled=False).append([user("Another caller's words")])
     bob.disable_memory()

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import pytest
 
+NPM_PACKAGES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keepmind-ci" / "npm"
 _INSTALL = {
     "initdb": "apt-get install postgresql, or brew install postgresql",
     "mosquitto": "apt-get install mosquitto, or brew install mosquitto",
     "chromium": "apt-get install chromium",
     "node": "apt-get install npm, or brew install node",
+    "unshare": "it is in util-linux, and only Linux has it",
     "llama-server": "micromamba install -c conda-forge llama.cpp, or brew install llama.cpp",
 }
 

@@ -106,7 +106,8 @@ class Responses:
                 messages.append({"role": role, "content": text_of(item["content"])})
             else:
                 need(kind == "reasoning" and item.get("encrypted_content"), f"the {kind} item was not stored")
-        return messages, [tool["name"] for tool in body.get("tools", [])]
+        tools = body.get("tools", [])
+        return messages, [tool["name"] if tool["type"] == "function" else tool["type"] for tool in tools]
 
     def overflow(self, tokens, window):
         message = "Your input exceeds the context window of this model."

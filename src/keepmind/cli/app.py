@@ -13,6 +13,7 @@ import keepmind
 from keepmind.cli import (
     briefing,
     chat,
+    coding,
     doctor,
     edit,
     facts,
@@ -33,6 +34,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": server.serve,
     "token": server.token,
     "mcp": server.mcp,
+    "install": coding.install,
+    "hook": coding.hook,
     "remember": facts.remember,
     "forget": forgetting.forget,
     "readmit": forgetting.readmit,
@@ -79,7 +82,6 @@ def _root(
 
 
 def main() -> NoReturn:
-    """Run the command on the command line, and exit with its status. An error is printed as one line."""
     prepare_streams()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("keepmind: %(message)s"))

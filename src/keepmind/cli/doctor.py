@@ -5,21 +5,28 @@ from typing import Annotated
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import print_json, print_table
-from keepmind.errors import InvalidInput, StorageError
+from keepmind.cli.output import note, print_json, print_table
+from keepmind.errors import InvalidInput, KeepmindError, StorageError
 
 
 def doctor(
     run: Invocation,
     vacuum: Annotated[bool, typer.Option("--vacuum", help="Also give erased data's space back to the disk.")] = False,
 ) -> None:
-    """Check the settings, the store and the encoder."""
-    from keepmind.cli.health import examine
+    """Check the settings, the store, the encoder and the coding agents' hooks."""
+    from keepmind.cli.health import coding_agents, examine
     from keepmind.settings import find_settings_file
 
-    if run.db is not None:
-        run.require_store()
-    checks = examine(run.caller, run.config or find_settings_file())
+    try:
+        if run.db is not None:
+            run.require_store()
+        checks = examine(run.caller, run.config or find_settings_file())
+    except KeepmindError:
+        # What stops this command stops the hooks too, and they cannot say so themselves.
+        for check in coding_agents():
+            if check.status != "ok" and not run.json:
+                note(f"{check.name}: {check.detail}")
+        raise
     if run.json:
         print_json(checks)
     else:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from keepmind.api.caller import Caller
+from keepmind.coding import health
 from keepmind.errors import InvalidInput, ModelError
 from keepmind.models.catalog import DEFAULT, ModelCatalog
 from keepmind.settings import Settings
@@ -29,11 +30,11 @@ class Check:
 
 
 def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
-    """Run the checks. If the store is damaged, those after it are left out."""
+    """Run the checks. If the store is damaged, those that need it are left out."""
     memory = caller.memory
     checks = [Check("settings", "ok", str(settings_file or "no file; defaults and variables")), *_store(memory.db)]
     if checks[-1].status == "failed":
-        return checks
+        return [*checks, *coding_agents()]
 
     encoders = memory.encoders
     working = encoders.try_encode(["a check"]) is not None
@@ -50,7 +51,12 @@ def examine(caller: Caller, settings_file: Path | None) -> list[Check]:
     facts = f"{held:,} of {f'{limit:,}' if limit else 'any number'}" if caller.memory_enabled else "memory is off"
     checks.append(Check("facts", "warning" if 0 < limit <= held else "ok", facts))
     misspelt = [Check("tools", "warning", warning) for warning in misspelt_tools(memory.settings.tools)]
-    return [*checks, *_models(memory.settings), *misspelt, *_programs(memory.settings)]
+    return [*checks, *_models(memory.settings), *misspelt, *_programs(memory.settings), *coding_agents()]
+
+
+def coding_agents() -> list[Check]:
+    """These need neither the store nor the settings."""
+    return [Check(*finding) for finding in health.examine()]
 
 
 def _models(settings: Settings) -> Iterator[Check]:

@@ -32,13 +32,13 @@ class Invocation(contextlib.ExitStack):
             str | None,
             typer.Option(metavar="PATH_OR_URL", help="A file or a postgresql:// URL. Default: in your data folder."),
         ] = None,
-        caller: Annotated[str, typer.Option(metavar="NAME", help="Whose memory.")] = "owner",
+        caller: Annotated[str | None, typer.Option(metavar="NAME", help="Whose memory. Default: owner.")] = None,
         config: Annotated[Path | None, typer.Option(metavar="FILE", help="Settings. Default: keepmind.toml.")] = None,
         json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     ) -> None:
         super().__init__()
         self.db = db
-        self.caller_name = caller
+        self.given_caller = caller
         self.config = config
         self.json = json
         self.default_timezone = LOCAL
@@ -60,6 +60,10 @@ class Invocation(contextlib.ExitStack):
         from keepmind.api.memory import Memory
 
         return self.enter_context(Memory(self._stand_in or self.db, self.settings))
+
+    @property
+    def caller_name(self) -> str:
+        return self.settings.caller if self.given_caller is None else self.given_caller
 
     @functools.cached_property
     def caller(self) -> "Caller":
@@ -96,7 +100,7 @@ class Invocation(contextlib.ExitStack):
         options = {
             # A URL can hold a password.
             "--db": "URL" if self.db and "://" in self.db else self.db,
-            "--caller": None if self.caller_name == "owner" else self.caller_name,
+            "--caller": self.given_caller,
             "--config": self.config,
         }
         given = [word for option, value in options.items() if value for word in (option, str(value))]

@@ -3,6 +3,7 @@
 import re
 import sys
 from datetime import timedelta
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -93,10 +94,30 @@ def mcp(
     run: Invocation,
     channel: Annotated[str | None, typer.Option(metavar="NAME", help="Offer only this channel's tools.")] = None,
     project: Annotated[str | None, typer.Option(metavar="NAME", help="Work in this project.")] = None,
+    here: Annotated[bool, typer.Option("--here", help="Work in the current folder's project, as hooks do.")] = False,
 ) -> None:
     """Serve the memory tools to an MCP client, on standard input and output."""
     from keepmind.server.mcp.service import serve_stdio
     from keepmind.sync import BackgroundSync
 
+    if here and project is not None:
+        raise InvalidInput("Give only one of --project and --here.")
+    if here and (project := _project_here(run)) is None:
+        return serve_stdio(None)
     run.enter_context(BackgroundSync(run.memory, run.caller.name))
-    serve_stdio(run.caller, channel, project)
+    return serve_stdio(run.caller, channel, project)
+
+
+def _project_here(run: Invocation) -> str | None:
+    """Set the command up as a hook is. Returns `None` in an excluded folder."""
+    from keepmind._util.coding_sessions import is_excluded, project_of
+    from keepmind.coding.configuration import leave_repository, settings_in_use, store_of
+
+    folder, run.db, run.config = str(Path.cwd()), store_of(run.db), settings_in_use(run.config)
+    leave_repository()
+    if is_excluded(folder, run.settings.coding.exclude):
+        return None
+    # Hooks are too short-lived for a download or a long backlog.
+    if run.memory.backlog.sizes().get(run.caller.name):
+        run.memory.backlog.wake(run.caller.name)
+    return project_of(folder)

@@ -4,9 +4,9 @@ import contextlib
 import enum
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -15,7 +15,7 @@ from keepmind.cli.output import count, note, one_line, print_json, say
 from keepmind.errors import InvalidInput, ModelError
 
 if TYPE_CHECKING:
-    from keepmind.transfer import ImportReport
+    from keepmind.transfer import ImportReport, Upload
 
 _SHOWN_SKIPS = 20
 
@@ -41,28 +41,29 @@ def import_(
     ] = None,
 ) -> None:
     """Import chats and memories. The format is detected."""
-    from keepmind.transfer import Upload, import_files
+    from keepmind.transfer import Upload
 
     given = [Upload("standard input", sys.stdin.buffer) if str(file) == "-" else file for file in files]
-    with _progress_bar() as show:
-        report = import_files(
-            run.caller,
-            given,
-            dry_run=dry_run,
-            project=project,
-            dates=dates.value if dates else None,
-            progress=lambda step: show(step.stage.capitalize(), step.done, step.total),
-        )
-    print_json(report) if run.json else _show_report(report)
+    report = import_with_progress(run, given, dry_run=dry_run, project=project, dates=dates.value if dates else None)
+    print_json(report) if run.json else show_report(report)
     sys.stdout.flush()
     if not dry_run and report.messages and run.memory.encoders.enabled:
         later = run.command("index")
         note(f"Keywords find these messages now. Their vectors can wait: `{later}` makes what is missing.")
         if index_after:
-            _make_vectors(run)
+            make_vectors(run)
 
 
-def _show_report(report: "ImportReport") -> None:
+def import_with_progress(run: Invocation, files: "Sequence[Path | Upload]", **options: Any) -> "ImportReport":
+    from keepmind.transfer import import_files
+
+    with _progress_bar() as show:
+        return import_files(
+            run.caller, files, progress=lambda step: show(step.stage.capitalize(), step.done, step.total), **options
+        )
+
+
+def show_report(report: "ImportReport") -> None:
     added = count(report.conversations, "conversation"), count(report.messages, "message"), count(report.facts, "fact")
     source = f" from {', '.join(report.formats)}" if report.formats else ""
     say(f"{'Would import' if report.dry_run else 'Imported'} {added[0]}, {added[1]} and {added[2]}{source}.")
@@ -90,7 +91,7 @@ def export(
     from keepmind._util.checks import EVERYONE, OWNER
     from keepmind.transfer import export_file, export_text
 
-    if all_callers and run.caller_name not in (OWNER, EVERYONE):
+    if all_callers and run.given_caller not in (None, OWNER, EVERYONE):
         raise InvalidInput("Give only one of --caller and --all-callers.")
     run.require_store()
     source = run.memory if all_callers or run.caller_name == EVERYONE else run.caller
@@ -118,7 +119,7 @@ def _show_written(run: Invocation, file: Path) -> None:
 
 def index(run: Invocation) -> None:
     """Make the vectors and search terms that messages still lack."""
-    done = _make_vectors(run)
+    done = make_vectors(run)
     if waiting := sum(run.memory.backlog.sizes().values()) if run.memory.encoders.notice else 0:
         raise ModelError(f"{run.memory.encoders.notice} Still waiting: {count(waiting, 'passage')}.")
     if run.json:
@@ -129,7 +130,7 @@ def index(run: Invocation) -> None:
         say("Keywords are indexed. There are no vectors to make, because recall.encoder is none.")
 
 
-def _make_vectors(run: Invocation) -> int:
+def make_vectors(run: Invocation) -> int:
     with _progress_bar() as show:
         return run.memory.index(lambda done, total: show("Indexing", done, total))
 

@@ -28,7 +28,7 @@ _PAUSE_SECONDS, _LONGEST_WAIT_SECONDS = 0.5, 5.0
 # How many seconds closing waits for the job: few while it loads, as a download may hang, and more for a batch.
 _LOAD_GRACE, _BATCH_GRACE = 3, 20
 # How many batches a person who asks for suggestions waits for. Patterns alone are far quicker than the encoder.
-_FEW_BATCHES, _FEW_WITH_PATTERNS = 3, 40
+_FEW_BATCHES, _PATTERNS_SPEED = 3, 14
 _deferred: ContextVar[set[str] | None] = ContextVar("deferred", default=None)
 
 
@@ -89,10 +89,10 @@ class Backlog:
                 self._finish_statements(encoder)
             return done
 
-    def catch_up(self, caller: str) -> bool:
+    def catch_up(self, caller: str, most_batches: int = _FEW_BATCHES) -> bool:
         """Recognise one caller's statements now, if few wait. Returns whether all are done; the job does the rest."""
         encoder = self._encoders.get()
-        for _ in range(_FEW_BATCHES if encoder else _FEW_WITH_PATTERNS):
+        for _ in range(most_batches * (1 if encoder else _PATTERNS_SPEED)):
             more_vectors = encoder is not None and self.batches.encode(caller, encoder, all_cores=True).has_more
             working = None if self._encoders.notice else encoder
             if not (self.batches.recognise(caller, working, all_cores=True).has_more or more_vectors):

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.programs import require
+from tests.support.programs import NPM_PACKAGES, require
 from tests.support.providers import call
 
 PAGE = Path(__file__).parents[3] / "docs" / "chat-completions.md"
-PACKAGES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keepmind-ci" / "npm" / "node_modules"
+PACKAGES = NPM_PACKAGES / "node_modules"
 
 
 def test_the_example_runs(on_sqlite, provider, ann, tmp_path):

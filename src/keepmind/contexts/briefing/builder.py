@@ -10,7 +10,7 @@ from keepmind._util.projects import seen_from
 from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
 from keepmind.contexts.briefing.selection import Selection, hits_for
-from keepmind.contexts.briefing.values import Briefing, BriefingPart
+from keepmind.contexts.briefing.values import Briefing, BriefingPart, Shown
 from keepmind.contexts.searching import Recalled, checked, query_of, recall_for_model
 from keepmind.contexts.values import ContextNotice
 from keepmind.conversations import catalog, reading
@@ -19,6 +19,7 @@ from keepmind.facts import matching
 from keepmind.facts.cache import CachedFact
 from keepmind.facts.values import Fact, FactFilter
 from keepmind.messages.tokens import estimate_tokens
+from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
 from keepmind.settings import Recall
@@ -28,8 +29,13 @@ _FACTS_SHARE = 1 / 3
 _SHORTEST_LINE = 20
 
 
-def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
-    """The briefing for the request `text`, from what `within` allows: by default, only what is general."""
+def build(
+    runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter, shown: Shown | None = None
+) -> Briefing:
+    """The briefing for the request `text`, from what `within` allows: by default, only what is general.
+
+    With `shown` it follows an `opening`, and has only what is new to the model and bears on the request.
+    """
     query, budget = query_of(check_query(text, "text")), check_count(max_tokens, "max_tokens")
     within = checked(runtime, replace(within, projects=within.projects or seen_from(None)))
     wanted = FactFilter(within.projects, within.metadata)
@@ -39,9 +45,13 @@ def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: Sea
     with runtime.db.read() as tx:
         if not runtime.scope_of(caller).is_on_for(tx, caller):
             return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
-        facts = _FactChoice(runtime, runtime.facts_with_common(tx, caller).within(wanted).ordered, query, budget)
+        living = runtime.facts_with_common(tx, caller).within(wanted).ordered
 
+    facts = _FactChoice(living, shown)
+    facts.choose_for(query, budget, runtime.encoders)
     selection = Selection(recalled, quoting, query, budget - facts.tokens, budget)
+    if shown:
+        selection.leave_out(shown)
     facts.add_related(budget - selection.tokens)
     whole = "\n\n".join(filter(None, [facts.text, selection.text]))
     parts = [*facts.parts(), *(_part(quote, recalled, True) for quote in selection.statements)]
@@ -51,6 +61,14 @@ def build(runtime: Runtime, caller: str, text: str, max_tokens: int, within: Sea
         whole, min(estimate_tokens(whole), facts.tokens + selection.tokens), budget, tuple(parts), *left_out
     )
     return replace(briefing, notices=tuple(_notices(briefing, runtime)))
+
+
+def opening(runtime: Runtime, caller: str, max_tokens: int, within: SearchFilter, shown: Shown) -> Briefing:
+    """The facts alone, for a model that has no request yet: the pinned ones, the project's, and then the newest."""
+    with runtime.db.read() as tx:
+        facts = _FactChoice(runtime.facts_with_common(tx, caller).within(FactFilter(within.projects)).ordered, shown)
+    facts.choose_first(max_tokens)
+    return Briefing(facts.text, facts.tokens, max_tokens, tuple(facts.parts()), facts.left_out)
 
 
 def build_in(
@@ -81,20 +99,28 @@ def build_in(
 class _FactChoice:
     """Pinned facts go in first. The others get a share of the budget, and the nearest win if they do not all fit."""
 
-    def __init__(self, runtime: Runtime, facts: list[CachedFact], query: str, budget: int) -> None:
-        self._all = [each.record.fact for each in facts]
+    def __init__(self, facts: list[CachedFact], shown: Shown | None) -> None:
+        self._cached = [each for each in facts if shown is None or each.record.fact.id not in shown.facts]
+        self._all = [each.record.fact for each in self._cached]
+        self._fills_up = shown is None
         self._taken: dict[str, tuple[str, str]] = {}
         self._related: list[Fact] = []
         self.tokens = 0
+
+    def choose_first(self, budget: int) -> None:
+        newest_first = sorted(self._all, key=lambda fact: fact.updated_at, reverse=True)
+        self._add(sorted(newest_first, key=lambda fact: (not fact.pinned, not fact.project)), budget, "at the start")
+
+    def choose_for(self, query: str, budget: int, encoders: EncoderLoader) -> None:
         self._add([fact for fact in self._all if fact.pinned], budget, "pinned")
         room = min(self.tokens + int(budget * _FACTS_SHARE), budget)
         others = [fact for fact in reversed(self._all) if not fact.pinned]
         if self._all_fit(others, room):
             self._add(others, room, "all facts fit")
             return
-        self._related, unrelated = matching.ranked(facts, query, runtime.encoders)
+        self._related, unrelated = matching.ranked(self._cached, query, encoders)
         self._add(self._related, room, "related to the request")
-        self._add(unrelated, room, "among the nearest facts")
+        self._add(unrelated if self._fills_up else [], room, "among the nearest facts")
 
     def add_related(self, room: int) -> None:
         """Give the related facts that are still out whatever the quotations left. `room` is for all facts."""
@@ -128,9 +154,7 @@ class _FactChoice:
 
 
 def _part(quote: Quote, recalled: Recalled, is_statement: bool) -> BriefingPart:
-    hit = quote.hit
-    shift = hit.transcript_span[0] - hit.span[0]
-    span = (quote.span[0] + shift, quote.span[1] + shift)
+    hit, span = quote.hit, quote.transcript_span
     if not is_statement:
         return BriefingPart("excerpt", hit.message.id, quote.tokens, hit.explain(), hit.conversation_id, span)
     is_instruction = any(each is hit for each in recalled.instructions)

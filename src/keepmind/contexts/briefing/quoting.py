@@ -27,6 +27,11 @@ class Quote(NamedTuple):
     tokens: int
 
     @property
+    def transcript_span(self) -> Span:
+        shift = self.hit.transcript_span[0] - self.hit.span[0]
+        return self.span[0] + shift, self.span[1] + shift
+
+    @property
     def order(self) -> tuple[datetime, str, int, Span]:
         message = self.hit.message
         return message.timestamp, message.conversation_id, message.position, self.span

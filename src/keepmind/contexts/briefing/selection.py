@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
+from keepmind.contexts.briefing.values import Shown
 from keepmind.contexts.narrowing import around_best_sentence, narrowed
 from keepmind.contexts.searching import Hit, Recalled
 from keepmind.recall.sentences import Span
@@ -39,6 +40,7 @@ class Selection:
     def __init__(self, recalled: Recalled, quoting: Quoting, query: str, room: int, budget: int) -> None:
         """`room` is how many tokens the selection may take. The shares are of `budget`."""
         self._recalled, self._quoting, self._query = recalled, quoting, query
+        self.statements: list[Quote] = []
         self.excerpts: list[Quote] = []
         self._groups: set[tuple[str, str]] = set()
         self._excerpt_tokens = 0
@@ -52,6 +54,13 @@ class Selection:
         self.excerpts = [quote for group in quoting.grouped(self.excerpts).values() for quote in group]
         shown = {quote.hit.message.id for quote in [*self.statements, *self.excerpts]}
         self.messages_left_out = recalled.match_count - len(recalled.matching & shown)
+
+    def leave_out(self, shown: Shown) -> None:
+        """Drop what the model has already. Nothing takes its place, or each request would get weaker evidence."""
+        self.statements, self.excerpts = (
+            [quote for quote in quotes if not shown.has(quote.hit.message.id, quote.transcript_span)]
+            for quotes in (self.statements, self.excerpts)
+        )
 
     @property
     def text(self) -> str:

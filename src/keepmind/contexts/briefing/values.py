@@ -1,7 +1,8 @@
 """A briefing, and its parts."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from keepmind.contexts.values import ContextNotice
 
@@ -25,6 +26,16 @@ class BriefingPart:
     reason: str
     conversation_id: str | None = None
     span: tuple[int, int] | None = None
+
+
+class Shown(NamedTuple):
+    """What a model's window holds from earlier briefings: facts by id, and spans by their messages' ids."""
+
+    facts: frozenset[str]
+    spans: Mapping[str, Sequence[tuple[int, int]]]
+
+    def has(self, message_id: str, span: tuple[int, int]) -> bool:
+        return any(start <= span[0] and span[1] <= end for start, end in self.spans.get(message_id, ()))
 
 
 @dataclass(frozen=True)

@@ -82,9 +82,16 @@ def http_application(caller: Caller, channel: str | None = None, project: str | 
     return application
 
 
-def serve_stdio(caller: Caller, channel: str | None = None, project: str | None = None) -> None:
-    """Serve on this process's standard input and output, until the input ends."""
-    server = build_server(caller, channel, project)
+def serve_stdio(caller: Caller | None, channel: str | None = None, project: str | None = None) -> None:
+    """Serve on this process's standard input and output, until the input ends. With no caller it offers nothing."""
+
+    async def no_tools(_: Json) -> Json:
+        return {"tools": []}
+
+    if caller is None:
+        server = new_server("keepmind", keepmind.__version__, None, {"tools/list": no_tools})
+    else:
+        server = build_server(caller, channel, project)
 
     async def serve() -> None:
         async with stdio_server() as (incoming, outgoing):

@@ -19,6 +19,7 @@ from keepmind.store.migrations import (
     m011_projects,
     m012_older_peers,
     m013_suggestions,
+    m014_windows,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -35,4 +36,5 @@ MIGRATIONS: tuple[str, ...] = (
     m011_projects.SCRIPT,
     m012_older_peers.SCRIPT,
     m013_suggestions.SCRIPT,
+    m014_windows.SCRIPT,
 )

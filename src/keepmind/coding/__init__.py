@@ -1,0 +1,1 @@
+"""Memory for Claude Code and Codex: the hook, and installing it."""
