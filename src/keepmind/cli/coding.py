@@ -66,11 +66,11 @@ def install(
         tell(f"keepmind is out of {files.title}. The memory stays." if changes else f"{files.title} has no keepmind.")
     else:
         tell(f"{files.title} {'now has' if changes else 'already has'} the memory in {run.memory.db.location}.")
+        if agent == Agent.CODEX:
+            tell(_TRUST)
     report = (
         None if remove else _offer_import(run, files, agent, True if yes and with_history is None else with_history)
     )
-    if agent == Agent.CODEX and not remove:
-        tell(_TRUST)
     if run.json:
         print_json(
             {"agent": agent, "installed": not remove, "changed": [str(each.path) for each in changes], "import": report}
