@@ -103,7 +103,7 @@ def time_previews(db: str, data: Path) -> tuple[float, float]:
     """Return the median milliseconds of a recall and of a preview in a large store."""
     corpus, recalls, previews = Corpus(data), [], []
     texts = [each.text for each in itertools.chain(*observations(data).values())]
-    with Memory(corpus.store(db, LARGE_STORE), Settings()) as memory:
+    with Memory(corpus.store(db, LARGE_STORE), Settings(facts={"limit": 0})) as memory:
         caller = memory.caller(CALLER)
         for text, question in zip(texts[:: len(texts) // TIMED_FACTS], corpus.questions, strict=False):
             fact = caller.facts.add(text)

@@ -240,6 +240,12 @@ def test_a_word_of_the_callers_daily_talk_is_no_echo(alice, chat):
     assert told(alice, stored[1:], "Pays recruiters $15,000 out of the payroll budget") == ["That $15,000 is a lot."]
 
 
+def test_a_speakers_name_and_one_word_do_not_state_a_fact_about_them(alice, chat):
+    texts = ("I have cats.", "Cats sleep for most of the day.", "The shelter has forty cats and few helpers.")
+    said = chat.append([user(text, name="Ann") for text in texts])
+    assert told(alice, said, "Ann has cats") == ["I have cats."]
+
+
 def test_find_since_sees_only_what_came_after(alice, chat):
     db, subject = runtime_of(alice).db, Subject(["Lives in Lisbon"], [], None)
     old = chat.append([user("I live in Lisbon.")])[0]

@@ -214,6 +214,9 @@ class _Scorer(NamedTuple):
             return False
         if grammar.only_asks(sentence):
             return True
+        # "Cats sleep all day" has every word of "Ann has cats" if Ann says it.
+        if wording.names_speaker(sentence) and len(said) < 2 and not (grammar.is_personal(sentence) or sentence.lead):
+            return True
         names = self._names()
         if names and all(name not in said or wording.is_only_spelt_like(name, sentence) for name in names):
             return True

@@ -182,7 +182,9 @@ def _holds_verbatim(sentence: Sentence, text: str) -> bool:
 def _states(wording: Wording, sentence: Sentence, held: list[Word]) -> bool:
     """Tell whether the sentence has enough of the wording's words to be sure, whoever wrote it."""
     said = [word for word in held if word.is_in(sentence)]
-    telling = [word for word in wording.words if word.weight > EVERYDAY_WEIGHT]
+    # All that Ann says holds "Ann", so "Ann has pets" asks as much of her sentences as "Has pets" does.
+    own = wording.words[1:] if wording.names_speaker(sentence) else wording.words
+    telling = [word for word in own if word.weight > EVERYDAY_WEIGHT]
     if wording.has_other_number_than(sentence) or (grammar.only_asks(sentence) and len(said) < 3):
         return False
     if any(name not in held or wording.is_only_spelt_like(name, sentence) for name in wording.names):
