@@ -40,7 +40,9 @@ _MARKS_OF = {word: [at for at, line in enumerate(MARKS) if word in line.split()]
 def marks_of(sentences: Sequence[str]) -> Floats:
     """Return a row for each sentence, with 1 for each mark that it has."""
     marks = np.zeros((len(sentences), len(MARKS)), np.float32)
-    for row, sentence in zip(marks, sentences, strict=True):
+    cells: list[int] = []
+    for row, sentence in enumerate(sentences):
         if words := _WORD.findall(sentence.lower().replace("’", "'")):
-            row[[at for word in (f"^{words[0]}", *words) for at in _MARKS_OF.get(word, ())]] = 1
+            cells += [row * len(MARKS) + at for word in (f"^{words[0]}", *words) for at in _MARKS_OF.get(word, ())]
+    marks.put(cells, 1)
     return marks

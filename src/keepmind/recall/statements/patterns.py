@@ -10,9 +10,12 @@ VERSION = 1
 
 
 def _any_of(alternatives: str) -> re.Pattern[str]:
-    """Each line is an alternative that begins at a word's start. A space in it stands for any white space."""
+    """Each line is an alternative that begins at a word's start. A space in it stands for any white space.
+
+    It is for text in lower case: ignoring the case would make it several times slower.
+    """
     lines = (line.strip().replace(" ", r"\s+") for line in alternatives.strip().splitlines())
-    return re.compile(rf"(?<!\w)(?:{'|'.join(lines)})(?!\w)", re.IGNORECASE)
+    return re.compile(rf"(?<!\w)(?:{'|'.join(lines)})(?!\w)")
 
 
 _ADVERBS = r"(?:(?:\w+ly|also|just|still|now|much|do|even|quite|very|so|kind of) ){0,2}"
@@ -98,7 +101,7 @@ _OPENS_A_QUESTION = re.compile(
 
 def is_about_user(sentence: str) -> bool:
     """Tell whether the wording is that of something lasting about the speaker."""
-    sentence = sentence.replace("’", "'")
+    sentence = _plain(sentence)
     if _OPENS_A_QUESTION.match(sentence):
         return False
     starts = (match.start() for match in _ABOUT_USER.finditer(sentence))
@@ -107,4 +110,8 @@ def is_about_user(sentence: str) -> bool:
 
 def is_instruction(sentence: str) -> bool:
     """Tell whether the wording is that of a standing instruction on how to answer."""
-    return bool(_HOW_TO_ANSWER.search(sentence.replace("’", "'"))) and not _OPENS_A_QUESTION.match(sentence)
+    return bool(_HOW_TO_ANSWER.search(_plain(sentence))) and not _OPENS_A_QUESTION.match(sentence)
+
+
+def _plain(sentence: str) -> str:
+    return sentence.lower().replace("’", "'")

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from keepmind.recall.arrays import Floats
 from keepmind.recall.sentences import Span, sentence_spans
 from keepmind.recall.statements import patterns
 from keepmind.recall.statements.classifier import CHECKSUM, classifier_for, token_signs
@@ -95,12 +95,11 @@ def recognise(
     a passage that has no encoding yet.
     """
     candidates = []
-    for passage in passages:
-        spans = sentence_spans(passage.text, *passage.span)
-        promising = [thorough] * len(spans)
-        if encoder and passage.bits and spans:
-            costs = _COST_OF_A_CHARACTER * np.diff(spans)[:, 0]
-            promising = (_rough_scores(passage, spans, encoder) - costs > _WORTH_A_LOOK).tolist()
+    split = [(passage, sentence_spans(passage.text, *passage.span)) for passage in passages]
+    encoded = [(passage, spans) for passage, spans in split if passage.bits and spans]
+    looks = iter(_worth_a_look(encoded, encoder) if encoder and encoded else ())
+    for passage, spans in split:
+        promising = [next(looks) if encoder and passage.bits else thorough for _ in spans]
         for sentence, looks_lasting in _sentences(passage, spans, promising):
             if sentence.about_user or sentence.instruction or (looks_lasting and encoder):
                 candidates.append(sentence)
@@ -125,12 +124,16 @@ def _sentences(passage: UserPassage, spans: list[Span], flags: list[bool]) -> It
             yield _Sentence(passage.number, (start, end), said, *marks), flag and not _CODE.search(said)
 
 
-def _rough_scores(passage: UserPassage, spans: list[Span], encoder: "Encoder") -> Floats:
-    """Score each sentence by the mean of its tokens' signs. Its share of the characters says which tokens those are."""
-    classifier = classifier_for(encoder)
-    signs, (start, end) = token_signs(passage.bits or b"", len(classifier.centre)), passage.span
-    firsts = [(first - start) * len(signs) // (end - start) for first, _ in spans]
-    return classifier.rough_scores(np.add.reduceat(signs, firsts), [passage.text[slice(*span)] for span in spans])
+def _worth_a_look(split: list[tuple[UserPassage, list[Span]]], encoder: "Encoder") -> list[bool]:
+    """Judge each sentence by the mean of its tokens' signs. Its share of the characters says which tokens those are."""
+    classifier, sums = classifier_for(encoder), []
+    for passage, spans in split:
+        signs, (start, end) = token_signs(passage.bits or b"", len(classifier.centre)), passage.span
+        firsts = [(first - start) * len(signs) // (end - start) for first, _ in spans]
+        sums += [signs[first : max(last, first + 1)].sum(axis=0) for first, last in pairwise([*firsts, len(signs)])]
+    texts = [passage.text[slice(*span)] for passage, spans in split for span in spans]
+    scores = classifier.rough_scores(np.array(sums), texts).tolist()
+    return [score - _COST_OF_A_CHARACTER * len(text) > _WORTH_A_LOOK for score, text in zip(scores, texts, strict=True)]
 
 
 def _by_patterns(sentence: _Sentence) -> Recognised:
