@@ -79,15 +79,8 @@ class Adapter:
 
     def prepare(self, chat: Conversation, history: Sequence[Any], tools: tuple[ToolSpec, ...]) -> Prepared:
         """Record the history, and work out what the model is sent. A reply is about to follow it."""
-        # A search first indexes what is new. So a new request is stored last, and indexed while the model answers.
-        stores_last = self.briefing and _start_of_turn(history) == len(history) - 1
-        found = chat.record(history, rewind=True, dry_run=stores_last or not self.record)
-        instructions = self.instructions(chat, request_in(found.history), found.first_id, tools)
-        if stores_last and self.record:
-            found = chat.record(history, rewind=True)
-            if found.replaced:
-                instructions = self.instructions(chat, request_in(found.history), found.first_id, tools)
-        return Prepared(found.history, instructions)
+        found = chat.record(history, rewind=True, dry_run=not self.record)
+        return Prepared(found.history, self.instructions(chat, request_in(found.history), found.first_id, tools))
 
     def instructions(self, chat: Conversation, request: str, before: str | None, tools: Sequence[ToolSpec]) -> str:
         """How to use the tools, and then the briefing."""

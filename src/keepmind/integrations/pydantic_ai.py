@@ -5,14 +5,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Unpack
 
-from pydantic_ai import AgentRunResult, FunctionToolset, RunContext, Tool
+from pydantic_ai import AbstractToolset, AgentRunResult, RunContext, ToolDefinition, ToolsetTool
 from pydantic_ai.capabilities import AbstractCapability
 from pydantic_ai.messages import InstructionPart
 from pydantic_ai.models import ModelRequestContext
+from pydantic_core import SchemaValidator, core_schema
 
 from keepmind.api.conversation import Conversation
 from keepmind.integrations.adapter import Adapter, Options
 from keepmind.messages.tool_values import ToolSpec
+
+# The memory tools check their own arguments, and tell the model what is wrong.
+_ANY_OBJECT = SchemaValidator(core_schema.dict_schema())
 
 
 class KeepmindMemory(AbstractCapability[Any]):
@@ -50,8 +54,8 @@ class _Run(AbstractCapability[Any]):
         self._adapter, self._chat, self._tools = adapter, chat, tools
         self._instructions = ""
 
-    def get_toolset(self) -> FunctionToolset[Any] | None:
-        return FunctionToolset([self._tool(spec) for spec in self._tools]) if self._tools else None
+    def get_toolset(self) -> AbstractToolset[Any] | None:
+        return _Tools(self._adapter, self._chat, self._tools) if self._tools else None
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -74,12 +78,35 @@ class _Run(AbstractCapability[Any]):
         await asyncio.to_thread(self._adapter.record_turn, self._chat, result.all_messages())
         return result
 
-    def _tool(self, spec: ToolSpec) -> Tool[Any]:
-        def call(ctx: RunContext[Any], /, **arguments: Any) -> str:
-            source = self._adapter.record_turn(self._chat, ctx.messages)
-            return self._adapter.call(self._chat, spec.name, arguments, source).content
 
-        return Tool.from_schema(call, spec.name, spec.description, dict(spec.parameters), takes_ctx=True)
+class _Tools(AbstractToolset[Any]):
+    """A `FunctionToolset` would copy the run's context for each tool at each step, which costs more than recording."""
+
+    def __init__(self, adapter: Adapter, chat: Conversation, specs: tuple[ToolSpec, ...]) -> None:
+        self._adapter, self._chat = adapter, chat
+        self._definitions = [
+            ToolDefinition(name=spec.name, description=spec.description, parameters_json_schema=dict(spec.parameters))
+            for spec in specs
+        ]
+
+    @property
+    def id(self) -> str:
+        return "keepmind"
+
+    async def get_tools(self, ctx: RunContext[Any]) -> dict[str, ToolsetTool[Any]]:
+        return {
+            each.name: ToolsetTool(toolset=self, tool_def=each, max_retries=ctx.max_retries, args_validator=_ANY_OBJECT)
+            for each in self._definitions
+        }
+
+    async def call_tool(
+        self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
+    ) -> str:
+        def call() -> str:
+            source = self._adapter.record_turn(self._chat, ctx.messages)
+            return self._adapter.call(self._chat, name, tool_args, source).content
+
+        return await asyncio.to_thread(call)
 
 
 def _followed_by(parts: list[InstructionPart], text: str) -> list[InstructionPart]:

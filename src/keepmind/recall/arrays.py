@@ -55,3 +55,10 @@ def largest(scores: Floats, count: int) -> Ints:
 def run_starts(ordered: Ints) -> Ints:
     """Return the index at which each run of equal values begins."""
     return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
+
+
+def among(rows: Ints, allowed: Ints | None) -> Ints:
+    """Return those of `rows` that are in the sorted `allowed`. `None` allows all."""
+    if allowed is None:
+        return rows
+    return rows[allowed.searchsorted(rows, side="right") > allowed.searchsorted(rows)]

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from keepmind._util.clock import zone_of
-from keepmind.recall.arrays import Ints
+from keepmind.recall.arrays import Ints, among
 from keepmind.recall.backlog import Backlog
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.index import Index, ReadPrivate
@@ -140,13 +140,14 @@ class Searcher:
             for may_catch_up in (True, False):
                 with self._db.read() as tx:
                     state = self._refresh(tx, index)
+                    within = self._rows_within(tx, index, wanted)
                     # The encoder must not run inside a transaction, so catching up is left for after this one.
                     chores = [
-                        self._vectors_ahead(tx, index) if may_catch_up and encoding else None,
-                        self._statements_ahead(tx, index, state) if with_statements else None,
+                        self._vectors_ahead(tx, index, within) if may_catch_up and encoding else None,
+                        self._statements_ahead(tx, index, state, within) if with_statements else None,
                     ]
                     if not (may_catch_up and any(chores)):
-                        result = work(Lookup(tx, index, query, encoding, self._rows_within(tx, index, wanted)))
+                        result = work(Lookup(tx, index, query, encoding, within))
                         break
                 for chore in filter(None, chores):
                     chore()
@@ -168,13 +169,13 @@ class Searcher:
             self._backlog.wake(index.caller)
         return state
 
-    def _vectors_ahead(self, tx: Transaction, index: Index) -> Chore | None:
-        if len(index) > _SMALL_INDEX or not len(waiting := index.unencoded(_ENCODED_ON_DEMAND)):
+    def _vectors_ahead(self, tx: Transaction, index: Index, within: Ints | None) -> Chore | None:
+        if len(index) > _SMALL_INDEX or not len(waiting := among(index.unencoded(_ENCODED_ON_DEMAND), within)):
             return None
         texts = self._backlog.batches.read_passages(tx, index.caller, spans_of(tx, index, waiting))
         return partial(self._encode_ahead, index, waiting, texts)
 
-    def _statements_ahead(self, tx: Transaction, index: Index, state: CallerState) -> Chore | None:
+    def _statements_ahead(self, tx: Transaction, index: Index, state: CallerState, within: Ints | None) -> Chore | None:
         """Load the stored statements. Returns the work of recognising the newest of those that are not stored yet."""
         from keepmind.recall.statements import recogniser, stored
         from keepmind.recall.statements.table import StatementTable
@@ -187,7 +188,7 @@ class Searcher:
         done, possible = recogniser.progress(state, encoder)
         if possible - done > (0 if encoder else _ENCODED_ON_DEMAND):
             self._backlog.wake(index.caller, for_statements=True)
-        if not (numbers := table.unsearched(index, _RECOGNISED_ON_DEMAND)):
+        if not (numbers := table.unsearched(index, within, _RECOGNISED_ON_DEMAND)):
             return None
         said = stored.passages_numbered(tx, index.caller, numbers, self._backlog.batches.read_texts)
 

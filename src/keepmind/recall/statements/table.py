@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from keepmind.recall.arrays import Flags, GrowingArray, Ints
+from keepmind.recall.arrays import Flags, GrowingArray, Ints, among
 from keepmind.recall.indexing.index import Index
 from keepmind.recall.indexing.vectors import Vectors
 from keepmind.recall.statements import stored
@@ -62,10 +62,10 @@ class StatementTable:
             self._replaced_before = int(index.number.values.searchsorted(state.recognised, side="right"))
             self._searched_ahead = {number for number in self._searched_ahead if number > state.recognised}
 
-    def unsearched(self, index: Index, most: int) -> list[int]:
-        """Return the numbers of the user's passages in which nobody has looked yet, among the newest `most`."""
-        waiting = slice(self._replaced_before, None)
-        numbers = index.number.values[waiting][index.role.values[waiting] == ROLES.index("user")]
+    def unsearched(self, index: Index, within: Ints | None, most: int) -> list[int]:
+        """Return the numbers of the user's passages in which nobody has looked yet, among the newest `most` allowed."""
+        rows = self._replaced_before + np.flatnonzero(index.role.values[self._replaced_before :] == ROLES.index("user"))
+        numbers = index.number.values[among(rows, within)]
         return [number for number in numbers[-most:].tolist() if number not in self._searched_ahead]
 
     def add_ahead(self, index: Index, numbers: list[int], found: Sequence[Recognised]) -> None:
