@@ -56,7 +56,8 @@ def postgres():
 def new_db(request, tmp_path):
     """Makes the path or URL of an empty store. Tests that use it run on both databases."""
     if request.param == "postgres":
-        return request.getfixturevalue("postgres").new_database
+        (server := request.getfixturevalue("postgres")).drop_passing()
+        return server.new_passing_database
     numbers = itertools.count()
     return lambda: str(tmp_path / f"memory-{next(numbers)}.db")
 

@@ -1,5 +1,6 @@
 """A PostgreSQL server of the tests' own, on loopback."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -23,6 +24,7 @@ class PostgresServer:
         self._folder = tempfile.mkdtemp(prefix="keepmind-postgres-")
         self._password = secrets.token_hex(8)
         self.port = free_port()
+        self._passing = []
 
     def __enter__(self):
         Path(self._folder, "password").write_text(self._password)
@@ -56,6 +58,18 @@ class PostgresServer:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE SCHEMA {name}")
         return f"{self.url()}?options=-csearch_path%3D{name}"
+
+    def new_passing_database(self):
+        """Like `new_database`, for a store that `drop_passing` removes."""
+        self._passing.append(url := self.new_database())
+        return url
+
+    def drop_passing(self):
+        """Each schema that is left slows down every later store's reading of the catalogue."""
+        with psycopg.connect(self.url(), autocommit=True, options="-c lock_timeout=200") as connection:
+            while self._passing:
+                with contextlib.suppress(psycopg.errors.LockNotAvailable):
+                    connection.execute(f"DROP SCHEMA IF EXISTS {self._passing.pop().rpartition('%3D')[2]} CASCADE")
 
     def _run(self, program, *arguments):
         command = [self._programs / program, *arguments]
