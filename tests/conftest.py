@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import itertools
 import os
 import subprocess
@@ -15,6 +16,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# The frameworks that the tests import make each collection slow.
+gc.set_threshold(50_000)
 
 
 def pytest_addoption(parser):

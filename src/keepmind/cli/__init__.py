@@ -1,5 +1,7 @@
 """The command line. Its modules import the library inside their commands, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import NoReturn
 
@@ -12,6 +14,9 @@ def main() -> NoReturn:
         from keepmind.coding import hook
 
         hook.main(sys.argv[2:])
+    # Imports make many objects and little garbage. Collecting among them, and again at exit, is a fifth of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     from keepmind.cli import app
 
     app.main()
