@@ -5,10 +5,10 @@ from datetime import datetime
 from typing import Any
 
 from keepmind import limits
+from keepmind._util.coding_prompts import title_of
 from keepmind.transfer.readers.records import BrokenEntry, ReadMessage
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_TITLE_CHARS = 60
 _ROLES = {"human": "user", "ai": "assistant", "bot": "assistant", "model": "assistant", "gpt": "assistant"}
 
 
@@ -85,8 +85,7 @@ def branch_to(leaf: str | None, parents: dict[str, str]) -> list[str]:
 def title_from(messages: list[ReadMessage]) -> str | None:
     """Return the beginning of the first prompt."""
     first = next((each.message["content"] for each in messages if each.message["role"] == "user"), "")
-    title = label_of(first[: 10 * _TITLE_CHARS])
-    return f"{title[:_TITLE_CHARS].rsplit(' ', 1)[0]}…" if title and len(title) > _TITLE_CHARS else title
+    return label_of(title_of(first))
 
 
 def document(name: Any, text: Any, kind: str = "document") -> str:
