@@ -95,7 +95,7 @@ def busy_thread() -> Iterator[None]:
 def compare_writers(memory: Memory) -> None:
     """Print how long appends take when several threads write at once, with and without the writers' queue."""
     chats = [memory.caller(f"writer-{number}").conversations.open() for number in range(WRITERS)]
-    queues = {"as it is": memory.db._writers_queue, "no queue": contextlib.nullcontext()}
+    queues = {"as it is": memory.db.kind._writers, "no queue": contextlib.nullcontext()}
     times: dict[str, list[float]] = {label: [] for label in queues}
 
     def write(chat: Any) -> list[float]:
@@ -104,7 +104,7 @@ def compare_writers(memory: Memory) -> None:
     with ThreadPoolExecutor(WRITERS) as pool:
         for _ in range(ROUNDS):
             for label, queue in queues.items():
-                with patch.object(memory.db, "_writers_queue", queue):
+                with patch.object(memory.db.kind, "_writers", queue):
                     times[label] += [each for taken in pool.map(write, chats) for each in taken]
     print(f"append, from {WRITERS} threads at once")
     for label, taken in times.items():

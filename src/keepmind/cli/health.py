@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import stat
 from collections import Counter
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from keepmind.settings import Settings
 from keepmind.store import callers
 from keepmind.store.database import Database
 from keepmind.store.migrations import MIGRATIONS
+from keepmind.store.sqlite import has_wal_reset_bug
 from keepmind.tools.switches import misspelt_tools
 
 
@@ -98,3 +100,10 @@ def _store(db: Database) -> Iterator[Check]:
     yield Check("store", "ok", f"{db.location}, format {len(MIGRATIONS)}")
     if db.is_sqlite and os.name == "posix" and (mode := stat.S_IMODE(Path(db.location).stat().st_mode)) & 0o077:
         yield Check("privacy", "warning", f"other users can read the file (mode {mode:o}); chmod 600 it")
+    if db.is_sqlite and has_wal_reset_bug(sqlite3.sqlite_version_info):
+        yield Check(
+            "sqlite",
+            "warning",
+            f"{sqlite3.sqlite_version} has the WAL-reset bug. keepmind's own processes avoid it; let no other program "
+            "write to the file or checkpoint it meanwhile, or use a Python with SQLite 3.51.3 or newer",
+        )

@@ -8,7 +8,7 @@ from collections.abc import Coroutine
 from concurrent.futures import Future, wait
 from typing import Any, TypeVar
 
-from keepmind.jobs import forking
+from keepmind.jobs import forking, threads  # noqa: F401  The exit hook of threads must be registered first too.
 from keepmind.jobs.runner import Job, JobRunner
 
 T = TypeVar("T")

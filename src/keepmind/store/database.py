@@ -1,11 +1,7 @@
 """The database and its transactions.
 
-Two things here do by hand what a pool or SQLite would do, because `benchmarks.plumbing` shows that they pay:
-
-- One spare SQLite connection is kept outside SQLAlchemy's pool. Checking a connection out and in again is a noticeable
-  share of an append.
-- A process's writers to SQLite wait in a queue. SQLite's own wait is to sleep and try again, so one busy thread can
-  keep the others out for a long time.
+One spare SQLite connection is kept outside SQLAlchemy's pool. `benchmarks.plumbing` shows that checking a connection
+out and in again is a noticeable share of an append.
 """
 
 import contextlib
@@ -13,6 +9,7 @@ import json
 import os
 import secrets
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -21,6 +18,7 @@ from sqlalchemy import Connection, CursorResult, Executable, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from keepmind.errors import InvalidInput, StorageError
+from keepmind.jobs.threads import stepping_aside
 from keepmind.store import receipts
 from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
@@ -39,6 +37,7 @@ class Transaction:
     Attributes:
         connection: SQLAlchemy's connection.
         driver: The sqlite3 or psycopg connection under it.
+        begun: What its first statement returned.
         erased: Set this after removing something that must also leave the database's files.
         added: How many rows `run_many` has inserted.
         after_commit: Functions to call once the write is durable.
@@ -49,6 +48,7 @@ class Transaction:
         self.connection = connection
         self.driver: Any = connection.connection.driver_connection
         self.is_sqlite = isinstance(kind, SQLite)
+        self.begun: Any = None
         self.erased = False
         self.added = 0
         self.after_commit: list[Callable[[], None]] = []
@@ -116,7 +116,6 @@ class Database:
         self.kind = _open_kind(target)
         self.location = self.kind.location
         self.is_sqlite = isinstance(self.kind, SQLite)
-        self._writers_queue = self._new_writers_queue()
         self._closed = False
         self._thread = _ThisThread()
         self._spare: deque[Connection] = deque()
@@ -133,12 +132,18 @@ class Database:
             yield tx
             tx.driver.execute("COMMIT")
 
+    def read_once(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
+        """Run one reading statement with no BEGIN or COMMIT, and return its rows. It sees every earlier commit."""
+        with self._connected(lambda tx: tx.run(statement, **values)) as tx:
+            return tx.begun  # type: ignore[no-any-return]
+
     @contextlib.contextmanager
     def write(self, name: str, *, upkeep: bool = False) -> Iterator[Transaction]:
         """Open a write transaction, which commits durably when the block ends. Never open one inside another.
 
         Args:
-            name: The caller or the scope of facts that is written to. Its other writers wait.
+            name: The caller or the scope of facts that is written to. Its other writers wait, and get in in the
+                order of their coming.
             upkeep: It is derived work that any call may do in passing, so it leaves no receipt for that call.
 
         Example:
@@ -146,8 +151,7 @@ class Database:
             ...     texts.erase(tx, "alice", ids)
         """
         claim = self._thread.claim
-        with self._writers_queue, self._connected(self.kind.begin_write) as tx:
-            tx.lock(name)
+        with self.kind.queue_for(name), self._locked(name) as tx:
             if claim and not (claim.is_held or upkeep):
                 receipts.take(tx.connection, claim)
             yield tx
@@ -163,6 +167,18 @@ class Database:
             self.scrub()
 
     @contextlib.contextmanager
+    def _locked(self, name: str) -> Iterator[Transaction]:
+        pause = 0.005
+        while True:
+            with self.kind.connection_to_write(), self._connected(self.kind.begin_write(name)) as tx:
+                if self.kind.finish_locking(tx.driver, tx.begun, name):
+                    yield tx
+                    return
+                self._roll_back(tx)
+            with stepping_aside():
+                time.sleep(pause := min(2 * pause, 0.5))
+
+    @contextlib.contextmanager
     def claiming(self, claim: receipts.Claim) -> Iterator[None]:
         """In this block, the thread's first commit leaves a receipt. If one exists, a write raises `AlreadyClaimed`."""
         self._thread.claim = claim
@@ -173,13 +189,12 @@ class Database:
 
     def scrub(self) -> None:
         """Remove from the database's files any bytes that earlier commits erased."""
-        if self.is_sqlite:
-            with self._connected("SELECT 1") as tx:
-                self.kind.scrub(tx.driver)
+        self.kind.scrub(lambda: self._connected("SELECT 1"))
 
     def vacuum(self) -> None:
         """Give the space of erased data back. On SQLite this rewrites the file, and writers wait meanwhile."""
-        with self._writers_queue, self._connected("SELECT 1") as tx:
+        queue = self.kind.queue_for(DEPLOYMENT) if self.is_sqlite else contextlib.nullcontext()
+        with queue, self._connected("SELECT 1") as tx:
             if self.is_sqlite:
                 tx.driver.execute("DELETE FROM km_texts WHERE id IS NULL")
                 # Without this, VACUUM builds its copy of the store in memory.
@@ -213,11 +228,7 @@ class Database:
     def after_fork(self) -> None:
         """In the child, abandon the parent's connections without closing them."""
         self._spare = deque()
-        self.kind.engine.dispose(close=False)
-        self._writers_queue = self._new_writers_queue()
-
-    def _new_writers_queue(self) -> contextlib.AbstractContextManager[object]:
-        return threading.Lock() if self.is_sqlite else contextlib.nullcontext()
+        self.kind.after_fork()
 
     def close(self) -> None:
         """Close the connections. One that is in use is closed when its transaction ends."""
@@ -226,7 +237,7 @@ class Database:
         self.kind.close()
 
     @contextlib.contextmanager
-    def _connected(self, first_statement: str) -> Iterator[Transaction]:
+    def _connected(self, first_statement: str | Callable[[Transaction], Any]) -> Iterator[Transaction]:
         if self._closed:
             raise StorageError("This memory is closed.")
         try:
@@ -263,17 +274,18 @@ class Database:
         except IndexError:
             return self.kind.engine.connect()
 
-    def _begin(self, statement: str) -> Transaction:
+    def _begin(self, statement: str | Callable[[Transaction], Any]) -> Transaction:
         """Take a connection and run `statement` on it. If a pooled connection is dead, try a new one."""
         while True:
             pooled = not self.is_sqlite and self.kind.engine.pool.checkedin()  # type: ignore[attr-defined]
             tx = Transaction(self.kind, self._connect())
             try:
-                tx.driver.execute(statement)
+                tx.begun = tx.driver.execute(statement) if isinstance(statement, str) else statement(tx)
             except BaseException as error:
+                is_dead = pooled and tx.driver.broken
                 tx.connection.invalidate()
                 tx.connection.close()
-                if not pooled or not isinstance(error, self.kind.driver_error):
+                if not is_dead or not isinstance(error, self.kind.driver_error):
                     raise
                 # The server restarted, so every idle connection is as dead as this one.
                 self.kind.engine.dispose()

@@ -1,5 +1,7 @@
 """What SQLite and PostgreSQL do differently."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from sqlalchemy import Engine
@@ -16,7 +18,6 @@ class DatabaseKind(Protocol):
         driver_error: The base class of the driver's errors.
         spellings: This database's SQL for each placeholder in the migrations, such as `{text}`.
         begin_read: The statement that begins a reading transaction.
-        begin_write: The statement that begins a writing transaction.
     """
 
     engine: Engine
@@ -24,7 +25,21 @@ class DatabaseKind(Protocol):
     driver_error: type[Exception]
     spellings: dict[str, str]
     begin_read: str
-    begin_write: str
+
+    def queue_for(self, name: str) -> AbstractContextManager[None]:
+        """Where a writer of `name` waits for the writers before it, with no connection."""
+
+    def connection_to_write(self) -> AbstractContextManager[None]:
+        """Where it then waits if writers have their whole share of the connections."""
+
+    def begin_write(self, name: str) -> str:
+        """The statement that begins a writing transaction, and takes the lock of `name` if that is free."""
+
+    def finish_locking(self, driver: Any, begun: Any, name: str) -> bool:
+        """See that the transaction has the lock. `begun` is the cursor of `begin_write`.
+
+        Returns False if the writer has to give its connection back, and try again later.
+        """
 
     def lock(self, driver: Any, name: str) -> None:
         """Keep other writers of `name` waiting until this transaction ends."""
@@ -41,8 +56,11 @@ class DatabaseKind(Protocol):
     def note_growth(self, driver: Any, rows: int) -> None:
         """Keep the planner's statistics fit after a commit that added about this many rows. It never raises."""
 
-    def scrub(self, driver: Any) -> None:
-        """After a commit that erased something, remove it from the files where that is possible."""
+    def scrub(self, connected: Callable[[], AbstractContextManager[Any]]) -> None:
+        """After a commit that erased something, remove it from the files where that is possible.
+
+        `connected` lends a `Transaction` that has not begun.
+        """
 
     def check(self, driver: Any) -> list[str]:
         """Read the whole store, and return a description of each damage found."""
@@ -52,6 +70,9 @@ class DatabaseKind(Protocol):
 
     def close(self) -> None:
         """Close the idle connections."""
+
+    def after_fork(self) -> None:
+        """In the child, abandon the parent's connections without closing them, and its queues."""
 
 
 def refuse_newer(location: str, version: int, supported: int) -> None:

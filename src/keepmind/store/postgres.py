@@ -3,11 +3,15 @@
 import contextlib
 import hashlib
 import re
+import threading
+from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import create_engine
 
 from keepmind.errors import InvalidInput, StorageError
+from keepmind.jobs.threads import stepping_aside
+from keepmind.store.queues import Queue, QueuesByName
 
 _CONNECTION_DEFAULTS = {
     "connect_timeout": 10,
@@ -16,6 +20,8 @@ _CONNECTION_DEFAULTS = {
     "keepalives_idle": 30,
     "tcp_user_timeout": 30_000,
 }
+# Writers never take all the connections, and those that wait for another node never take all the writers'.
+_CONNECTIONS, _FOR_WRITERS, _FOR_WAITING = 20, 16, 4
 _STRAY_AT = re.compile(r"[^@/]*[@/][^?]*@")
 _ROWS_BETWEEN_SIZE_CHECKS = 1_000
 _TABLES = "SELECT relname FROM pg_class c WHERE relname ~ '^km_' AND relkind = 'r' AND pg_table_is_visible(oid)"
@@ -27,7 +33,6 @@ class Postgres:
     """The `DatabaseKind` of a `postgresql://` URL."""
 
     begin_read = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-    begin_write = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
     def __init__(self, url: str) -> None:
         try:
@@ -49,11 +54,12 @@ class Postgres:
         self.driver_error: type[Exception] = psycopg.Error
         self.spellings = {"text": 'TEXT COLLATE "C"', "bytes": "BYTEA", "clustered": ""}
         self._added = 0
+        self._make_queues()
         self.engine = create_engine(
             "postgresql+psycopg://",
             creator=lambda: psycopg.connect(**options),
             # No overflow: such connections are closed after each use, and each new one starts a server process.
-            pool_size=20,
+            pool_size=_CONNECTIONS,
             max_overflow=0,
             pool_timeout=60,
             pool_use_lifo=True,
@@ -62,9 +68,36 @@ class Postgres:
             hide_parameters=True,
         )
 
+    def _make_queues(self) -> None:
+        self._names = QueuesByName()
+        self._writing = Queue(_FOR_WRITERS)
+        self._waiting = threading.Semaphore(_FOR_WAITING)
+
+    def queue_for(self, name: str) -> contextlib.AbstractContextManager[None]:
+        return self._names.turn(name)
+
+    def connection_to_write(self) -> Queue:
+        return self._writing
+
+    def begin_write(self, name: str) -> str:
+        # With no parameters, the two statements share a round trip.
+        return f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_try_advisory_xact_lock({_lock_key(name)})"
+
+    def finish_locking(self, driver: Any, begun: Any, name: str) -> bool:
+        begun.nextset()
+        if begun.fetchone()[0]:
+            return True
+        if not self._waiting.acquire(blocking=False):
+            return False
+        try:
+            with stepping_aside():
+                self.lock(driver, name)
+        finally:
+            self._waiting.release()
+        return True
+
     def lock(self, driver: Any, name: str) -> None:
-        key = int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8, person=b"keepmind").digest(), signed=True)
-        driver.execute("SELECT pg_advisory_xact_lock(%s)", [key])
+        driver.execute("SELECT pg_advisory_xact_lock(%s)", [_lock_key(name)])
 
     def now(self, driver: Any) -> int:
         return int(driver.execute("SELECT extract(epoch FROM clock_timestamp()) * 1000000").fetchone()[0])
@@ -97,7 +130,7 @@ class Postgres:
                 for (table,) in driver.execute(_TABLES_THAT_DOUBLED).fetchall():
                     driver.execute(f"ANALYZE (SKIP_LOCKED) {table}")
 
-    def scrub(self, driver: Any) -> None:
+    def scrub(self, connected: Callable[[], contextlib.AbstractContextManager[Any]]) -> None:
         """Nothing to do: the server's vacuum and WAL retention decide when erased bytes go."""
 
     def check(self, driver: Any) -> list[str]:
@@ -110,3 +143,11 @@ class Postgres:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def after_fork(self) -> None:
+        self.engine.dispose(close=False)
+        self._make_queues()
+
+
+def _lock_key(name: str) -> int:
+    return int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8, person=b"keepmind").digest(), signed=True)

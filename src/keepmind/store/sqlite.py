@@ -6,20 +6,23 @@ import sqlite3
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import QueuePool, create_engine
 
 from keepmind.errors import StorageError
+from keepmind.jobs.threads import stepping_aside
 from keepmind.store.kind import refuse_newer
 from keepmind.store.migrations import MIGRATIONS
+from keepmind.store.writers_lock import WritersLock
 
 APPLICATION_ID = int.from_bytes(b"kmnd")
 WAIT_SECONDS = 60
 # A file up to this size is checked for damage when it is opened. `keepmind doctor` checks any file.
 _CHECK_ON_OPEN_BYTES = 16 * 1024**2
-_SCRUB_ATTEMPT_MS = 100
+_LONGEST_GAP_MS = 128
 # Half the usual size, because an append writes one page in each of seven b-trees. It applies to new files only.
 _PAGE_BYTES = 2048
 # Closing any descriptor of a file drops this process's locks on it, so creation must not overlap an open.
@@ -31,7 +34,6 @@ class SQLite:
 
     driver_error: type[Exception] = sqlite3.Error
     begin_read = "BEGIN"
-    begin_write = "BEGIN IMMEDIATE"
 
     def __init__(self, path: str) -> None:
         if sqlite3.sqlite_version_info < (3, 37):
@@ -44,10 +46,12 @@ class SQLite:
             self._create()
             self._refuse_unusable_file()
             self._switch_to_wal()
+            self._finish_scrub()
         except sqlite3.Error as error:
             raise self.explain(error) from error
         except (OSError, ValueError) as error:
             raise StorageError(f"{self.location} cannot be opened: {getattr(error, 'strerror', error)}.") from error
+        self._writers = WritersLock(self.path, WAIT_SECONDS)
         self.engine = create_engine(
             "sqlite://",
             creator=self._connect_tuned,
@@ -114,9 +118,27 @@ class SQLite:
                     if not _is_busy(error) or time.monotonic() > deadline:
                         raise
                     time.sleep(0.01)
-            # A process may have died between erasing and scrubbing.
-            driver.execute("PRAGMA busy_timeout=0")
-            driver.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _finish_scrub(self) -> None:
+        """A process may have died between erasing and scrubbing. Opening waits for nobody, so this only tries."""
+        log = Path(f"{self.path.resolve()}-wal")
+        with contextlib.suppress(FileNotFoundError), contextlib.closing(WritersLock(self.path, 0)) as writers:
+            if log.stat().st_size and writers.take_if_free():
+                with contextlib.closing(self._connect()) as driver:
+                    _empty_log(driver, 0)
+
+    def queue_for(self, name: str) -> WritersLock:
+        """All names share one. SQLite's automatic checkpoints are part of a commit, so they run under it too."""
+        return self._writers
+
+    def connection_to_write(self) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def begin_write(self, name: str) -> str:
+        return "BEGIN IMMEDIATE"
+
+    def finish_locking(self, driver: Any, begun: Any, name: str) -> bool:
+        return True
 
     def lock(self, driver: Any, name: str) -> None:
         """Nothing to do: a write transaction already locks the whole file."""
@@ -135,21 +157,26 @@ class SQLite:
     def note_growth(self, driver: Any, rows: int) -> None:
         """Nothing to do: `_fix_statistics` has set the planner's statistics for good."""
 
-    def scrub(self, driver: Any) -> None:
-        # A waiting checkpoint holds up writers, so each attempt is short.
-        deadline = time.monotonic() + WAIT_SECONDS
-        driver.execute(f"PRAGMA busy_timeout={_SCRUB_ATTEMPT_MS}")
-        try:
-            while driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() > deadline:
-                    raise StorageError(
-                        f"The erasure is committed, but another program has been reading {self.location} for "
-                        f"{WAIT_SECONDS} seconds, so the old bytes are still in the file. Close that program, "
-                        "then run `keepmind doctor` to remove them."
-                    )
-                time.sleep(0.02)
-        finally:
-            driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+    def scrub(self, connected: Callable[[], contextlib.AbstractContextManager[Any]]) -> None:
+        """Empty the log into the file. Readers of the log prevent that, and are waited for outside the lock."""
+        deadline, pause, gap_ms, copied_before = time.monotonic() + WAIT_SECONDS, 0.001, 0, None
+        while True:
+            with self._writers, connected() as tx:
+                is_busy, copied = _empty_log(tx.driver, gap_ms)
+            if not is_busy:
+                return
+            if time.monotonic() > deadline:
+                raise StorageError(
+                    f"The erasure is committed, but another program has been reading {self.location} for "
+                    f"{WAIT_SECONDS} seconds, so the old bytes are still in the file. Close that program, "
+                    "then run `keepmind doctor` to remove them."
+                )
+            # If more was copied than last time, no one reader is in the way. Short reads overlap, each begun after
+            # a new write, and only a gap in the writes ends that.
+            gap_ms = min(2 * gap_ms or 2, _LONGEST_GAP_MS) if copied_before not in (None, copied) else 0
+            copied_before, pause = copied, min(2 * pause, 0.02)
+            with stepping_aside():
+                time.sleep(pause)
 
     def check(self, driver: Any) -> list[str]:
         return [row[0] for row in driver.execute("PRAGMA integrity_check(10)") if row[0] != "ok"]
@@ -169,8 +196,27 @@ class SQLite:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._writers.close()
         if self._scratch:
             self._scratch.cleanup()
+
+    def after_fork(self) -> None:
+        self.engine.dispose(close=False)
+
+
+def has_wal_reset_bug(version: tuple[int, int, int]) -> bool:
+    """Whether this SQLite can damage a file when a checkpoint races a write. See sqlite.org/wal.html."""
+    return not (version >= (3, 51, 3) or (3, 50, 7) <= version < (3, 51) or (3, 44, 6) <= version < (3, 45))
+
+
+def _empty_log(driver: sqlite3.Connection, wait_ms: int) -> tuple[bool, int]:
+    """Return whether something was in the way, and how many of the log's pages are now in the file."""
+    driver.execute(f"PRAGMA busy_timeout={wait_ms}")
+    try:
+        is_busy, _, copied = driver.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    finally:
+        driver.execute(f"PRAGMA busy_timeout={WAIT_SECONDS * 1000}")
+    return bool(is_busy), copied
 
 
 def _fix_statistics(driver: sqlite3.Connection) -> None:

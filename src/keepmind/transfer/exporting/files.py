@@ -8,6 +8,7 @@ from pathlib import Path
 
 from keepmind.errors import InvalidInput, StorageError
 from keepmind.store.database import Database
+from keepmind.store.writers_lock import SUFFIXES
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def replacing(path: str | os.PathLike[str], database: Database) -> Iterator[Path
     if target.exists() and not target.is_file():
         raise InvalidInput(f"{path} is not a regular file. Name a file to write.", param="file")
     store = Path(database.location).resolve()
-    if database.is_sqlite and str(target) in (str(store), f"{store}-wal", f"{store}-shm"):
+    if database.is_sqlite and str(target) in (f"{store}{suffix}" for suffix in ("", "-wal", "-shm", *SUFFIXES)):
         raise InvalidInput(f"{path} is the store itself. Name another file.", param="file")
     try:
         descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name[:100]}.", suffix=".part")
