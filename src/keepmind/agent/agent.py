@@ -26,6 +26,7 @@ from keepmind.api.turns import Turns
 from keepmind.conversations import leases
 from keepmind.errors import InvalidInput, ModelError
 from keepmind.jobs.event_loop import BackgroundLoop
+from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import finish, settle
 from keepmind.learning.values import Learnt, Mode
 from keepmind.models import memory_only, naming
@@ -195,7 +196,7 @@ class Agent:
             InvalidInput: No model is set.
             ModelError: The model failed. The summaries written before that are kept.
         """
-        meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
+        meter = await in_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
             raise InvalidInput("A summary needs a model, and none is set. Set model.name.", param="model")
         await meter.calibrated.measure()
@@ -204,7 +205,7 @@ class Agent:
 
         async def summarise() -> None:
             plan = partial(plan_compaction, chat, budget, instructions=self._instructions, live_tools=live, force=True)
-            if (through := await asyncio.to_thread(plan)) is not None:
+            if (through := await in_thread(plan)) is not None:
                 outcomes.append(await compaction.compact(chat, through, meter, budget, live, lambda event: None))
 
         await lease.hold(runtime_of(chat), chat.seen.caller, chat.id, summarise)
@@ -245,11 +246,11 @@ class Agent:
             raise InvalidInput(f"mode must be suggest or save, not {mode!r:.40}.", param="mode")
         mode = mode or ("save" if self._settings.facts.learn == "save" else "suggest")
         max_batches = None if max_batches is None else check_count(max_batches, "max_batches")
-        meter = await asyncio.to_thread(lambda: self._meter(call_site(chat), chat.info().model))
+        meter = await in_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
             raise InvalidInput("Learning needs a model, and none is set. Set model.name.", param="model")
         learner = Learner(runtime_of(chat), backend_of(chat), chat.seen.caller, chat.id, meter, mode, channel)
-        return await learner.run(await asyncio.to_thread(learner.unread), waits=True, max_batches=max_batches)
+        return await learner.run(await in_thread(learner.unread), waits=True, max_batches=max_batches)
 
     def close(self) -> None:
         """Wait briefly for names and for learning, and end MCP connections. The agent can be used again."""
@@ -261,7 +262,7 @@ class Agent:
         for turn in mine:
             turn.cancel()
         await asyncio.gather(*mine, return_exceptions=True)
-        await asyncio.to_thread(self.close)
+        await in_thread(self.close)
 
     def __enter__(self) -> Self:
         return self
@@ -274,7 +275,7 @@ class Agent:
     ) -> Reply:
         from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
         tools = [*self._tools.values(), *from_mcp]
-        run, meter = await asyncio.to_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
+        run, meter = await in_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
         notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
         reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
         self._learning.wake(self)
@@ -333,7 +334,7 @@ class Agent:
         """One try for each conversation, and another after a forgotten fact took its name away."""
         db, here = runtime_of(chat).db, (chat.seen.caller, chat.id)
         try:
-            if (asked := await asyncio.to_thread(naming.plan, db, *here)) is None:
+            if (asked := await in_thread(naming.plan, db, *here)) is None:
                 return
             if (key := (*here, asked.version)) in self._named:
                 return

@@ -12,6 +12,7 @@ from keepmind.backend.protocol import Backend
 from keepmind.conversations import places
 from keepmind.errors import Busy, Conflict, InvalidInput, KeepmindError, StorageError
 from keepmind.jobs.event_loop import BackgroundLoop
+from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import settle
 from keepmind.learning import batches, queue
 from keepmind.learning.queue import Source, Waiting
@@ -94,7 +95,7 @@ class BackgroundLearning:
     async def _round(self, *, is_closing: bool) -> float | None:
         """Read what is due. Returns the seconds until the next round, or `None` if nothing waits."""
         try:
-            waiting = await asyncio.to_thread(self._waiting)
+            waiting = await in_thread(self._waiting)
             due: dict[str, list[Source]] = {}
             for each in waiting:
                 if each.due_in <= 0 or each.untried >= (1 if is_closing else _FULL_BATCH):
@@ -139,7 +140,7 @@ class BackgroundLearning:
         learner = Learner(
             self._runtime, self._backend, source.caller, source.conversation_id, meter, mode, source.channel or None
         )
-        ids = await asyncio.to_thread(self._message_ids, source)
+        ids = await in_thread(self._message_ids, source)
         try:
             learnt = await learner.run(ids, waits=False)
         except (Conflict, InvalidInput):

@@ -1,6 +1,5 @@
 """Having the conversation's own model write its rolling summary."""
 
-import asyncio
 from collections.abc import Collection
 
 from keepmind.agent.events import CompactionFinished, CompactionStarted, Emit
@@ -8,6 +7,7 @@ from keepmind.api.context_steps import next_piece, save_summary
 from keepmind.api.conversation import Conversation
 from keepmind.contexts.values import Budget
 from keepmind.errors import LimitExceeded, ModelError
+from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.models.metering import OVERFLOW_RETRIES, MeteredModel
@@ -23,7 +23,7 @@ async def compact(
     own = MeteredModel(meter.calibrated, meter.report)
     summary_id, count, error, overflows = None, 0, None, 0
     try:
-        while piece := await asyncio.to_thread(next_piece, chat, through, budget, live_tools=live_tools):
+        while piece := await in_thread(next_piece, chat, through, budget, live_tools=live_tools):
             sampling = Sampling(max_output_tokens=piece.max_output_tokens)
             try:
                 text, _ = await own.ask(ModelRequest(piece.messages, sampling=sampling, purpose="summary"))

@@ -10,6 +10,7 @@ from keepmind._util.clock import new_id
 from keepmind.backend.protocol import Backend
 from keepmind.conversations.catalog import ConversationInfo
 from keepmind.errors import Busy, Conflict, LimitExceeded, StorageError
+from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import settle
 from keepmind.learning import applying, batches, expiry, leases, prompt
 from keepmind.learning.batches import Batch
@@ -94,7 +95,7 @@ class Learner:
     async def _next_batch(self, ids: Sequence[str]) -> tuple[Batch, Learnt]:
         overflows, answers = 0, list[Any]()
         while True:
-            batch, requests = await asyncio.to_thread(self._plan, ids)
+            batch, requests = await in_thread(self._plan, ids)
             try:
                 for request in requests:
                     answer, _ = await self._meter.ask(request, enough=prompt.ANSWER_CHARS)

@@ -17,6 +17,7 @@ from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site
 from keepmind.errors import Conflict, KeepmindError, LimitExceeded, ModelError, NotFound
 from keepmind.facts.values import Event
+from keepmind.jobs.threads import start_in_thread
 from keepmind.jobs.waiting import settle
 from keepmind.messages.content import Json
 from keepmind.messages.drafts import Draft, read_message
@@ -78,7 +79,7 @@ class TurnLoop:
             if not self._journal.has_begun:
                 raise
             status, failure = ("failed", error) if isinstance(error, Exception) else ("stopped", None)
-        ending = asyncio.get_running_loop().run_in_executor(None, self._end, status, failure)
+        ending = start_in_thread(self._end, status, failure)
         while not ending.done():
             try:
                 await asyncio.wait([ending])

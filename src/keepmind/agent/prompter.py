@@ -1,6 +1,5 @@
 """Asking the model within a turn: the context, its compaction, and shrinking it after an overflow."""
 
-import asyncio
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -18,6 +17,7 @@ from keepmind.contexts.steps import EVENT_TAG
 from keepmind.contexts.values import Budget, Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
+from keepmind.jobs.threads import in_thread
 from keepmind.messages import reasoning, references
 from keepmind.messages.chat_completions import rewrite_arguments
 from keepmind.messages.content import text_of
@@ -92,7 +92,7 @@ class Prompter:
         calibrated = self._meter.calibrated
         smaller = await calibrated.measure()
         self._remedies.budget = calibrated.budget(self._answer_tokens)
-        await asyncio.to_thread(self._require_room)
+        await in_thread(self._require_room)
         return [Notice("window_smaller", _SMALLER.format(smaller, calibrated.model.context_window))] if smaller else []
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
@@ -110,7 +110,7 @@ class Prompter:
                 if not remedies.find(refusal, context, request.messages, may_drop_tools=may_drop_tools):
                     raise
                 if remedies.without_tools:
-                    await asyncio.to_thread(self._require_room)
+                    await in_thread(self._require_room)
         if remedies.guess:
             self._tell_of(context)
         remedies.worked(context.messages)
@@ -134,7 +134,7 @@ class Prompter:
         """While a shorter request is only a guess, nothing is summarised for it, and nobody is told of it."""
         guess = self._remedies.guess
         try:
-            context = await (asyncio.to_thread(self._build) if guess else self._compacted())
+            context = await (in_thread(self._build) if guess else self._compacted())
             self._record(context)
             if not guess:
                 self._tell_of(context)
@@ -163,10 +163,10 @@ class Prompter:
         return context
 
     async def _compacted(self) -> Context:
-        context, chat = await asyncio.to_thread(self._build), self._target
+        context, chat = await in_thread(self._build), self._target
         if not (context.needs_compaction and self._may_compact and isinstance(chat, Conversation)):
             return context
-        through = await asyncio.to_thread(
+        through = await in_thread(
             plan_compaction, chat, self._budget, instructions=self._instructions, live_tools=self._live, dated=True
         )
         if through is None:
@@ -176,7 +176,7 @@ class Prompter:
             self._may_compact = False
             message = f"No summary could be written, so older messages are left out if they do not fit: {outcome.error}"
             self._emit(Notice("compaction_failed", message))
-        return await asyncio.to_thread(self._build)
+        return await in_thread(self._build)
 
     def _record(self, context: Context) -> None:
         self._journal.facts.shown = {*context.message_ids, *context.excerpt_ids}

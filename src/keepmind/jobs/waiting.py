@@ -1,10 +1,10 @@
 """Awaiting work that a cancellation must not cut short."""
 
 import asyncio
-import concurrent.futures.thread  # noqa: F401  Its exit hook must be registered before the one below.
 from collections.abc import Callable
-from functools import partial
 from typing import ParamSpec, TypeVar
+
+from keepmind.jobs.threads import start_in_thread
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,4 +28,4 @@ async def finish(work: "asyncio.Future[T]") -> T:
 async def settle(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a write in a worker thread. A cancellation waits for it, so no write lands after its turn has ended."""
     # Not a task, which a closing event loop would cancel.
-    return await finish(asyncio.get_running_loop().run_in_executor(None, partial(function, *args, **kwargs)))
+    return await finish(start_in_thread(function, *args, **kwargs))

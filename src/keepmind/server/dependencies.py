@@ -9,12 +9,12 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Depends, Path, Query, Request
 from fastapi.routing import APIRoute
 from pydantic import AfterValidator
-from starlette.concurrency import run_in_threadpool
 
 from keepmind._util.checks import EVERYONE, check_caller
 from keepmind.api.caller import Caller
 from keepmind.api.facts import Facts
 from keepmind.facts.writer import OWNER_WRITES
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.refusals import Forbidden, Unauthorized
 from keepmind.server.services import Services
@@ -108,10 +108,10 @@ class _OneThreadRoute(APIRoute):
             return
 
         @functools.wraps(endpoint)
-        async def in_thread(**values: Any) -> Any:
-            return await run_in_threadpool(endpoint, **values)
+        async def awaited(**values: Any) -> Any:
+            return await in_thread(endpoint, **values)
 
-        super().__init__(path, in_thread, **options)
+        super().__init__(path, awaited, **options)
 
 
 def api_router(tag: str, **options: Any) -> APIRouter:

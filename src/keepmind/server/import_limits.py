@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from starlette.concurrency import run_in_threadpool
-
 from keepmind import limits
+from keepmind.jobs.threads import in_thread
 from keepmind.server.http.refusals import RateLimited
 
 _MOST_AT_ONCE = 4
@@ -45,4 +44,4 @@ class ImportLimits:
     async def run(self, work: Callable[[], T]) -> T:
         """Run an import in a thread, after waiting if too many are running."""
         async with self._slots:
-            return await run_in_threadpool(work)
+            return await in_thread(work)

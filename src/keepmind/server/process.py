@@ -8,7 +8,6 @@ import signal
 import socket
 import tempfile
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +17,11 @@ from uvicorn.supervisors import Multiprocess
 
 from keepmind.api.memory import Memory
 from keepmind.errors import InvalidInput
+from keepmind.jobs.threads import in_thread
 from keepmind.server.http.logs import log_to_stderr
 from keepmind.settings import Settings
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_THREADS = 32
 # Time after `server.shutdown_seconds` in which the turns that were stopped are stored and sent.
 _EXTRA_SECONDS = 5
 
@@ -112,7 +111,6 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
     @contextlib.asynccontextmanager
     async def own_process() -> AsyncIterator[None]:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(ThreadPoolExecutor(_THREADS, "keepmind"))
         # uvicorn ends the lifespan only after the streams have ended, and they wait for their turns. So drain now.
         for number in _SIGNALS:
             _add_signal_action(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
@@ -122,7 +120,7 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
         yield
         if watcher:
             watcher.cancel()
-        await asyncio.to_thread(memory.close)
+        await in_thread(memory.close)
 
     services.lifespans.insert(0, own_process)
     return app

@@ -10,6 +10,7 @@ from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
 from keepmind.backend.sweeping import keep_sweeping
 from keepmind.jobs.runner import Job
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.identity import Authenticator
 from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
@@ -63,7 +64,7 @@ class Services:
     async def _stop_working(self) -> None:
         if self._background:
             sync, sweeps = self._background
-            await asyncio.gather(asyncio.to_thread(sync.close), asyncio.to_thread(sweeps.finish))
+            await asyncio.gather(in_thread(sync.close), in_thread(sweeps.finish))
             self._background = None
 
     def _count_usage(self, caller: str, usage: Usage) -> None:

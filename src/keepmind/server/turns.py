@@ -13,6 +13,7 @@ from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
 from keepmind.api.memory import Memory
 from keepmind.errors import KeepmindError, NotFound
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.concealing import shown_error, shown_event
 from keepmind.server.auth.identity import Identity
 from keepmind.server.auth.quotas import DailyTokenCaps
@@ -104,7 +105,7 @@ class TurnRunner:
             ShuttingDown: The server takes no more turns.
         """
         caps = self._daily_caps
-        if caps.enabled and (left := await asyncio.to_thread(caps.check, who.name)) is not None:
+        if caps.enabled and (left := await in_thread(caps.check, who.name)) is not None:
             # A turn's use is known only at its end, so each running one counts as a full context until then.
             running = list(self._running.values()).count(who.name)
             if running * self._memory.settings.token.max_tokens_per_request >= left:
@@ -121,28 +122,28 @@ class TurnRunner:
         """
         await self.admit(who)
         caller = self._memory.caller(who.name)
-        chat = None if conversation_id is None else await asyncio.to_thread(_find, caller, conversation_id)
+        chat = None if conversation_id is None else await in_thread(_find, caller, conversation_id)
         if chat is not None or not options.store:
             return await self._start_in(chat or caller, who, text, channel, options)
-        chat = await asyncio.to_thread(caller.conversations.open, conversation_id)
+        chat = await in_thread(caller.conversations.open, conversation_id)
         try:
             return await self._start_in(chat, who, text, channel, options)
         except KeepmindError:
-            await asyncio.to_thread(chat.delete_if_empty)
+            await in_thread(chat.delete_if_empty)
             raise
 
     async def wait_for_end(self, caller: Caller, turn: Turn) -> Turn:
         """Return the turn's final record. A turn whose node has died ends when its lease runs out."""
         while turn.status == "running":
             await asyncio.sleep(_POLL_SECONDS)
-            turn = await asyncio.to_thread(self._agent.turns.get, caller, turn.id)
+            turn = await in_thread(self._agent.turns.get, caller, turn.id)
         return turn
 
     async def stop(self, caller: Caller, turn: Turn) -> Turn:
         """Stop this turn, and never a later one. Returns its final record, or `turn` if it is slow to end."""
         if turn.status == "running" and turn.conversation_id is not None:
-            chat = await asyncio.to_thread(caller.conversations.get, turn.conversation_id)
-            await asyncio.to_thread(chat.stop, turn.id)
+            chat = await in_thread(caller.conversations.get, turn.conversation_id)
+            await in_thread(chat.stop, turn.id)
         try:
             return await asyncio.wait_for(self.wait_for_end(caller, turn), _STOPPING_SECONDS)
         except TimeoutError:

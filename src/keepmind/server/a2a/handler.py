@@ -4,7 +4,6 @@ The SDK reads and writes the wire formats of both versions. Its own handler is n
 one process.
 """
 
-import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any, NoReturn
@@ -22,6 +21,7 @@ from starlette.responses import Response
 from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
 from keepmind.errors import KeepmindError, ModelError
+from keepmind.jobs.threads import in_thread
 from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, read_sent_message, reply_artifact, task_status
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body, http_status
@@ -57,7 +57,7 @@ class A2AHandler(RequestHandler):
             turn, running = await self._send(params)
             if not params.configuration.return_immediately:
                 turn = await self._ended_turn(turn, running)
-            return await asyncio.to_thread(self._tasks.task, turn, params.configuration)
+            return await in_thread(self._tasks.task, turn, params.configuration)
 
     @validate_request_params
     async def on_message_send_stream(
@@ -65,7 +65,7 @@ class A2AHandler(RequestHandler):
     ) -> AsyncGenerator[Event, None]:
         with self._as_a2a_errors():
             turn, running = await self._send(params)
-            yield await asyncio.to_thread(self._tasks.task, turn, params.configuration)
+            yield await in_thread(self._tasks.task, turn, params.configuration)
             async for event in self._reply_in_pieces(running) if running else self._whole_reply(turn):
                 yield event
 
@@ -74,10 +74,10 @@ class A2AHandler(RequestHandler):
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event, None]:
         with self._as_a2a_errors():
-            turn = await asyncio.to_thread(self._tasks.turn, params.id)
+            turn = await in_thread(self._tasks.turn, params.id)
             if turn.status != "running":
                 raise errors.UnsupportedOperationError("The task has ended. GetTask has its result.")
-            yield await asyncio.to_thread(self._tasks.task, turn)
+            yield await in_thread(self._tasks.task, turn)
             async for event in self._whole_reply(turn):
                 yield event
 
@@ -85,23 +85,23 @@ class A2AHandler(RequestHandler):
     async def on_get_task(self, params: types.GetTaskRequest, context: ServerCallContext) -> types.Task:
         validate_history_length(params)
         with self._as_a2a_errors():
-            return await asyncio.to_thread(lambda: self._tasks.task(self._tasks.turn(params.id), params))
+            return await in_thread(lambda: self._tasks.task(self._tasks.turn(params.id), params))
 
     @validate_request_params
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
     ) -> types.ListTasksResponse:
         with self._as_a2a_errors():
-            return await asyncio.to_thread(self._tasks.list, params)
+            return await in_thread(self._tasks.list, params)
 
     @validate_request_params
     async def on_cancel_task(self, params: types.CancelTaskRequest, context: ServerCallContext) -> types.Task:
         with self._as_a2a_errors():
-            turn = await asyncio.to_thread(self._tasks.turn, params.id)
+            turn = await in_thread(self._tasks.turn, params.id)
             turn = await self._services.runner.stop(self._caller, turn)
             if turn.status not in ("stopped", "running"):
                 raise errors.TaskNotCancelableError("The task has ended already.")
-            return await asyncio.to_thread(self._tasks.task, turn)
+            return await in_thread(self._tasks.task, turn)
 
     async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise errors.UnsupportedOperationError("This agent has only its public card.")
@@ -116,9 +116,9 @@ class A2AHandler(RequestHandler):
         """Start a turn for the message. If an earlier request has started it, return that turn and None."""
         sent = read_sent_message(params)
         if params.message.task_id:
-            await asyncio.to_thread(self._tasks.turn, params.message.task_id)
+            await in_thread(self._tasks.turn, params.message.task_id)
             raise errors.UnsupportedOperationError("A task takes one message. Send its contextId, and no taskId.")
-        if earlier := await asyncio.to_thread(self._tasks.already_begun, sent):
+        if earlier := await in_thread(self._tasks.already_begun, sent):
             return earlier, None
         options = TurnOptions(id=new_id("task"), metadata={"protocol": "a2a", "message_id": sent.message_id})
         running = await self._services.runner.start(self._who, sent.context_id, sent.text, sent.channel, options)
@@ -145,7 +145,7 @@ class A2AHandler(RequestHandler):
     async def _whole_reply(self, turn: Turn) -> AsyncGenerator[Event, None]:
         if turn.status == "running":
             turn = await self._ended_turn(turn, None)
-            for artifact in (await asyncio.to_thread(self._tasks.task, turn)).artifacts:
+            for artifact in (await in_thread(self._tasks.task, turn)).artifacts:
                 yield _artifact_update(turn, artifact, last_chunk=True)
         yield _final_status(turn)
 

@@ -1,6 +1,5 @@
 """The A2A route and the agent card. The SDK is slow to import, so it is loaded by the first request."""
 
-import asyncio
 import hashlib
 import importlib
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.responses import JSONResponse, Response
 
+from keepmind.jobs.threads import in_thread
 from keepmind.server.dependencies import Shared, Who, api_router
 from keepmind.server.http import json_rpc
 
@@ -26,7 +26,7 @@ async def a2a(request: Request, services: Shared, who: Who) -> Response:
     """A2A's JSON-RPC binding: version 1.0 with the header `A2A-Version: 1.0`, and 0.3 without it."""
     if await json_rpc.check_call(request) == "message/stream":
         await services.runner.admit(who)  # Later is too late: for 0.3, the SDK sends a 200 before it calls us.
-    await asyncio.to_thread(importlib.import_module, "keepmind.server.a2a.handler")
+    await in_thread(importlib.import_module, "keepmind.server.a2a.handler")
     from keepmind.server.a2a.handler import A2AHandler
 
     return await A2AHandler(services, who).answer(request)

@@ -10,6 +10,7 @@ from starlette.responses import JSONResponse, Response
 
 from keepmind.agent import Notice, TextDelta, TurnFinished
 from keepmind.errors import KeepmindError
+from keepmind.jobs.threads import in_thread
 from keepmind.messages.content import Json
 from keepmind.server.completions import shapes
 from keepmind.server.completions.placing import Placement, Placer
@@ -47,20 +48,20 @@ async def answer(services: Services, placer: Placer, request: Request, body: Com
 
 async def _begin(services: Services, placer: Placer, body: CompletionRequest) -> tuple[RunningTurn, Placement]:
     who = placer.who
-    messages = await asyncio.to_thread(body.split)
-    options = await asyncio.to_thread(body.options, messages.instructions)
+    messages = await in_thread(body.split)
+    options = await in_thread(body.options, messages.instructions)
     # Placing writes, so what can be refused before it, is.
     if options.instructions:
         who.require_full_access("Giving instructions", "messages")
-    await asyncio.to_thread(services.agent.check_model, options.model)
+    await in_thread(services.agent.check_model, options.model)
     await services.runner.admit(who)
-    placement = await asyncio.to_thread(placer.stored if body.store else placer.unstored, messages)
+    placement = await in_thread(placer.stored if body.store else placer.unstored, messages)
     id = placement.chat.id if placement.chat else None
     try:
         return await services.runner.start(who, id, placement.input, body.channel, options), placement
     except KeepmindError:
         if placement.chat and body.store:
-            await asyncio.to_thread(placement.chat.delete if placement.is_unclaimed else placement.chat.delete_if_empty)
+            await in_thread(placement.chat.delete if placement.is_unclaimed else placement.chat.delete_if_empty)
         raise
 
 
@@ -82,7 +83,7 @@ async def _pieces(running: RunningTurn, placement: Placement) -> AsyncGenerator[
     except KeepmindError:
         if placement.chat and placement.is_unclaimed and not said:
             # With no reply to match, the client's next try would begin another and leave this one behind.
-            await asyncio.to_thread(placement.chat.delete)
+            await in_thread(placement.chat.delete)
         raise
     finally:
         running.task.cancel()

@@ -1,7 +1,5 @@
 """The limits on a request's body: its size, and how deeply its JSON is nested."""
 
-import asyncio
-
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
@@ -10,6 +8,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from keepmind import limits
 from keepmind._util.foreign_json import depths
 from keepmind.errors import InvalidInput, LimitExceeded
+from keepmind.jobs.threads import in_thread
 from keepmind.server.http.refusals import BodyTooLarge
 
 # Checking a larger body would hold up the event loop.
@@ -44,7 +43,7 @@ def with_checked_body(app: ASGIApp, most_bytes: int, *, is_json: bool = True) ->
     async def checked_app(scope: Scope, receive: Receive, send: Send) -> None:
         body = await Request(scope, receive).body()
         if is_json and len(body) > _QUICK_BYTES:
-            await asyncio.to_thread(_check_depth, body)
+            await in_thread(_check_depth, body)
         elif is_json:
             _check_depth(body)
         await app(scope, replay_body(body, receive), send)

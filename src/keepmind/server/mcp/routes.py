@@ -1,6 +1,5 @@
 """MCP over streamable HTTP."""
 
-import asyncio
 import re
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -10,6 +9,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from keepmind.api.caller import Caller
+from keepmind.jobs.threads import in_thread
 from keepmind.server.dependencies import FULL_ACCESS, OwnCaller, Shared, Who, api_router
 from keepmind.server.http import json_rpc
 from keepmind.server.http.bodies import replay_body
@@ -46,7 +46,7 @@ async def mcp(request: Request, caller: OwnCaller, who: Who, services: Shared, p
     """The Model Context Protocol: the memory tools, and memory.md as a resource. It keeps no session."""
     _check_origin(request, services.settings.server)
     await json_rpc.check_call(request)
-    application = await asyncio.to_thread(_application, caller, who.channel(), project)
+    application = await in_thread(_application, caller, who.channel(), project)
     return _DelegatedResponse(application, await request.body())
 
 

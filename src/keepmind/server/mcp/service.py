@@ -19,6 +19,7 @@ from keepmind.api.caller import Caller
 from keepmind.api.inside import backend_of
 from keepmind.errors import KeepmindError, StorageError
 from keepmind.facts.values import FactFilter
+from keepmind.jobs.threads import in_thread
 from keepmind.tools.mcp_sdk import Json, new_server, protocol_error
 
 MEMORY_URI = "keepmind://memory.md"
@@ -112,7 +113,7 @@ def _tool(spec: ToolSpec) -> Json:
 
 async def _in_thread(work: Callable[[], T]) -> T:
     try:
-        return await asyncio.to_thread(work)
+        return await in_thread(work)
     except KeepmindError as error:
         if isinstance(error, StorageError):
             _log.error("%s", error.message)  # It says where the database is, which is not for every caller.

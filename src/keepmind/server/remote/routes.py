@@ -4,7 +4,6 @@ from typing import Any
 
 from fastapi import Request
 from pydantic import Field
-from starlette.concurrency import run_in_threadpool
 from starlette.responses import JSONResponse, Response
 
 from keepmind.api.inside import backend_of
@@ -13,6 +12,7 @@ from keepmind.backend.remote import wire
 from keepmind.backend.remote.decoding import ArgumentDecoder
 from keepmind.backend.remote.encoding import encode_result, to_bytes
 from keepmind.errors import KeepmindError, StorageError
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import Shared, Who, api_router
 from keepmind.server.http.errors import error_body, error_response
@@ -38,7 +38,7 @@ async def greet_remote_handle(services: Shared, who: Who) -> Response:
 @router.post("/remote/call")
 async def answer_remote_handle(request: Request, services: Shared, who: Who, call: Call) -> Response:
     try:
-        result = await run_in_threadpool(_answer, services.memory, who, call, await request.body())
+        result = await in_thread(_answer, services.memory, who, call, await request.body())
     except KeepmindError as error:
         usual = error_response(error, for_owner=who.is_owner, nothing_stored=True)
         headers = {name: value for name, value in usual.headers.items() if name != "content-length"}

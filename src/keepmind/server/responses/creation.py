@@ -11,6 +11,7 @@ from starlette.responses import JSONResponse, Response
 from keepmind._util.checks import check_id
 from keepmind.agent import Reply, TextDelta, ToolCallStarted, Turn, TurnFinished
 from keepmind.errors import InvalidInput, KeepmindError
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body
 from keepmind.server.http.sse import EventStream
@@ -51,13 +52,11 @@ class ResponseCreation:
     async def _begin(self) -> RunningTurn | Turn:
         """Start a turn. For a client's retry, return the turn that its earlier attempt started."""
         body, sent = self._body, await self._request.body()
-        items = await asyncio.to_thread(body.checked_input, partial(references.resolved, self._turns, self._caller))
+        items = await in_thread(body.checked_input, partial(references.resolved, self._turns, self._caller))
         conversation_id, named = await self._conversation()
         if conversation_id is None and isinstance(body.input, list) and any(map(references.is_reference, body.input)):
-            conversation_id, items = await asyncio.to_thread(
-                references.continued, self._turns, self._caller, body.input, items
-            )
-        options = await asyncio.to_thread(body.options, own_conversation=not named, request_bytes=len(sent))
+            conversation_id, items = await in_thread(references.continued, self._turns, self._caller, body.input, items)
+        options = await in_thread(body.options, own_conversation=not named, request_bytes=len(sent))
 
         async def start(conversation_id: str | None) -> RunningTurn:
             return await self._services.runner.start(self._who, conversation_id, items, body.channel, options)
@@ -65,7 +64,7 @@ class ResponseCreation:
         async with retries.one_at_a_time(self._who.name, sent):
             earlier = None
             if body.store and retries.may_repeat(self._request.scope):
-                earlier = await asyncio.to_thread(
+                earlier = await in_thread(
                     retries.earlier_turn, self._turns, self._caller, conversation_id, items, options.metadata
                 )
             if earlier is None:
@@ -80,7 +79,7 @@ class ResponseCreation:
         named = None if self._body.conversation_id is None else check_id(self._body.conversation_id, "conversation")
         if (previous_id := self._body.previous_response_id) is None:
             return named, named is not None
-        previous = await asyncio.to_thread(find_turn, self._turns, self._caller, previous_id, "previous_response_id")
+        previous = await in_thread(find_turn, self._turns, self._caller, previous_id, "previous_response_id")
         if named not in (None, previous.conversation_id):
             raise InvalidInput("previous_response_id is in another conversation.", param="previous_response_id")
         return previous.conversation_id, named is not None or not previous.metadata.get("own_conversation")
@@ -105,7 +104,7 @@ class ResponseCreation:
                 running.task.cancel()
 
     async def _stored_events(self, turn: Turn) -> AsyncIterator[Json]:
-        for event in self._last_events(turn, await asyncio.to_thread(stored_output, self._turns, self._caller, turn)):
+        for event in self._last_events(turn, await in_thread(stored_output, self._turns, self._caller, turn)):
             yield event
 
     def _last_events(self, turn: Turn, last_items: list[OutputItem]) -> list[Json]:
@@ -114,7 +113,7 @@ class ResponseCreation:
 
     async def _pending_calls(self, reply: Reply) -> list[OutputItem]:
         if reply.pending_calls and self._body.store:
-            output = await asyncio.to_thread(stored_output, self._turns, self._caller, reply.turn)
+            output = await in_thread(stored_output, self._turns, self._caller, reply.turn)
             return [item for item in output if isinstance(item, CallItem)]
         return [
             CallItem(id=f"fc_{number}_{reply.turn.id}", call_id=call.id, name=call.name, arguments=call.arguments)

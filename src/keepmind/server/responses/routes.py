@@ -1,6 +1,5 @@
 """OpenAI's Responses API, and its list of models."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import Depends, Query, Request
@@ -9,6 +8,7 @@ from starlette.responses import Response
 from keepmind.agent import Turn, Turns
 from keepmind.api.caller import Caller
 from keepmind.errors import Busy, InvalidInput
+from keepmind.jobs.threads import in_thread
 from keepmind.server.dependencies import PathId, Shared, Target, Who, api_router
 from keepmind.server.http.errors import error_response
 from keepmind.server.http.shapes import Deleted, ListOf
@@ -53,8 +53,8 @@ def get_response(
 async def cancel_response(response_id: PathId, services: Shared, caller: Target) -> ResponseObject:
     """Stop the turn, on whichever node it runs. A response that has ended stays as it is."""
     turns = services.agent.turns
-    turn = await services.runner.stop(caller, await asyncio.to_thread(find_turn, turns, caller, response_id))
-    return await asyncio.to_thread(_stored, turns, caller, turn)
+    turn = await services.runner.stop(caller, await in_thread(find_turn, turns, caller, response_id))
+    return await in_thread(_stored, turns, caller, turn)
 
 
 @router.delete("/responses/{response_id}")

@@ -1,11 +1,11 @@
 """The items of OpenAI's Conversations API: a second view of a conversation's messages."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Depends, Request
 from pydantic import Field
 
+from keepmind.jobs.threads import in_thread
 from keepmind.messages.drafts import read_items
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body
@@ -38,7 +38,7 @@ async def create_items(conversation_id: PathId, body: NewItems, request: Request
         return ItemList.of(items_of(earlier or chat.append(body.items)))
 
     async with retries.one_at_a_time(caller.name, conversation_id, await request.body()):
-        return await asyncio.to_thread(store)
+        return await in_thread(store)
 
 
 @router.get("/conversations/{conversation_id}/items/{item_id}")

@@ -1,6 +1,5 @@
 """Suggestions, deciding on them, and learning."""
 
-import asyncio
 from datetime import datetime
 from typing import Annotated, Literal
 
@@ -8,6 +7,7 @@ from fastapi import Query
 from pydantic import Field
 
 from keepmind.errors import KeepmindError
+from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.concealing import shown_error
 from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
@@ -76,7 +76,7 @@ async def learn_from_conversation(
     services: Shared, who: Who, caller: Target, conversation_id: PathId, body: Learning | None = None
 ) -> Learnt:
     """Have the conversation's model read the user's unread messages for facts now."""
-    chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
+    chat = await in_thread(caller.conversations.get, conversation_id)
     await services.runner.admit(who)
     try:
         return Learnt.model_validate(

@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import Header, Query, Request
 from pydantic import Field, ValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -19,6 +18,7 @@ from starlette.types import Message
 from keepmind import limits, transfer
 from keepmind._util.checks import OWNER, check_line
 from keepmind.errors import InvalidInput, StorageError
+from keepmind.jobs.threads import in_thread
 from keepmind.memory_md.editing import MarkdownConflict
 from keepmind.memory_md.merge import EditConflict
 from keepmind.memory_md.rendering import base_of
@@ -99,11 +99,11 @@ async def put_memory_md(
             raise explain_invalid(error.errors()[0]) from None
     base = if_match.removeprefix("W/").strip('"')
     try:
-        edit = await run_in_threadpool(facts.apply_markdown, text, preview=preview, base=base, actor=who.name)
+        edit = await in_thread(facts.apply_markdown, text, preview=preview, base=base, actor=who.name)
     except MarkdownConflict as conflict:
         body = error_body(conflict) | {"conflicts": to_json(conflict.conflicts), "markdown": conflict.markdown}
         return JSONResponse(body, 409, {"x-should-retry": "false"})
-    document = await run_in_threadpool(facts.markdown)
+    document = await in_thread(facts.markdown)
     if not preview:
         response.headers["ETag"] = f'"{base_of(document)}"'
     return MemoryEdit.model_validate({**vars(edit), "markdown": document})
@@ -173,7 +173,7 @@ async def _save_uploads(
             return [transfer.Upload(check_line(part.filename or name, "name", 1000), part.file) for part in parts]
         file = files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         async for chunk in body.stream():
-            await run_in_threadpool(file.write, chunk)
+            await in_thread(file.write, chunk)
         return [transfer.Upload(name, file)]
     except HTTPException as error:
         raise InvalidInput(f"The form cannot be read: {error.detail}") from None

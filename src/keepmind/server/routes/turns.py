@@ -1,6 +1,5 @@
 """Running and stopping turns, and their records."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Annotated, Any, Literal
@@ -12,6 +11,7 @@ from starlette.responses import Response
 from keepmind.agent import TurnEvent, TurnFinished, TurnOptions, TurnStarted
 from keepmind.api.caller import Caller
 from keepmind.errors import InvalidInput, KeepmindError
+from keepmind.jobs.threads import in_thread
 from keepmind.messages.tool_values import ToolCall
 from keepmind.server.auth.concealing import shown_error
 from keepmind.server.auth.identity import Identity
@@ -98,7 +98,7 @@ async def run_turn(
     running = await services.runner.start(who, conversation_id, body.input, body.channel, options)
     if body.stream:
         return EventStream(_stream_events(services, who, caller, running))
-    return await asyncio.to_thread(_reply_shape, services, who, caller, await running.reply())
+    return await in_thread(_reply_shape, services, who, caller, await running.reply())
 
 
 @router.post("/conversations/{conversation_id}/stop")
@@ -112,7 +112,7 @@ async def compact_conversation(services: Shared, who: Who, caller: Target, conve
     """Summarise all but the latest messages now. The transcript stays whole."""
     if services.settings.context.overflow == "drop":
         who.require_full_access("Having a summary made")
-    chat = await asyncio.to_thread(caller.conversations.get, conversation_id)
+    chat = await in_thread(caller.conversations.get, conversation_id)
     await services.runner.admit(who)
     try:
         return Compacted.model_validate(await services.agent.compact(chat))
@@ -151,7 +151,7 @@ async def _stream_events(
         if isinstance(event, TurnStarted):
             return {"turn": _turn_shape(who, event.turn).model_dump(mode="json")}
         if isinstance(event, TurnFinished):
-            reply = await asyncio.to_thread(_reply_shape, services, who, caller, event.reply)
+            reply = await in_thread(_reply_shape, services, who, caller, event.reply)
             return {"reply": reply.model_dump(mode="json")}
         return to_json(event)
 
