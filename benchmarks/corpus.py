@@ -30,18 +30,24 @@ class Corpus:
             if 10 < len(sentence) < 2 * MESSAGE_CHARS
         ]
 
-    def messages(self, count: int, seed: int = 0) -> Iterator[dict[str, Any]]:
-        """Messages of 150 characters on average: the sentences in their own order, and then reshuffled."""
+    def sentences_of_messages(self, count: int, seed: int = 0) -> Iterator[tuple[str | None, list[str]]]:
+        """Each message's speaker and sentences: the sentences in their own order, and then reshuffled."""
         shuffler, sentences = random.Random(seed), self._sentences
         reshuffled = (each for _ in itertools.count() for each in shuffler.sample(sentences, len(sentences)))
         source, written = itertools.chain(sentences if seed == 0 else (), reshuffled), 0
         for number in range(count):
-            name, text = next(source)
-            while written + len(text) < (number + 1) * MESSAGE_CHARS - 30:
-                text += " " + next(source)[1]
-            written += len(text)
-            role = "assistant" if number % 2 else "user"
-            yield {"role": role, "name": name, "content": text, "timestamp": _START + timedelta(minutes=5 * number)}
+            name, first = next(source)
+            said, written = [first], written + len(first)
+            while written < (number + 1) * MESSAGE_CHARS - 30:
+                said.append(next(source)[1])
+                written += 1 + len(said[-1])
+            yield name, said
+
+    def messages(self, count: int, seed: int = 0) -> Iterator[dict[str, Any]]:
+        """Messages of 150 characters on average."""
+        for number, (name, said) in enumerate(self.sentences_of_messages(count, seed)):
+            role, at = "assistant" if number % 2 else "user", _START + timedelta(minutes=5 * number)
+            yield {"role": role, "name": name, "content": " ".join(said), "timestamp": at}
 
     def load(
         self, memory: Memory, count: int, *, caller: str = CALLER, per_conversation: int = 100, seed: int = 0

@@ -69,19 +69,20 @@ class Runtime:
         """Made on first use, because it needs NumPy."""
         with self._lock:
             if self._searcher is None:
+                from keepmind.recall.indexing.cache import IndexCache
                 from keepmind.recall.searcher import Searcher
 
                 cache_bytes = self.settings.recall.cache_mb << 20
+                indexes = IndexCache(self.db, self.jobs, catalog.left_out_of_searches, cache_bytes)
                 self._searcher = Searcher(
-                    self.db,
-                    self.encoders,
-                    self.backlog,
-                    catalog.with_memory_off,
-                    catalog.with_metadata,
-                    catalog.outside,
-                    cache_bytes,
+                    self.db, self.encoders, self.backlog, indexes, catalog.with_metadata, catalog.outside
                 )
             return self._searcher
+
+    def drop_index(self, caller: str) -> None:
+        """For a caller who was erased. Another process drops its copy when it next searches for that name."""
+        if (searcher := self._searcher) is not None:
+            searcher.indexes.drop(caller)
 
     def scope_of(self, caller: str, *, common: bool = False) -> Scope:
         return COMMON if common else Scope.of(caller, self.settings.facts)

@@ -51,7 +51,7 @@ CARRIED = {
     **dict.fromkeys(("km_facts", "km_tombstones", "km_aliases", "km_fact_sources"), frozenset()),
     **dict.fromkeys(("km_suggestions", "km_suggestion_marks"), frozenset()),
 }
-REBUILT = {"km_vectors", "km_token_bits", "km_statements", "km_fact_log"}
+REBUILT = {"km_vectors", "km_token_bits", "km_statements", "km_fact_log", "km_index_changes"}
 # An export has the places of erased messages as gaps between the positions of the others.
 IMPLIED = {"km_erased"}
 OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox", "km_sync_older"}

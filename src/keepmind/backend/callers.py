@@ -55,3 +55,4 @@ class LocalCallers:
     def erase(self, caller: str) -> None:
         with self.runtime.db.write(caller) as tx:
             callers.erase(tx, caller)
+        self.runtime.drop_index(caller)

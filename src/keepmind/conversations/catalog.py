@@ -14,6 +14,7 @@ from keepmind._util.clock import from_micros, now_micros
 from keepmind._util.projects import Projects
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
+from keepmind.recall.values import LeftOut
 from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
@@ -116,6 +117,10 @@ def last_position(tx: Transaction, caller: str, id: str) -> int:
 
 def with_memory_off(tx: Transaction, caller: str) -> set[str]:
     return {row[0] for row in tx.execute(_MEMORY_OFF, owner=caller)}
+
+
+def left_out_of_searches(tx: Transaction, caller: str) -> LeftOut:
+    return LeftOut(private=with_memory_off(tx, caller))
 
 
 def projects(tx: Transaction, caller: str) -> dict[str, str]:

@@ -21,6 +21,9 @@ class GrowingArray:
         self._buffer = np.zeros((0, *width), dtype)
         self.values: NDArray[Any] = self._buffer
 
+    def __len__(self) -> int:
+        return len(self.values)
+
     def resize(self, size: int) -> None:
         """Grow to `size` rows. The new ones are zero."""
         if size > len(self._buffer):
@@ -55,6 +58,12 @@ def largest(scores: Floats, count: int) -> Ints:
 def run_starts(ordered: Ints) -> Ints:
     """Return the index at which each run of equal values begins."""
     return np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1])))
+
+
+def spread(starts: Ints, counts: Ints) -> Ints:
+    """Return the `counts[i]` integers from each `starts[i]` on, end to end."""
+    ends = counts.cumsum(dtype=np.int64)
+    return np.repeat(starts - ends + counts, counts) + np.arange(ends[-1] if len(ends) else 0)  # type: ignore[no-any-return]
 
 
 def among(rows: Ints, allowed: Ints | None) -> Ints:

@@ -1,8 +1,6 @@
 """A search from end to end: read the query, bring the index up to date, and rank."""
 
 import contextlib
-import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -16,7 +14,8 @@ from keepmind._util.clock import zone_of
 from keepmind.recall.arrays import Ints, among
 from keepmind.recall.backlog import Backlog
 from keepmind.recall.encoding.loader import EncoderLoader
-from keepmind.recall.indexing.index import Index, ReadPrivate
+from keepmind.recall.indexing.cache import IndexCache
+from keepmind.recall.indexing.index import Index
 from keepmind.recall.indexing.labels import ReadMetadata
 from keepmind.recall.lookup import Lookup, spans_of
 from keepmind.recall.ranking import stages
@@ -42,33 +41,23 @@ _CUE_CHARS = 2_000
 
 
 class Searcher:
-    """Searches callers' messages, and keeps the most recently used indexes in memory.
-
-    Args:
-        read_private: Returns the conversations whose memory is off. Only a search within one of them sees it.
-        cache_bytes: How much memory the indexes may take together.
-    """
+    """Searches callers' messages."""
 
     def __init__(
         self,
         db: Database,
         encoders: EncoderLoader,
         backlog: Backlog,
-        read_private: ReadPrivate,
+        indexes: IndexCache,
         read_metadata: ReadMetadata,
         read_outside: ReadOutside,
-        cache_bytes: int,
     ) -> None:
         self._db = db
         self._encoders = encoders
         self._backlog = backlog
-        self._read_private = read_private
+        self.indexes = indexes
         self._read_metadata = read_metadata
         self._read_outside = read_outside
-        self._cache_bytes = cache_bytes
-        self._indexes: OrderedDict[str, tuple[Index, int]] = OrderedDict()
-        self._held_bytes = 0
-        self._lock = threading.Lock()
 
     def search(
         self,
@@ -113,13 +102,13 @@ class Searcher:
         with ThreadPoolExecutor(1) as beside:
             # Errors are ignored here: a search loads what is missing, and raises them itself.
             with contextlib.suppress(RuntimeError):
-                beside.submit(self._preload, self._index_of(caller))
+                beside.submit(self._preload, self.indexes.get(caller))
             yield
 
     def _look_up(
         self, caller: str, text: str, wanted: SearchFilter, work: Callable[[Lookup], T], with_statements: bool = False
     ) -> T:
-        index = self._index_of(caller)
+        index = self.indexes.get(caller)
         if self._encoders.enabled and not (self._encoders.loaded or self._encoders.notice):
             with self.loading(caller):
                 self._encoders.get()
@@ -151,7 +140,7 @@ class Searcher:
                         break
                 for chore in filter(None, chores):
                     chore()
-            self._update_cache_size(index)
+            self.indexes.note_use(index)
         return result
 
     def _preload(self, index: Index) -> None:
@@ -170,7 +159,7 @@ class Searcher:
         return state
 
     def _vectors_ahead(self, tx: Transaction, index: Index, within: Ints | None) -> Chore | None:
-        if len(index) > _SMALL_INDEX or not len(waiting := among(index.unencoded(_ENCODED_ON_DEMAND), within)):
+        if index.count > _SMALL_INDEX or not len(waiting := among(index.unencoded(_ENCODED_ON_DEMAND), within)):
             return None
         texts = self._backlog.batches.read_passages(tx, index.caller, spans_of(tx, index, waiting))
         return partial(self._encode_ahead, index, waiting, texts)
@@ -205,7 +194,9 @@ class Searcher:
         """Give these rows their vectors in memory now, without waiting for the backlog."""
         if (encodings := self._encoders.try_encode(texts)) and index.vectors:
             pooled = np.array([each.quantised() for each in encodings])
-            index.vectors.put(rows, pooled, np.concatenate([each.distinct_pieces() for each in encodings]))
+            pieces = [each.distinct_pieces() for each in encodings]
+            index.vectors.put(rows, pooled)
+            index.vectors.pieces.add(rows, np.concatenate(pieces), np.array([len(each) for each in pieces]))
             for number, each in zip(index.number.values[rows].tolist(), encodings, strict=True):
                 index.vectors.unsaved_bits[number] = each.sign_bits()
 
@@ -218,20 +209,3 @@ class Searcher:
             return rows_within(index, wanted, {})
         index.labels.refresh(tx, index.caller, index.number.values)
         return rows_within(index, wanted, self._read_metadata(tx, index.caller))
-
-    def _index_of(self, caller: str) -> Index:
-        with self._lock:
-            if caller not in self._indexes:
-                self._indexes[caller] = (Index(caller, self._read_private), 0)
-            self._indexes.move_to_end(caller)
-            return self._indexes[caller][0]
-
-    def _update_cache_size(self, index: Index) -> None:
-        """Record the index's new size, and drop the least recently used indexes until all fit."""
-        with self._lock:
-            held, size = self._indexes.get(index.caller, (None, 0))
-            if held is index:
-                self._indexes[index.caller] = (index, index.nbytes)
-                self._held_bytes += index.nbytes - size
-            while self._held_bytes > self._cache_bytes and len(self._indexes) > 1:
-                self._held_bytes -= self._indexes.popitem(last=False)[1][1]

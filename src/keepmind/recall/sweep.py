@@ -5,7 +5,6 @@ A search may stop at the best few and sees only what can be recalled. A sweep li
 
 import contextlib
 import itertools
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -71,8 +70,8 @@ class PassagePlace(NamedTuple):
 class _Unindexed:
     """The terms and vectors of passages that no `Index` holds, under the names that an `Index` gives them."""
 
-    def __init__(self, epoch: int, after: int, *, only_hidden: bool) -> None:
-        self.epoch, self.through = epoch, after
+    def __init__(self, after: int, *, only_hidden: bool) -> None:
+        self.through = after
         self._only_hidden = only_hidden
         self.number = GrowingArray(np.int64)
         self.postings = Postings()
@@ -103,12 +102,8 @@ class _Unindexed:
             row_of = dict(zip(numbers[rows].tolist(), rows.tolist(), strict=True))
             if found := tx.run(_VECTORS, caller=caller, numbers=list(row_of)):
                 matrix = np.frombuffer(b"".join(pooled for _, pooled in found), np.int8).reshape(-1, held.width)
-                held.put(np.array([row_of[number] for number, _ in found]), matrix, np.zeros(0, np.uint32))
+                held.put(np.array([row_of[number] for number, _ in found]), matrix)
         held.loaded_through = state.encoded
-
-
-# Kept for as long as the searcher keeps the index, and guarded by its lock.
-_hidden_beside: weakref.WeakKeyDictionary[Index, _Unindexed] = weakref.WeakKeyDictionary()
 
 
 class Sweep:
@@ -116,12 +111,14 @@ class Sweep:
 
     Attributes:
         through: The number of the caller's last passage.
-        numbers: Each row's passage number.
+        numbers: Each row's passage number. No method gives the row of a passage that the index has removed.
+        count: How many passages there are.
     """
 
     def __init__(self, parts: list[Index | _Unindexed], through: int) -> None:
         self.through = through
         self.numbers = np.concatenate([part.number.values for part in parts])
+        self.count = sum(part.postings.count for part in parts)
         starts = itertools.accumulate((len(part.number.values) for part in parts), initial=0)
         self._parts = [(start, part) for start, part in zip(starts, parts, strict=False) if len(part.number.values)]
 
@@ -141,22 +138,25 @@ class Sweep:
         rows, cosines = _NO_ROWS, np.zeros(0, np.float32)
         for start, part in self._parts:
             if part.vectors and part.vectors.count:
-                own, scores = _nearest(part.vectors, pooled, len(part.number.values), count)
+                own, scores = _nearest(part.vectors, pooled, np.flatnonzero(part.postings.live), count)
                 rows, cosines = np.append(rows, start + own[scores > 0]), np.append(cosines, scores[scores > 0])
         return rows[largest(cosines, count)]
 
     def newest_unencoded(self) -> Ints:
         """Return the newest rows that have no vector: as many as a person can wait to have encoded."""
         found = [
-            start + np.flatnonzero(~part.vectors.ready(slice(None))) for start, part in self._parts if part.vectors
+            start + np.flatnonzero(~part.vectors.ready(slice(None)) & part.postings.live)
+            for start, part in self._parts
+            if part.vectors
         ]
         rows = np.concatenate([_NO_ROWS, *found])
-        most = _UNENCODED_IF_SMALL if len(self.numbers) <= _SMALL else _UNENCODED_IF_LARGE
+        most = _UNENCODED_IF_SMALL if self.count <= _SMALL else _UNENCODED_IF_LARGE
         return rows[np.argsort(self.numbers[rows])[-most:]]
 
 
-def _nearest(held: Vectors, pooled: Ints, size: int, count: int) -> tuple[Ints, Floats]:
-    rows = np.arange(size) if size <= _FULL_SCAN else largest(-held.sign_distances(pooled), _OVERSAMPLING * count)
+def _nearest(held: Vectors, pooled: Ints, rows: Ints, count: int) -> tuple[Ints, Floats]:
+    if len(rows) > _FULL_SCAN:
+        rows = rows[largest(-held.sign_distances(pooled)[rows], _OVERSAMPLING * count)]
     cosines = held.cosines(pooled, rows)
     best = largest(cosines, count)
     return rows[best], cosines[best]
@@ -165,7 +165,7 @@ def _nearest(held: Vectors, pooled: Ints, size: int, count: int) -> tuple[Ints, 
 def sweep_after(tx: Transaction, caller: str, after: int, encoder: str | None = None) -> Sweep:
     """Read the passages after the number `after`. With `encoder`, an `Encoder.identity`, their vectors too."""
     state = callers.state(tx, caller)
-    part = _Unindexed(state.index_epoch, after, only_hidden=False)
+    part = _Unindexed(after, only_hidden=False)
     part.refresh(tx, caller, state, encoder)
     return Sweep([part], state.passages)
 
@@ -179,17 +179,15 @@ def open_sweep(
         with db.read() as tx:
             yield tx, sweep_after(tx, caller, 0, encoder)
         return
-    index = searcher._index_of(caller)
+    index = searcher.indexes.get(caller)
     with index.lock, db.read() as tx:
         state = callers.state(tx, caller)
         index.refresh(tx, state, encoder)
-        searcher._update_cache_size(index)
+        searcher.indexes.note_use(index)
         # Taken out while it changes, so that an error leaves no half-read copy.
-        hidden = _hidden_beside.pop(index, None)
-        if hidden is None or hidden.epoch != state.index_epoch or hidden.through > state.passages:
-            hidden = _Unindexed(state.index_epoch, 0, only_hidden=True)
+        hidden, index.hidden = index.hidden or _Unindexed(0, only_hidden=True), None
         hidden.refresh(tx, caller, state, encoder)
-        _hidden_beside[index] = hidden
+        index.hidden = hidden
         yield tx, Sweep([index, hidden], state.passages)
 
 

@@ -8,3 +8,4 @@ passages = define(
 vectors = define("vectors", "caller number pooled pieces")
 token_bits = define("token_bits", "caller number bits")
 statements = define("statements", "caller number span_start span_end is_instruction sureness pooled")
+index_changes = define("index_changes", "caller serial tag removed")

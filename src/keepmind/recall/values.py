@@ -16,6 +16,25 @@ ReadTexts = Callable[[Transaction, str, Collection[str]], dict[str, str]]
 """Gives the text of each of these messages of a caller, by id."""
 
 
+class LeftOut(NamedTuple):
+    """The ids of the conversations that searches leave out, although their passages are in the index.
+
+    An index reads this when the caller's `index_epoch` changes. So call `callers.invalidate_index` in the transaction
+    that changes either set. That loads no passage again.
+
+    Attributes:
+        private: Those whose memory is off. A search within one of them still sees it.
+        closed: Those that no search sees, not even one within them: for one that is being erased in steps.
+    """
+
+    private: Collection[str] = ()
+    closed: Collection[str] = ()
+
+
+ReadLeftOut = Callable[[Transaction, str], LeftOut]
+"""Gives the conversations of a caller that searches leave out."""
+
+
 @dataclass(frozen=True)
 class ScoreParts:
     """The parts that add up to a hit's score.

@@ -87,7 +87,7 @@ def set_history_start(tx: Transaction, caller: str, position: int) -> None:
 
 
 def invalidate_index(tx: Transaction, caller: str) -> None:
-    """Make every process load this caller's index again."""
+    """Make every process read again what this caller's index has lost, and which conversations it leaves out."""
     _change(tx, caller, index_epoch=new_epoch())
 
 

@@ -51,7 +51,7 @@ class Candidates:
             self.stating.update(sweep.numbers[sweep.holding_all(way)].tolist())
         holders = {word: _holders(sweep, word) for word in wording.words}
         rarity = {
-            word: math.log((size + _IMAGINED) / (len(rows) + _IMAGINED_WITH[word.weight]))
+            word: math.log((sweep.count + _IMAGINED) / (len(rows) + _IMAGINED_WITH[word.weight]))
             for word, rows in holders.items()
         }
         total = sum(rarity.values())

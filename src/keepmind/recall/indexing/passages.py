@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, TableClause, bindparam, delete, select, update
 
+from keepmind.recall.indexing import changes
 from keepmind.recall.tables import passages, statements, token_bits, vectors
 from keepmind.recall.terms import index_terms, pack, terms_of
 from keepmind.recall.values import ROLES
@@ -131,16 +132,19 @@ def _own_flags(passage: Passage) -> int:
 
 
 def mark(tx: Transaction, caller: str, numbers: list[int], reason: Hidden, *, hidden: bool) -> None:
-    """Set or clear one reason for which these passages are hidden."""
+    """Set or clear one reason for which these passages are hidden. Clearing it makes the index load again."""
     tx.execute(_MARK, owner=caller, numbers=numbers, keep=~int(reason), add=int(reason) if hidden else 0)
-    callers.invalidate_index(tx, caller)
+    if hidden or not numbers:
+        changes.note_removed(tx, caller, numbers)
+    else:
+        changes.note_rewritten(tx, caller)
 
 
 def erase(tx: Transaction, caller: str, numbers: list[int]) -> None:
     """Delete these passages, with their vectors and statements."""
     for statement in _DELETE:
         tx.execute(statement, owner=caller, numbers=numbers)
-    callers.invalidate_index(tx, caller)
+    changes.note_removed(tx, caller, numbers)
 
 
 def asides_among(tx: Transaction, caller: str, numbers: list[int]) -> set[int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from keepmind.recall.arrays import Floats, GrowingArray, Ints
+from keepmind.recall.arrays import Flags, Floats, GrowingArray, Ints
 
 _K1, _B = 1.2, 0.75
 # New postings gather in a short array, so that an append never sorts the long one.
@@ -23,6 +23,10 @@ class Postings:
         self._settled = self._recent = np.zeros(0, np.uint64)
         self._unsorted: list[Ints] = []
         self._lengths = GrowingArray(np.float32)
+        self._live = GrowingArray(np.bool_)
+        self.count = 0
+        """How many rows have not been removed."""
+        self._total_length = 0
 
     @property
     def nbytes(self) -> int:
@@ -33,14 +37,28 @@ class Postings:
         """How many terms each row has."""
         return self._lengths.values
 
+    @property
+    def live(self) -> Flags:
+        """Whether each row has not been removed."""
+        return self._live.values
+
     def add(self, terms: Ints, lengths: Ints) -> None:
         """Append passages: their terms end to end, and how many each has. `sort` makes them searchable."""
         first = len(self._lengths.values)
         self._lengths.extend(lengths)
+        self._live.extend(np.ones(len(lengths), np.bool_))
+        self.count += len(lengths)
+        self._total_length += len(terms)
         entries = terms.astype(np.uint64)
         entries <<= np.uint64(32)
         entries |= np.repeat(np.arange(first, first + len(lengths), dtype=np.uint32), lengths)
         self._unsorted.append(entries)
+
+    def remove(self, rows: Ints) -> None:
+        """Leave these live rows out of every answer and of the statistics."""
+        self._live.values[rows] = False
+        self.count -= len(rows)
+        self._total_length -= int(self._lengths.values[rows].sum(dtype=np.float64))
 
     def sort(self) -> None:
         """Make the added passages searchable. Call it once after many `add`s, because each call merges the arrays."""
@@ -56,18 +74,19 @@ class Postings:
         """Return the rows that hold a term, in order, once for each occurrence."""
         bounds = np.array([term << 32, term << 32 | 0xFFFFFFFF], np.uint64)
         parts = [run[slice(*run.searchsorted(bounds))] for run in (self._settled, self._recent)]
-        return (np.concatenate(parts) & _LOW).view(np.int64)
+        rows = (np.concatenate(parts) & _LOW).view(np.int64)
+        return rows if self.count == len(self._live) else rows[self._live.values.take(rows)]
 
     def bm25(self, terms: Iterable[int]) -> Floats:
         """Return every row's BM25 score for these terms."""
         lengths = self._lengths.values
         scores = np.zeros(len(lengths), np.float32)
-        average = (len(self._settled) + len(self._recent)) / max(len(lengths), 1)
+        average = self._total_length / max(self.count, 1)
         for term in set(terms):
             if len(found := self.holding(term)):
                 edges = np.flatnonzero(np.concatenate(([True], found[1:] != found[:-1], [True])))
                 holders, counts = found[edges[:-1]], (edges[1:] - edges[:-1]).astype(np.float32)
-                weight = (_K1 + 1) * math.log(1 + (len(lengths) - len(holders) + 0.5) / (len(holders) + 0.5))
+                weight = (_K1 + 1) * math.log(1 + (self.count - len(holders) + 0.5) / (len(holders) + 0.5))
                 scores[holders] += weight * counts / (counts + _K1 * (1 - _B) + _K1 * _B / average * lengths[holders])
         return scores
 

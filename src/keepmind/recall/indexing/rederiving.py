@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from sqlalchemy import bindparam, select, update
 
 from keepmind.jobs.runner import Job, JobRunner
+from keepmind.recall.indexing.changes import note_rewritten
 from keepmind.recall.indexing.passages import Hidden
 from keepmind.recall.tables import passages
 from keepmind.recall.terms import index_terms, pack
@@ -105,5 +106,5 @@ class StaleTerms:
             callers.set_stale_terms(tx, caller, left)
             if not left:
                 # Only now, or every search meanwhile would load the whole index again.
-                callers.invalidate_index(tx, caller)
+                note_rewritten(tx, caller)
         return left

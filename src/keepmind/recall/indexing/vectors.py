@@ -1,13 +1,10 @@
 """Pooled int8 vectors, and how common each word piece is."""
 
-from collections import Counter
-
 import numpy as np
 import simsimd
 
 from keepmind.recall.arrays import Flags, Floats, GrowingArray, Ints
-
-_FEW_PIECES = 5_000
+from keepmind.recall.indexing.pieces import PieceCounts
 
 
 def _dots(query: Ints, matrix: Ints) -> Floats:
@@ -39,15 +36,11 @@ class Vectors:
         self._matrix = GrowingArray(np.int8, width)
         self._signs = [GrowingArray(np.uint64) for _ in range(width // 64)]
         self._scales = GrowingArray(np.float32)
-        # Large loads are counted in an array as long as the vocabulary, which is quick. Small ones use a Counter,
-        # because that array would be most of a small caller's index.
-        self._piece_counts: Counter[int] = Counter()
-        self._bulk_counts = GrowingArray(np.int32)
+        self.pieces = PieceCounts()
 
     @property
     def nbytes(self) -> int:
-        counts = 100 * len(self._piece_counts) + self._bulk_counts.values.nbytes
-        return self._matrix.values.nbytes * 9 // 8 + counts + 2000 * len(self.unsaved_bits)
+        return self._matrix.values.nbytes * 9 // 8 + self.pieces.nbytes + 2000 * len(self.unsaved_bits)
 
     def resize(self, size: int) -> None:
         self._matrix.resize(size)
@@ -59,20 +52,22 @@ class Vectors:
         """Tell for each row whether it has a vector."""
         return self._scales.values[rows] > 0
 
-    def put(self, rows: Ints, matrix: Ints, pieces: Ints) -> None:
-        """Fill rows that have no vector yet. `pieces` has each row's distinct word pieces, end to end."""
+    def put(self, rows: Ints, matrix: Ints) -> None:
+        """Fill rows that have no vector yet."""
         squares = np.asarray(simsimd.dot(matrix, matrix), np.float32).reshape(-1)
         self._matrix.values[rows] = matrix
         for column, words in zip(self._signs, _sign_words(matrix).T, strict=True):
             column.values[rows] = words
         self._scales.values[rows] = np.maximum(squares, 1) ** -0.5
         self.count += len(rows)
-        if len(pieces) < _FEW_PIECES:
-            self._piece_counts.update(pieces.tolist())
-        else:
-            counts = np.bincount(pieces)
-            self._bulk_counts.resize(max(len(counts), len(self._bulk_counts.values)))
-            self._bulk_counts.values[: len(counts)] += counts
+
+    def remove(self, rows: Ints) -> None:
+        """Take these rows' vectors away, and their word pieces out of the counts."""
+        rows = rows[rows < len(self._scales)]
+        if len(rows := rows[self.ready(rows)]):
+            self._scales.values[rows] = 0
+            self.count -= len(rows)
+            self.pieces.remove(rows)
 
     def cosines(self, query: Ints, rows: Ints | slice) -> Floats:
         """Return the cosine between the query and each row's vector."""
@@ -91,7 +86,5 @@ class Vectors:
 
     def piece_weights(self, pieces: Ints) -> Floats:
         """Return a weight for each word piece: the fewer passages hold it, the higher."""
-        bulk = self._bulk_counts.values
-        seen = (self._piece_counts[piece] + (bulk[piece] if piece < len(bulk) else 0) for piece in pieces.tolist())
-        counts = np.fromiter(seen, np.float32, len(pieces))
+        counts = self.pieces.holding(pieces)
         return np.log1p((self.count - counts + 0.5) / (counts + 0.5))

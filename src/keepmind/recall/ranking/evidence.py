@@ -42,10 +42,10 @@ def word_evidence(index: Index, subject: str, is_unusual: Callable[[str], bool])
     words = {terms: word for word, terms in itertools.islice(terms_by_word(subject).items(), _MOST_WORDS)}
     for terms, word in words.items():
         holders = [index.postings.holding(term) for term in terms]
-        rows, count = np.concatenate(holders), min(max(map(len, holders)), len(index))
-        weights.append(math.log(1 + (len(index) - count + 0.5) / (count + 0.5)) + 1)
+        rows, count = np.concatenate(holders), min(max(map(len, holders)), index.count)
+        weights.append(math.log(1 + (index.count - count + 0.5) / (count + 0.5)) + 1)
         shares[rows] += weights[-1]
-        if 0 < count <= max(_RARE_COUNT, _RARE_PART * len(index)) and is_unusual(word):
+        if 0 < count <= max(_RARE_COUNT, _RARE_PART * index.count) and is_unusual(word):
             rare[rows] = True
     shares /= sum(sorted(weights)[-_WEIGHED_WORDS:]) or 1
     return WordEvidence(bool(weights), shares, rare)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from keepmind.recall.arrays import Flags, Ints
-from keepmind.recall.indexing.index import MISSING, Index
+from keepmind.recall.indexing.chains import MISSING
+from keepmind.recall.indexing.index import Index
 from keepmind.recall.indexing.labels import value_code
 from keepmind.recall.values import ROLES, SearchFilter
 
@@ -25,9 +26,13 @@ def _tests(index: Index, wanted: SearchFilter, inherited: Mapping[str, Mapping[s
         chosen[[codes[id] for id in ids if id in codes]] = True
         return chosen.take(conversation)
 
-    if wanted.conversation is not None:
+    if index.count < len(index):
+        yield index.live
+    if wanted.conversation in index.left_out.closed:
+        yield np.zeros(len(index), np.bool_)
+    elif wanted.conversation is not None:
         yield conversation == codes.get(wanted.conversation, MISSING)
-    elif hidden := index.private.union(wanted.exclude):
+    elif hidden := {*index.left_out.private, *index.left_out.closed, *wanted.exclude}:
         yield ~in_any_of(hidden)
     if wanted.since is not None:
         yield index.at.values >= wanted.since

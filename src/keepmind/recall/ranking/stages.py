@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
-from keepmind.recall.indexing.index import MISSING, Index
+from keepmind.recall.indexing.chains import MISSING
+from keepmind.recall.indexing.index import Index
 from keepmind.recall.ranking.dates import NamedDates
 from keepmind.recall.values import ROLES
 
@@ -91,7 +92,7 @@ def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Sho
     if not (matched := matching(places, meaning.cosines(places))).any():
         return None
     messages = index.message.values[rows_at(places[matched])]
-    beside = np.concatenate((index.previous.values[messages], index.next.values[messages]))
+    beside = np.concatenate((index.chains.previous.values[messages], index.chains.next.values[messages]))
     beside = beside[beside != MISSING]
     if within is not None:
         at = np.minimum(within.searchsorted(beside), len(within) - 1)
@@ -154,7 +155,11 @@ def rank(index: Index, query: Query, found: Shortlist, late: Floats, limit: int)
 
     messages = index.message.values[found.rows]
     matched = messages[found.matches]
-    allowed = {*matched.tolist(), *index.previous.values[matched].tolist(), *index.next.values[matched].tolist()}
+    allowed = {
+        *matched.tolist(),
+        *index.chains.previous.values[matched].tolist(),
+        *index.chains.next.values[matched].tolist(),
+    }
     ranked: list[tuple[int, dict[str, float]]] = []
     # The newer of two equals comes first.
     for place in table.sum(axis=1).argsort(kind="stable")[::-1].tolist():
@@ -195,7 +200,7 @@ def _shares_from_nearby(index: Index, rows: Ints, scores: Floats) -> tuple[Float
     messages, lowest = index.message.values[rows], scores.min()
     starts = run_starts(messages)
     distinct, best = messages[starts], np.maximum.reduceat(scores, starts)
-    beside = np.array((index.previous.values[messages], index.next.values[messages]))
+    beside = np.array((index.chains.previous.values[messages], index.chains.next.values[messages]))
     at = np.minimum(distinct.searchsorted(beside), len(distinct) - 1)
     neighbours = np.where(distinct[at] == beside, best[at], lowest).max(axis=0)
     conversations = index.conversation.values[rows]
@@ -208,7 +213,9 @@ def named_speakers(index: Index, query: Query) -> Floats | None:
     """Return 1 for each speaker's code that the query names and 0 for the others, or `None` if it names none."""
     terms = set(query.terms)
     named = [not terms.isdisjoint(memoryview(bytes.fromhex(speaker)).cast("I")) for speaker in index.speaker_codes]
-    return np.array(named, np.float32) if any(named) else None
+    if not any(named) or not index.speaker_counts.values[named].any():
+        return None
+    return np.array(named, np.float32)
 
 
 def _boosts(index: Index, query: Query, pick: Ints | slice) -> dict[str, Floats]:

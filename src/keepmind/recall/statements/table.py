@@ -17,8 +17,6 @@ from keepmind.store.database import Transaction
 if TYPE_CHECKING:
     from keepmind.recall.encoding.encoder import Encoder
 
-_NO_PIECES = np.zeros(0, np.uint32)
-
 
 class StatementTable:
     """Parallel arrays with an entry for each statement. It holds no text. Hold the index's lock while using it.
@@ -34,6 +32,7 @@ class StatementTable:
     """
 
     def __init__(self, recogniser: str, encoder: "Encoder | None") -> None:
+        self._encoder = encoder
         self.key = (recogniser, identity_of(encoder))
         self.row, self.span = GrowingArray(np.int64), GrowingArray(np.int64, 2)
         self.is_instruction, self.sureness = GrowingArray(np.bool_), GrowingArray(np.float32)
@@ -61,6 +60,12 @@ class StatementTable:
             self._loaded_through = state.recognised
             self._replaced_before = int(index.number.values.searchsorted(state.recognised, side="right"))
             self._searched_ahead = {number for number in self._searched_ahead if number > state.recognised}
+
+    def afresh(self, tx: Transaction, index: Index, state: CallerState) -> "StatementTable":
+        """Return a table like this one for another index, with the stored statements."""
+        table = StatementTable(state.recogniser, self._encoder)
+        table.refresh(tx, index, state)
+        return table
 
     def unsearched(self, index: Index, within: Ints | None, most: int) -> list[int]:
         """Return the numbers of the user's passages in which nobody has looked yet, among the newest `most` allowed."""
@@ -92,4 +97,4 @@ class StatementTable:
             self.vectors.resize(first + len(kept))
             if encoded := [at for at, each in enumerate(kept, first) if each.pooled]:
                 matrix = np.frombuffer(b"".join(each.pooled for each in kept), np.int8).reshape(len(encoded), -1)
-                self.vectors.put(np.array(encoded), matrix, _NO_PIECES)
+                self.vectors.put(np.array(encoded), matrix)

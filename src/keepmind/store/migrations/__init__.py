@@ -20,6 +20,7 @@ from keepmind.store.migrations import (
     m012_older_peers,
     m013_suggestions,
     m014_windows,
+    m015_index_changes,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -37,4 +38,5 @@ MIGRATIONS: tuple[str, ...] = (
     m012_older_peers.SCRIPT,
     m013_suggestions.SCRIPT,
     m014_windows.SCRIPT,
+    m015_index_changes.SCRIPT,
 )
