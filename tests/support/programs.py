@@ -11,6 +11,7 @@ import pytest
 NPM_PACKAGES = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "keepmind-ci" / "npm"
 _INSTALL = {
     "initdb": "apt-get install postgresql, or brew install postgresql",
+    "pgbouncer": "apt-get install pgbouncer, or brew install pgbouncer",
     "mosquitto": "apt-get install mosquitto, or brew install mosquitto",
     "chromium": "apt-get install chromium",
     "node": "apt-get install npm, or brew install node",

@@ -8,9 +8,9 @@ from sqlalchemy import delete, insert, select
 
 from keepmind.access.tables import tokens
 from keepmind.store.database import DEPLOYMENT, Database
-from keepmind.store.statement import among
+from keepmind.store.statement import Statement, among
 
-_EXISTING = select(tokens.c.id).where(among(tokens.c.id, "ids"))
+_EXISTING = Statement(select(tokens.c.id).where(among(tokens.c.id, "ids")))
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ def add(db: Database, token: TokenInfo) -> None:
 
 def existing(db: Database, ids: Iterable[str]) -> set[str]:
     """Those of `ids` that have a record."""
-    with db.read() as tx:
-        return {row[0] for row in tx.execute(_EXISTING, ids=list(ids))}
+    return {row[0] for row in db.read_once(_EXISTING, ids=list(ids))}
 
 
 def unexpired(db: Database, now: int, caller: str | None = None) -> list[TokenInfo]:

@@ -2,14 +2,13 @@
 
 import contextlib
 import hashlib
-import re
 import threading
 from collections.abc import Callable
 from typing import Any
 
 from sqlalchemy import create_engine
 
-from keepmind.errors import InvalidInput, StorageError
+from keepmind.errors import StorageError
 from keepmind.jobs.threads import stepping_aside
 from keepmind.store.queues import Queue, QueuesByName
 
@@ -22,7 +21,6 @@ _CONNECTION_DEFAULTS = {
 }
 # Writers never take all the connections, and those that wait for another node never take all the writers'.
 _CONNECTIONS, _FOR_WRITERS, _FOR_WAITING = 20, 16, 4
-_STRAY_AT = re.compile(r"[^@/]*[@/][^?]*@")
 _ROWS_BETWEEN_SIZE_CHECKS = 1_000
 _TABLES = "SELECT relname FROM pg_class c WHERE relname ~ '^km_' AND relkind = 'r' AND pg_table_is_visible(oid)"
 _TABLES_THAT_DOUBLED = f"{_TABLES} AND pg_relation_size(oid) / current_setting('block_size')::int > 2 * relpages + 1"
@@ -37,17 +35,11 @@ class Postgres:
     def __init__(self, url: str) -> None:
         try:
             import psycopg
+
+            from keepmind.store.postgres_url import connection_options
         except ImportError:
             raise StorageError("PostgreSQL needs the `postgres` extra: install keepmind[postgres].") from None
-        rest = url.partition("://")[2]
-        # With an unescaped @ or /, part of the password would be read as the host, and error messages would show it.
-        if _STRAY_AT.match(rest):
-            raise InvalidInput("The PostgreSQL URL is malformed. In a name or password, write @ as %40 and / as %2F.")
-        try:
-            given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{rest}")
-        except psycopg.Error:
-            # The driver's message would repeat the URL, password and all.
-            raise InvalidInput("The PostgreSQL URL is malformed. Write postgresql://user@host:5432/name.") from None
+        given = connection_options(url)
         options: dict[str, Any] = {**_CONNECTION_DEFAULTS, **given}
         port = f":{given['port']}" if "port" in given else ""
         self.location = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
@@ -57,7 +49,7 @@ class Postgres:
         self._make_queues()
         self.engine = create_engine(
             "postgresql+psycopg://",
-            creator=lambda: psycopg.connect(**options),
+            creator=lambda: _fit_to_any_pooler(psycopg.connect(**options, autocommit=True)),
             # No overflow: such connections are closed after each use, and each new one starts a server process.
             pool_size=_CONNECTIONS,
             max_overflow=0,
@@ -147,6 +139,20 @@ class Postgres:
     def after_fork(self) -> None:
         self.engine.dispose(close=False)
         self._make_queues()
+
+
+def _fit_to_any_pooler(driver: Any) -> Any:
+    """Prepare no statements behind a pooler, where each transaction may reach another server process.
+
+    A pooler gives itself away by greeting with a process id of its own making.
+    """
+    try:
+        if driver.execute("SELECT pg_backend_pid()").fetchone()[0] != driver.info.backend_pid:
+            driver.prepare_threshold = None
+    except BaseException:
+        driver.close()
+        raise
+    return driver
 
 
 def _lock_key(name: str) -> int:
