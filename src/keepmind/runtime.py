@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from keepmind.conversations import catalog, reading
 from keepmind.conversations.handed_out import HandedOut
+from keepmind.conversations.lease_keeper import LeaseKeeper
 from keepmind.conversations.writing import TranscriptWriter
 from keepmind.facts.cache import FactCache, FactSnapshot
 from keepmind.facts.scope import COMMON, Scope
@@ -60,6 +61,7 @@ class Runtime:
     def _start_afresh(self) -> None:
         self.backlog = Backlog(Batches(self.db, self.encoders, reading.passage_texts, reading.texts_of), self.jobs)
         self.handed_out = HandedOut()
+        self.leases = LeaseKeeper(self.db, self.jobs)
         self.just_forgotten = JustForgotten()
         self._searcher: Searcher | None = None
         self._lock = threading.Lock()

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 from keepmind import limits
 from keepmind._util.checks import dump_json, storable
@@ -27,8 +27,7 @@ from keepmind.tools import calling
 from keepmind.tools.functions import ToolResult
 from keepmind.tools.offer import ToolOffer
 from keepmind.turns import records
-from keepmind.turns.journal import Journal, StoredJournal
-from keepmind.turns.lease import LeaseKeeper
+from keepmind.turns.journal import Journal
 from keepmind.turns.records import reply_of
 from keepmind.turns.values import MemoryMark, Reply, TurnStatus
 
@@ -66,7 +65,6 @@ class TurnLoop:
         self._message_id = ""
         self._unanswered: list[ToolCall] = []
         self._running: tuple[str, float] | None = None
-        self._keeper: LeaseKeeper | None = None
 
     async def play(self, sampling: Sampling, most_rounds: int, notices: Sequence[events.Notice]) -> Reply:
         if isinstance(self._prompter, Prompter):
@@ -94,16 +92,14 @@ class TurnLoop:
     async def _begin_and_talk(
         self, sampling: Sampling, most_rounds: int, notices: Sequence[events.Notice]
     ) -> TurnStatus:
-        await settle(self._journal.begin)
-        if isinstance(self._journal, StoredJournal) and (task := asyncio.current_task()):
-            self._keeper = self._journal.keep_lease(task)
+        await settle(self._journal.begin, cast("asyncio.Task[Any]", asyncio.current_task()))
         self._emit(events.TurnStarted(self._journal.turn))
         for notice in notices:
             self._emit(notice)
         try:
             return await self._talk(sampling, most_rounds)
         except (Conflict, NotFound):
-            return "stopped"  # The lease is gone, or the whole conversation.
+            return "stopped"  # The lease is gone, or the whole conversation. The journal finds out which.
 
     async def _talk(self, sampling: Sampling, most_rounds: int) -> TurnStatus:
         for number in range(most_rounds + 1):
@@ -213,8 +209,7 @@ class TurnLoop:
             )
             self._journal.end(drafts + self._reply_draft((), None, **marks))
         finally:
-            if self._keeper:
-                self._keeper.end()
+            self._journal.close()
 
 
 def _without_details(message: str) -> str:

@@ -79,12 +79,13 @@ class LocalConversations:
 
     def running_turn(self, caller: str, id: str) -> str | None:
         with self.runtime.db.read() as tx:
-            return leases.running_turn(tx, caller, id)
+            return leases.running_turn(tx, caller, id, self.runtime.leases.holders(caller))
 
     def stop(self, caller: str, id: str, turn_id: str | None) -> bool:
         with self.runtime.db.write(caller) as tx:
             catalog.get(tx, caller, id)
-            return turn_id in (None, leases.running_turn(tx, caller, id)) and leases.request_stop(tx, caller, id)
+            key = (caller, id, self.runtime.leases.holders(caller))
+            return turn_id in (None, leases.running_turn(tx, *key)) and leases.request_stop(tx, *key)
 
     def clear(self, caller: str, id: str) -> Archive | None:
         with self.runtime.db.write(caller) as tx:

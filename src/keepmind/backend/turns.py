@@ -21,15 +21,17 @@ class LocalTurns:
 
     def get(self, caller: str, turn_id: str) -> Turn:
         with self.runtime.db.read() as tx:
-            return records.get(tx, caller, turn_id)
+            return records.get(tx, caller, turn_id, self.runtime.leases.holders(caller))
 
     def page(self, caller: str, wanted: TurnFilter, before: str | None, limit: int) -> Page[Turn]:
         with self.runtime.db.read() as tx:
-            return records.page(tx, caller, wanted, before, check_count(limit, "limit"))
+            return records.page(
+                tx, caller, wanted, before, check_count(limit, "limit"), self.runtime.leases.holders(caller)
+            )
 
     def count(self, caller: str, wanted: TurnFilter) -> int:
         with self.runtime.db.read() as tx:
-            return records.count(tx, caller, wanted)
+            return records.count(tx, caller, wanted, self.runtime.leases.holders(caller))
 
     def context(self, caller: str, turn_id: str) -> SeenContext:
         return looking_back.seen_context(self.runtime, caller, turn_id)
@@ -39,7 +41,7 @@ class LocalTurns:
 
     def delete(self, caller: str, turn_id: str, with_messages: bool) -> None:
         with self.runtime.db.write(caller) as tx:
-            turn = records.get(tx, caller, turn_id)
+            turn = records.get(tx, caller, turn_id, self.runtime.leases.holders(caller))
             records.remove(tx, caller, turn_id)
             if check_flag(with_messages, "with_messages") and turn.conversation_id:
                 if turn.status == "running":

@@ -57,6 +57,7 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
         ready: Called once the application has been built without an error, just before serving begins.
     """
     log_to_stderr(memory.settings.server.log_level)
+    _allow_many_connections()
     options: dict[str, Any] = {
         "log_config": None,
         "access_log": False,
@@ -87,6 +88,20 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
         memory.close()
         ready()
         supervisor.run()
+
+
+def _allow_many_connections() -> None:
+    """A waiting turn has two sockets, its client's and its model's, and a process often starts with 1,024 files."""
+    with contextlib.suppress(ImportError):  # Windows has no such limit.
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS reports no hard limit, but refuses a soft one above its own maximum.
+        for wanted in (hard, 65_536, 10_240):
+            with contextlib.suppress(ValueError, OSError):
+                if 0 <= soft < wanted:
+                    resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+                    break
 
 
 @dataclass(frozen=True)

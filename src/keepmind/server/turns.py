@@ -11,7 +11,9 @@ from keepmind.agent import Agent
 from keepmind.agent.events import TurnEvent, TurnFinished, TurnStarted
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
+from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
+from keepmind.conversations.leases import Lease
 from keepmind.errors import KeepmindError, NotFound
 from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.concealing import shown_error, shown_event
@@ -22,7 +24,6 @@ from keepmind.server.http.metrics import Metrics
 from keepmind.server.http.refusals import RateLimited, ShuttingDown
 from keepmind.turns.values import Reply, Turn, TurnInput, TurnOptions
 
-_POLL_SECONDS = 0.1
 _STOPPING_SECONDS = 15
 _SETTLING_SECONDS = 3
 
@@ -134,8 +135,8 @@ class TurnRunner:
 
     async def wait_for_end(self, caller: Caller, turn: Turn) -> Turn:
         """Return the turn's final record. A turn whose node has died ends when its lease runs out."""
-        while turn.status == "running":
-            await asyncio.sleep(_POLL_SECONDS)
+        while turn.status == "running" and turn.conversation_id is not None:
+            await runtime_of(self._memory).leases.wait_for_end(Lease(caller.name, turn.conversation_id, turn.id))
             turn = await in_thread(self._agent.turns.get, caller, turn.id)
         return turn
 

@@ -8,6 +8,23 @@ from collections.abc import Iterator
 from keepmind.jobs.threads import stepping_aside
 
 
+class _ThisThread(threading.local):
+    goes_first = False
+
+
+_thread = _ThisThread()
+
+
+@contextlib.contextmanager
+def going_first() -> Iterator[None]:
+    """In this block, the thread joins each queue at its head. It is for a small, rare write that has a deadline."""
+    _thread.goes_first = True
+    try:
+        yield
+    finally:
+        _thread.goes_first = False
+
+
 class Queue:
     """A lock that up to `places` threads hold at once.
 
@@ -27,7 +44,7 @@ class Queue:
                 return
             called = threading.Lock()
             called.acquire()
-            self._waiting.append(called)
+            self._waiting.insert(0 if _thread.goes_first else len(self._waiting), called)
         try:
             with stepping_aside():
                 called.acquire()

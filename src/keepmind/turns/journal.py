@@ -7,6 +7,8 @@ from typing import Any
 
 from keepmind._util.clock import new_id
 from keepmind.conversations import leases, reading, removal, writing
+from keepmind.conversations.leases import Lease
+from keepmind.errors import Conflict
 from keepmind.forgetting import arrivals
 from keepmind.forgetting.running_turns import FactWatch
 from keepmind.messages import references
@@ -15,8 +17,9 @@ from keepmind.messages.message import Message
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 from keepmind.turns import records
-from keepmind.turns.lease import LeaseKeeper
 from keepmind.turns.values import Turn
+
+_LOST = "The turn's lease ran out and another took the conversation, so its reply was not stored."
 
 
 class Journal:
@@ -45,7 +48,8 @@ class Journal:
         """Change the record. It is stored with the next message."""
         self.turn = replace(self.turn, **fields)
 
-    def begin(self) -> None:
+    def begin(self, work: "asyncio.Task[Any]") -> None:
+        """`work` runs the turn, and is cancelled to stop it."""
         self.has_begun = True
 
     def add(self, drafts: Sequence[Draft]) -> list[Message]:
@@ -56,6 +60,9 @@ class Journal:
 
     def end(self, drafts: Sequence[Draft]) -> None:
         self.add(drafts)
+
+    def close(self) -> None:
+        """Called last, whether or not the turn's end could be stored."""
 
     def _as_messages(self, drafts: Iterable[Draft], first: int) -> list[Message]:
         here, placed = self.turn.conversation_id or "", enumerate(drafts, reading.END // 2 + first)
@@ -72,24 +79,24 @@ class StoredJournal(Journal):
         self._caller = caller
         self._db = runtime.db
         self._key = (caller, id)
+        self._lease = Lease(caller, id, turn.id)
         self.on_end: Callable[[Transaction, Turn], None] | None = None
         """Called in the transaction that ends the turn."""
-
-    def keep_lease(self, work: "asyncio.Task[Any]") -> LeaseKeeper:
-        return LeaseKeeper(self._runtime, *self._key, self.turn.id, work)
 
     @property
     def stored_ids(self) -> tuple[str, ...]:
         return tuple(message.id for message in self.messages)
 
-    def begin(self) -> None:
+    def begin(self, work: "asyncio.Task[Any]") -> None:
         with self._db.write(self._caller) as tx:
             earlier = records.latest(tx, *self._key)
-            leases.acquire(tx, *self._key, self.turn.id)
+            leases.acquire(tx, *self._lease, self._runtime.leases.holders(self._caller))
             stored = self._taken_over(tx, earlier) or self._append(tx, self._given)
             turn = replace(self.turn, input_ids=tuple(message.id for message in stored))
             records.create(tx, self._caller, turn)
         self.turn, self.input, self.has_begun, self.unstored = turn, stored, True, []
+        self._work = work
+        self._runtime.leases.keep(self._lease, work)
 
     def add(self, drafts: Sequence[Draft]) -> list[Message]:
         with self._db.write(self._caller) as tx:
@@ -97,14 +104,24 @@ class StoredJournal(Journal):
         return self._written(drafts, stored, turn)
 
     def end(self, drafts: Sequence[Draft]) -> None:
+        """Store the last messages and the record together. Raises `Conflict` if other work has the conversation."""
         with self._db.write(self._caller) as tx:
-            if leases.status(tx, *self._key, self.turn.id) == "lost":
-                drafts = ()
-            stored, turn = self._write(tx, drafts)
-            leases.release(tx, *self._key, self.turn.id)
-            if self.on_end:
-                self.on_end(tx, turn)
-        self._written(drafts, stored, turn)
+            if is_held := leases.status(tx, *self._lease) != "lost":
+                stored, turn = self._write(tx, drafts)
+                leases.release(tx, *self._lease)
+                if self.on_end:
+                    self.on_end(tx, turn)
+            else:
+                has_record = records.save(tx, self._caller, replace(self.turn, status="failed", error=_LOST))
+        if is_held:
+            self._written(drafts, stored, turn)
+        elif has_record:
+            raise Conflict(_LOST)
+        elif self.turn.status != "failed":
+            self.note(status="stopped")  # The conversation was deleted, and the record with it.
+
+    def close(self) -> None:
+        self._runtime.leases.let_go(self._lease, self._work)
 
     def _write(self, tx: Transaction, drafts: Sequence[Draft]) -> tuple[list[Message], Turn]:
         stored = self._append_output(tx, drafts) if drafts else []

@@ -38,9 +38,11 @@ class TurnFilter:
     since: datetime | None = None
 
 
-def page(tx: Transaction, caller: str, wanted: TurnFilter, before: str | None, limit: int) -> Page[Turn]:
+def page(
+    tx: Transaction, caller: str, wanted: TurnFilter, before: str | None, limit: int, kept: Sequence[str] = ()
+) -> Page[Turn]:
     """Newest first. `before` is a turn's id."""
-    query = _query(tx, caller, wanted)
+    query = _query(tx, caller, wanted, kept)
     if before is not None:
         started = to_micros(get(tx, caller, before).started_at)
         query = query.where(tuple_(_turns.c.started_at, _turns.c.id) < (started, before))
@@ -48,8 +50,8 @@ def page(tx: Transaction, caller: str, wanted: TurnFilter, before: str | None, l
     return Page(tuple(found[:limit]), found[limit - 1].id if len(found) > limit else None)
 
 
-def count(tx: Transaction, caller: str, wanted: TurnFilter) -> int:
-    return int(tx.execute(_query(tx, caller, wanted).with_only_columns(func.count())).scalar_one())
+def count(tx: Transaction, caller: str, wanted: TurnFilter, kept: Sequence[str] = ()) -> int:
+    return int(tx.execute(_query(tx, caller, wanted, kept).with_only_columns(func.count())).scalar_one())
 
 
 def remove(tx: Transaction, caller: str, turn_id: str) -> None:
@@ -68,18 +70,21 @@ def create(tx: Transaction, caller: str, turn: Turn) -> None:
     tx.execute(insert(_turns).values(**place, started_at=to_micros(turn.started_at), **_encode(turn)))
 
 
-def save(tx: Transaction, caller: str, turn: Turn) -> None:
-    tx.execute(update(_turns).where(_this(caller, turn.id)).values(**_encode(turn)))
+def save(tx: Transaction, caller: str, turn: Turn) -> bool:
+    """Whether the record still exists."""
+    return bool(tx.execute(update(_turns).where(_this(caller, turn.id)).values(**_encode(turn))).rowcount)
 
 
 def _this(caller: str, turn_id: str) -> ColumnElement[bool]:
     return (_turns.c.caller == caller) & (_turns.c.id == turn_id)
 
 
-def _query(tx: Transaction, caller: str, wanted: TurnFilter) -> Select[Any, Any]:
-    """A turn that says it is running, but holds no lease, died with its process."""
+def _query(tx: Transaction, caller: str, wanted: TurnFilter, kept: Sequence[str] = ()) -> Select[Any, Any]:
+    """A turn that says it is running, but holds no lease, died with its process. Those in `kept` run in this one."""
     conversation, status, since = wanted.conversation, wanted.status, wanted.since
-    held = leases.is_held(_turns.c.caller, _turns.c.conversation_id, _turns.c.id, tx.now())
+    held: ColumnElement[bool] = leases.is_held(_turns.c.caller, _turns.c.conversation_id, _turns.c.id, tx.now())
+    if kept:
+        held |= _turns.c.id.in_(kept)
     true_status = case(((_turns.c.status == "running") & ~held, "failed"), else_=_turns.c.status)
     query = select(true_status, _turns.c.record).select_from(_turns).where(_turns.c.caller == caller)
     if conversation is not None:
@@ -92,8 +97,8 @@ def _query(tx: Transaction, caller: str, wanted: TurnFilter) -> Select[Any, Any]
     return query
 
 
-def get(tx: Transaction, caller: str, turn_id: str) -> Turn:
-    row = tx.execute(_query(tx, caller, TurnFilter()).where(_turns.c.id == check_id(turn_id))).first()
+def get(tx: Transaction, caller: str, turn_id: str, kept: Sequence[str] = ()) -> Turn:
+    row = tx.execute(_query(tx, caller, TurnFilter(), kept).where(_turns.c.id == check_id(turn_id))).first()
     if row is None:
         raise NotFound(f"There is no turn with the id {turn_id!r}.", param="turn")
     return _decode(row)

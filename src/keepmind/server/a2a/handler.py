@@ -20,7 +20,7 @@ from starlette.responses import Response
 
 from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
-from keepmind.errors import KeepmindError, ModelError
+from keepmind.errors import Conflict, KeepmindError, ModelError
 from keepmind.jobs.threads import in_thread
 from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, read_sent_message, reply_artifact, task_status
 from keepmind.server.auth.identity import Identity
@@ -29,6 +29,8 @@ from keepmind.server.services import Services
 from keepmind.server.turns import RunningTurn
 
 _SENT_AS_HTTP_ERRORS = (403, 429, 503)
+# The turn's record has these errors, and is sent as a failed task.
+_IN_THE_RECORD = (ModelError, Conflict)
 _LAST_EVENTS_SECONDS = 3
 
 
@@ -126,13 +128,13 @@ class A2AHandler(RequestHandler):
 
     async def _ended_turn(self, turn: Turn, running: RunningTurn | None) -> Turn:
         if running is not None:
-            with contextlib.suppress(ModelError):  # The turn's record has the error, and is sent as a failed task.
+            with contextlib.suppress(*_IN_THE_RECORD):
                 return (await running.reply()).turn
         return await self._services.runner.wait_for_end(self._caller, turn)
 
     async def _reply_in_pieces(self, running: RunningTurn) -> AsyncGenerator[Event, None]:
         turn, speaking = running.turn, None
-        with contextlib.suppress(ModelError):
+        with contextlib.suppress(*_IN_THE_RECORD):
             async for event in running.events():
                 if isinstance(event, TextDelta):
                     gap = "" if speaking in (None, event.message_id) else BETWEEN_REPLIES
