@@ -1,5 +1,6 @@
 """What one process holds of an open store."""
 
+import contextlib
 import os
 import threading
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from keepmind.conversations import catalog, reading
 from keepmind.conversations.handed_out import HandedOut
 from keepmind.conversations.lease_keeper import LeaseKeeper
 from keepmind.conversations.writing import TranscriptWriter
+from keepmind.errors import StorageError
 from keepmind.facts.cache import FactCache, FactSnapshot
 from keepmind.facts.scope import COMMON, Scope
 from keepmind.forgetting import resolving
@@ -17,7 +19,7 @@ from keepmind.forgetting.arrivals import JustForgotten, review_new_messages
 from keepmind.forgetting.ledger import Ledger, open_ledger
 from keepmind.forgetting.planning import Planner
 from keepmind.jobs import forking
-from keepmind.jobs.runner import JobRunner
+from keepmind.jobs.runner import Job, JobRunner
 from keepmind.messages.message import Message
 from keepmind.recall.backlog import Backlog
 from keepmind.recall.batches import Batches
@@ -25,6 +27,7 @@ from keepmind.recall.encoding.conventions import Conventions
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.indexing.rederiving import StaleTerms
 from keepmind.settings import Settings
+from keepmind.store import steps
 from keepmind.store.database import Database, Transaction
 
 if TYPE_CHECKING:
@@ -57,6 +60,20 @@ class Runtime:
         self._start_afresh()
         forking.watch(self, lambda runtime: runtime.db.before_fork(), Runtime._after_fork)
         self.stale_terms.start(self.jobs)
+        if not for_one_call:
+            self._resume_steps()
+
+    def _resume_steps(self) -> None:
+        """Go on with what a killed process left. Should that fail, the next call that needs it does it."""
+
+        def work(job: Job) -> None:
+            with contextlib.suppress(StorageError):
+                self.db.finish_steps(job.stopping)
+
+        with self.db.read() as tx:
+            is_needed = steps.any_unfinished(tx) is not None
+        if is_needed:
+            self.jobs.start("steps", work, grace=1, at_exit=True)
 
     def _start_afresh(self) -> None:
         self.backlog = Backlog(Batches(self.db, self.encoders, reading.passage_texts, reading.texts_of), self.jobs)
@@ -97,9 +114,11 @@ class Runtime:
         """The caller's facts and the common ones, of every project."""
         return self.facts_of(tx, caller).beside(self.facts_of(tx, caller, common=True))
 
-    def ledger(self, caller: str, *, common: bool = False) -> AbstractContextManager[Ledger]:
+    def ledger(
+        self, caller: str, *, common: bool = False, with_transcripts: bool = False
+    ) -> AbstractContextManager[Ledger]:
         """One transaction in which the caller changes their facts, or the common ones."""
-        return open_ledger(self.db, self.scope_of(caller, common=common), caller)
+        return open_ledger(self.db, self.scope_of(caller, common=common), caller, with_transcripts=with_transcripts)
 
     def resolve(self, tx: Transaction, caller: str, messages: Iterable[Message]) -> list[Message]:
         """The messages, with the text of what their references name."""

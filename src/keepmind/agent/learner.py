@@ -34,7 +34,7 @@ _POLL_SECONDS = 0.25
 
 def count_unread(runtime: Runtime, caller: str, conversation_id: str) -> int:
     """How many messages a run would send. Raises `Conflict` if memory is off."""
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller) as tx:
         _chat(runtime, tx, caller, conversation_id)
         return sum(1 for _ in batches.read(runtime, tx, caller, batches.unread(tx, caller, conversation_id)))
 
@@ -68,7 +68,7 @@ class Learner:
     def unread(self) -> list[str]:
         """Raises `Conflict` if nothing may be learnt here."""
         self._rights()
-        with self._runtime.db.read() as tx:
+        with self._runtime.db.read(self._caller) as tx:
             _chat(self._runtime, tx, self._caller, self._conversation_id)
             return batches.unread(tx, self._caller, self._conversation_id)
 
@@ -113,7 +113,7 @@ class Learner:
         if (room := min((self._budget.room - prompt.INSTRUCTION_TOKENS) // 2, _MOST_ROOM)) < _LEAST_ROOM:
             raise LimitExceeded("The model's window, or token.max_tokens_per_request, is too small to learn with.")
         expiry.catch_up(runtime, self._caller)
-        with runtime.db.read() as tx:
+        with runtime.db.read(self._caller) as tx:
             chat = _chat(runtime, tx, self._caller, self._conversation_id)
             if not leases.is_held_by(tx, self._caller, self._holder):
                 raise Busy("Another process has taken over the learning for this caller.")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from keepmind.runtime import Runtime
-from keepmind.store import callers
+from keepmind.store import callers, erasing
 from keepmind.syncing import hub, switch
 from keepmind.syncing.device import Device
 from keepmind.syncing.protocol import Offer
@@ -53,6 +53,6 @@ class LocalCallers:
         ).to_json()
 
     def erase(self, caller: str) -> None:
-        with self.runtime.db.write(caller) as tx:
-            callers.erase(tx, caller)
+        with self.runtime.db.write(caller, waits=False) as tx:
+            erasing.erase_caller(tx, caller)
         self.runtime.drop_index(caller)

@@ -16,6 +16,7 @@ from keepmind.messages.drafts import read_messages
 from keepmind.runtime import Runtime
 from keepmind.settings import Settings
 from keepmind.store.database import Transaction
+from keepmind.store.steps import NO_CONVERSATION
 from keepmind.values import KEEP, Page
 
 
@@ -24,17 +25,17 @@ class LocalConversations:
     runtime: Runtime
 
     def find(self, caller: str, id: str) -> ConversationInfo | None:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=NO_CONVERSATION) as tx:
             return catalog.find(tx, caller, id)
 
     def get(self, caller: str, id: str) -> ConversationInfo:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=NO_CONVERSATION) as tx:
             return catalog.get(tx, caller, check_id(id))
 
     def open(self, caller: str, id: str | None, name: str | None, project: str | None = None) -> ConversationInfo:
         id, name, project = new_id("conv") if id is None else check_id(id), _check_name(name), check_project(project)
         if (info := self.find(caller, id)) is None or project not in (None, info.project):
-            with self.runtime.db.write(caller) as tx:
+            with self.runtime.db.write(caller, within=id) as tx:
                 info = catalog.find(tx, caller, id) or catalog.create(tx, caller, id, name)
                 if project not in (None, info.project):
                     info = _enter_project(tx, info, project)
@@ -43,7 +44,7 @@ class LocalConversations:
     def create(self, caller: str, id: str | None, given: ConversationChanges, first: NewMessages) -> ConversationInfo:
         id, name = new_id("conv") if id is None else check_id(id), _check_name(given.name)
         options, drafts = self._options(given), read_messages(replay.own_words(first))
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             if catalog.find(tx, caller, id):
                 raise Conflict(f"You already have a conversation with the id {id!r}.", param="id")
             catalog.create(tx, caller, id, name)
@@ -59,7 +60,7 @@ class LocalConversations:
         query: str | None,
         projects: Projects | None = None,
     ) -> Page[ConversationInfo]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=NO_CONVERSATION) as tx:
             return catalog.page(
                 tx,
                 caller,
@@ -71,7 +72,7 @@ class LocalConversations:
 
     def update(self, caller: str, id: str, changes: ConversationChanges) -> ConversationInfo:
         name, options = _check_name(changes.name), self._options(changes)
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             catalog.set_options(tx, caller, id, options)
             if name is not None:
                 catalog.set_name(tx, caller, id, name)
@@ -82,30 +83,30 @@ class LocalConversations:
             return leases.running_turn(tx, caller, id, self.runtime.leases.holders(caller))
 
     def stop(self, caller: str, id: str, turn_id: str | None) -> bool:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             catalog.get(tx, caller, id)
             key = (caller, id, self.runtime.leases.holders(caller))
             return turn_id in (None, leases.running_turn(tx, *key)) and leases.request_stop(tx, *key)
 
     def clear(self, caller: str, id: str) -> Archive | None:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             return archives.clear(tx, caller, id)
 
     def archives(self, caller: str, id: str) -> list[Archive]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=id) as tx:
             catalog.get(tx, caller, id)
             return archives.listing(tx, caller, id)
 
     def restore(self, caller: str, id: str, archive_id: str) -> int:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             return archives.restore(tx, caller, id, check_id(archive_id, "archive_id"))
 
     def delete(self, caller: str, id: str) -> None:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             removal.erase_conversation(tx, caller, id)
 
     def delete_if_empty(self, caller: str, id: str) -> bool:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             return removal.erase_if_empty(tx, caller, id)
 
     def _options(self, given: ConversationChanges) -> catalog.Options:

@@ -51,7 +51,7 @@ class LocalForgetting:
         if remainder and same_text(planned.fact.text).casefold() in same_text(remainder).casefold():
             raise InvalidInput("remainder still has all of the fact. Give only what is to stay.", param="remainder")
         plan = self._plan(caller, self._of_fact(caller, planned, remainder, by.message_ids), choices)
-        with self.runtime.ledger(caller, common=self.common) as ledger:
+        with self.runtime.ledger(caller, common=self.common, with_transcripts=True) as ledger:
             record = fact_checks.to_change(ledger, id, if_revision)
             fact_checks.require_messages(ledger.tx, caller, by.message_ids)
             event, old = ledger.forget(record, reason=by.reason, actor=by.actor or caller), record.fact
@@ -69,9 +69,7 @@ class LocalForgetting:
         choices, by = _checked(choices), fact_checks.attribution(by, caller)
         subject, saying = self._of_text(caller, text)
         plan = self._plan(caller, Target(subject, request_ids=by.message_ids, reach=reach or Reach()), choices)
-        with self.runtime.ledger(caller, common=self.common) as ledger:
-            if ledger.scope.is_shared:
-                ledger.tx.lock(caller)
+        with self.runtime.ledger(caller, common=self.common, with_transcripts=True) as ledger:
             fact_checks.require_messages(ledger.tx, caller, by.message_ids)
             removed = withholding.carry_out(ledger.tx, caller, plan)
             if plan.target.reach.only is None:
@@ -88,7 +86,7 @@ class LocalForgetting:
         return Reach(excluded=frozenset(hidden - {conversation_id}))
 
     def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=conversation_id) as tx:
             message = withheld.readmit(tx, caller, reading.get(tx, caller, conversation_id, check_id(message_id)))
             [readable] = self.runtime.resolve(tx, caller, [message])
         self.runtime.backlog.wake(caller)
@@ -122,9 +120,9 @@ class LocalForgetting:
     def _preview(self, caller: str, target: Target, with_sources: bool) -> ForgetPreview:
         runtime, with_sources = self.runtime, check_flag(with_sources, "with_sources")
         found = runtime.planner.search(caller, target)
-        with runtime.db.read() as tx:
+        with runtime.db.read(caller) as tx:
             listed = partial(previews.mentions, resolve=partial(runtime.resolve, tx, caller), with_sources=with_sources)
-            told, possible = sources.gather(tx, caller, target, found)
+            told, possible = sources.gather(tx, caller, target, found).sources
             return ForgetPreview(listed(told), listed(possible), notice=runtime.encoders.notice)
 
     def _finish(self, caller: str, id: str, plan: Plan, by: Attribution) -> None:

@@ -75,28 +75,28 @@ class LocalMessages:
         return Surroundings(both[start : start + limit], both[start].id if has_older else None, has_older, has_newer)
 
     def get(self, caller: str, id: str, message_id: str) -> Message:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=id) as tx:
             return self.runtime.resolve(tx, caller, [reading.get(tx, caller, id, check_id(message_id))])[0]
 
     def get_many(self, caller: str, message_ids: Sequence[str]) -> list[Message]:
         wanted = [check_id(id) for id in message_ids]
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             found = reading.by_id(tx, caller, wanted)
             return self.runtime.resolve(tx, caller, [found[id] for id in wanted if id in found])
 
     def delete(self, caller: str, id: str, message_id: str) -> None:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             removal.erase_messages(tx, caller, [reading.get(tx, caller, id, check_id(message_id)).id])
 
     def summaries(self, caller: str, id: str, archive: str | None) -> list[Summary]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=id) as tx:
             return summaries.listing(tx, caller, id, archive_id=_archive_id(tx, caller, id, archive))
 
     def recall(self, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
         return searching.recall(self.runtime, caller, query, limit, within)
 
     def said(self, caller: str, limit: int, within: SearchFilter) -> tuple[list[Message], int]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             return periods.said(tx, caller, searching.checked(self.runtime, within), check_count(limit, "limit"))
 
     def _drafts(self, caller: str, id: str, messages: NewMessages) -> list[Draft]:
@@ -104,11 +104,11 @@ class LocalMessages:
         return read_messages(replay.own_words(messages, replay.reader_of(self.runtime.db, caller, id), was_asked))
 
     def _store(self, caller: str, id: str, drafts: list[Draft]) -> list[Message]:
-        with self.runtime.db.write(caller) as tx:
+        with self.runtime.db.write(caller, within=id) as tx:
             return self.runtime.resolve(tx, caller, self.runtime.transcripts.append(tx, caller, id, drafts))
 
     def _read(self, caller: str, id: str, request: PageRequest) -> Page[Message]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller, within=id) as tx:
             page = reading.page(tx, caller, id, request, _archive_id(tx, caller, id, request.archive))
             return Page(tuple(self.runtime.resolve(tx, caller, page)), page.cursor)
 

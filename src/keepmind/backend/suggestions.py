@@ -36,7 +36,7 @@ class LocalSuggestions:
         before = None if before is None else check_id(before, "before")
         limit = None if limit is None else check_count(limit, "limit")
         is_complete = self._catch_up(caller)
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             found = [each.suggestion for each in pending(self.runtime, tx, caller) if not each.is_known]
         found = [each for each in found if projects is None or each.project in projects]
         rest = [each for each in found if before is None or each.id < before]
@@ -69,7 +69,7 @@ class LocalSuggestions:
         """It reads all of the caller's statements, which a write transaction should not wait for."""
         wanted = [check_id(id) for id in ids]
         self._catch_up(caller)
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             return _picked(pending(self.runtime, tx, caller), wanted)
 
     def _settle(self, tx: Transaction, caller: str, chosen: dict[str, Pending]) -> None:

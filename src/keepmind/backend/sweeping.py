@@ -32,6 +32,7 @@ class Swept:
 
 def sweep(runtime: Runtime) -> Swept:
     """Any number of processes may sweep at once. Each counts only what it erased itself."""
+    runtime.db.finish_steps()
     with runtime.db.read() as tx:
         expired = expired_ids(tx)
     facts = sum(

@@ -20,17 +20,17 @@ class LocalTurns:
     runtime: Runtime
 
     def get(self, caller: str, turn_id: str) -> Turn:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             return records.get(tx, caller, turn_id, self.runtime.leases.holders(caller))
 
     def page(self, caller: str, wanted: TurnFilter, before: str | None, limit: int) -> Page[Turn]:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             return records.page(
                 tx, caller, wanted, before, check_count(limit, "limit"), self.runtime.leases.holders(caller)
             )
 
     def count(self, caller: str, wanted: TurnFilter) -> int:
-        with self.runtime.db.read() as tx:
+        with self.runtime.db.read(caller) as tx:
             return records.count(tx, caller, wanted, self.runtime.leases.holders(caller))
 
     def context(self, caller: str, turn_id: str) -> SeenContext:

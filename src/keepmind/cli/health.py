@@ -96,6 +96,7 @@ def _store(db: Database) -> Iterator[Check]:
     if problems := db.check():
         yield Check("store", "failed", f"{db.location} is damaged ({problems[0]}). Restore it from a backup.")
         return
+    db.finish_steps()
     db.scrub()
     yield Check("store", "ok", f"{db.location}, format {len(MIGRATIONS)}")
     if db.is_sqlite and os.name == "posix" and (mode := stat.S_IMODE(Path(db.location).stat().st_mode)) & 0o077:

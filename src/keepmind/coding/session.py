@@ -73,14 +73,14 @@ class Session:
         from keepmind.coding.transcripts import last_prompt
 
         prompt = last_prompt(self._event.transcript, self._place.conversation, self._runtime.settings.coding.exclude)
-        with self._runtime.db.read() as tx:
+        with self._runtime.db.read(self._caller, within=self._place.conversation) as tx:
             newest = reading.span(tx, self._caller, self._place.conversation, limit=2, newest=True)
             is_stale = self._has_something_gone(tx)
         return "" if is_stale or any(message.text == prompt for message in newest) else prompt
 
     def _record(self, drafts: list[Draft]) -> None:
         """Store the messages and the window together."""
-        with self._runtime.db.write(self._caller) as tx:
+        with self._runtime.db.write(self._caller, within=self._place.conversation) as tx:
             # The reply to "forget that …" usually repeats it, and no text is left to check the reply against.
             if drafts:
                 self._append(tx, list(map(without_reply, drafts)) if self._has_something_gone(tx) else drafts)

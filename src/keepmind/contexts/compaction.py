@@ -69,7 +69,7 @@ def next_piece(runtime: Runtime, caller: str, id: str, through: int | None, fram
     # No memory tool's call or result is summarised, so a summary holds nothing that is not the conversation's own.
     zone = zone_of(runtime.settings.timezone)
     view = ResultVisibility({*runtime.settings.tools.live, *frame.live_tools}, only_of="", zone=zone)
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller, within=id) as tx:
         info, earlier = catalog.find(tx, caller, id), summaries.latest(tx, caller, id)
         after = earlier.through if earlier else 0
         if info is None or through is None or after >= through:
@@ -103,7 +103,7 @@ def save_summary(runtime: Runtime, caller: str, id: str, piece: Piece, text: str
     """Store the model's answer, unless something was forgotten, erased or cleared since the piece was read."""
     if not (text := text.strip()):
         raise ModelError("The model returned an empty summary.")
-    with runtime.db.write(caller) as tx:
+    with runtime.db.write(caller, within=id) as tx:
         return summaries.save(tx, caller, id, text, through=piece.through, version=piece.version)
 
 

@@ -83,7 +83,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     settings, here = runtime.settings, conversation_id or ""
     zone = zone_of(settings.timezone)
     recent = max(int(most / frame.budget.scale), 1) if (most := settings.context.recent_tokens) else None
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller, within=here) as tx:
         info = catalog.get(tx, caller, here) if here else None
         enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
         projects = seen_from(info.project if info else None)

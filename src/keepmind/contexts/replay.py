@@ -184,7 +184,7 @@ def _longest_start(wanted: Sequence[Line], stored: Sequence[Line], names: set[st
 
 def reader_of(db: Database, caller: str, conversation_id: str) -> ReadNewest:
     def read_newest(limit: int) -> list[Message]:
-        with db.read() as tx:
+        with db.read(caller, within=conversation_id) as tx:
             return reading.span(tx, caller, conversation_id, limit=limit, newest=True)
 
     return read_newest

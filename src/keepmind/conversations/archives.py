@@ -14,10 +14,13 @@ from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.errors import NotFound
 from keepmind.messages.message import Message
 from keepmind.recall.indexing import passages
-from keepmind.store import callers
+from keepmind.store import callers, steps
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
+from keepmind.store.steps import Kind, Work
 
+_AT_ONCE = 128
+_MOVE = update(messages).where(places.CHOSEN_MESSAGES).values(archive_id=bindparam("target"))
 _IDS = Statement(
     select(archives.c.id).where(
         archives.c.caller == bindparam("owner"), archives.c.conversation_id == bindparam("chat")
@@ -90,7 +93,10 @@ def restore(tx: Transaction, caller: str, conversation_id: str, id: str) -> int:
         for archive_id in (LIVE, id):
             summaries.drop(tx, caller, conversation_id, archive_id=archive_id)
     tx.execute(delete(archives).where(_within(archives, caller, conversation_id), archives.c.id == id))
-    return _move(tx, caller, conversation_id, id, LIVE, live_count=count)
+    inside = _within(messages, caller, conversation_id) & (messages.c.archive_id == id)
+    returning: int = tx.execute(select(func.count()).select_from(messages).where(inside)).scalar_one()
+    _move(tx, caller, conversation_id, id, LIVE, live_count=count + returning)
+    return returning
 
 
 def swap_ending(
@@ -103,11 +109,7 @@ def swap_ending(
     if REPLACED not in ids(tx, caller, conversation_id):
         create(tx, caller, conversation_id, REPLACED, now_micros())
     for moving, target in ((going, REPLACED), (returning, LIVE)):
-        if found := places.locate(tx, caller, [message.id for message in moving]):
-            numbers = passages.numbers_in((place.first_passage, place.passage_count) for place in found)
-            passages.mark(tx, caller, numbers, passages.Hidden.ARCHIVED, hidden=target != LIVE)
-            move = update(messages).where(places.CHOSEN_MESSAGES).values(archive_id=target)
-            tx.execute(move, owner=caller, ids=[place.id for place in found])
+        _put(tx, caller, places.locate(tx, caller, [message.id for message in moving]), target)
     # No summary is made of instructions.
     if covered := [message.position for message in (*going, *returning) if message.role != "system"]:
         summaries.drop(tx, caller, conversation_id, archive_id=LIVE, covering=min(covered))
@@ -116,16 +118,27 @@ def swap_ending(
     catalog.set_columns(tx, caller, conversation_id, message_count=count, **changed)
 
 
-def _move(tx: Transaction, caller: str, conversation_id: str, source: str, target: str, *, live_count: int) -> int:
-    def moving(table: TableClause) -> ColumnElement[bool]:
-        return _within(table, caller, conversation_id) & (table.c.archive_id == source)
-
-    spans = tx.execute(select(messages.c.first_passage, messages.c.passage_count).where(moving(messages))).all()
-    passages.mark(tx, caller, passages.numbers_in(spans), passages.Hidden.ARCHIVED, hidden=target != LIVE)
-    for table in (messages, summary_rows):
-        tx.execute(update(table).where(moving(table)).values(archive_id=target))
-    live_count += len(spans) if target == LIVE else 0
+def _move(tx: Transaction, caller: str, conversation_id: str, source: str, target: str, *, live_count: int) -> None:
+    """The conversation is as it will be with this transaction. If there are many messages, they follow in steps."""
+    of_source = _within(summary_rows, caller, conversation_id) & (summary_rows.c.archive_id == source)
+    tx.execute(update(summary_rows).where(of_source).values(archive_id=target))
     # A turn whose lease ran out may still be alive. Without its id here, it can write nothing more.
     changed = {"version": callers.new_epoch(), "updated_at": now_micros(), "turn_id": None}
     catalog.set_columns(tx, caller, conversation_id, message_count=live_count, **changed)
-    return len(spans)
+    steps.begin(tx, Work(caller, Kind.MOVING_MESSAGES, conversation_id, {"from": source, "to": target}), _move_some)
+
+
+def _move_some(tx: Transaction, work: Work) -> bool:
+    found = places.first_in(tx, work.caller, work.id, _AT_ONCE, work.details["from"])
+    _put(tx, work.caller, found, work.details["to"])
+    return len(found) < _AT_ONCE
+
+
+def _put(tx: Transaction, caller: str, found: Sequence[places.MessagePlace], archive_id: str) -> None:
+    if found:
+        numbers = passages.numbers_in((place.first_passage, place.passage_count) for place in found)
+        passages.mark(tx, caller, numbers, passages.Hidden.ARCHIVED, hidden=archive_id != LIVE)
+        tx.execute(_MOVE, owner=caller, ids=[place.id for place in found], target=archive_id)
+
+
+steps.register(Kind.MOVING_MESSAGES, steps.in_units(_move_some))

@@ -15,7 +15,7 @@ from keepmind._util.projects import Projects
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.recall.values import LeftOut
-from keepmind.store import callers
+from keepmind.store import callers, steps
 from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement
 from keepmind.values import Page
@@ -120,7 +120,7 @@ def with_memory_off(tx: Transaction, caller: str) -> set[str]:
 
 
 def left_out_of_searches(tx: Transaction, caller: str) -> LeftOut:
-    return LeftOut(private=with_memory_off(tx, caller))
+    return LeftOut(private=with_memory_off(tx, caller), closed=steps.unsettled_conversations(tx, caller))
 
 
 def projects(tx: Transaction, caller: str) -> dict[str, str]:

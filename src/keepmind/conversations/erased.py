@@ -64,6 +64,12 @@ def note(tx: Transaction, caller: str, going: Sequence[MessagePlace]) -> None:
         _insert(tx, caller, [(message.conversation_id, _place_of(message)) for message in found])
 
 
+def note_of_erased_conversation(tx: Transaction, caller: str, going: Sequence[MessagePlace], last: int) -> None:
+    """Like `note`, after `outlast`. `last` was the conversation's last position."""
+    found = reading.by_id(tx, caller, [place.id for place in going]).values()
+    _insert(tx, caller, [(m.conversation_id, _place_of(m)._replace(position=m.position - last)) for m in found])
+
+
 def leave_gap(tx: Transaction, caller: str, id: str, kind: str, source: str | None) -> None:
     """Give the conversation's next position to a message that was erased from an earlier one."""
     position = catalog.last_position(tx, caller, id) + 1

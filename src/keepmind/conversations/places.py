@@ -34,6 +34,8 @@ _IN_CONVERSATION = _PLACES.order_by(messages.c.position)
 _BETWEEN = _PLACES.where(
     among(messages.c.archive_id, "archives"), messages.c.position.between(bindparam("first"), bindparam("last"))
 )
+_FIRST = _PLACES.order_by(messages.c.archive_id, messages.c.position).limit(bindparam("limit"))
+_FIRST_OF_ARCHIVE = _FIRST.where(messages.c.archive_id == bindparam("archive"))
 _RECENT = 64
 _PREVIOUS = (
     select(messages.c.withheld)
@@ -72,6 +74,15 @@ def of_user(tx: Transaction, caller: str) -> list[str]:
 def in_conversation(tx: Transaction, caller: str, conversation_id: str) -> list[MessagePlace]:
     """Archived messages too, in the order of their positions."""
     return [MessagePlace(*row) for row in tx.execute(_IN_CONVERSATION, owner=caller, conversation=conversation_id)]
+
+
+def first_in(
+    tx: Transaction, caller: str, conversation_id: str, limit: int, archive_id: str | None = None
+) -> list[MessagePlace]:
+    """The first messages of one archive, or else of any."""
+    statement = _FIRST if archive_id is None else _FIRST_OF_ARCHIVE
+    rows = tx.execute(statement, owner=caller, conversation=conversation_id, limit=limit, archive=archive_id)
+    return [MessagePlace(*row) for row in rows]
 
 
 def between(

@@ -7,43 +7,60 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import TableClause, delete, select
 
 from keepmind.conversations import archives, catalog, erased, fact_links, leases, reading, summaries
-from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, locate
+from keepmind.conversations.places import CHOSEN_MESSAGES, MessagePlace, first_in, locate
 from keepmind.conversations.reading import LIVE
 from keepmind.conversations.tables import conversations, messages
 from keepmind.conversations.tables import summaries as summary_rows
 from keepmind.recall.indexing import passages
-from keepmind.store import callers, texts
+from keepmind.store import callers, erasing, steps, texts
 from keepmind.store.database import Transaction
+from keepmind.store.steps import Kind, Work
 from keepmind.suggestions import stored as suggestions
 
 _DELETE = delete(messages).where(CHOSEN_MESSAGES)
+_AT_ONCE = 48
 
 
 def erase_messages(tx: Transaction, caller: str, ids: Iterable[str], *, with_summaries: bool = True) -> int:
     """Without `with_summaries`, it is for you to mend the summaries that covered them."""
     if places := locate(tx, caller, ids):
-        found = [place.id for place in places]
         erased.note(tx, caller, places)
         _drop_quoting_names(tx, caller, places)
-        tx.execute(_DELETE, owner=caller, ids=found)
-        fact_links.drop_for_messages(tx, caller, found)
-        suggestions.drop_for_messages(tx, caller, found)
-        texts.erase(tx, caller, found)
-        passages.erase(tx, caller, _passages_of(places))
+        _erase_rows(tx, caller, places)
         _outdate(tx, caller, places, with_summaries=with_summaries)
     return len(places)
 
 
 def erase_conversation(tx: Transaction, caller: str, conversation_id: str) -> None:
-    if not catalog.get(tx, caller, conversation_id).memory_enabled:
-        # Or an index would go on hiding the next conversation with this id.
-        callers.invalidate_index(tx, caller)
-    erase_messages(tx, caller, _ids_in(tx, messages, caller, conversation_id))
+    """The conversation is gone with this transaction. If it has many messages, their rows follow in steps."""
+    was_private = not catalog.get(tx, caller, conversation_id).memory_enabled
+    last_position, _, is_recorded = erased.state(tx, caller, conversation_id)
     erased.outlast(tx, caller, conversation_id)
     texts.erase(tx, caller, _ids_in(tx, summary_rows, caller, conversation_id))
-    # The passages are gone already, and finding them by conversation would read all of the caller's.
-    callers.delete_rows(tx, {"caller": caller, "conversation_id": conversation_id}, but=(passages.TABLE_NAME,))
+    erasing.delete_small_rows(tx, {"caller": caller, "conversation_id": conversation_id})
     tx.execute(delete(conversations).where(conversations.c.caller == caller, conversations.c.id == conversation_id))
+    work = Work(caller, Kind.ERASING_CONVERSATION, conversation_id, {"recorded": is_recorded, "last": last_position})
+    if not steps.begin(tx, work, _erase_some) or was_private:
+        # An index hides the conversations that are private or half erased.
+        callers.invalidate_index(tx, caller)
+
+
+def _erase_some(tx: Transaction, work: Work) -> bool:
+    tx.erased = True
+    if places := first_in(tx, work.caller, work.id, _AT_ONCE):
+        if work.details["recorded"]:
+            erased.note_of_erased_conversation(tx, work.caller, places, work.details["last"])
+        _erase_rows(tx, work.caller, places)
+    return len(places) < _AT_ONCE and erasing.erase_some_turns(tx, work.caller, work.id)
+
+
+def _erase_rows(tx: Transaction, caller: str, places: list[MessagePlace]) -> None:
+    ids = [place.id for place in places]
+    tx.execute(_DELETE, owner=caller, ids=ids)
+    fact_links.drop_for_messages(tx, caller, ids)
+    suggestions.drop_for_messages(tx, caller, ids)
+    texts.erase(tx, caller, ids)
+    passages.erase(tx, caller, _passages_of(places))
 
 
 def erase_if_empty(tx: Transaction, caller: str, conversation_id: str) -> bool:
@@ -101,3 +118,6 @@ def _outdate(tx: Transaction, caller: str, places: list[MessagePlace], *, with_s
         )
         if (turn_id := tx.execute(running).scalar()) and any(place.turn_id == turn_id for place in group):
             leases.withhold_rest(tx, caller, conversation_id)
+
+
+steps.register(Kind.ERASING_CONVERSATION, steps.in_units(_erase_some))

@@ -68,7 +68,12 @@ def cut_out(tx: Transaction, caller: str, parts: Mapping[str, Parts]) -> list[Me
     return changed
 
 
-def never_recalled(tx: Transaction, caller: str, found: Iterable[Message]) -> set[str]:
+def own_replies(tx: Transaction, caller: str, ids: Iterable[str]) -> set[str]:
+    """Those of the messages that keepmind wrote itself, with no model."""
+    return _never_recalled(tx, caller, (m for m in reading.by_id(tx, caller, ids).values() if m.role == "assistant"))
+
+
+def _never_recalled(tx: Transaction, caller: str, found: Iterable[Message]) -> set[str]:
     """The ids of those messages whose text was stored as one that recall does not return."""
     located = places.locate(tx, caller, (message.id for message in found if message.text.strip()))
     asides = passages.asides_among(tx, caller, [place.first_passage for place in located])
@@ -83,7 +88,7 @@ def _store(tx: Transaction, caller: str, changed: list[Message]) -> None:
     if not changed:
         return
     ids = [message.id for message in changed]
-    bodies, unrecalled = texts.read(tx, caller, ids), never_recalled(tx, caller, changed)
+    bodies, unrecalled = texts.read(tx, caller, ids), _never_recalled(tx, caller, changed)
     old = passages.numbers_in((each.first_passage, each.passage_count) for each in places.locate(tx, caller, ids))
     passages.erase(tx, caller, old)
     number, rows = callers.state(tx, caller).passages + 1, []

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from keepmind.conversations import fact_links, places
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
-from keepmind.forgetting import linked_turns, parts, withholding
+from keepmind.forgetting import applying, linked_turns, parts
 from keepmind.forgetting.parts import Findings, note
 from keepmind.forgetting.telling import Subject
 from keepmind.messages import references, withheld
@@ -67,7 +67,7 @@ def review_new_messages(
             told = _told_in(turn, gone, [recent.texts(caller, id) for id in gone], [e.fact.text for e in reader.all()])
             is_new = any(message.id == each.id for message in turn for each in late)
             going |= {id: each for id, each in told.items() if is_new or each.message.position >= first.position}
-    return _updated(stored, withholding.withhold(tx, caller, going))
+    return _updated(stored, applying.withhold(tx, caller, parts.parts_of(going)))
 
 
 def screen(tx: Transaction, caller: str, stored: list[Message], subject: Subject) -> list[Message]:
@@ -75,7 +75,7 @@ def screen(tx: Transaction, caller: str, stored: list[Message], subject: Subject
     going: Findings = {}
     for message in stored:
         note(going, message, parts.echoing(message, subject), "echo")
-    return _updated(stored, withholding.withhold(tx, caller, going))
+    return _updated(stored, applying.withhold(tx, caller, parts.parts_of(going)))
 
 
 def _told_in(turn: list[Message], ids: set[str], texts: list[list[str]], kept: list[str]) -> Findings:

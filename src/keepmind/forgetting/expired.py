@@ -29,7 +29,7 @@ def bar(tx: Transaction, scope: Scope, caller: str, records: Sequence[FactRecord
     end = max(max(from_micros(record.expires_at or 0), record.fact.updated_at) for record in records)
     told, possible = (
         {id: finding for id, finding in findings.items() if finding.message.timestamp <= end}
-        for findings in sources.gather(tx, caller, plan.target, plan.found)
+        for findings in sources.gather(tx, caller, plan.target, plan.found, earlier=plan.gathered).sources
     )
     suggested.bar(tx, caller, plan.target, Sources(told, possible), plan.nearness)
     marks.add(tx, caller, (Mark(id, "read") for id in wanted))

@@ -8,32 +8,30 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from keepmind._util.clock import now_micros
-from keepmind.conversations import fact_links
 from keepmind.errors import Conflict
 from keepmind.facts.items import Alias, Content, FactRecord, Item, Revision, Tombstone, groups_of
 from keepmind.facts.scope import SHARED, Scope
 from keepmind.facts.values import Event
 from keepmind.facts.wire import check_item
 from keepmind.facts.writer import OWNER_WRITES, FactWriter
-from keepmind.forgetting import expired, suggested
+from keepmind.forgetting import covering, suggested
 from keepmind.forgetting.derived import mask_reasons
 from keepmind.forgetting.masking import mask_shared_words
 from keepmind.forgetting.values import Removed
-from keepmind.forgetting.withholding import Plan, plan_for, withhold_sources
+from keepmind.forgetting.withholding import Plan, plan_for
 from keepmind.store.database import Database, Transaction
-from keepmind.suggestions import marks
+from keepmind.store.steps import NO_CONVERSATION
 
 WIPED_EVERYWHERE = "Memory was turned off everywhere"
 
 
 @contextlib.contextmanager
-def open_ledger(db: Database, scope: Scope, author: str) -> Iterator["Ledger"]:
-    """One transaction on a scope's facts, for the caller `author`."""
+def open_ledger(db: Database, scope: Scope, author: str, *, with_transcripts: bool = False) -> Iterator["Ledger"]:
+    """One transaction on a scope's facts, for the caller `author`, and if asked on their transcripts too."""
     if not scope.is_written_by(author):
         raise Conflict(OWNER_WRITES)
-    with db.write(scope.key) as tx:
-        if scope.is_common:
-            tx.lock(SHARED.key)
+    also = [*([SHARED.key] if scope.is_common else []), *([author] if with_transcripts else [])]
+    with db.write(scope.key, within=NO_CONVERSATION, also=also) as tx:
         ledger = Ledger(tx, scope, author)
         yield ledger
         ledger.settle()
@@ -57,13 +55,8 @@ class Ledger(FactWriter):
         A sweep ends here, and so does the news that another store has swept.
         """
         self.erase(records, tombstones)
-        if ids := [id for record in records for id in record.ids]:
-            for caller in self.scope.readers(self.tx):
-                if self.scope.is_shared:
-                    self.tx.lock(caller)
-                expired.bar(self.tx, self.scope, caller, records)
-                marks.drop(self.tx, caller, ids)
-                fact_links.drop_for_facts(self.tx, caller, ids)
+        if records:
+            covering.bar_expired(self.tx, self.scope, records)
 
     def absorb(self, items: Iterable[Item], *, join: bool = True) -> int:
         """Check items from elsewhere, and add those that are new. Returns how many they were.
@@ -110,14 +103,14 @@ class Ledger(FactWriter):
             return Removed()
         plan = plan_for(self.tx, self.scope, forgotten, plan)
         mask_reasons(self, plan.target.subject, plan.nearness)
-        return withhold_sources(self.tx, self.scope, self.author, plan)
+        return covering.withhold_sources(self.tx, self.scope, self.author, plan)
 
     def cover_again(self, records: list[FactRecord], *, in_messages: bool) -> None:
         """Withhold what tells of these facts, which are forgotten already, in what an old export has brought back."""
         plan = plan_for(self.tx, self.scope, records)
         mask_reasons(self, plan.target.subject, {})
         if in_messages:
-            withhold_sources(self.tx, self.scope, self.author, plan)
+            covering.withhold_sources(self.tx, self.scope, self.author, plan)
             return
         for caller in self.scope.readers(self.tx):
             self.tx.lock(caller)

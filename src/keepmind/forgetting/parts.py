@@ -22,6 +22,10 @@ Findings = dict[str, Finding]
 """By message id."""
 
 
+def parts_of(findings: Findings) -> dict[str, Parts]:
+    return {id: finding.parts for id, finding in findings.items()}
+
+
 def note(findings: Findings, message: Message, parts: Parts | None, why: str) -> None:
     """Add these parts, if there are any, to what was found in the message."""
     if parts is not None:

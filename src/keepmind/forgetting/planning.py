@@ -34,7 +34,7 @@ class Planner:
 
     def subject(self, caller: str, texts: Sequence[str], kept: Sequence[str]) -> Subject:
         """The encoder is not loaded for a caller who has neither messages nor suggestions."""
-        with self.db.read() as tx:
+        with self.db.read(caller) as tx:
             has_text = callers.state(tx, caller).passages > 0 or bool(suggested.sentences_to_score(tx, caller))
         return Subject(texts, kept, self.encoders.get() if has_text else None)
 
@@ -45,14 +45,17 @@ class Planner:
         return self._with_derived(scope, caller, Plan(target, self.search(caller, target), choices=choices))
 
     def plan_for_ids(self, scope: Scope, caller: str, ids: Iterable[str]) -> Plan | None:
-        """For the facts that an edit or a sync is about to forget. Returns `None` if words have to do."""
-        if not (wanted := set(ids)) or not self.encoders.enabled:
+        """For the facts that an edit or a sync is about to forget. Returns `None` if there is nothing to search."""
+        if not (wanted := set(ids)):
             return None
-        with self.db.read() as tx:
+        with self.db.read(caller) as tx:
             reader = FactReader(tx, scope)
-            if not 0 < len(going := reader.records(wanted)) <= _MOST_AT_ONCE or not callers.state(tx, caller).passages:
+            if not (going := reader.records(wanted)) or not callers.state(tx, caller).passages:
                 return None
             kept = sources.kept_texts(going, (record.fact for record in reader.all()))
+        if len(going) > _MOST_AT_ONCE or not self.encoders.enabled:
+            by_words = Subject(sources.wordings(going), kept, None)
+            return self._with_derived(scope, caller, Plan(Target.of_facts(going, by_words)))
 
         def target_of(records: Sequence[FactRecord]) -> Target:
             return Target.of_facts(records, self.subject(caller, sources.wordings(records), kept))
@@ -63,10 +66,11 @@ class Planner:
 
     def _with_derived(self, scope: Scope, caller: str, plan: Plan) -> Plan:
         target, subject = plan.target, plan.target.subject
-        if subject.meaning is None:
-            return plan
-        with self.db.read() as tx:
-            going = sources.chosen(tx, caller, sources.gather(tx, caller, target, plan.found), subject, plan.choices)
+        with self.db.read(caller) as tx:
+            plan = replace(plan, gathered=(gathered := sources.gather(tx, caller, target, plan.found)))
+            if subject.meaning is None:
+                return plan
+            going = sources.chosen(tx, caller, gathered.sources, subject, plan.choices)
             sentences = derived.sentences_to_score(tx, scope, caller, going.values())
             sentences += suggested.sentences_to_score(tx, caller)
         return replace(plan, nearness=nearness_of(sentences, subject))

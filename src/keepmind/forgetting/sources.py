@@ -19,6 +19,7 @@ from keepmind.forgetting.telling import Found, Match, Subject
 from keepmind.forgetting.values import Choices, Reach
 from keepmind.messages import references, withheld
 from keepmind.messages.message import TEXT, Message, Parts
+from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
 
 if TYPE_CHECKING:
@@ -60,6 +61,20 @@ class Sources(NamedTuple):
     possible: Findings
 
 
+class Gathered(NamedTuple):
+    """What `gather` found before a write transaction, so that the transaction need only look at what came since.
+
+    It holds while the index's epoch and the linked messages are the same.
+    """
+
+    sources: Sources
+    through: int
+    epoch: int
+    linked: set[str]
+    known: set[str]
+    """The messages that are known to have told of it."""
+
+
 NOT_SEARCHED = Found([], 0)
 
 
@@ -84,7 +99,7 @@ def kept_texts(going: Sequence[FactRecord], facts: Iterable[Fact]) -> list[str]:
 
 def search(db: Database, searcher: "Searcher", caller: str, target: Target) -> Found:
     """Judge the caller's messages by meaning too. It runs the encoder, so call it outside any transaction."""
-    with db.read() as tx:
+    with db.read(caller) as tx:
         linked, shown_to = _linked_ids(tx, caller, target), _shown_to(tx, caller, target)
         sources = reading.by_id(tx, caller, linked if target.subject.meaning else ())
         turns = list(linked_turns.turns_of(tx, caller, (sources[id] for id in sorted(sources, reverse=True))))
@@ -101,26 +116,34 @@ def search(db: Database, searcher: "Searcher", caller: str, target: Target) -> F
     return found._replace(matches=[*found.matches, *linked_turns.matches_by_meaning(turns, target.subject)])
 
 
-def gather(tx: Transaction, caller: str, target: Target, found: Found = NOT_SEARCHED, *, own: bool = True) -> Sources:
+def gather(
+    tx: Transaction,
+    caller: str,
+    target: Target,
+    found: Found = NOT_SEARCHED,
+    *,
+    own: bool = True,
+    earlier: Gathered | None = None,
+) -> Gathered:
     """Join what `search` found with the links, and with the words of the messages that it did not see.
 
     Without `own`, someone else is forgetting. Then what this caller wrote is taken only by a link.
     """
-    subject, linked = target.subject, _linked_ids(tx, caller, target)
+    subject, linked, state = target.subject, _linked_ids(tx, caller, target), callers.state(tx, caller)
     known = linked | {match.message_id for match in found.matches if match.sure}
-    newer = telling.find_since(
-        tx,
-        caller,
-        subject,
-        found.through,
-        shown_to=_shown_to(tx, caller, target),
-        linked=known,
-        saved_at=target.saved_at,
-    )
-    matches = [*found.matches, *newer]
+    sources = Sources({}, {})
+    if earlier and (earlier.epoch, earlier.linked) == (state.index_epoch, linked):
+        if earlier.through == state.passages:
+            return earlier
+        sources, found, known = Sources(*map(dict, earlier.sources)), Found([], earlier.through), earlier.known
+    matches = list(found.matches)
+    if state.passages > found.through:
+        shown_to = _shown_to(tx, caller, target)
+        matches += telling.find_since(
+            tx, caller, subject, found.through, shown_to=shown_to, linked=known, saved_at=target.saved_at
+        )
     stored = reading.by_id(tx, caller, linked | {match.message_id for match in matches})
     messages = {id: message for id, message in stored.items() if target.reach.has(message.conversation_id)}
-    sources = Sources({}, {})
     # What is said in another project is about that project, however alike it reads.
     elsewhere = catalog.outside(tx, caller, projects_of(target.records))
     for match in matches:
@@ -135,7 +158,8 @@ def gather(tx: Transaction, caller: str, target: Target, found: Found = NOT_SEAR
     for id, finding in sources.told.items():
         if id in sources.possible and finding.adding(sources.possible[id].parts) == finding:
             del sources.possible[id]
-    return sources
+    known = known | {match.message_id for match in matches if match.sure}
+    return Gathered(sources, state.passages, state.index_epoch, linked, known)
 
 
 def chosen(tx: Transaction, caller: str, sources: Sources, subject: Subject, choices: Choices) -> Findings:

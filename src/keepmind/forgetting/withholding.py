@@ -3,18 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from keepmind.conversations import fact_links, removal
 from keepmind.conversations import withheld as stored
 from keepmind.facts.items import FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
-from keepmind.forgetting import derived, parts, sources, suggested
+from keepmind.forgetting import applying, derived, parts, sources, suggested
 from keepmind.forgetting.nearness import Nearness
-from keepmind.forgetting.parts import Finding, Findings
-from keepmind.forgetting.sources import Target
+from keepmind.forgetting.parts import Finding
+from keepmind.forgetting.sources import Gathered, Target
 from keepmind.forgetting.telling import Found, Subject
 from keepmind.forgetting.values import Choices, Removed
-from keepmind.messages.message import Message
 from keepmind.store.database import Transaction
 
 
@@ -26,6 +24,7 @@ class Plan:
     found: Found = sources.NOT_SEARCHED
     nearness: Nearness = field(default_factory=dict)
     choices: Choices = field(default_factory=Choices)
+    gathered: Gathered | None = None
 
 
 def plan_for(tx: Transaction, scope: Scope, forgotten: Sequence[FactRecord], made: Plan | None = None) -> Plan:
@@ -38,57 +37,38 @@ def plan_for(tx: Transaction, scope: Scope, forgotten: Sequence[FactRecord], mad
         return Plan(target)
     # A fact was changed meanwhile, and its new text has not been looked for.
     target = replace(target, request_ids=made.target.request_ids)
-    return replace(made, target=target, found=made.found._replace(through=0))
-
-
-def withhold_sources(tx: Transaction, scope: Scope, author: str, plan: Plan) -> Removed:
-    """Carry out the author's plan, and go by links and words for the scope's other readers, who are not counted."""
-    removed = Removed()
-    for caller in scope.readers(tx):
-        if scope.is_shared:
-            tx.lock(caller)
-        if caller == author:
-            removed = carry_out(tx, caller, plan)
-        else:
-            target = replace(plan.target, request_ids=())
-            told = (found := sources.gather(tx, caller, target, own=False)).told
-            suggested.bar(tx, caller, target, found, {})
-            derived.mend_summaries_and_names(tx, caller, target, told.values(), {})
-            stored.withhold(tx, caller, {id: finding.parts for id, finding in told.items()})
-        fact_links.drop_for_facts(tx, caller, plan.target.fact_ids)
-    return removed
+    return replace(made, target=target, found=made.found._replace(through=0), gathered=None)
 
 
 def carry_out(tx: Transaction, caller: str, plan: Plan) -> Removed:
     """Withhold or erase the caller's own messages, and mend what was made of them."""
     target, choices = plan.target, plan.choices
-    found = sources.gather(tx, caller, target, plan.found)
+    found = sources.gather(tx, caller, target, plan.found, earlier=plan.gathered).sources
     going = sources.chosen(tx, caller, found, target.subject, choices)
     suggested.bar(tx, caller, target, found, plan.nearness, going.values())
     if not choices.with_sources:
         derived.mend_summaries_and_names(tx, caller, target, going.values(), plan.nearness)
-        changed = {message.id for message in withhold(tx, caller, going)}
+        changing = {id: each.parts for id, each in going.items() if _changes(each)}
+        applying.apply(tx, caller, "withhold", changing)
         # The request to forget a text always goes, so counting it would hide that nothing else was found.
-        return Removed(withheld=len(changed if target.records else changed.difference(target.request_ids)))
+        return Removed(withheld=len(changing if target.records else changing.keys() - target.request_ids))
     whole = {id: finding._replace(parts={}) for id, finding in going.items() if is_erased_whole(finding)}
     derived.mend_summaries_and_names(tx, caller, target, (going | whole).values(), plan.nearness)
-    stored.cut_out(tx, caller, {id: finding.parts for id, finding in going.items() if id not in whole})
-    removal.erase_messages(tx, caller, whole, with_summaries=False)
+    applying.apply(tx, caller, "cut", {id: finding.parts for id, finding in going.items() if id not in whole})
+    applying.apply(tx, caller, "erase", parts.parts_of(whole))
     return Removed(erased=len(going))
 
 
-def withhold(tx: Transaction, caller: str, going: Findings) -> list[Message]:
-    """Returns the messages that changed.
+def carry_out_for_reader(tx: Transaction, caller: str, plan: Plan) -> None:
+    """For another reader of the scope, who chose nothing and is not counted. It goes by links and words."""
+    found = sources.gather(tx, caller, plan.target, own=False, earlier=plan.gathered).sources
+    suggested.bar(tx, caller, plan.target, found, {})
+    derived.mend_summaries_and_names(tx, caller, plan.target, found.told.values(), {})
+    applying.apply(tx, caller, "hide", parts.parts_of(found.told))
 
-    With no model, keepmind writes the replies itself, and they only quote memory. There the text is erased.
-    """
-    if not going:
-        return []
-    quotes = stored.never_recalled(
-        tx, caller, (each.message for each in going.values() if each.message.role == "assistant")
-    )
-    cut = stored.cut_out(tx, caller, {id: going[id].parts for id in quotes})
-    return cut + stored.withhold(tx, caller, {id: each.parts for id, each in going.items() if id not in quotes})
+
+def _changes(finding: Finding) -> bool:
+    return not finding.message.withheld or stored.with_more(finding.message, finding.parts) != finding.message
 
 
 def is_erased_whole(finding: Finding) -> bool:

@@ -35,8 +35,7 @@ def apply(runtime: Runtime, batch: Batch, answers: Sequence[Any], rights: Rights
             checked.append(proposals.checked(given, batch.said, allows_secrets=runtime.settings.facts.allow_secrets))
         except (InvalidInput, LimitExceeded) as error:
             dropped.append(error.message)
-    with runtime.ledger(caller) as ledger:
-        ledger.tx.lock(caller)
+    with runtime.ledger(caller, with_transcripts=True) as ledger:
         if not (leases.is_held_by(ledger.tx, caller, holder) and _still_holds(runtime, ledger, batch)):
             raise Outdated
         outcome = _Outcome(runtime, ledger, batch, rights)
@@ -48,7 +47,7 @@ def apply(runtime: Runtime, batch: Batch, answers: Sequence[Any], rights: Rights
         ids = set(hold(ledger.tx, caller, outcome.waiting)) & {each.id for each in outcome.waiting}
         marks.add(ledger.tx, caller, (Mark(each.message.id, "read") for each in batch.said))
         queue.remove(ledger.tx, caller, batch.ids)
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller) as tx:
         waiting = (
             [each.suggestion for each in pending(runtime, tx, caller, ()) if each.suggestion.id in ids] if ids else []
         )

@@ -20,7 +20,7 @@ def catch_up(runtime: Runtime, caller: str) -> None:
 
 
 def bar_expired(runtime: Runtime, scope: Scope, caller: str, fact_ids: list[str]) -> None:
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller) as tx:
         waiting = expired.unmarked(tx, caller, fact_ids)
     for start in range(0, len(waiting), _AT_ONCE):
         ids = waiting[start : start + _AT_ONCE]

@@ -38,7 +38,7 @@ class NameRequest(NamedTuple):
 
 def plan(db: Database, caller: str, id: str) -> NameRequest | None:
     """The request for a name, if the conversation needs one and has anything to go by."""
-    with db.read() as tx:
+    with db.read(caller, within=id) as tx:
         info = catalog.find(tx, caller, id)
         if info is None or info.name is not None:
             return None
@@ -68,7 +68,7 @@ def apply(db: Database, caller: str, id: str, asked: NameRequest, answer: str) -
     """Store the name, unless a person gave one, or a fact was forgotten, while the model was thinking."""
     if not (name := tidy(answer)):
         return
-    with db.write(caller) as tx:
+    with db.write(caller, within=id) as tx:
         info = catalog.find(tx, caller, id)
         if info and info.name is None and info.version == asked.version:
             catalog.set_name(tx, caller, id, catalog.free_name(tx, caller, name), by_model=True)

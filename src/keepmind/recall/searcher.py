@@ -27,6 +27,7 @@ from keepmind.recall.values import Findings, FoundPassage, ReadOutside, SearchFi
 from keepmind.store import callers
 from keepmind.store.callers import CallerState
 from keepmind.store.database import Database, Transaction
+from keepmind.store.steps import NO_CONVERSATION
 
 T = TypeVar("T")
 Chore = Callable[[], None]
@@ -127,7 +128,7 @@ class Searcher:
         # Lock before reading, or another search could move the index past this snapshot.
         with index.lock:
             for may_catch_up in (True, False):
-                with self._db.read() as tx:
+                with self._db.read(caller, within=wanted.conversation or NO_CONVERSATION) as tx:
                     state = self._refresh(tx, index)
                     within = self._rows_within(tx, index, wanted)
                     # The encoder must not run inside a transaction, so catching up is left for after this one.

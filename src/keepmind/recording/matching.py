@@ -68,7 +68,7 @@ def matches(runtime: Runtime, caller: str, history: Messages, project: str | Non
         return []
     # Any one of them may have been edited or erased, or be as common as "OK".
     needles = {probes[0], *probes[-2:], max(probes, key=len)}
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller) as tx:
         ids = reading.conversations_replying(tx, caller, needles, _MOST_COMPARED)
         ids = [id for id in ids if project is None or catalog.get(tx, caller, id).project == project]
     found = (match(runtime, caller, id, history) for id in ids)
@@ -100,7 +100,7 @@ def _is_waiting(runtime: Runtime, caller: str, id: str, reply: Mapping[str, Any]
     """Whether the conversation's last word is this reply's tool calls."""
     if not (wanted := {call["id"] for call in reply.get("tool_calls") or ()}):
         return False
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller, within=id) as tx:
         newest = reading.span(tx, caller, id, limit=_NEWEST_READ + len(wanted), newest=True)
     last = next((each for each in reversed(newest) if each.role in ("user", "assistant")), None)
     return last is not None and wanted <= {call.id for call in last.tool_calls}

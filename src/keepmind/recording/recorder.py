@@ -30,23 +30,23 @@ class Recorder:
 
     def compare(self, *, rewind: bool) -> Outcome:
         """What a model may see of the history. Nothing is stored."""
-        with self._runtime.db.read() as tx:
+        with self._runtime.db.read(self._caller, within=self._id) as tx:
             return self._outcome(tx, self._plan(tx, self._state(tx), rewind=rewind), [])
 
     def preview(self) -> tuple[list[Entry], Plan]:
         """The history's entries, and what recording it with `rewind` would do."""
-        with self._runtime.db.read() as tx:
+        with self._runtime.db.read(self._caller, within=self._id) as tx:
             return self._history, self._plan(tx, self._state(tx), rewind=True)
 
     def record(self, *, rewind: bool) -> Outcome:
-        with self._runtime.db.read() as tx:
+        with self._runtime.db.read(self._caller, within=self._id) as tx:
             state = self._state(tx)
             plan = self._plan(tx, state, rewind=rewind)
             if state.recorded and not plan.changes:
                 return self._outcome(tx, plan, [])
         # Drafts are made outside the write, which plans again only if another got there first.
         drafts = self._drafts(plan)
-        with self._runtime.db.write(self._caller) as tx:
+        with self._runtime.db.write(self._caller, within=self._id) as tx:
             if (now := self._state(tx)) != state:
                 plan = self._plan(tx, now, rewind=rewind)
                 drafts = self._drafts(plan)

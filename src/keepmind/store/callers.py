@@ -1,15 +1,13 @@
 """Each caller's row: the counters by which every process keeps its caches true."""
 
 import secrets
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, column, delete, insert, inspect, select, table, update
+from sqlalchemy import bindparam, case, insert, select, update
 
 from keepmind._util.checks import COMMON_KEY, EVERYONE
-from keepmind.store import texts
-from keepmind.store.database import Transaction
 from keepmind.store.statement import Statement, define
+from keepmind.store.transaction import Transaction
 
 
 class CallerState(NamedTuple):
@@ -120,21 +118,3 @@ def names(tx: Transaction) -> list[str]:
             select(_callers.c.caller).where(_callers.c.caller.not_in([EVERYONE, COMMON_KEY])).order_by("caller")
         ).scalars()
     )
-
-
-def delete_rows(tx: Transaction, key: Mapping[str, str], *, but: tuple[str, ...] = ()) -> None:
-    """Delete the matching rows of every table that has these columns, so that no later table is overlooked."""
-    if "km_tables" not in tx.connection.info:
-        found = inspect(tx.connection).get_multi_columns()
-        tx.connection.info["km_tables"] = {
-            name: {each["name"] for each in columns} for (_, name), columns in found.items() if name.startswith("km_")
-        }
-    for name, columns in tx.connection.info["km_tables"].items():
-        if name not in ("km_texts", *but) and key.keys() <= columns:
-            tx.execute(delete(table(name)).where(*(column(each) == value for each, value in key.items())))
-    tx.erased = True
-
-
-def erase(tx: Transaction, caller: str) -> None:
-    texts.erase_all(tx, caller)
-    delete_rows(tx, {"caller": caller})

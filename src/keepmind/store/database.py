@@ -5,92 +5,33 @@ out and in again is a noticeable share of an append.
 """
 
 import contextlib
-import json
 import os
 import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from operator import methodcaller
 from typing import Any
 
-from sqlalchemy import Connection, CursorResult, Executable, insert, select
+from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import SQLAlchemyError
 
 from keepmind.errors import InvalidInput, StorageError
 from keepmind.jobs.threads import stepping_aside
-from keepmind.store import receipts
+from keepmind.store import receipts, steps
 from keepmind.store.kind import DatabaseKind, refuse_newer
 from keepmind.store.migrations import MIGRATIONS
 from keepmind.store.postgres import Postgres
+from keepmind.store.queues import QueuesByName
 from keepmind.store.sqlite import SQLite
-from keepmind.store.statement import Insert, Statement, define
+from keepmind.store.statement import Statement, define
+from keepmind.store.transaction import Transaction as Transaction
 
 # No caller can have this name.
 DEPLOYMENT = "\ndeployment"
 _meta = define("meta", "name value")
-
-
-class Transaction:
-    """One transaction, from `Database.read` or `Database.write`.
-
-    Attributes:
-        connection: SQLAlchemy's connection.
-        driver: The sqlite3 or psycopg connection under it.
-        begun: What its first statement returned.
-        erased: Set this after removing something that must also leave the database's files.
-        added: How many rows `run_many` has inserted.
-        after_commit: Functions to call once the write is durable.
-    """
-
-    def __init__(self, kind: DatabaseKind, connection: Connection) -> None:
-        self._kind = kind
-        self.connection = connection
-        self.driver: Any = connection.connection.driver_connection
-        self.is_sqlite = isinstance(kind, SQLite)
-        self.begun: Any = None
-        self.erased = False
-        self.added = 0
-        self.after_commit: list[Callable[[], None]] = []
-
-    def execute(
-        self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None, **values: Any
-    ) -> CursorResult[*tuple[Any, ...]]:
-        """Run a statement through SQLAlchemy: once with the named parameter `values`, or once for each of `rows`."""
-        return self.connection.execute(statement, values if rows is None else rows)
-
-    def run(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
-        """Run a precompiled statement with the given parameters, and return its rows as tuples."""
-        sql, literals = statement.compiled(self.connection.dialect)
-        if not self.is_sqlite:
-            cursor = self.driver.execute(sql, literals | values, binary=True)
-            return cursor.fetchall() if cursor.description else []
-        for name, value in values.items():
-            if type(value) is list:
-                values[name] = json.dumps(value)
-        return self.driver.execute(sql, literals | values).fetchall()  # type: ignore[no-any-return]
-
-    def run_many(self, statement: Insert, rows: Sequence[Mapping[str, Any]]) -> None:
-        """Insert `rows`, each of which has a value for every column."""
-        sql, _ = statement.compiled(self.connection.dialect)
-        self.added += len(rows)
-        if len(rows) == 1:
-            self.driver.execute(sql, rows[0])
-        else:
-            for sql, values in statement.in_bulk(rows, "?" if self.is_sqlite else "%s"):
-                self.driver.execute(sql, values)
-
-    def lock(self, name: str) -> None:
-        """Become the only writer of the caller `name` too, until this transaction ends.
-
-        Only a writer of the shared facts may call this, and one of the common facts once it has their lock too. With
-        that rule, two writers never wait for each other.
-        """
-        self._kind.lock(self.driver, name)
-
-    def now(self) -> int:
-        """Return the time in microseconds, on a clock that all nodes share."""
-        return self._kind.now(self.driver)
 
 
 class _ThisThread(threading.local):
@@ -119,6 +60,7 @@ class Database:
         self._closed = False
         self._thread = _ThisThread()
         self._spare: deque[Connection] = deque()
+        self._stepping = QueuesByName()
         try:
             self._migrate()
         except BaseException:
@@ -126,11 +68,22 @@ class Database:
             raise
 
     @contextlib.contextmanager
-    def read(self) -> Iterator[Transaction]:
-        """Open a transaction that sees one snapshot. Keep it short: on SQLite, erasure waits for readers."""
-        with self._connected(self.kind.begin_read) as tx:
-            yield tx
-            tx.driver.execute("COMMIT")
+    def read(self, caller: str | None = None, *, within: str | None = None) -> Iterator[Transaction]:
+        """Open a transaction that sees one snapshot. Keep it short: on SQLite, erasure waits for readers.
+
+        Args:
+            caller: Name the caller whenever messages, or anything made of them, are read. A change that goes in
+                `steps` is then finished first.
+            within: The one conversation that is read, so that changes to others are not waited for.
+        """
+        while True:
+            with self._connected(self.kind.begin_read) as tx:
+                if is_settled := caller is None or not steps.in_the_way(tx, caller, within):
+                    yield tx
+                tx.driver.execute("COMMIT")
+            if is_settled:
+                return
+            self._take_steps(methodcaller("finish_for", caller, within))
 
     def read_once(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         """Run one reading statement with no BEGIN or COMMIT, and return its rows. It sees every earlier commit."""
@@ -138,32 +91,71 @@ class Database:
             return tx.begun  # type: ignore[no-any-return]
 
     @contextlib.contextmanager
-    def write(self, name: str, *, upkeep: bool = False) -> Iterator[Transaction]:
+    def write(
+        self,
+        name: str,
+        *,
+        within: str | None = None,
+        also: Sequence[str] = (),
+        waits: bool = True,
+        upkeep: bool = False,
+    ) -> Iterator[Transaction]:
         """Open a write transaction, which commits durably when the block ends. Never open one inside another.
+
+        A change of that caller's that goes in `steps` is finished first. So is one that this transaction begins, before
+        the block is left.
 
         Args:
             name: The caller or the scope of facts that is written to. Its other writers wait, and get in in the
                 order of their coming.
-            upkeep: It is derived work that any call may do in passing, so it leaves no receipt for that call.
+            within: The one conversation that is written to, so that changes to others are not waited for.
+            also: More names to lock, by the rule of `Transaction.lock`. All their changes are waited for.
+            waits: Without it, no change is waited for.
+            upkeep: It is derived work that any call may do in passing, so it leaves no receipt for that call. It waits
+                for no change, so it must check that what it was derived from is still there.
 
         Example:
             >>> with db.write("alice") as tx:
             ...     texts.erase(tx, "alice", ids)
         """
         claim = self._thread.claim
-        with self.kind.queue_for(name), self._locked(name) as tx:
-            if claim and not (claim.is_held or upkeep):
-                receipts.take(tx.connection, claim)
-            yield tx
-            if tx.erased:
-                receipts.drop_results(tx.connection, name, but=claim)
-            tx.driver.execute("COMMIT")
-            if claim and not upkeep:
-                claim.is_held = True
-            self.kind.note_growth(tx.driver, tx.added)
+        watched = {name: within, **dict.fromkeys(also)} if waits and not upkeep else {}
+        while True:
+            with self.kind.queue_for(name), self._locked(name) as tx:
+                for other in also:
+                    tx.lock(other)
+                if not (unsettled := [each for each in watched.items() if steps.in_the_way(tx, *each)]):
+                    if claim and not (claim.is_held or upkeep):
+                        receipts.take(tx.connection, claim)
+                    yield tx
+                    if tx.erased:
+                        receipts.drop_results(tx.connection, name, but=claim)
+                    tx.driver.execute("COMMIT")
+                    if claim and not upkeep:
+                        claim.is_held = True
+                    self.kind.note_growth(tx.driver, tx.added)
+                    break
+                self._roll_back(tx)
+            self._take_steps(methodcaller("finish_for", *unsettled[0]))
         for callback in tx.after_commit:
             callback()
-        if tx.erased:
+        if tx.left:
+            self._take_steps(methodcaller("finish", tx.left), erased=tx.erased)
+        elif tx.erased:
+            self.scrub()
+
+    def finish_steps(self, stopping: threading.Event | None = None) -> None:
+        """Finish every change that goes in steps, such as one whose process was killed."""
+        with contextlib.suppress(steps.Stopped):
+            self._take_steps(steps.Stepper.finish_all, stopping=stopping)
+
+    def _take_steps(
+        self, take: Callable[[steps.Stepper], None], *, erased: bool = False, stopping: threading.Event | None = None
+    ) -> None:
+        stepper = steps.Stepper(self.read, partial(self.write, upkeep=True), self._stepping, stopping)
+        with stepping_aside():
+            take(stepper)
+        if erased or stepper.erased:
             self.scrub()
 
     @contextlib.contextmanager
@@ -227,7 +219,7 @@ class Database:
 
     def after_fork(self) -> None:
         """In the child, abandon the parent's connections without closing them."""
-        self._spare = deque()
+        self._spare, self._stepping = deque(), QueuesByName()
         self.kind.after_fork()
 
     def close(self) -> None:
@@ -302,7 +294,7 @@ class Database:
         with self.read() as tx:
             if self.kind.read_version(tx.driver) == len(MIGRATIONS):
                 return
-        with self.write(DEPLOYMENT) as tx:
+        with self.write(DEPLOYMENT, waits=False) as tx:
             version = self.kind.read_version(tx.driver)
             refuse_newer(self.location, version, len(MIGRATIONS))
             for script in MIGRATIONS[version:]:

@@ -27,7 +27,9 @@ def _erasers(which: ColumnElement[bool]) -> dict[bool, Executable]:
 
 
 _ERASE_CHOSEN = _erasers(_CHOSEN)
-_ERASE_ALL = _erasers(_OF_CALLER)
+_others = _texts.alias()
+_SOME = select(_others.c.id).where(_others.c.caller == bindparam("owner")).order_by(_others.c.id)
+_ERASE_SOME = _erasers(_OF_CALLER & _texts.c.id.in_(_SOME.limit(bindparam("most"))))
 
 
 def put(tx: Transaction, caller: str, bodies: Mapping[str, str]) -> None:
@@ -44,9 +46,10 @@ def erase(tx: Transaction, caller: str, ids: Iterable[str]) -> None:
         tx.erased = True
 
 
-def erase_all(tx: Transaction, caller: str) -> None:
-    tx.execute(_ERASE_ALL[tx.is_sqlite], owner=caller)
+def erase_some(tx: Transaction, caller: str, most: int) -> bool:
+    """Erase so many of the caller's texts, and return whether none is left."""
     tx.erased = True
+    return tx.execute(_ERASE_SOME[tx.is_sqlite], owner=caller, most=most).rowcount < most
 
 
 def existing(tx: Transaction, caller: str, ids: Iterable[str]) -> set[str]:

@@ -16,7 +16,7 @@ from keepmind.turns.values import ContextSize, SeenContext, Turn
 
 
 def seen_context(runtime: Runtime, caller: str, turn_id: str) -> SeenContext:
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller) as tx:
         turn = records.get(tx, caller, turn_id)
         then = runtime.facts_with_common(tx, caller).as_of(to_micros(turn.finished_at) if turn.finished_at else None)
         facts, found = {fact.id: fact for fact in then}, reading.by_id(tx, caller, turn.context.excerpt_ids)
@@ -31,7 +31,7 @@ def seen_context(runtime: Runtime, caller: str, turn_id: str) -> SeenContext:
 
 def context_size(runtime: Runtime, caller: str, id: str, instructions: str | None, reserved: int) -> ContextSize:
     """As the last turn found it if nothing has changed since, and otherwise an estimate."""
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller, within=id) as tx:
         window = window_of(runtime.settings, catalog.get(tx, caller, id).model)
         turn, summary = records.latest(tx, caller, id), summaries.latest(tx, caller, id)
         last = tuple(message.id for message in reading.span(tx, caller, id, limit=1, newest=True))

@@ -84,7 +84,7 @@ def build_in(
     """The briefing for a request in one conversation, whose messages from `before` on the prompt has already."""
     if recall not in get_args(Recall):
         raise InvalidInput(f"recall must be off, conversation or caller, not {recall!r:.40}.", param="recall")
-    with runtime.db.read() as tx:
+    with runtime.db.read(caller, within=conversation_id) as tx:
         info = catalog.get(tx, caller, conversation_id)
         shown = None if before is None else reading.get(tx, caller, info.id, check_id(before, "before")).position
     if not info.memory_enabled:

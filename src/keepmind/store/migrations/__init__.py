@@ -21,6 +21,7 @@ from keepmind.store.migrations import (
     m013_suggestions,
     m014_windows,
     m015_index_changes,
+    m016_steps,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -39,4 +40,5 @@ MIGRATIONS: tuple[str, ...] = (
     m013_suggestions.SCRIPT,
     m014_windows.SCRIPT,
     m015_index_changes.SCRIPT,
+    m016_steps.SCRIPT,
 )

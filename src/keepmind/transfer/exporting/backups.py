@@ -31,6 +31,8 @@ def backup(memory: Memory, path: str | os.PathLike[str]) -> None:
         raise InvalidInput("backup copies a SQLite store. For PostgreSQL use pg_dump, or export --all-callers.")
     if Path(f"{Path(path).expanduser()}-wal").exists():
         raise InvalidInput(f"{path} is a database in use: it has a -wal file. Name another file.", param="file")
+    # Or the copy would hold what is still being erased.
+    database.finish_steps()
     with replacing(path, database) as copy, database.read() as tx, closing(sqlite3.connect(copy)) as target:
         # Copy in one step. A copy in several steps starts again after each write, and might never end.
         tx.driver.backup(target)

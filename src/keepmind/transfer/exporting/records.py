@@ -121,7 +121,7 @@ def _records(source: Caller | Memory) -> Iterator[Fields]:
             shown |= {key: value for key in OPTIONAL_FIELDS if (value := getattr(fact, key))}
             yield _record("fact", source.name, **shown)
     for name in names:
-        with runtime.db.read() as tx:
+        with runtime.db.read(name) as tx:
             state = callers.state(tx, name)
             wiped = len(FactReader(tx, Scope(name)).log(before=state.history_start + 1))
         yield _record("caller", name, memory_enabled=bool(state.memory_enabled), before_wipe=wiped)
@@ -152,7 +152,7 @@ def _ledger(database: Database, scope: Scope) -> Iterator[Fields]:
 
 
 def _conversations(database: Database, caller: str) -> Iterator[Fields]:
-    with database.read() as tx:
+    with database.read(caller) as tx:
         ids, fact_ids = catalog.ids_oldest_first(tx, caller), fact_links.facts_by_message(tx, caller)
         has_turns = turn_records.count(tx, caller, TurnFilter()) > 0
     for id in ids:
@@ -165,7 +165,7 @@ def _turns(database: Database, caller: str, conversation_id: str) -> Iterator[Fi
     # The cursor is a turn's id, which is not found if the conversation is deleted meanwhile.
     with contextlib.suppress(NotFound):
         while True:
-            with database.read() as tx:
+            with database.read(caller) as tx:
                 page = turn_records.page(tx, caller, TurnFilter(conversation_id), cursor, _PAGE)
             yield from (_record("turn", caller, conversation_id=conversation_id, turn=turn) for turn in page)
             if (cursor := page.cursor) is None:
@@ -174,7 +174,7 @@ def _turns(database: Database, caller: str, conversation_id: str) -> Iterator[Fi
 
 def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, list[str]]) -> Iterator[Fields]:
     # Read all the messages' places in one snapshot, so that a `clear` meanwhile cannot lose or repeat any.
-    with database.read() as tx:
+    with database.read(caller) as tx:
         if (info := catalog.find(tx, caller, id)) is None:
             return
         last_position = catalog.last_position(tx, caller, id)
@@ -184,7 +184,7 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
     fields = {key: getattr(info, key) for key in kept} | ({"project": info.project} if info.project else {})
     yield _record("conversation", caller, **fields, last_position=last_position, archives=cleared)
     while part := {place.id: place for place in itertools.islice(waiting, _MESSAGES)}:
-        with database.read() as tx:
+        with database.read(caller) as tx:
             found = reading.by_id(tx, caller, part)
             asides = passages.asides_among(tx, caller, [each.first_passage for each in part.values()])
         for message, place in ((found[each], place) for each, place in part.items() if each in found):
@@ -199,7 +199,7 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
                 notes=message.notes,
                 message=_chat_message(message),
             )
-    with database.read() as tx:
+    with database.read(caller) as tx:
         latest = catalog.find(tx, caller, id)
         unchanged = latest is not None and latest.version == info.version
         parts = [*cleared, reading.LIVE] if unchanged else []
@@ -225,7 +225,7 @@ def _suggestions(database: Database, caller: str) -> Iterator[Fields]:
     """Those of statements are left out: a restored store finds them again in its messages."""
     after = None
     while True:
-        with database.read() as tx:
+        with database.read(caller) as tx:
             if not (found := suggestion_marks.page(tx, caller, after, _PAGE)):
                 waiting = stored.listing(tx, caller)
                 break
@@ -247,7 +247,7 @@ def _restore_would_add(tx: Transaction, caller: str, source: str, item: str, tar
 def _marks(database: Database, caller: str) -> Iterator[Fields]:
     after = None
     while True:
-        with database.read() as tx:
+        with database.read(caller) as tx:
             found = marks.page(tx, caller, after, _PAGE)
             needed = [row for row in found if not _restore_would_add(tx, caller, *row)]
         for source, group in itertools.groupby(needed, lambda row: row[0]):

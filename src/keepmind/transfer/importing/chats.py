@@ -82,7 +82,7 @@ class ChatImporter:
         if not self._is_identified(chat):
             self._matcher.see(chat.key, valid_drafts(chat.messages))
         elif chat.format == "claude-code":
-            with self._database.read() as tx:
+            with self._database.read(self._caller) as tx:
                 self._forks.survey(tx, chat, _source(chat))
 
     def _is_identified(self, chat: ReadConversation) -> bool:
@@ -100,7 +100,7 @@ class ChatImporter:
         source = _source(chat)
         if self._first_words.setdefault(source, hash(draft.body)) != hash(draft.body):
             return False
-        with self._database.read() as tx:
+        with self._database.read(self._caller) as tx:
             targets = marks.find(tx, self._caller, source, [first.id or "#1"])
             stored = reading.by_id(tx, self._caller, targets.values())
         return all(says_the_same(message, draft) for message in stored.values())
@@ -112,7 +112,7 @@ class ChatImporter:
             return
         state = self._state_of(chat)
         items = self._name_items(chat, state)
-        with self._database.read() as tx:
+        with self._database.read(self._caller) as tx:
             known = marks.find(tx, self._caller, state.source, [marks.ITSELF, *items])
             deleted = marks.ITSELF in known and not catalog.find(tx, self._caller, known[marks.ITSELF])
             is_open = bool(chat.is_session and not deleted and items.keys() - known.keys())

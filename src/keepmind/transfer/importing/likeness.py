@@ -77,17 +77,17 @@ class ChatMatcher:
 
     def _load(self) -> None:
         self._loaded = True
-        with self._database.read() as tx:
+        with self._database.read(self._caller) as tx:
             sources = marks.unidentified_sources(tx, self._caller)
         for source in sources:
-            with self._database.read() as tx:
+            with self._database.read(self._caller) as tx:
                 targets = marks.find(tx, self._caller, source)
             items = sorted(targets.keys() - {marks.ITSELF}, key=lambda item: (len(item), item))
             ids = [targets[item] for item in items]
             # If the file had no times, the stored ones are those of the import. So hash both with and without them.
             dated = undated = b""
             for start in range(0, len(ids), _PAGE):
-                with self._database.read() as tx:
+                with self._database.read(self._caller) as tx:
                     stored = reading.by_id(tx, self._caller, ids[start : start + _PAGE])
                 for message in (stored[id] for id in ids[start : start + _PAGE] if id in stored):
                     dated = _chained(dated, message.role, message.text, to_micros(message.timestamp))
