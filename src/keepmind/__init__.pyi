@@ -16,6 +16,7 @@ from .errors import Busy as Busy
 from .errors import Conflict as Conflict
 from .errors import Forbidden as Forbidden
 from .errors import InvalidInput as InvalidInput
+from .errors import IssuerUnavailable as IssuerUnavailable
 from .errors import KeepmindError as KeepmindError
 from .errors import LimitExceeded as LimitExceeded
 from .errors import ModelError as ModelError

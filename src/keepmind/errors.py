@@ -116,3 +116,9 @@ class RateLimited(TryLater):
     """The caller has too many requests, turns or uploads on a server. Wait for `retry_after` seconds."""
 
     code = "rate_limit_exceeded"
+
+
+class IssuerUnavailable(TryLater):
+    """A company's token cannot be checked, because its issuer's keys cannot be fetched."""
+
+    code = "issuer_unavailable"

@@ -200,6 +200,39 @@ class WalletSettings(_Section):
     token_hours: float = Field(default=24, ge=0.001, le=87_600, description="How long a wallet's token works.")
 
 
+class OidcSettings(_Section):
+    """`server.oidc`: accepting the tokens of a company's OpenID Connect issuer."""
+
+    issuer: str | None = Field(default=None, pattern=r"^\S+$", description="Accept tokens whose `iss` is exactly this.")
+    audience: str | None = Field(
+        default=None, min_length=1, description="What a token's `aud` must hold. It is needed with `issuer`."
+    )
+    jwks_url: str | None = Field(
+        default=None,
+        pattern=r"^https?://[^/\s]+\S*$",
+        description="The issuer's keys. By default, where its discovery document says.",
+    )
+    claim: str = Field(default="sub", min_length=1, description="The claim that tells one person from another.")
+    access: Literal["full", "chat"] = Field(default="full", description="`chat`: the company's tokens may only chat.")
+
+    @field_validator("audience", mode="before")
+    @classmethod
+    def _digits_as_text(cls, value: Any) -> Any:
+        """Some issuers' client ids are numbers."""
+        return str(value) if type(value) is int else value
+
+    @model_validator(mode="after")
+    def _complete(self) -> "OidcSettings":
+        if self.issuer is None:
+            if self.audience or self.jwks_url:
+                raise ValueError("issuer is missing")
+        elif self.audience is None:
+            raise ValueError("audience is missing, without which a token for any other service would do")
+        elif not (self.jwks_url or re.match(r"https?://[^/]", self.issuer)):
+            raise ValueError("issuer is not an https:// address, so give jwks_url too")
+        return self
+
+
 class ServerSettings(_Section):
     """`server`: who may use the HTTP server, and how much."""
 
@@ -208,6 +241,7 @@ class ServerSettings(_Section):
         default="full",
         description="`chat`: callers other than the owner only run turns and manage their own transcripts.",
     )
+    chat_channels: list[str] = Field(default=[], description="A token made for one of these channels may only chat.")
     daily_tokens: DailyTokenSettings = DailyTokenSettings()
     cors_origins: list[str] = Field(default=[], description="Origins whose pages may call the API.")
     public_url: str | None = Field(
@@ -217,6 +251,7 @@ class ServerSettings(_Section):
         default=90, ge=0.001, le=3650, description="How long a token from `keepmind token` works."
     )
     wallet: WalletSettings = WalletSettings()
+    oidc: OidcSettings = OidcSettings()
     shutdown_seconds: float = Field(
         default=20, ge=0, le=3600, description="How long running turns may go on at a shutdown."
     )

@@ -116,13 +116,13 @@ class Server:
 class InProcess:
     """The application without a process, which costs seconds to start. `settings` is a `Settings` or a nested dict."""
 
-    def __init__(self, db, settings):
+    def __init__(self, db, settings, tools=()):
         from fastapi.testclient import TestClient
 
         from keepmind.server import create_app
 
         self.memory = Memory(db, settings)
-        self._first = TestClient(create_app(self.memory), base_url="http://localhost")
+        self._first = TestClient(create_app(self.memory, tools), base_url="http://localhost")
 
     def __enter__(self):
         self._first.__enter__()

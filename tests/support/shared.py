@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.issuer import Issuer
 from tests.support.providers import StandIn
 from tests.support.server import Server
 
@@ -12,6 +13,10 @@ def stand_in(request):
     return _once(request, "stand-in", StandIn)
 
 
+def issuer(request):
+    return _once(request, "issuer", Issuer)
+
+
 def settings(request, **more):
     model = stand_in(request).settings
     return {
@@ -19,7 +24,11 @@ def settings(request, **more):
         "models": {"small": {**model, "name": "openai-compatible:small", "context_window": 4000}},
         "agent": {"instructions": "Speak like a heron.", "name_conversations": False},
         "tools": {"channels": {"voice": ["search_facts"], "text": ["search_facts", "remember_fact"]}},
-        "server": {"cors_origins": ["https://shop.example/"], "wallet": {"enabled": True}},
+        "server": {
+            "cors_origins": ["https://shop.example/"],
+            "wallet": {"enabled": True},
+            "oidc": issuer(request).settings,
+        },
         **more,
     }
 

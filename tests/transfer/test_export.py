@@ -56,7 +56,7 @@ REBUILT = {"km_vectors", "km_token_bits", "km_statements", "km_fact_log", "km_in
 IMPLIED = {"km_erased"}
 OF_THE_DEPLOYMENT = {"km_meta", "km_tool_switches", "km_sync_remotes", "km_sync_outbox", "km_sync_older"}
 OF_WORK_IN_PROGRESS = {"km_learning_queue", "km_learning_leases", "km_windows", "km_steps"}
-OF_THE_SERVER = {"km_challenges", "km_tokens", "km_daily_tokens", "km_receipts"}
+OF_THE_SERVER = {"km_challenges", "km_tokens", "km_logins", "km_daily_tokens", "km_receipts"}
 
 
 def columns_of(memory):

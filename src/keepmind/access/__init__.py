@@ -1,1 +1,1 @@
-"""What a server keeps in the database: bearer tokens, sign-in challenges and each day's use of model tokens."""
+"""What a server keeps in the database: tokens, challenges, a company's logins and each day's use of models."""

@@ -3,7 +3,7 @@
 from sqlalchemy import delete, insert, select
 
 from keepmind.access.tables import challenges
-from keepmind.store.database import Database
+from keepmind.store.database import Database, Transaction
 
 # No caller can have this name.
 _LOCK = "\nchallenges"
@@ -37,3 +37,8 @@ def use(db: Database, address: str, nonce: str) -> bool:
     used = delete(challenges).where(challenges.c.address == address, challenges.c.nonce == nonce)
     with db.write(_LOCK) as tx:
         return bool(tx.execute(used).rowcount)
+
+
+def remove_all(tx: Transaction, address: str) -> None:
+    """Drop an address's challenges, so that no signature made so far can be traded for a token."""
+    tx.execute(delete(challenges).where(challenges.c.address == address))

@@ -3,12 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Literal
 
 from sqlalchemy import delete, insert, select
 
 from keepmind.access.tables import tokens
-from keepmind.store.database import DEPLOYMENT, Database
+from keepmind.store.database import DEPLOYMENT, Database, Transaction
 from keepmind.store.statement import Statement, among
+
+Access = Literal["full", "chat"]
 
 _EXISTING = Statement(select(tokens.c.id).where(among(tokens.c.id, "ids")))
 
@@ -24,6 +27,7 @@ class TokenInfo:
         channel: The channel whose tools the token is held to, if any.
         created_at: When it was issued, in UTC.
         expires_at: When it stops working, in UTC.
+        access: "chat" if the token itself is held to chat access. A server's settings can hold others too.
     """
 
     id: str
@@ -32,19 +36,26 @@ class TokenInfo:
     channel: str | None
     created_at: datetime
     expires_at: datetime
+    access: Access = "full"
 
 
 def add(db: Database, token: TokenInfo) -> None:
     """Record a new token, and drop the records of those that had expired when it was made."""
     created_at, expires_at = int(token.created_at.timestamp()), int(token.expires_at.timestamp())
+    row = (token.id, token.caller, token.label, token.channel, created_at, expires_at, int(token.access == "chat"))
     with db.write(DEPLOYMENT) as tx:
         tx.execute(delete(tokens).where(tokens.c.expires_at < created_at))
-        tx.execute(insert(tokens).values((token.id, token.caller, token.label, token.channel, created_at, expires_at)))
+        tx.execute(insert(tokens).values(row))
 
 
 def existing(db: Database, ids: Iterable[str]) -> set[str]:
     """Those of `ids` that have a record."""
     return {row[0] for row in db.read_once(_EXISTING, ids=list(ids))}
+
+
+def exists(tx: Transaction, id: str) -> bool:
+    """Whether the token has a record."""
+    return bool(tx.run(_EXISTING, ids=[id]))
 
 
 def unexpired(db: Database, now: int, caller: str | None = None) -> list[TokenInfo]:
@@ -54,13 +65,21 @@ def unexpired(db: Database, now: int, caller: str | None = None) -> list[TokenIn
         query = query.where(tokens.c.subject == caller)
     with db.read() as tx:
         rows = tx.execute(query).all()
-    return [TokenInfo(r.id, r.subject, r.label, r.channel, utc(r.created_at), utc(r.expires_at)) for r in rows]
+    return [
+        TokenInfo(id, subject, label, channel, utc(created_at), utc(expires_at), "chat" if chat_only else "full")
+        for id, subject, label, channel, created_at, expires_at, chat_only in rows
+    ]
 
 
 def remove(db: Database, id: str) -> bool:
     """Delete a token's record. Returns whether there was one."""
     with db.write(DEPLOYMENT) as tx:
         return bool(tx.execute(delete(tokens).where(tokens.c.id == id)).rowcount)
+
+
+def remove_all(tx: Transaction, caller: str) -> None:
+    """Delete the records of all of a caller's tokens."""
+    tx.execute(delete(tokens).where(tokens.c.subject == caller))
 
 
 def utc(seconds: int) -> datetime:

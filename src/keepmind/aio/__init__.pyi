@@ -140,7 +140,7 @@ class Caller:
         """Whether a remote is set, and what waits for it. It makes no request."""
     async def sync_off(self) -> SyncStatus:
         """Go back to local storage. All facts stay, here and on the hub, and the credentials are erased."""
-    async def erase(self) -> None:
+    async def erase(self, *, revoke: bool = False) -> None:
         """Erase all that this store holds of the caller. Facts that the deployment shares stay."""
 
 class RemoteCaller(Caller):

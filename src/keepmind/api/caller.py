@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from keepmind._util.checks import check_flag
 from keepmind._util.clock import Moment, parse_time, to_micros, zone_of
 from keepmind._util.projects import narrowed_to, seen_from
 from keepmind.api.conversation import Conversation
@@ -217,9 +218,18 @@ class Caller:
         self._backend.callers.sync_off(self.name)
         return self.sync_status()
 
-    def erase(self) -> None:
-        """Erase all that this store holds of the caller. Facts that the deployment shares stay."""
-        self._backend.callers.erase(self.name)
+    def erase(self, *, revoke: bool = False) -> None:
+        """Erase all that this store holds of the caller. Facts that the deployment shares stay.
+
+        Args:
+            revoke: First end every token that the caller has been given so far, by a server or by a company's issuer.
+
+        Raises:
+            InvalidInput: `revoke` is asked for the owner.
+            NotFound: The name is no caller's, but a subject of the company's login.
+        """
+        callers = self._backend.callers
+        (callers.erase_with_tokens if check_flag(revoke, "revoke") else callers.erase)(self.name)
 
     def __repr__(self) -> str:
         return f"Caller({self.name!r})"

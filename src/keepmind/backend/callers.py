@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from keepmind.access import leaving
 from keepmind.runtime import Runtime
 from keepmind.store import callers, erasing
 from keepmind.syncing import hub, switch
@@ -52,7 +53,13 @@ class LocalCallers:
             self.runtime.db, scope, caller, Offer.from_json(dict(offer)), self.runtime.planner
         ).to_json()
 
+    def erase_with_tokens(self, caller: str) -> None:
+        leaving.refuse_subject(self.runtime.db, self.runtime.settings.server.oidc, caller)
+        with leaving.shut_out(self.runtime.db, caller):
+            self.erase(caller)
+
     def erase(self, caller: str) -> None:
+        leaving.refuse_subject(self.runtime.db, self.runtime.settings.server.oidc, caller)
         with self.runtime.db.write(caller, waits=False) as tx:
             erasing.erase_caller(tx, caller)
         self.runtime.drop_index(caller)

@@ -11,6 +11,7 @@ import typer
 
 import keepmind
 from keepmind.cli import (
+    access,
     briefing,
     chat,
     coding,
@@ -33,6 +34,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "chat": chat.chat,
     "serve": server.serve,
     "token": server.token,
+    "subject": access.subject,
+    "erase": access.erase,
     "mcp": server.mcp,
     "install": coding.install,
     "hook": coding.hook,

@@ -4,7 +4,7 @@ import re
 import sys
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -51,6 +51,9 @@ def token(
     name: Annotated[str | None, typer.Argument(help="The caller. With --owner, only a label.")] = None,
     owner: Annotated[bool, typer.Option("--owner", help="Make a token for the owner.")] = False,
     channel: Annotated[str | None, typer.Option(help="Hold its turns to this channel's tools.")] = None,
+    access: Annotated[
+        Literal["full", "chat"] | None, typer.Option(help="chat: it may only run turns and manage its transcripts.")
+    ] = None,
     expires: Annotated[
         str | None, typer.Option(metavar="AFTER", help="Such as 12h or 30d. Default: server.token_days.")
     ] = None,
@@ -59,8 +62,9 @@ def token(
 ) -> None:
     """Make, list or revoke bearer tokens for the server."""
     from keepmind.server.auth.tokens import Tokens
+    from keepmind.tools.switches import check_channel
 
-    creating = bool(owner or channel or expires or (name is not None and not listing))
+    creating = bool(owner or channel is not None or access or expires or (name is not None and not listing))
     if creating + listing + (revoke is not None) != 1 or (creating and name is None and not owner):
         raise InvalidInput("Give one of: a NAME to make a token for, --list, or --revoke ID.")
     tokens = Tokens(run.memory)
@@ -70,11 +74,17 @@ def token(
     elif listing and run.json:
         print_json(tokens.list(name))
     elif listing:
-        rows = [(t.id, t.caller, t.label or "", t.channel or "", when(t.expires_at)) for t in tokens.list(name)]
-        print_table(("ID", "CALLER", "LABEL", "CHANNEL", "EXPIRES"), rows, wrapped="LABEL")
+        rows = [
+            (t.id, t.caller, t.label or "", t.channel or "", t.access, when(t.expires_at)) for t in tokens.list(name)
+        ]
+        print_table(("ID", "CALLER", "LABEL", "CHANNEL", "ACCESS", "EXPIRES"), rows, wrapped="LABEL")
     else:
         lifetime = _parse_lifetime(expires)
-        made = tokens.issue("owner" if name is None else name, owner=owner, channel=channel, lifetime=lifetime)
+        if run.config is not None:
+            # Without --config, settings that have no channels may simply not be the server's.
+            check_channel(run.settings.tools, channel)
+        name = "owner" if name is None else name
+        made = tokens.issue(name, owner=owner, channel=channel, lifetime=lifetime, access=access or "full")
         if channel is not None and channel not in run.settings.tools.channels:
             note(f"These settings have no tools.channels.{channel}. A server without it refuses this token's turns.")
         info = tokens.read(made)

@@ -9,7 +9,10 @@ import lazy_loader  # type: ignore[import-untyped]
 
 if TYPE_CHECKING:
     from keepmind.server.app import create_app
+    from keepmind.server.auth.logins import Logins
     from keepmind.server.auth.tokens import Tokens
 
-__all__ = ["Tokens", "create_app"]
-__getattr__, _, _ = lazy_loader.attach(__name__, submod_attrs={"app": ["create_app"], "auth.tokens": ["Tokens"]})
+__all__ = ["Logins", "Tokens", "create_app"]
+__getattr__, _, _ = lazy_loader.attach(
+    __name__, submod_attrs={"app": ["create_app"], "auth.logins": ["Logins"], "auth.tokens": ["Tokens"]}
+)

@@ -67,7 +67,8 @@ class Gate:
         try:
             await self._admit(scope, path)
             admitted = True
-            await self._with_body_limits(scope["method"], path)(scope, receive, answer)
+            with self._services.authenticator.while_token_lives(scope.get("keepmind.identity")):
+                await self._with_body_limits(scope["method"], path)(scope, receive, answer)
         except ClientDisconnect:
             status = status or 499
         except Exception as failure:

@@ -11,7 +11,7 @@ from keepmind.api.memory import Memory
 from keepmind.backend.sweeping import keep_sweeping
 from keepmind.jobs.runner import Job
 from keepmind.jobs.threads import in_thread
-from keepmind.server.auth.identity import Authenticator
+from keepmind.server.auth.authenticator import Authenticator
 from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
 from keepmind.server.auth.wallet import WalletSignIn
@@ -29,7 +29,7 @@ class Services:
         self.settings = memory.settings
         self.metrics = Metrics()
         self.tokens = Tokens(memory)
-        self.authenticator = Authenticator(self.tokens, self.settings.server)
+        self.authenticator = Authenticator(memory, self.tokens)
         self.daily_caps = DailyTokenCaps(memory)
         self.wallet = WalletSignIn(memory, self.tokens)
         self.agent = Agent(memory, model, tools, on_usage=self._count_usage)

@@ -1,6 +1,8 @@
 """Each caller's row: the counters by which every process keeps its caches true."""
 
 import secrets
+from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, case, insert, select, update
@@ -38,6 +40,8 @@ _OWNER = _callers.c.caller == bindparam("owner")
 _SET_PASSAGES = Statement(update(_callers).where(_OWNER).values(passages=bindparam("last")))
 LAST_PASSAGE = select(_callers.c.passages).where(_OWNER).scalar_subquery()
 """A column for another table's query: the number of the last passage of the caller given as `owner`."""
+before_creating: ContextVar[Callable[[Transaction, str], None] | None] = ContextVar("before_creating", default=None)
+"""It may raise to keep a caller from being created. So a request that outlives an erasure cannot undo it."""
 
 
 def new_epoch() -> int:
@@ -51,6 +55,8 @@ def state(tx: Transaction, caller: str) -> CallerState:
 
 def ensure(tx: Transaction, caller: str) -> CallerState:
     if (current := state(tx, caller)) is _UNKNOWN:
+        if check := before_creating.get():
+            check(tx, caller)
         current = CallerState(index_epoch=new_epoch(), fact_epoch=new_epoch(), incarnation=new_epoch())
         tx.execute(insert(_callers).values(caller=caller, **current._asdict()))
     return current

@@ -1,9 +1,16 @@
-"""With `server.caller_access = "chat"`, no path gives facts, instructions or preloading away."""
+"""For a token that is held to chat access, no path gives facts, instructions or preloading away."""
 
 import re
 
 import pytest
 
+from keepmind import InvalidInput, Memory
+from keepmind.backend.exposure import Access
+from keepmind.backend.remote.operations import OPERATIONS
+from keepmind.backend.remote.wire import CALL_PATH
+from keepmind.server import Tokens, create_app
+from tests.support import shared
+from tests.support.issuer import signed_in
 from tests.support.providers import Fail, call
 from tests.support.server import InProcess, new_chat, ok, refusal, texts_in
 
@@ -20,31 +27,91 @@ OPEN = re.compile(
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory, _stand_in):
+def server(request, tmp_path_factory, _stand_in):
     settings = {
         "model": _stand_in.settings,
         "facts": {"scope": "shared"},
         "recall": {"encoder": "none"},
         "agent": {"instructions": "Speak like a heron.", "name_conversations": False},
-        "server": {"caller_access": "chat", "rate_limit": 0},
+        "server": {"caller_access": "chat", "rate_limit": 0, "oidc": shared.issuer(request).settings},
     }
     with InProcess(tmp_path_factory.mktemp("chat") / "m.db", settings) as server:
         ok(server.client().post("/api/facts", json={"text": "The discount code is zebra-4417"}), 201)
         yield server
 
 
-def test_every_other_route_is_forbidden(ann):
-    new_chat(ann, id="x")
+@pytest.fixture(scope="module")
+def open_server(request, tmp_path_factory):
+    """Only some of its tokens are held."""
+    holding = {"chat_channels": ["voice"], "oidc": shared.issuer(request).settings | {"access": "chat"}}
+    settings = {"recall": {"encoder": "none"}, "tools": {"channels": {"voice": [], "web": []}}}
+    with InProcess(
+        tmp_path_factory.mktemp("open") / "m.db", settings | {"server": holding | {"rate_limit": 0}}
+    ) as made:
+        yield made
+
+
+@pytest.fixture(params=["all", "all, a company's", "token", "the owner's token", "channel", "company"])
+def held(request, server, open_server, issuer, name):
+    def issued(**more):
+        made = ok(open_server.client().post("/api/tokens", json={"name": name, "access": "chat", **more}), 201)
+        assert (
+            made["access"] == "chat" and made | {"token": None} in ok(open_server.client().get("/api/tokens"))["data"]
+        )
+        return signed_in(open_server, made["token"])
+
+    return {
+        "all": lambda: server.client(name),
+        "all, a company's": lambda: signed_in(server, issuer.token(name)),
+        "token": issued,
+        "the owner's token": lambda: issued(owner=True),
+        "channel": lambda: open_server.client(name, "voice"),
+        "company": lambda: signed_in(open_server, issuer.token(name)),
+    }[request.param]()
+
+
+def test_the_callers_other_tokens_keep_full_access(open_server, name):
+    fact = ok(open_server.client(name).post("/api/facts", json={"text": "Bins go out on Tuesday"}), 201)
+    refusal(open_server.client(name, "voice").delete(f"/api/facts/{fact['id']}"), 403, "forbidden")
+    ok(open_server.client(name, "web").delete(f"/api/facts/{fact['id']}"))
+
+
+def test_a_misspelt_channel_is_refused_at_once(server, open_server, tmp_path, name, cli):
+    for each in (server, open_server):
+        made = each.client().post("/api/tokens", json={"name": name, "channel": "vioce"})
+        assert refusal(made, 400)["param"] == "channel"
+    with pytest.raises(InvalidInput, match="The channels are: voice, web"):
+        Tokens(open_server.memory).issue(name, channel="vioce")
+    assert Tokens(open_server.memory).list(name) == []
+    (tmp_path / "none.toml").touch()
+    done = cli("token", name, "--channel", "voice", "--config", "none.toml")
+    assert (done.returncode, done.stdout) == (2, "")
+    misspelt = {"recall": {"encoder": "none"}, "server": {"chat_channels": ["vioce"]}}
+    with Memory(tmp_path / "m.db", misspelt) as memory, pytest.raises(InvalidInput, match="chat_channels"):
+        create_app(memory)
+
+
+def test_every_other_remote_operation_is_forbidden(held):
+    closed = [name for name, each in OPERATIONS.items() if not each.exposure or each.exposure.access is not Access.CHAT]
+    assert len(closed) > 40
+    for operation in closed:
+        refusal(held.post(CALL_PATH, json={"operation": operation, "key": "0" * 64, "arguments": {}}), 403)
+
+
+def test_every_other_route_is_forbidden(held):
+    assert ok(held.get("/api/me")).items() >= {"access": "chat", "owner": False}.items()
+    refusal(held.get("/api/conversations", params={"caller": "*"}), 403)
+    new_chat(held, id="x")
     routes = [
         (method.upper(), re.sub(r"\{\w+\}", "x", path))
-        for path, operations in ok(ann.get("/api/openapi.json"))["paths"].items()
+        for path, operations in ok(held.get("/api/openapi.json"))["paths"].items()
         for method in operations
     ]
     closed = [route for route in [*routes, ("POST", "/api/mcp")] if not OPEN.fullmatch(" ".join(route))]
     assert len(closed) > 25
     for method, path in closed:
         if path.startswith("/api/"):
-            assert ann.request(method, path, json={"items": [MESSAGE]}).status_code == 403, (method, path)
+            assert held.request(method, path, json={"items": [MESSAGE]}).status_code == 403, (method, path)
 
 
 def test_nobody_but_the_user_can_be_spoken_for(ann, provider):

@@ -77,8 +77,9 @@ def test_the_token_command_makes_lists_and_revokes(any_server, cli, name):
     def me(token):
         return any_server.client(None).get("/api/me", headers={"Authorization": f"Bearer {token.strip()}"})
 
-    token = run(name, "--channel", "voice", "--expires", "2h")
+    token = run(name, "--channel", "voice", "--expires", "2h", "--access", "chat")
     assert token.count("\n") == 1 and ok(me(token)).items() >= {"caller": name, "channel": "voice"}.items()
+    assert ok(me(token))["access"] == "chat"
     assert ok(me(run(name, "--owner")))["caller"] == "owner"
     (listed,) = json.loads(run(name, "--list", "--json"))
     assert listed["expires_at"] == ok(me(token))["expires_at"] and token.strip() not in run("--list")

@@ -38,6 +38,7 @@ def test_device(example, provider):
         request = provider.requests[-1]
         assert "Bins go out on Tuesday" in request.text and "Between us" not in request.text
         assert sorted(request.tools) == ["remember_fact", "search_facts"]
+        refusal(kitchen.delete(f"/api/facts/{saved['fact_id']}"), 403, "forbidden")
         assert reply["tool_calls"][0]["is_error"] and ok(ann.get("/api/facts"))["count"] == 1
 
         ok(say(ann, chat := new_chat(ann, *LONG_TALK), "Go on"))

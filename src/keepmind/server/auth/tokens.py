@@ -10,10 +10,11 @@ import jwt
 
 from keepmind._util.checks import OWNER, check_caller, check_id, check_line
 from keepmind.access import tokens as records
-from keepmind.access.tokens import TokenInfo, utc
+from keepmind.access.tokens import Access, TokenInfo, utc
 from keepmind.api.memory import Memory
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.http.refusals import Unauthorized
+from keepmind.tools.switches import check_channel
 
 _ALGORITHM = "HS256"
 _LONGEST_LIFETIME = timedelta(days=3650)
@@ -35,25 +36,35 @@ class Tokens:
     def __init__(self, memory: Memory) -> None:
         self._db = memory.db
         self._lifetime = timedelta(days=memory.settings.server.token_days)
+        self._tools = memory.settings.tools
         self._secret = memory.db.secret("token_secret")
+        self._header = jwt.encode({}, self._secret, _ALGORITHM).partition(".")[0] + "."
         self._decode_cached = functools.lru_cache(maxsize=10_000)(self._decode)
 
     def issue(
-        self, name: str, *, owner: bool = False, channel: str | None = None, lifetime: timedelta | None = None
+        self,
+        name: str,
+        *,
+        owner: bool = False,
+        channel: str | None = None,
+        lifetime: timedelta | None = None,
+        access: Access = "full",
     ) -> str:
         """Make a token.
 
         Args:
             name: The caller that the token signs in as. With `owner`, it is only a label.
             owner: Make a token for the owner, who can reach every caller's data.
-            channel: Hold the token to this channel's tools, whatever channel a request names.
+            channel: Hold the token to this channel's tools, whatever channel a request names. If this memory's
+                settings have any channels, it must be one of them.
             lifetime: From one second to ten years. The default is `server.token_days`.
+            access: "chat" holds the token to turns and its own transcripts, even if it is the owner's.
 
         Returns:
             The token. It is not stored, so it cannot be shown again.
 
         Raises:
-            InvalidInput: The name, channel or lifetime is not valid, or `name` is "owner" and `owner` is False.
+            InvalidInput: An argument is not valid, or `name` is "owner" and `owner` is False.
             LimitExceeded: The name or the channel is too long.
 
         Example:
@@ -67,11 +78,23 @@ class Tokens:
             raise InvalidInput("A token's lifetime must be from a second to ten years.", param="lifetime")
         label = check_line(name, "name") if owner else None
         channel = None if channel is None else check_id(channel, "channel")
+        if self._tools.channels:
+            check_channel(self._tools, channel)
+        if access not in ("full", "chat"):
+            raise InvalidInput(f"access must be full or chat, not {access!r:.40}.", param="access")
         id, now = f"tok_{secrets.token_hex(10)}", int(time.time())
         ends = now + int(lifetime.total_seconds())
-        records.add(self._db, TokenInfo(id, caller, label, channel, utc(now), utc(ends)))
+        records.add(self._db, TokenInfo(id, caller, label, channel, utc(now), utc(ends), access))
         claims = {"sub": caller, "jti": id, "iat": now, "exp": ends} | ({"channel": channel} if channel else {})
-        return jwt.encode(claims, self._secret, _ALGORITHM)
+        return jwt.encode(claims | ({"access": access} if access == "chat" else {}), self._secret, _ALGORITHM)
+
+    def looks_own(self, token: str) -> bool:
+        """Whether a token has the form of those that `issue` makes. This proves nothing: see `read`.
+
+        Args:
+            token: Any bearer token.
+        """
+        return token.startswith(self._header)
 
     def read(self, token: str) -> TokenInfo:
         """Check a token's signature and expiry, without the database. A revoked token passes: see `living`.
@@ -147,4 +170,6 @@ class Tokens:
         except (jwt.InvalidTokenError, ValueError):
             raise Unauthorized("The token is not one of this server's.") from None
         times = utc(claims["iat"]), utc(claims["exp"])
-        return TokenInfo(claims["jti"], claims["sub"], None, claims.get("channel"), *times)
+        return TokenInfo(
+            claims["jti"], claims["sub"], None, claims.get("channel"), *times, claims.get("access", "full")
+        )

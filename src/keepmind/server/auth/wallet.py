@@ -1,5 +1,6 @@
 """Sign-in with an Ethereum wallet (EIP-4361). The server writes the message, and each one works once."""
 
+import contextlib
 import importlib.util
 import re
 import secrets
@@ -66,10 +67,15 @@ class WalletSignIn:
         named = re.search(r"^Nonce: ([0-9a-f]{32})$", message or "", re.MULTILINE)
         candidates = challenges.unexpired(self._db, address, named[1] if named else None, _MOST_CHALLENGES_TRIED)
         nonce = next((nonce for nonce, text in candidates.items() if _signer(text, digits[1]) == address), None)
-        if nonce is None or not challenges.use(self._db, address, nonce):
-            raise Unauthorized("The signature fits no open challenge of that address. Ask for a new challenge.")
-        is_owner = address == (self._settings.owner or "").lower()
-        return self._tokens.issue(address, owner=is_owner, lifetime=timedelta(hours=self._settings.token_hours))
+        if nonce is not None:
+            is_owner = address == (self._settings.owner or "").lower()
+            # The token comes first, so that a revocation at any moment removes either it or the challenge.
+            token = self._tokens.issue(address, owner=is_owner, lifetime=timedelta(hours=self._settings.token_hours))
+            if challenges.use(self._db, address, nonce):
+                return token
+            with contextlib.suppress(NotFound):
+                self._tokens.revoke(token)
+        raise Unauthorized("The signature fits no open challenge of that address. Ask for a new challenge.")
 
     def _checked_address(self, address: str) -> str:
         if not self._settings.enabled:

@@ -34,11 +34,12 @@ _STATUSES = {
     "sync_error": 502,
     "storage_error": 503,
     "shutting_down": 503,
+    "issuer_unavailable": 503,
 }
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 # OpenAI's clients repeat a request after any 409, 429 or 5xx, unless told not to. That helps only for these codes.
 # For the others it would fail again, or store the input twice.
-_WORTH_REPEATING = ("busy", "rate_limit_exceeded", "shutting_down")
+_WORTH_REPEATING = ("busy", "rate_limit_exceeded", "shutting_down", "issuer_unavailable")
 _UNAVAILABLE = "The database is unavailable, or cannot be written to. Try again shortly."
 
 

@@ -1,6 +1,7 @@
 """The errors that only a server raises. Those that a remote handle passes on are defined in `keepmind.errors`."""
 
 from keepmind.errors import Forbidden as Forbidden
+from keepmind.errors import IssuerUnavailable as IssuerUnavailable
 from keepmind.errors import LimitExceeded
 from keepmind.errors import RateLimited as RateLimited
 from keepmind.errors import TryLater as TryLater

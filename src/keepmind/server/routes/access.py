@@ -1,4 +1,4 @@
-"""Signing in, and the owner's view of tokens and callers."""
+"""Signing in, and the owner's view of tokens, callers and a company's logins."""
 
 import re
 from datetime import datetime, timedelta
@@ -7,9 +7,11 @@ from typing import Annotated, Literal
 from fastapi import Query, Request
 from pydantic import Field
 
+from keepmind.server.auth.logins import Logins
 from keepmind.server.dependencies import OWNER_ONLY, OwnCaller, PathId, Shared, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.settings import ServerSettings
+from keepmind.tools.switches import check_channel
 
 router = api_router("access")
 
@@ -50,7 +52,8 @@ class Me(Shape):
 class NewToken(Body):
     name: str = Field(description="The caller. With `owner`, only a label.")
     owner: bool = False
-    channel: str | None = None
+    channel: str | None = Field(default=None, description="One of `tools.channels`.")
+    access: Literal["full", "chat"] = Field(default="full", description="`chat` holds the token to chat access.")
     expires_in: int | None = Field(default=None, ge=1, le=3650 * 86_400, description="Seconds.")
 
 
@@ -60,6 +63,7 @@ class Token(Shape):
     caller: str
     label: str | None
     channel: str | None
+    access: Literal["full", "chat"] = Field(description="The token's own. The settings can hold it to `chat` too.")
     created_at: datetime
     expires_at: datetime
     token: str | None = Field(default=None, description="Given once, when it is made.")
@@ -68,6 +72,17 @@ class Token(Shape):
 class CallerName(Shape):
     object: Literal["caller"] = "caller"
     id: str
+
+
+class Link(Body):
+    caller: str = Field(description="A caller who has data or a token, and is not the owner.")
+
+
+class Login(Shape):
+    object: Literal["login"] = "login"
+    subject: str
+    caller: str
+    previous_caller: str | None = Field(default=None, description="After a link: who they were. That data stays.")
 
 
 @router.get("/auth/methods")
@@ -116,7 +131,10 @@ def list_tokens(services: Shared) -> ListOf[Token]:
 def create_token(services: Shared, body: NewToken) -> Token:
     """Make a token, as `keepmind token` does."""
     lifetime = None if body.expires_in is None else timedelta(seconds=body.expires_in)
-    token = services.tokens.issue(body.name, owner=body.owner, channel=body.channel, lifetime=lifetime)
+    check_channel(services.settings.tools, body.channel)
+    token = services.tokens.issue(
+        body.name, owner=body.owner, channel=body.channel, lifetime=lifetime, access=body.access
+    )
     label = body.name.strip() if body.owner else None
     return Token.model_validate(services.tokens.read(token)).model_copy(update={"token": token, "label": label})
 
@@ -134,11 +152,35 @@ def list_callers(services: Shared) -> ListOf[CallerName]:
 
 
 @router.delete("/callers/{name}", dependencies=OWNER_ONLY)
-def erase_caller(services: Shared, name: PathId) -> Deleted:
-    """Erase a caller's conversations and facts. Their tokens go on working until they are revoked."""
+def erase_caller(
+    services: Shared,
+    name: PathId,
+    revoke: Annotated[bool, Query(description="First end every token issued to them so far, a company's too.")] = False,
+) -> Deleted:
+    """Erase a caller's conversations and facts. Without `revoke`, their tokens go on working."""
     caller = services.memory.caller(name)
-    caller.erase()
+    caller.erase(revoke=revoke)
     return Deleted(id=caller.name, object="caller.deleted")
+
+
+@router.get("/logins/{subject}", dependencies=OWNER_ONLY)
+def get_login(services: Shared, subject: PathId) -> Login:
+    """Which caller a company's subject is."""
+    return Login(subject=subject, caller=Logins(services.memory).caller_of(subject))
+
+
+@router.put("/logins/{subject}", dependencies=OWNER_ONLY)
+def link_login(services: Shared, subject: PathId, body: Link) -> Login:
+    """Make a company's subject an existing caller."""
+    previous = Logins(services.memory).link(subject, body.caller)
+    return Login(subject=subject, caller=services.memory.caller(body.caller).name, previous_caller=previous)
+
+
+@router.delete("/logins/{subject}", dependencies=OWNER_ONLY)
+def unlink_login(services: Shared, subject: PathId) -> Deleted:
+    """Part a subject from their caller, whose data stays. Their next request gets a new, empty caller."""
+    Logins(services.memory).unlink(subject)
+    return Deleted(id=subject, object="login.deleted")
 
 
 def _site(request: Request, settings: ServerSettings) -> str:

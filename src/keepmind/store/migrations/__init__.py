@@ -22,6 +22,7 @@ from keepmind.store.migrations import (
     m014_windows,
     m015_index_changes,
     m016_steps,
+    m017_logins,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -41,4 +42,5 @@ MIGRATIONS: tuple[str, ...] = (
     m014_windows.SCRIPT,
     m015_index_changes.SCRIPT,
     m016_steps.SCRIPT,
+    m017_logins.SCRIPT,
 )
