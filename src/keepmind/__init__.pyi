@@ -7,6 +7,7 @@ from .api.facts import Facts as Facts
 from .api.memory import Memory as Memory
 from .api.remote import connect as connect
 from .api.suggestions import Suggestions as Suggestions
+from .backend.retention import AgedConversation as AgedConversation
 from .backend.sweeping import Swept as Swept
 from .contexts.briefing.values import Briefing as Briefing
 from .contexts.searching import Hit as Hit

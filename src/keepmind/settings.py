@@ -175,6 +175,17 @@ class ToolSettings(_Section):
     )
 
 
+class RetentionSettings(_Section):
+    """`retention`: how long conversations are kept."""
+
+    days: float = Field(
+        default=0,
+        ge=0,
+        le=36_500,
+        description="Erase a conversation this long after it was last written to. It may be a fraction; 0 is never.",
+    )
+
+
 class SyncSettings(_Section):
     """`sync`: syncing in the background."""
 
@@ -255,7 +266,7 @@ class ServerSettings(_Section):
     shutdown_seconds: float = Field(
         default=20, ge=0, le=3600, description="How long running turns may go on at a shutdown."
     )
-    sweep_seconds: float = Field(default=60, ge=0.1, le=86_400, description="How often what has expired is erased.")
+    sweep_seconds: float = Field(default=60, ge=0.1, le=86_400, description="How often a server sweeps.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="`info` logs each request."
     )
@@ -303,6 +314,7 @@ class Settings(BaseSettings):
     agent: AgentSettings = AgentSettings()
     coding: CodingSettings = CodingSettings()
     tools: ToolSettings = ToolSettings()
+    retention: RetentionSettings = RetentionSettings()
     sync: SyncSettings = SyncSettings()
     server: ServerSettings = ServerSettings()
 

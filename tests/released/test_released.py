@@ -13,6 +13,7 @@ from keepmind.store.migrations import MIGRATIONS
 from keepmind.transfer import import_files
 from tests.released import contract
 from tests.released.make_store import contents
+from tests.support.clock import pass_days
 from tests.support.stores import user
 
 FORMATS = {int(folder.name.removeprefix("format-")): folder for folder in Path(__file__).parent.glob("format-*")}
@@ -104,12 +105,29 @@ def test_a_released_export_imports_whole(version, memory):
     assert_holds(contents(memory), json.loads((FORMATS[version] / "contents.json").read_text()))
 
 
-def test_what_format_5_withheld_stays_withheld_whole_until_it_is_readmitted(db, tmp_path, open_memory, monkeypatch):
+@pytest.fixture
+def format_5(db, tmp_path, monkeypatch):
     path = tmp_path / "released.db" if db.startswith("postgresql") else Path(db)
     path.write_bytes(gzip.decompress((FORMATS[5] / "memory.db.gz").read_bytes()))
     if path != Path(db):
         copy_to_postgres(path, db, 5, monkeypatch)
-    alice = open_memory(db, recall={}).caller("alice")
+    return db
+
+
+def test_format_5s_conversations_go_only_once_a_dry_run_is_confirmed(format_5, open_memory, monkeypatch):
+    memory = open_memory(format_5, retention={"days": 30})
+    before = {(chat.caller.name, chat.id) for chat in memory.all_conversations()}
+    pass_days(monkeypatch, 36_500)
+    assert (memory.sweep().conversations, memory.sweep().unconfirmed) == (0, len(before))
+    dry_run = memory.sweep(dry_run=True)
+    assert {(each.caller, each.id) for each in dry_run.listed if each.due and each.needs_confirmation} == before
+    memory.caller("alice").conversations.get("secret").update(keep=True)
+    assert memory.sweep(confirm=dry_run.confirmation).conversations == len(before) - 1
+    assert [chat.id for chat in memory.all_conversations()] == ["secret"]
+
+
+def test_what_format_5_withheld_stays_withheld_whole_until_it_is_readmitted(format_5, open_memory):
+    alice = open_memory(format_5, recall={}).caller("alice")
     chat = alice.conversations.get("secret")
     [message] = [each for each in chat.messages() if each.withheld]
     assert (message.withheld_spans, message.preloaded) == (((0, len(message.text)),), False)

@@ -36,6 +36,7 @@ CARRIED = {
         "incarnation",
     },
     "km_conversations": {
+        "written_at",
         "version",
         "batch_first",
         "batch_size",

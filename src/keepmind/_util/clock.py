@@ -1,6 +1,7 @@
 """Times and ids. The store keeps times as microseconds since 1970, UTC."""
 
 import os
+import re
 import threading
 import time
 from datetime import UTC, date, datetime, timedelta, tzinfo
@@ -99,3 +100,9 @@ def new_id(prefix: str) -> str:
 def first_id_at(prefix: str, micros: int) -> str:
     """Return the text that sorts just before every id made at or after `micros`."""
     return f"{prefix}_{micros:014x}"
+
+
+def time_of_id(id: str) -> int | None:
+    """Return when `new_id` made this id, or `None` if it did not."""
+    made = re.fullmatch(r"[a-z]+_([0-9a-f]{14})[0-9a-f]{10}", id)
+    return int(made[1], 16) if made else None

@@ -77,8 +77,8 @@ class Memory:
         """Every caller's conversations, the most recently active first. It is meant for the deployment's owner."""
     async def index(self, progress: Progress | None = None) -> int:
         """Wait until every stored message has its vectors. Without this call they are made in the background."""
-    async def sweep(self) -> Swept:
-        """Erase every caller's expired facts, with their history. A server does this by itself."""
+    async def sweep(self, *, dry_run: bool = False, confirm: str | None = None) -> Swept:
+        """Erase every caller's expired facts, and the conversations that are older than `retention.days`."""
     async def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""
     async def __aenter__(self) -> Self: ...
@@ -165,6 +165,7 @@ class Conversations:
         model: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         project: str | None = None,
+        keep: bool | None = None,
     ) -> Conversation:
         """Make a new conversation together with its first messages. If anything is refused, nothing is stored."""
     async def get(self, id: str) -> Conversation:
@@ -202,6 +203,9 @@ class Conversation:
     @property
     def project(self) -> Awaitable[str | None]:
         """The project that it belongs to. Its model gets that project's facts and history, and the general ones."""
+    @property
+    def keep(self) -> Awaitable[bool]:
+        """Whether it is kept from retention."""
     @property
     def message_count(self) -> Awaitable[int]:
         """How many messages it has, without the archived ones."""
@@ -284,6 +288,7 @@ class Conversation:
         model: str | Keep | None = KEEP,
         metadata: Mapping[str, Any] | None = None,
         project: str | Keep | None = KEEP,
+        keep: bool | None = None,
     ) -> Self:
         """Change what is given, and leave the rest."""
     async def running_turn(self) -> str | None:

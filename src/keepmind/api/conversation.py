@@ -84,6 +84,11 @@ class Conversation:
         return self._latest().project
 
     @property
+    def keep(self) -> bool:
+        """Whether it is kept from retention."""
+        return self._latest().keep
+
+    @property
     def message_count(self) -> int:
         """How many messages it has, without the archived ones."""
         return self._latest().message_count
@@ -172,8 +177,8 @@ class Conversation:
 
         Args:
             messages: As for `append`. Each needs a `timestamp`.
-            mark: Mark them as `preloaded`, so that forgetting treats them as instructions. Turn it off for ordinary
-                history.
+            mark: Mark them as `preloaded`, so that forgetting treats them as instructions and the conversation is kept
+                from retention. Turn it off for ordinary history.
 
         Raises:
             InvalidInput: A message has no timestamp, or cannot be read.
@@ -378,6 +383,7 @@ class Conversation:
         model: str | Keep | None = KEEP,
         metadata: Mapping[str, Any] | None = None,
         project: str | Keep | None = KEEP,
+        keep: bool | None = None,
     ) -> Self:
         """Change what is given, and leave the rest.
 
@@ -387,12 +393,13 @@ class Conversation:
             model: A name under `models` in the settings, or `None` for the default model.
             metadata: Your own JSON values, which replace the old ones whole.
             project: Move it to this project, or with `None` make it general. Its facts stay where they are.
+            keep: Whether to keep it from `retention.days`. A preloaded conversation is kept until this says otherwise.
 
         Raises:
             Conflict: Another of the caller's conversations has that name.
             InvalidInput: The settings have no such model.
         """
-        changes = ConversationChanges(name, memory_enabled, model, metadata, project)
+        changes = ConversationChanges(name, memory_enabled, model, metadata, project, keep)
         self.seen = self._backend.conversations.update(*self._key, changes)
         return self
 

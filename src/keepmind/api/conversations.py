@@ -43,6 +43,7 @@ class Conversations:
         model: str | None = None,
         metadata: Mapping[str, Any] | None = None,
         project: str | None = None,
+        keep: bool | None = None,
     ) -> Conversation:
         """Make a new conversation together with its first messages. If anything is refused, nothing is stored.
 
@@ -54,12 +55,13 @@ class Conversations:
             model: A name under `models` in the settings.
             metadata: Your own JSON values.
             project: The project that it belongs to.
+            keep: Whether to keep it from `retention.days`.
 
         Raises:
             Conflict: The id or the name is taken.
             InvalidInput: A message cannot be read, or the settings have no such model.
         """
-        given = ConversationChanges(name, check_flag(memory_enabled, "memory_enabled"), model, metadata, project)
+        given = ConversationChanges(name, check_flag(memory_enabled, "memory_enabled"), model, metadata, project, keep)
         return self._handle(self._operations.create(self._name, id, given, messages))
 
     def get(self, id: str) -> Conversation:

@@ -115,15 +115,24 @@ class Memory:
         self._runtime.stale_terms.finish(progress)
         return self._runtime.backlog.finish(progress)
 
-    def sweep(self) -> Swept:
-        """Erase every caller's expired facts, with their history. A server does this by itself.
+    def sweep(self, *, dry_run: bool = False, confirm: str | None = None) -> Swept:
+        """Erase every caller's expired facts, and the conversations that are older than `retention.days`.
 
-        They are in no list or prompt from the moment they expire, swept or not. What told of them is not withheld.
+        A server does this by itself. Expired facts are in no list or prompt from the moment they expire, swept or not.
+        What told of them is not withheld.
+
+        Args:
+            dry_run: Erase nothing, and list the conversations that would go.
+            confirm: A dry run's `confirmation`. Conversations from before they could be kept go only after this.
+
+        Raises:
+            Conflict: `confirm` is not from a dry run of this store with the same `retention.days`.
 
         Example:
-            print(memory.sweep().facts)
+            for each in memory.sweep(dry_run=True).listed:
+                print(each.caller, each.id, each.written_at)
         """
-        return sweeping.sweep(self._runtime)
+        return sweeping.sweep(self._runtime, dry_run=dry_run, confirm=confirm)
 
     def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""

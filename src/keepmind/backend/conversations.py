@@ -11,6 +11,7 @@ from keepmind.contexts import replay
 from keepmind.conversations import archives, catalog, leases, removal
 from keepmind.conversations.archives import Archive
 from keepmind.conversations.catalog import ConversationInfo
+from keepmind.conversations.keeping import Keeping
 from keepmind.errors import Conflict, InvalidInput
 from keepmind.messages.drafts import read_messages
 from keepmind.runtime import Runtime
@@ -119,6 +120,8 @@ class LocalConversations:
             options["metadata"] = catalog.encode_metadata(given.metadata)
         if given.project is not KEEP:
             options["project"] = check_project(given.project)
+        if given.keep is not None:
+            options["keep"] = int(Keeping.KEPT if check_flag(given.keep, "keep") else Keeping.RELEASED)
         return options
 
 

@@ -55,6 +55,7 @@ class ConversationChanges:
     model: str | Keep | None = KEEP
     metadata: Mapping[str, Any] | None = None
     project: str | Keep | None = KEEP
+    keep: bool | None = None
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from keepmind.cli import (
     learn,
     server,
     suggestions,
+    sweep,
     sync,
     transfer,
 )
@@ -54,7 +55,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "backup": transfer.backup,
     "sync": sync.sync,
     "memory": sync.memory,
-    "sweep": facts.sweep,
+    "sweep": sweep.sweep,
+    "keep": sweep.keep,
     "index": transfer.index,
     "doctor": doctor.doctor,
 }

@@ -1,4 +1,4 @@
-"""`remember`, `facts` and `sweep`."""
+"""`remember` and `facts`."""
 
 from collections import Counter
 from datetime import UTC, datetime
@@ -143,10 +143,3 @@ def _show_events(run: Invocation, id: str | None) -> None:
             for e in found
         ]
         print_table(*without_empty(("WHEN", "ID", "CHANGE", "BY", "PROJECT", "TEXT"), rows, "PROJECT"), wrapped="TEXT")
-
-
-def sweep(run: Invocation) -> None:
-    """Erase what has expired, for every caller."""
-    run.require_store()
-    swept = run.memory.sweep()
-    print_json(swept) if run.json else say(f"Erased {count(swept.facts, 'expired fact')}.")

@@ -86,10 +86,18 @@ def conversations(
         note("No conversations yet. Start one with `keepmind chat`, or bring some in with `keepmind import`.")
     else:
         rows = [
-            (info.id, when(info.updated_at), f"{info.message_count:,}", info.project or "", info.name or "")
+            (
+                info.id,
+                when(info.updated_at),
+                f"{info.message_count:,}",
+                info.project or "",
+                "kept" * info.keep,
+                info.name or "",
+            )
             for info in found
         ]
-        print_table(*without_empty(("ID", "ACTIVE", "MESSAGES", "PROJECT", "NAME"), rows, "PROJECT"), wrapped="NAME")
+        headings = ("ID", "ACTIVE", "MESSAGES", "PROJECT", "RETENTION", "NAME")
+        print_table(*without_empty(headings, rows, "PROJECT", "RETENTION"), wrapped="NAME")
     return None
 
 

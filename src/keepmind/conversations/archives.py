@@ -114,8 +114,11 @@ def swap_ending(
     if covered := [message.position for message in (*going, *returning) if message.role != "system"]:
         summaries.drop(tx, caller, conversation_id, archive_id=LIVE, covering=min(covered))
     count = catalog.get(tx, caller, conversation_id).message_count - len(going) + len(returning)
-    changed = {"version": callers.new_epoch(), "updated_at": now_micros()}
-    catalog.set_columns(tx, caller, conversation_id, message_count=count, **changed)
+    catalog.set_columns(tx, caller, conversation_id, message_count=count, **_as_written_now())
+
+
+def _as_written_now() -> dict[str, int]:
+    return {"version": callers.new_epoch(), **dict.fromkeys(("updated_at", "written_at"), now_micros())}
 
 
 def _move(tx: Transaction, caller: str, conversation_id: str, source: str, target: str, *, live_count: int) -> None:
@@ -123,8 +126,7 @@ def _move(tx: Transaction, caller: str, conversation_id: str, source: str, targe
     of_source = _within(summary_rows, caller, conversation_id) & (summary_rows.c.archive_id == source)
     tx.execute(update(summary_rows).where(of_source).values(archive_id=target))
     # A turn whose lease ran out may still be alive. Without its id here, it can write nothing more.
-    changed = {"version": callers.new_epoch(), "updated_at": now_micros(), "turn_id": None}
-    catalog.set_columns(tx, caller, conversation_id, message_count=live_count, **changed)
+    catalog.set_columns(tx, caller, conversation_id, message_count=live_count, turn_id=None, **_as_written_now())
     steps.begin(tx, Work(caller, Kind.MOVING_MESSAGES, conversation_id, {"from": source, "to": target}), _move_some)
 
 

@@ -12,6 +12,7 @@ from keepmind import limits
 from keepmind._util.checks import check_json
 from keepmind._util.clock import from_micros, now_micros
 from keepmind._util.projects import Projects
+from keepmind.conversations.keeping import Keeping
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.recall.values import LeftOut
@@ -38,6 +39,7 @@ class ConversationInfo:
         message_count: Its messages, without the archived ones.
         version: Changes whenever messages are withheld, erased, archived or restored.
         project: The project that it belongs to, or `None` if it is general.
+        keep: Whether it is kept from retention.
     """
 
     caller: str
@@ -52,6 +54,7 @@ class ConversationInfo:
     message_count: int
     version: int
     project: str | None = None
+    keep: bool = False
 
 
 class Options(TypedDict, total=False):
@@ -61,6 +64,8 @@ class Options(TypedDict, total=False):
     model: str | None
     metadata: str
     project: str | None
+    keep: int
+    """A `Keeping`."""
 
 
 THIS_ONE = (conversations.c.caller == bindparam("owner")) & (conversations.c.id == bindparam("conversation"))
@@ -76,10 +81,11 @@ _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE)
 
 
 def _decode(row: Any) -> ConversationInfo:
-    caller, id, name, by_model, enabled, model, metadata, created, updated, count, version, project = row
+    caller, id, name, by_model, enabled, model, metadata, created, updated, count, version, project, keep = row
     times = from_micros(created), from_micros(updated)
+    flags, is_kept = (bool(by_model), bool(enabled)), keep == Keeping.KEPT
     return ConversationInfo(
-        caller, id, name, bool(by_model), bool(enabled), model, json.loads(metadata), *times, count, version, project
+        caller, id, name, *flags, model, json.loads(metadata), *times, count, version, project, is_kept
     )
 
 
@@ -105,7 +111,7 @@ def create(tx: Transaction, caller: str, id: str, name: str | None, *, at: int |
     at = now_micros() if at is None else at
     row: dict[str, Any] = dict.fromkeys(conversations.c.keys(), 0)
     row.update(caller=caller, id=id, name=name, memory_enabled=1, model=None, metadata="{}", turn_id=None, project=None)
-    row.update(created_at=at, updated_at=at, version=callers.new_epoch())
+    row.update(created_at=at, updated_at=at, written_at=now_micros(), version=callers.new_epoch())
     tx.execute(insert(conversations), [row])
     return get(tx, caller, id)
 
@@ -163,6 +169,16 @@ def set_options(tx: Transaction, caller: str, id: str, options: Options) -> None
         callers.invalidate_index(tx, caller)
     if options:
         set_columns(tx, caller, id, **{key: int(new) if type(new) is bool else new for key, new in options.items()})
+
+
+def keeping(tx: Transaction, caller: str, id: str) -> Keeping:
+    return Keeping(tx.execute(select(conversations.c.keep).where(THIS_ONE), owner=caller, conversation=id).scalar_one())
+
+
+def keep_by_default(tx: Transaction, caller: str, id: str) -> None:
+    """Keep it from retention, unless someone has said that it is not to be."""
+    if keeping(tx, caller, id) in (Keeping.DEFAULT, Keeping.UNCONFIRMED):
+        set_columns(tx, caller, id, keep=int(Keeping.KEPT))
 
 
 def set_updated_at(tx: Transaction, caller: str, id: str, at: int) -> None:

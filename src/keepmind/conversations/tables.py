@@ -5,7 +5,8 @@ from keepmind.store.statement import define
 conversations = define(
     "conversations",
     "caller id name named_by_model memory_enabled model metadata created_at updated_at message_count "
-    "last_position batch_first batch_size version turn_id turn_expires turn_stopped turn_withheld recorded project",
+    "last_position batch_first batch_size version turn_id turn_expires turn_stopped turn_withheld recorded project "
+    "written_at keep",
 )
 messages = define(
     "messages",

@@ -33,6 +33,7 @@ _ADVANCE = Statement(
         last_position=bindparam("last"),
         message_count=conversations.c.message_count + bindparam("added"),
         updated_at=bindparam("now"),
+        written_at=bindparam("now"),
         batch_first=bindparam("first"),
         batch_size=bindparam("size"),
     )
@@ -79,6 +80,8 @@ class TranscriptWriter:
         for draft, message in zip(drafts, stored, strict=True):
             for fact_id in draft.fact_ids:
                 fact_links.add(tx, caller, fact_id, [message.id])
+        if any(draft.preloaded for draft in drafts):
+            catalog.keep_by_default(tx, caller, conversation_id)
         tx.after_commit.append(partial(self._on_commit, caller))
         return stored if origin == "restore" else self._review(tx, caller, stored)
 

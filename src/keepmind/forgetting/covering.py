@@ -137,8 +137,7 @@ def _cover_all(stepper: Stepper, work: Work) -> None:
                     alone.append(reader.caller)
                 if not stepper.has_time():
                     break
-            alone += (each.caller for each in tx.left)
-        for caller in dict.fromkeys(alone):
+        for caller in dict.fromkeys([*alone, *(each.caller for each in tx.left)]):
             stepper.finish_for(caller)
 
 

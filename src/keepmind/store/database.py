@@ -83,7 +83,7 @@ class Database:
                 tx.driver.execute("COMMIT")
             if is_settled:
                 return
-            self._take_steps(methodcaller("finish_for", caller, within))
+            self.take_steps(methodcaller("finish_for", caller, within))
 
     def read_once(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         """Run one reading statement with no BEGIN or COMMIT, and return its rows. It sees every earlier commit."""
@@ -136,24 +136,24 @@ class Database:
                     self.kind.note_growth(tx.driver, tx.added)
                     break
                 self._roll_back(tx)
-            self._take_steps(methodcaller("finish_for", *unsettled[0]))
+            self.take_steps(methodcaller("finish_for", *unsettled[0]))
         for callback in tx.after_commit:
             callback()
         if tx.left:
-            self._take_steps(methodcaller("finish", tx.left), erased=tx.erased)
+            self.take_steps(methodcaller("finish", tx.left), erased=tx.erased)
         elif tx.erased:
             self.scrub()
 
     def finish_steps(self, stopping: threading.Event | None = None) -> None:
         """Finish every change that goes in steps, such as one whose process was killed."""
-        with contextlib.suppress(steps.Stopped):
-            self._take_steps(steps.Stepper.finish_all, stopping=stopping)
+        self.take_steps(steps.Stepper.finish_all, stopping=stopping)
 
-    def _take_steps(
+    def take_steps(
         self, take: Callable[[steps.Stepper], None], *, erased: bool = False, stopping: threading.Event | None = None
     ) -> None:
+        """Run `take`, until `stopping` is set. Then scrub, if its steps erased something or `erased` says so."""
         stepper = steps.Stepper(self.read, partial(self.write, upkeep=True), self._stepping, stopping)
-        with stepping_aside():
+        with stepping_aside(), contextlib.suppress(steps.Stopped):
             take(stepper)
         if erased or stepper.erased:
             self.scrub()

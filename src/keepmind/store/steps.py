@@ -176,7 +176,10 @@ class Stepper:
         with self._write(name) as tx:
             self._deadline = time.monotonic() + STEP_SECONDS
             yield tx
-            self.erased, tx.erased, tx.left = self.erased or tx.erased, False, []
+            self.erased, tx.erased = self.erased or tx.erased, False
+            left, tx.left = tx.left, []
+        # Given back only now, so that it is for the worker to finish, and not for `Database.write`.
+        tx.left = left
 
     def has_time(self) -> bool:
         return time.monotonic() < self._deadline

@@ -7,7 +7,7 @@ from typing import Any
 
 from keepmind import limits
 from keepmind.backend.exposure import Access
-from keepmind.backend.protocol import Backend, NewMessages
+from keepmind.backend.protocol import Backend, ConversationChanges, NewMessages
 from keepmind.backend.remote import wire
 from keepmind.backend.remote.operations import OPERATIONS, Operation
 from keepmind.conversations.reading import PageRequest
@@ -57,6 +57,8 @@ def permitted_arguments(
             )
         if operation.parameters[name] == NewMessages and value:
             who.require_full_access("Preloading", "messages")
+        if isinstance(value, ConversationChanges) and value.keep is not None:
+            who.require_full_access("Keeping a conversation from retention", "keep")
     if operation.group.startswith("common_") and operation.writes and not who.is_owner:
         # The store would say the same, but only after a forget had searched every caller's messages.
         raise Conflict(OWNER_WRITES)

@@ -8,7 +8,7 @@ import keepmind
 from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, PathId, Shared, Who, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.services import Services
-from keepmind.settings import ContextSettings, DailyTokenSettings, FactSettings, TokenSettings
+from keepmind.settings import ContextSettings, DailyTokenSettings, FactSettings, RetentionSettings, TokenSettings
 
 router = api_router("configuration", dependencies=FULL_ACCESS)
 
@@ -51,6 +51,7 @@ class Overview(Shape):
     token: TokenSettings
     context: ContextSettings
     facts: FactSettings
+    retention: RetentionSettings
     recall: RecallOverview
     tools: ToolsOverview
     server: ServerOverview
@@ -87,6 +88,7 @@ def settings_overview(services: Shared, who: Who) -> Overview:
         token=settings.token,
         context=settings.context,
         facts=settings.facts,
+        retention=settings.retention,
         recall=RecallOverview(
             encoder=(settings.recall.encoder if who.is_owner else "on") if encoders.enabled else None,
             notice=encoders.notice if who.is_owner else None,

@@ -9,6 +9,7 @@ from pydantic import Field
 from keepmind import limits
 from keepmind.api.conversation import Conversation as Chat
 from keepmind.messages.drafts import read_items
+from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import (
     FULL_ACCESS,
     PageSize,
@@ -32,6 +33,7 @@ class ConversationChanges(Body):
     model: str | None = Field(default=None, description="A name from `GET /api/models`; null is the default.")
     metadata: dict[str, Any] | None = None
     project: str | None = Field(default=None, description="At most 256 characters; null is general.")
+    keep: bool | None = Field(default=None, description="Keep it from retention. This needs full access.")
 
 
 class NewConversation(ConversationChanges):
@@ -50,6 +52,7 @@ class Conversation(Shape):
     model: str | None
     metadata: dict[str, Any]
     project: str | None
+    keep: bool = Field(description="Whether it is kept from retention.")
     message_count: int
     created_at: int = Field(description="Unix seconds.")
     updated_at: int = Field(description="Unix seconds.")
@@ -110,6 +113,7 @@ def create_conversation(
 ) -> ConversationState:
     """409 if the caller has that name or id already."""
     body = body or NewConversation()
+    _check_keep(who, body)
     if body.items:
         who.require_full_access("Preloading", "items")
         read_items(body.items, "items")
@@ -129,6 +133,7 @@ def create_conversation(
         model=body.model,
         metadata=body.metadata,
         project=body.project,
+        keep=body.keep,
     )
     return ConversationState(**_fields(chat), running_turn=None)
 
@@ -140,13 +145,23 @@ def get_conversation(caller: Target, conversation_id: PathId) -> ConversationSta
 
 @router.post("/conversations/{conversation_id}")
 @router.patch("/conversations/{conversation_id}", name="patch_conversation")
-def update_conversation(caller: Target, conversation_id: PathId, body: ConversationChanges) -> ConversationState:
+def update_conversation(
+    who: Who, caller: Target, conversation_id: PathId, body: ConversationChanges
+) -> ConversationState:
     """Change what is given. `metadata` is replaced whole."""
+    _check_keep(who, body)
     chat, given = caller.conversations.get(conversation_id), body.model_fields_set
     model = body.model if "model" in given else KEEP
     metadata = (body.metadata or {}) if "metadata" in given else None
     project = body.project if "project" in given else KEEP
-    chat.update(name=body.name, memory_enabled=body.memory_enabled, model=model, metadata=metadata, project=project)
+    chat.update(
+        name=body.name,
+        memory_enabled=body.memory_enabled,
+        model=model,
+        metadata=metadata,
+        project=project,
+        keep=body.keep,
+    )
     return _state(chat)
 
 
@@ -179,6 +194,11 @@ def restore_archive(caller: Target, conversation_id: PathId, archive_id: PathId)
 def list_summaries(caller: Target, conversation_id: PathId, archive: str | None = None) -> ListOf[Summary]:
     """One for each compaction, oldest first. The last is the one in use."""
     return ListOf[Summary].of(caller.conversations.get(conversation_id).summaries(archive))
+
+
+def _check_keep(who: Identity, body: ConversationChanges) -> None:
+    if body.keep is not None:
+        who.require_full_access("Keeping a conversation from retention", "keep")
 
 
 def _state(chat: Chat) -> ConversationState:

@@ -1,5 +1,7 @@
 """Health, metrics, sweeps and the OpenAPI document."""
 
+from dataclasses import replace
+from datetime import datetime
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
@@ -8,20 +10,40 @@ from pydantic import Field
 from starlette.responses import PlainTextResponse
 
 from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
-from keepmind.server.http.shapes import Shape
+from keepmind.server.http.shapes import Body, Shape
 
 router = api_router("operation")
 # Prometheus and OpenAPI tools look outside `/api` by default.
 root_router = APIRouter(include_in_schema=False)
+_MOST_LISTED = 1_000
 
 
 class Health(Shape):
     status: Literal["ok"] = "ok"
 
 
+class SweepRequest(Body):
+    dry_run: bool = Field(default=False, description="Erase nothing, and list the conversations that would go.")
+    confirm: str | None = Field(default=None, description="A dry run's `confirmation`.")
+
+
+class AgedConversation(Shape):
+    caller: str
+    id: str
+    name: str | None
+    message_count: int
+    written_at: datetime
+    due: bool = Field(description="Whether it is older than `retention.days` now.")
+    needs_confirmation: bool
+
+
 class Swept(Shape):
     object: Literal["sweep"] = "sweep"
-    facts: int = Field(description="Expired facts that were erased.")
+    facts: int = Field(description="Expired facts that were erased, or in a dry run would be.")
+    conversations: int = Field(description="The same for conversations that are older than `retention.days`.")
+    unconfirmed: int = Field(description="Conversations from before they could be kept, which wait for `confirm`.")
+    listed: list[AgedConversation] = Field(description=f"In a dry run, the first {_MOST_LISTED:,} of all those.")
+    confirmation: str | None = Field(description="Send it as `confirm` to let the unconfirmed ones go.")
 
 
 @router.head("/health", include_in_schema=False)
@@ -33,9 +55,11 @@ def health(services: Shared) -> Health:
 
 
 @router.post("/sweep", dependencies=OWNER_ONLY)
-def sweep(services: Shared) -> Swept:
-    """Erase what has expired, for every caller. The server also does this by itself."""
-    return Swept.model_validate(services.memory.sweep())
+def sweep(services: Shared, body: SweepRequest | None = None) -> Swept:
+    """Erase expired facts and old conversations, for every caller. The server also does this by itself."""
+    body = body or SweepRequest()
+    swept = services.memory.sweep(dry_run=body.dry_run, confirm=body.confirm)
+    return Swept.model_validate(replace(swept, listed=swept.listed[:_MOST_LISTED]))
 
 
 @root_router.get("/metrics", dependencies=OWNER_ONLY)

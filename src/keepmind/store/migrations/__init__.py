@@ -23,6 +23,7 @@ from keepmind.store.migrations import (
     m015_index_changes,
     m016_steps,
     m017_logins,
+    m018_retention,
 )
 
 MIGRATIONS: tuple[str, ...] = (
@@ -43,4 +44,5 @@ MIGRATIONS: tuple[str, ...] = (
     m015_index_changes.SCRIPT,
     m016_steps.SCRIPT,
     m017_logins.SCRIPT,
+    m018_retention.SCRIPT,
 )

@@ -13,6 +13,7 @@ from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
 from keepmind.conversations import archives, catalog, fact_links, places, reading, summaries
+from keepmind.conversations.keeping import Keeping
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.facts.items import OPTIONAL_FIELDS
 from keepmind.facts.reader import FactReader
@@ -177,11 +178,12 @@ def _conversation(database: Database, caller: str, id: str, fact_ids: dict[str, 
     with database.read(caller) as tx:
         if (info := catalog.find(tx, caller, id)) is None:
             return
-        last_position = catalog.last_position(tx, caller, id)
+        last_position, keeping = catalog.last_position(tx, caller, id), catalog.keeping(tx, caller, id)
         cleared = {archive.id: archive.created_at for archive in archives.listing(tx, caller, id)}
         waiting = iter(places.in_conversation(tx, caller, id))
     kept = ("id", "name", "named_by_model", "memory_enabled", "model", "metadata", "created_at", "updated_at")
     fields = {key: getattr(info, key) for key in kept} | ({"project": info.project} if info.project else {})
+    fields |= {} if keeping is Keeping.UNCONFIRMED else {"retention": keeping.name.lower()}
     yield _record("conversation", caller, **fields, last_position=last_position, archives=cleared)
     while part := {place.id: place for place in itertools.islice(waiting, _MESSAGES)}:
         with database.read(caller) as tx:

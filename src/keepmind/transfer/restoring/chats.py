@@ -9,6 +9,7 @@ from keepmind import limits
 from keepmind._util.checks import check_id, check_json
 from keepmind._util.clock import from_micros, new_id, parse_time, to_micros
 from keepmind.conversations import archives, catalog, places, reading, summaries
+from keepmind.conversations.keeping import Keeping
 from keepmind.conversations.summaries import Summary
 from keepmind.conversations.writing import TranscriptWriter
 from keepmind.errors import Conflict
@@ -145,7 +146,7 @@ class RestoredChat:
             options = catalog.Options(
                 memory_enabled=row.memory_enabled, model=row.model, metadata=self._metadata, project=row.project
             )
-            catalog.set_options(tx, caller, id, options)
+            catalog.set_options(tx, caller, id, options | {"keep": int(Keeping[row.retention.upper()])})
             catalog.set_updated_at(tx, caller, id, row.updated_at)
             for archive_id, at in row.archives.items():
                 archives.create(tx, caller, id, archive_id, at)

@@ -122,6 +122,7 @@ class ConversationRow(Owned):
     last_position: Position
     project: Project = None
     archives: dict[Token, Time] = {}
+    retention: Literal["default", "kept", "released", "unconfirmed"] = "unconfirmed"
 
 
 class InConversation(Owned):
