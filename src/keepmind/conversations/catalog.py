@@ -17,8 +17,8 @@ from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.recall.values import LeftOut
 from keepmind.store import callers, steps
-from keepmind.store.database import Transaction
-from keepmind.store.statement import Statement
+from keepmind.store.database import Database, Transaction
+from keepmind.store.statement import Statement, among
 from keepmind.values import Page
 
 
@@ -77,6 +77,11 @@ _MEMORY_OFF = select(conversations.c.id).where(
 _IN_PROJECTS = select(conversations.c.id, conversations.c.project).where(
     conversations.c.caller == bindparam("owner"), conversations.c.project.is_not(None)
 )
+_NAMES = Statement(
+    select(*conversations.c["id", "name"]).where(
+        conversations.c.caller == bindparam("owner"), among(conversations.c.id, "ids")
+    )
+)
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
 
@@ -119,6 +124,11 @@ def create(tx: Transaction, caller: str, id: str, name: str | None, *, at: int |
 def last_position(tx: Transaction, caller: str, id: str) -> int:
     """The highest position that a message has had, erased ones included."""
     return int(tx.run(_LAST_POSITION, owner=caller, conversation=id)[0][0])
+
+
+def names_of(db: Database, caller: str, ids: set[str]) -> dict[str, str | None]:
+    """The name of each of these conversations that exists."""
+    return dict(db.read_once(_NAMES, owner=caller, ids=list(ids))) if ids else {}
 
 
 def with_memory_off(tx: Transaction, caller: str) -> set[str]:

@@ -26,7 +26,7 @@ _SYMBOLS = "\u2600-\u27bf\U0001f300-\U0001faff"
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0970-\u0dff])"
 _JOINERS = "-_./:@'"
 WORD = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:[{_JOINERS}]{_LETTER}+)*(?:\+\+|#)?|[{_SYMBOLS}]")
-_ASCII_WORD = re.compile(rf"[A-Za-z0-9]+(?:[{_JOINERS}][A-Za-z0-9]+)*(?:\+\+|#)?")
+ASCII_WORD = re.compile(rf"[A-Za-z0-9]+(?:[{_JOINERS}][A-Za-z0-9]+)*(?:\+\+|#)?")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
 _IS_IDEOGRAPH = re.compile(f"[{_HAN}\uac00-\ud7a3]").match
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c\u200d\ufe0f]")
@@ -57,7 +57,7 @@ _PIECES = re.compile(r"(?s).{1,1000}\S{0,100}")
 def words_of(text: str) -> list[str]:
     """The words of a text, without accents, in their own letter case."""
     if text.isascii():
-        return _ASCII_WORD.findall(text)
+        return ASCII_WORD.findall(text)
     bare = (_ACCENTS.sub("", unicodedata.normalize("NFKD", piece)) for piece in _PIECES.findall(text))
     return WORD.findall("".join(unicodedata.normalize("NFC", piece) for piece in bare).translate(_PLAIN_FORMS))
 
@@ -108,6 +108,12 @@ def terms_of_word(word: str) -> tuple[int, ...]:
     return _cached_terms(word) if len(word) <= _LONGEST_CACHED else _word_terms(word)
 
 
+def terms_of_each(words: Sequence[str]) -> Iterator[tuple[int, ...]]:
+    """`terms_of_word` for each of the words."""
+    all_short = max(map(len, words), default=0) <= _LONGEST_CACHED
+    return map(_cached_terms if all_short else terms_of_word, words)
+
+
 def stemming_of(text: str, words: Sequence[str], *, is_fact: bool = False) -> tuple[tuple[str, ...], str]:
     """The languages in which a passage or a fact is stemmed, and the mark that those terms get."""
     languages = guess(text, words).languages
@@ -147,8 +153,7 @@ def _query_forms(text: str) -> Iterator[tuple[str, list[tuple[int, ...]]]]:
 
 
 def _plain_terms(words: Sequence[str]) -> list[int]:
-    all_short = max(map(len, words), default=0) <= _LONGEST_CACHED
-    return list(itertools.chain.from_iterable(map(_cached_terms if all_short else terms_of_word, words)))
+    return list(itertools.chain.from_iterable(terms_of_each(words)))
 
 
 def _word_terms(word: str) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ from keepmind.server.auth.quotas import RateLimiter
 from keepmind.server.http.bodies import with_checked_body, with_size_limit
 from keepmind.server.http.errors import as_keepmind_error, error_response
 from keepmind.server.services import Services
+from keepmind.server.shortcuts import Shortcuts
 
 HEALTH = "/api/health"
 SIGN_IN = ("/api/auth/methods", "/api/auth/challenge", "/api/auth/verify")
@@ -44,6 +45,7 @@ class Gate:
         self._services = services
         rate = services.settings.server.rate_limit
         self._limiter = RateLimiter(rate, rate, f"{rate:,} a second (server.rate_limit)")
+        self._shortcuts = Shortcuts(services, self._limiter)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -65,6 +67,9 @@ class Gate:
             await send(message)
 
         try:
+            response, receive = await self._shortcuts.answer(scope, receive)
+            if response:
+                return await response(scope, receive, answer)
             await self._admit(scope, path)
             admitted = True
             with self._services.authenticator.while_token_lives(scope.get("keepmind.identity")):

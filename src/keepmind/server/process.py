@@ -46,6 +46,20 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
+def uvicorn_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "log_config": None,
+        "access_log": False,
+        "server_header": False,
+        "lifespan": "on",
+        "ws": "none",
+        # Longer than clients and proxies keep an idle connection, so that they never write to one as it closes.
+        "timeout_keep_alive": 75,
+        "timeout_graceful_shutdown": int(settings.server.shutdown_seconds) + _EXTRA_SECONDS,
+        "timeout_worker_healthcheck": 60,
+    }
+
+
 def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int, ready: Callable[[], None]) -> None:
     """Serve until SIGINT or SIGTERM, and then close `memory`.
 
@@ -58,17 +72,7 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
     """
     log_to_stderr(memory.settings.server.log_level)
     _allow_many_connections()
-    options: dict[str, Any] = {
-        "log_config": None,
-        "access_log": False,
-        "server_header": False,
-        "lifespan": "on",
-        "ws": "none",
-        # Longer than clients and proxies keep an idle connection, so that they never write to one as it closes.
-        "timeout_keep_alive": 75,
-        "timeout_graceful_shutdown": int(memory.settings.server.shutdown_seconds) + _EXTRA_SECONDS,
-        "timeout_worker_healthcheck": 60,
-    }
+    options = uvicorn_options(memory.settings)
     app = _application(memory)
     # uvicorn raises the signal again once it has shut down, which would end the process before the store is closed.
     for number in _SIGNALS:

@@ -12,7 +12,7 @@ from keepmind.jobs.threads import in_thread
 from keepmind.server.http.refusals import BodyTooLarge
 
 # Checking a larger body would hold up the event loop.
-_QUICK_BYTES = 64 * 1024
+QUICK_BYTES = 64 * 1024
 _MOST_CONTAINERS = 500_000
 
 
@@ -42,10 +42,10 @@ def with_checked_body(app: ASGIApp, most_bytes: int, *, is_json: bool = True) ->
 
     async def checked_app(scope: Scope, receive: Receive, send: Send) -> None:
         body = await Request(scope, receive).body()
-        if is_json and len(body) > _QUICK_BYTES:
-            await in_thread(_check_depth, body)
+        if is_json and len(body) > QUICK_BYTES:
+            await in_thread(check_depth, body)
         elif is_json:
-            _check_depth(body)
+            check_depth(body)
         await app(scope, replay_body(body, receive), send)
 
     size = f"{most_bytes >> 20} MB" if most_bytes >> 20 else f"{most_bytes >> 10} KB"
@@ -62,7 +62,7 @@ def replay_body(body: bytes, receive: Receive) -> Receive:
     return replay
 
 
-def _check_depth(body: bytes) -> None:
+def check_depth(body: bytes) -> None:
     """Runs before parsing, because the parser recurses, and takes a hundred bytes of memory for each `[]`."""
     if b"\0" in body[:4]:  # Python's parser would read UTF-16 and UTF-32, whose depth is not counted here.
         raise InvalidInput("The body is not valid JSON in UTF-8.")

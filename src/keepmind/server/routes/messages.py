@@ -8,6 +8,8 @@ from fastapi import Query
 from pydantic import Field, WithJsonSchema
 
 from keepmind import limits
+from keepmind._util.checks import check_id
+from keepmind.api.inside import backend_of
 from keepmind.errors import InvalidInput
 from keepmind.messages import message as stored
 from keepmind.server.auth.concealing import shown_message
@@ -159,7 +161,14 @@ def read_archive(
 @router.post("/conversations/{conversation_id}/messages", status_code=201, dependencies=FULL_ACCESS)
 def preload_messages(who: Who, caller: Target, conversation_id: PathId, body: NewMessages) -> Inserted:
     """Store messages in timestamp order, ties as given, without running the agent. All are stored, or none."""
-    inserted = caller.conversations.get(conversation_id).preload(body.messages, mark=body.preloaded)
+    try:
+        # Not through a handle, which would cost a read. The write finds out itself whether the conversation exists.
+        inserted = backend_of(caller).messages.preload(
+            caller.name, check_id(conversation_id), body.messages, body.preloaded
+        )
+    except InvalidInput:
+        caller.conversations.get(conversation_id)  # If it is missing too, say that.
+        raise
     return Inserted(inserted=shaped(who, inserted))
 
 

@@ -1,16 +1,15 @@
 """Searching a caller's history, with the query's words marked in each excerpt."""
 
-import contextlib
-import re
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from keepmind.errors import NotFound
-from keepmind.recall.terms import WORD, query_terms, stem_terms, stemming_of, terms_of, words_of
+from keepmind.api.inside import runtime_of
+from keepmind.conversations import catalog
+from keepmind.recall.terms import query_terms
 from keepmind.recall.values import ScoreParts
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
+from keepmind.server.highlights import highlights
 from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.routes.messages import Message
 
@@ -18,7 +17,6 @@ router = api_router("recall", dependencies=FULL_ACCESS)
 
 # Any value is passed on, because the library's error explains how to write a time.
 _Time = Annotated[Any, WithJsonSchema({"type": ["string", "number", "null"]})]
-_PART = re.compile(r"[^\W_]+")
 
 
 class Search(Body):
@@ -55,43 +53,10 @@ class HitList(ListOf[Hit]):
 def recall(caller: Target, body: Search) -> HitList:
     """The messages that best answer the query, best first."""
     hits = caller.recall(**dict(body))
-    names = {}
-    for id in {hit.conversation_id for hit in hits}:
-        with contextlib.suppress(NotFound):
-            names[id] = caller.conversations.get(id).seen.name
+    names = catalog.names_of(runtime_of(caller).db, caller.name, {hit.conversation_id for hit in hits})
     wanted = set(query_terms(body.query)) if hits else set()
     data = []
     for hit in hits:
-        name, spans = names.get(hit.conversation_id), _highlights(hit.excerpt, wanted)
+        name, spans = names.get(hit.conversation_id), highlights(hit.excerpt, wanted)
         data.append(vars(hit) | {"id": hit.message.id, "conversation_name": name, "highlights": spans})
     return HitList.of(data, notice=hits.notice)
-
-
-def _highlights(text: str, wanted: set[int]) -> list[tuple[int, int]]:
-    """The start and end of each match, in code points, in order and without overlaps. `wanted` is the query's terms."""
-    spans: list[tuple[int, int]] = []
-    languages, mark = stemming_of(text, words_of(text))
-    for word in WORD.finditer(text):
-        for start, end in _matches(word[0], wanted, languages, mark):
-            start, end = start + word.start(), end + word.start()
-            if spans and start <= spans[-1][1]:
-                start = spans.pop()[0]
-            spans.append((start, end))
-    return spans
-
-
-def _matches(word: str, wanted: set[int], languages: tuple[str, ...], mark: str) -> Iterator[tuple[int, int]]:
-    """Two words match if recall gives them the same term."""
-    terms = terms_of(word)
-    if wanted.isdisjoint(terms):
-        if not wanted.isdisjoint(stem_terms(words_of(word), languages, mark)):
-            yield 0, len(word)
-        return
-    pairs = [terms_of(word[at : at + 2])[:1] for at in range(len(word) - 1)]
-    if len(word) > 2 and [[term] for term in terms[: len(pairs)]] == pairs:
-        # A script without spaces: its terms are pairs of letters, and single letters.
-        found = [(at, at + 2) for at, pair in enumerate(pairs) if pair[0] in wanted]
-        yield from found or ((at, at + 1) for at, letter in enumerate(word) if wanted.intersection(terms_of(letter)))
-        return
-    parts = [part.span() for part in _PART.finditer(word) if wanted.intersection(terms_of(part[0]))]
-    yield from parts if parts and terms[0] not in wanted else [(0, len(word))]
