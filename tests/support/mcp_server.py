@@ -3,6 +3,7 @@
 import os
 import sys
 
+from mcp import MCPError
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 
@@ -14,6 +15,8 @@ def humidity(room: str) -> str:
     """Read a room's humidity."""
     if room == "moon":
         raise ToolError("No sensor there.")
+    if room.startswith("under"):
+        raise MCPError(-32602, f"There is no room {room}.")
     return f"{room}: 41{os.environ.get('UNIT', '')}"
 
 

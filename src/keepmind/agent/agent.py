@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from keepmind._util.checks import check_count
 from keepmind._util.clock import from_micros, new_id, now_micros
-from keepmind.agent import compaction, events, intake
+from keepmind.agent import compaction, events, intake, spans
 from keepmind.agent.background_learning import BackgroundLearning
 from keepmind.agent.learner import Learner
 from keepmind.agent.loop import Reporter, TurnLoop
@@ -273,15 +273,17 @@ class Agent:
     async def _turn(
         self, target: Target, text: TurnInput, channel: str | None, options: TurnOptions, emit: events.Emit
     ) -> Reply:
-        from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
-        tools = [*self._tools.values(), *from_mcp]
-        run, meter = await in_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
-        notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
-        reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
-        self._learning.wake(self)
-        may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
-        if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
-            self._loop.send_errand(self._name(target, MeteredModel(meter.calibrated, meter.report)))
+        with spans.turn_span(target) as span:
+            from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
+            tools = [*self._tools.values(), *from_mcp]
+            run, meter = await in_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
+            notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
+            reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
+            span.set(spans.of_reply(reply))
+            self._learning.wake(self)
+            may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
+            if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
+                self._loop.send_errand(self._name(target, MeteredModel(meter.calibrated, meter.report)))
         return reply
 
     def _prepare(

@@ -1,6 +1,7 @@
 """Reading queued turns for facts, on the agent's own event loop."""
 
 import asyncio
+import contextvars
 import logging
 import time
 from collections.abc import Callable
@@ -62,7 +63,8 @@ class BackgroundLearning:
     def wake(self, agent: object) -> None:
         """The work holds on to `agent`, whose loop would end with it."""
         if self._settings.learn != "off":
-            self._loop.send_errand(self._work(agent))
+            # It goes on to serve other callers, so it must not inherit this turn's span.
+            contextvars.Context().run(self._loop.send_errand, self._work(agent))
 
     def _queue(self, caller: str, model_key: str, tx: Transaction, turn: Turn) -> None:
         if (

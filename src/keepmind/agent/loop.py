@@ -10,7 +10,7 @@ from typing import Any, cast
 from keepmind import limits
 from keepmind._util.checks import dump_json, storable
 from keepmind._util.clock import new_id
-from keepmind.agent import events, intake
+from keepmind.agent import events, intake, spans
 from keepmind.agent.prompter import Prompter, RulePrompter
 from keepmind.agent.running_tool import ToolContext, running_for
 from keepmind.api.conversation import Conversation
@@ -118,7 +118,8 @@ class TurnLoop:
             calls = intake.tidy_calls(response, taken)
             await settle(self._store_calls, calls, intake.reasoning_to_store(response, calls))
             for call in list(self._unanswered):
-                await self._call(call)
+                with spans.tool_span(self._offer, call.name):
+                    await self._call(call)
             if any(call.name in self._offer.client for call in calls):
                 return "requires_action"
             # A forced choice holds for the first round only, or the turn could never end.

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 
+from keepmind._util import tracing
 from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.projects import Projects, check_project
 from keepmind.conversations import catalog, reading
@@ -79,7 +80,10 @@ class Recalled:
 
 def recall(runtime: Runtime, caller: str, query: str, limit: int, within: SearchFilter) -> Hits:
     query, limit = check_query(query), check_count(limit, "limit")
-    hits = runtime.searcher.search(caller, query, limit, checked(runtime, within), partial(_read_hits, runtime, caller))
+    with tracing.span("retrieval", None, {"gen_ai.retrieval.top_k": limit}) as span:
+        read = partial(_read_hits, runtime, caller)
+        hits = runtime.searcher.search(caller, query, limit, checked(runtime, within), read)
+        span.set({"keepmind.hits": len(hits)})
     return Hits(hits, notice=runtime.encoders.notice)
 
 
@@ -100,7 +104,10 @@ def recall_for_model(runtime: Runtime, caller: str, query: str, limit: int, with
         matches = found.matching - orders, found.match_count - len(found.matching & orders)
         return Recalled(tuple(evidence.values()), instructions, near, far, found.strength, *matches)
 
-    return runtime.searcher.survey(caller, check_query(query), limit, checked(runtime, within), read)
+    with tracing.span("retrieval", None, {"gen_ai.retrieval.top_k": limit}) as span:
+        recalled = runtime.searcher.survey(caller, check_query(query), limit, checked(runtime, within), read)
+        span.set({"keepmind.hits": len(recalled.hits)})
+    return recalled
 
 
 def query_of(request: str) -> str:

@@ -12,6 +12,7 @@ from keepmind.contexts.values import Budget
 from keepmind.errors import ModelError
 from keepmind.jobs.waiting import settle
 from keepmind.messages.tokens import corrected_scale, estimate_tokens
+from keepmind.models import spans
 from keepmind.models.protocol import ContextOverflow, Model, ModelRequest, ModelResponse
 from keepmind.models.values import Usage
 
@@ -101,6 +102,14 @@ class MeteredModel:
         self, request: ModelRequest, on_text: Callable[[str], None] | None = None, *, enough: int | None = None
     ) -> tuple[str, ModelResponse]:
         """Return an answer's text and its `ModelResponse`. The answer is cut off after `enough` characters."""
+        with spans.request_span(self.calibrated.model.name, request) as span:
+            text, response = await self._ask(request, on_text, enough)
+            span.set(spans.of_response(response))
+        return text, response
+
+    async def _ask(
+        self, request: ModelRequest, on_text: Callable[[str], None] | None, enough: int | None
+    ) -> tuple[str, ModelResponse]:
         pieces: list[str] = []
         response, refused = None, False
         try:

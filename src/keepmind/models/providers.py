@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import inspect
 import json
 import os
 from collections.abc import AsyncGenerator, Iterator, Mapping, Sequence
@@ -135,6 +136,9 @@ class ProviderModel:
             from pydantic_ai.models.anthropic import AnthropicModel
             from pydantic_ai.providers.anthropic import AnthropicProvider
 
+            if "open_telemetry" in inspect.signature(AsyncAnthropic).parameters:
+                # The SDK's own span would count the call twice, and can quote the prompt in an error.
+                options["open_telemetry"] = False
             return AnthropicModel(self._model, provider=AnthropicProvider(anthropic_client=AsyncAnthropic(**options)))
 
         from openai import AsyncOpenAI

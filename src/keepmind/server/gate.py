@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from keepmind import limits
+from keepmind._util import tracing
 from keepmind.server.auth.quotas import RateLimiter
 from keepmind.server.http.bodies import with_checked_body, with_size_limit
 from keepmind.server.http.errors import as_keepmind_error, error_response
@@ -72,7 +73,8 @@ class Gate:
                 return await response(scope, receive, answer)
             await self._admit(scope, path)
             admitted = True
-            with self._services.authenticator.while_token_lives(scope.get("keepmind.identity")):
+            who = scope.get("keepmind.identity")
+            with self._services.authenticator.while_token_lives(who), tracing.continuing(scope["headers"]):
                 await self._with_body_limits(scope["method"], path)(scope, receive, answer)
         except ClientDisconnect:
             status = status or 499

@@ -15,6 +15,7 @@ import uvicorn
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
+from keepmind._util import tracing
 from keepmind.api.memory import Memory
 from keepmind.errors import InvalidInput
 from keepmind.jobs.threads import in_thread
@@ -87,6 +88,7 @@ def serve(memory: Memory, db: str | None, listener: socket.socket, workers: int,
     # The workers share a folder for their metrics, so that any of them can report the sum.
     with tempfile.TemporaryDirectory(prefix="keepmind-metrics-") as folder:
         os.environ.setdefault("PROMETHEUS_MULTIPROC_DIR", folder)
+        tracing.pass_on_to_workers()
         config = uvicorn.Config(_WorkerAppFactory(db, memory.settings), factory=True, workers=workers, **options)
         supervisor = Multiprocess(config, [listener])
         memory.close()
@@ -140,6 +142,7 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
         if watcher:
             watcher.cancel()
         await in_thread(memory.close)
+        await in_thread(tracing.flush)
 
     services.lifespans.insert(0, own_process)
     return app

@@ -61,12 +61,13 @@ class _Server:
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
         from mcp.types import CONNECTION_CLOSED
 
-        from keepmind.tools.mcp_sdk import ProtocolError, as_json, error_code
+        from keepmind.tools.mcp_sdk import ProtocolError, as_json, error_code, untraced
 
         if (client := await self._connected()) is None:
             return ToolResult(f"The MCP server {self.name} cannot be reached.", is_error=True)
         try:
-            result = as_json(await client.call_tool(name, arguments))
+            with untraced():
+                result = as_json(await client.call_tool(name, arguments))
         except Exception as error:
             refused = isinstance(error, ProtocolError) and error_code(error) != CONNECTION_CLOSED
             if not refused and self._holder and self._client is client:

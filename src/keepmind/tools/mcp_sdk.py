@@ -3,13 +3,16 @@
 Values cross this module as the protocol's own JSON, which both versions read and write.
 """
 
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AsyncExitStack, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import mcp
 from mcp import types
 from mcp.server.lowlevel import Server
+from opentelemetry.trace import NoOpTracer
 
 Json = dict[str, Any]
 Handler = Callable[[Json], Awaitable[Json]]
@@ -28,6 +31,33 @@ _METHODS = {
     "resources/templates/list": ("ListResourceTemplates", "on_list_resource_templates"),
     "resources/read": ("ReadResource", "on_read_resource"),
 }
+
+
+_is_untraced: ContextVar[bool] = ContextVar("is_untraced", default=False)
+
+
+class _SwitchedTracer:
+    """Stands in for the SDK's tracer, which has no switch. The rest of the program's MCP calls are traced as before."""
+
+    def __init__(self, tracer: Any) -> None:
+        self._tracer = tracer
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(NoOpTracer() if _is_untraced.get() else self._tracer, name)
+
+
+if _otel := sys.modules.get("mcp.shared._otel"):
+    vars(_otel)["_tracer"] = _SwitchedTracer(vars(_otel).get("_tracer"))
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """The SDK's span for a call has the server's error message, which can quote the arguments."""
+    earlier = _is_untraced.set(True)
+    try:
+        yield
+    finally:
+        _is_untraced.reset(earlier)
 
 
 def as_json(value: Any) -> Json:

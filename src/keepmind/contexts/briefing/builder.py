@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
+from keepmind._util import tracing
 from keepmind._util.checks import check_count, check_id, check_query
 from keepmind._util.clock import zone_of
 from keepmind._util.projects import seen_from
@@ -36,6 +37,15 @@ def build(
 
     With `shown` it follows an `opening`, and has only what is new to the model and bears on the request.
     """
+    with tracing.span("search_memory") as span:
+        briefing = _build(runtime, caller, text, max_tokens, within, shown)
+        span.set({"gen_ai.memory.record.count": len(briefing.parts), "keepmind.tokens": briefing.tokens})
+    return briefing
+
+
+def _build(
+    runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter, shown: Shown | None
+) -> Briefing:
     query, budget = query_of(check_query(text, "text")), check_count(max_tokens, "max_tokens")
     within = checked(runtime, replace(within, projects=within.projects or seen_from(None)))
     wanted = FactFilter(within.projects, within.metadata)

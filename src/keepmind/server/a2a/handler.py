@@ -12,7 +12,6 @@ from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.server.events import Event
 from a2a.server.request_handlers.request_handler import RequestHandler, validate_request_params
-from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.utils import errors
 from a2a.utils.task import validate_history_length
 from fastapi import Request
@@ -22,6 +21,7 @@ from keepmind._util.clock import new_id
 from keepmind.agent import TextDelta, Turn, TurnOptions
 from keepmind.errors import Conflict, KeepmindError, ModelError
 from keepmind.jobs.threads import in_thread
+from keepmind.server.a2a.dispatcher import UntracedDispatcher
 from keepmind.server.a2a.tasks import BETWEEN_REPLIES, CallerTasks, read_sent_message, reply_artifact, task_status
 from keepmind.server.auth.identity import Identity
 from keepmind.server.http.errors import as_keepmind_error, error_body, http_status
@@ -47,7 +47,7 @@ class A2AHandler(RequestHandler):
     async def answer(self, request: Request) -> Response:
         """Answer a JSON-RPC call. A 403, 429 or 503 is raised, so that it is sent as an HTTP error with its headers."""
         grace = self._services.settings.server.shutdown_seconds + _LAST_EVENTS_SECONDS
-        dispatcher = JsonRpcDispatcher(self, enable_v0_3_compat=True, shutdown_grace_period=grace)
+        dispatcher = UntracedDispatcher(self, enable_v0_3_compat=True, shutdown_grace_period=grace)
         response = await dispatcher.handle_requests(request)
         if self._refusal is not None:
             raise self._refusal
