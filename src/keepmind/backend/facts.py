@@ -47,7 +47,7 @@ class LocalFacts:
                 change = ledger.save(None, new, reason=by.reason, actor=by.actor or caller)
             _link(ledger, change.fact.id, by)
         near = self._snapshot(caller, FactFilter(seen_from(new.project)))
-        similar = matching.similar(list(near.by_id.values()), change.fact, self.runtime.encoders)
+        similar = matching.similar(near, change.fact, self.runtime.encoders)
         return Change(replace(change.fact, similar=tuple(_copies(similar))), change.event)
 
     def revise(self, caller: str, id: str, changes: FactChanges, if_revision: int | None, by: Attribution) -> Change:
@@ -79,7 +79,7 @@ class LocalFacts:
     def search(self, caller: str, query: str, limit: int | None, wanted: FactFilter) -> builtins.list[Fact]:
         limit = None if limit is None else check_count(limit, "limit")
         query, facts = check_query(query), self._snapshot(caller, check_filter(wanted))
-        found = matching.search(facts.ordered, query, self.runtime.encoders) if query.strip() else facts.as_of()
+        found = matching.search(facts, query, self.runtime.encoders) if query.strip() else facts.as_of()
         return _copies(found[:limit])
 
     def history(self, caller: str, id: str) -> builtins.list[Event]:

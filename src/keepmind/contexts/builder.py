@@ -9,11 +9,11 @@ from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.briefing.quoting import Quoting
 from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.budgeting import Allotment
+from keepmind.contexts.fact_lines import FactLine, FactLines, most_relevant
 from keepmind.contexts.material import UNSTORED, Frame, Material, gather
-from keepmind.contexts.searching import Recalled, query_of, recall_for_model, search_facts
+from keepmind.contexts.searching import Recalled, query_of, recall_for_model
 from keepmind.contexts.values import Budget, Context, ContextNotice
 from keepmind.errors import InvalidInput, LimitExceeded
-from keepmind.facts.values import Fact
 from keepmind.messages import anthropic, chat_completions, responses, withheld
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
@@ -48,12 +48,15 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     share = budgeting.allot(demand, budget.room)
     query = _query(demand.request)
 
-    search = partial(search_facts, runtime, caller, query, material.projects)
-    standing, chosen = _facts(material, share.facts, search if query else list)
-    aside = blocks.FACTS.around(line for _, line in chosen)
+    standing, chosen = _facts(material, share.facts, query, runtime.encoders)
+    aside = blocks.FACTS.around([line.text for line in chosen])
     quoted = _quotations(runtime, caller, here, material, share, query)
     aside = "\n\n".join(filter(None, [aside, quoted.text]))
-    parts = [*material.rules, blocks.FACTS.around(line for _, line in standing), blocks.SUMMARY.around([share.summary])]
+    parts = [
+        *material.rules,
+        blocks.FACTS.around([line.text for line in standing]),
+        blocks.SUMMARY.around([share.summary]),
+    ]
 
     turn = [demand.request, *share.rounds] if demand.request else []
     shown = [*share.history, *turn]
@@ -61,8 +64,9 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
     system = "\n\n".join(filter(None, [*parts, opening]))
     steps = with_safe_calls(list(_with_asides(shown, len(share.history), aside)))
     estimate = budget.reserved + demand.required + budgeting.summary_tokens(share.summary) + budgeting.tokens_of(shown)
-    estimate += _block_tokens(blocks.FACTS, [each for each in standing if not each[0].pinned], 0)
-    estimate += _block_tokens(blocks.FACTS, chosen) + (MESSAGE_TOKENS + quoted.tokens if quoted.tokens else 0)
+    estimate += demand.facts if demand.facts <= share.facts else 0
+    estimate += MESSAGE_TOKENS + blocks.FACTS.tokens + sum(line.tokens for line in chosen) if chosen else 0
+    estimate += MESSAGE_TOKENS + quoted.tokens if quoted.tokens else 0
     estimate += budgeting.filler_tokens(shown)
 
     ids = _ids([*(message.id for message in material.system_messages if message.position < UNSTORED), *_sources(shown)])
@@ -74,12 +78,12 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
         tokens=budget.scaled(estimate),
         max_tokens=budget.max_tokens,
         estimate=estimate,
-        fact_ids=tuple(fact.id for fact, _ in [*standing, *chosen]),
+        fact_ids=tuple([line.id for line in [*standing, *chosen]]),
         summary_id=material.summary.id if material.summary and share.summary else None,
         excerpt_ids=_ids(quote.hit.message.id for quote in [*quoted.statements, *quoted.excerpts]),
         message_ids=ids,
         shortened_ids=_ids(m.source.id for step in shown if step.results for m in step.messages if m.shortened),
-        facts_left_out=len(material.facts) - len(standing) - len(chosen),
+        facts_left_out=len(material.facts.by_id) - len(standing) - len(chosen),
         messages_left_out=left_out,
         dropped=_dropped(material, share, left_out),
         memory_enabled=material.memory_enabled,
@@ -133,20 +137,15 @@ def _query(request: PromptStep | None) -> str:
     return query_of(text.replace(withheld.MARKER, ""))
 
 
-def _facts(
-    material: Material, room: int, search: Callable[[], list[Fact]]
-) -> tuple[list[tuple[Fact, str]], list[tuple[Fact, str]]]:
+def _facts(material: Material, room: int, query: str, encoders: EncoderLoader) -> tuple[list[FactLine], list[FactLine]]:
     """The facts for the system message, and the facts for a message beside the request.
 
     If all fit, all go in the first. Otherwise only the pinned ones do, so that a provider can still cache it.
     """
+    lines = material.facts.derived(FactLines)
     if material.demand.facts <= room:
-        return material.facts, []
-    found = search()
-    ranks = {fact.id: rank for rank, fact in enumerate(found)}
-    others = [each for each in material.facts if not each[0].pinned]
-    others.sort(key=lambda each: (-ranks.get(each[0].id, len(ranks)), each[0].updated_at), reverse=True)
-    return [each for each in material.facts if each[0].pinned], _take(others, room)
+        return lines.all, []
+    return lines.pinned, most_relevant(material.facts, query, room - blocks.FACTS.tokens - MESSAGE_TOKENS, encoders)
 
 
 def _quotations(
@@ -179,21 +178,6 @@ def _with_cut_out(
         return found
     hits = (*found.hits[:1], *lost, *found.hits[1:])
     return dataclasses.replace(found, hits=hits, strength=max(found.strength, near.strength))
-
-
-def _take(wanted: Iterable[tuple[Fact, str]], room: int) -> list[tuple[Fact, str]]:
-    """As many as fit in a message of their own, in order of preference."""
-    room -= blocks.FACTS.tokens + MESSAGE_TOKENS
-    taken = []
-    for each in wanted:
-        if (tokens := blocks.line_tokens(each[1])) <= room:
-            room -= tokens
-            taken.append(each)
-    return taken
-
-
-def _block_tokens(block: blocks.Block, lines: Sequence[tuple[object, str]], frame: int = MESSAGE_TOKENS) -> int:
-    return frame + block.tokens + sum(blocks.line_tokens(line) for _, line in lines) if lines else 0
 
 
 def _with_asides(shown: Sequence[PromptStep], request: int, aside: str) -> Iterator[PromptStep]:

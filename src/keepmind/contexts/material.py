@@ -12,13 +12,15 @@ from keepmind._util.projects import Projects, seen_from
 from keepmind.contexts import blocks, budgeting
 from keepmind.contexts.budgeting import Demand
 from keepmind.contexts.dating import Calendar
+from keepmind.contexts.fact_lines import FactLines
 from keepmind.contexts.prompt_messages import prompt_messages_of
 from keepmind.contexts.steps import EVENT_RULE, ResultVisibility, request_indexes, steps_of
 from keepmind.contexts.values import Budget
 from keepmind.conversations import catalog, reading, summaries
 from keepmind.conversations.summaries import Summary
 from keepmind.errors import InvalidInput
-from keepmind.facts.values import Fact, FactFilter
+from keepmind.facts.cache import FactSnapshot
+from keepmind.facts.values import FactFilter
 from keepmind.messages import withheld
 from keepmind.messages.drafts import Draft
 from keepmind.messages.message import Message
@@ -61,8 +63,7 @@ class Material:
     rules: list[str]
     """The instructions, then the conversation's system messages."""
     system_messages: list[Message]
-    facts: list[tuple[Fact, str]]
-    """Each with its line."""
+    facts: FactSnapshot
     summary: Summary | None
     message_count: int
     last_position: int
@@ -87,7 +88,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
         info = catalog.get(tx, caller, here) if here else None
         enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
         projects = seen_from(info.project if info else None)
-        facts = runtime.facts_with_common(tx, caller).within(FactFilter(projects)).as_of() if enabled else []
+        facts = runtime.facts_with_common(tx, caller).within(FactFilter(projects)) if enabled else FactSnapshot()
         summary = summaries.latest(tx, caller, here)
         # References are resolved by id, so these have one until then.
         pending = (draft.as_message(f"unstored {at}", here, at) for at, draft in enumerate(frame.pending, UNSTORED))
@@ -106,9 +107,8 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     if calendar := Calendar.now_in(settings.timezone) if frame.dated else None:
         history, request = calendar.noted(history, request)
         rule_tokens += calendar.opening_tokens(has_request=bool(request))
-    lines = [(fact, blocks.fact_line(fact)) for fact in facts]
-    pinned = sum(blocks.line_tokens(line) for fact, line in lines if fact.pinned)
-    others = sum(blocks.line_tokens(line) for fact, line in lines if not fact.pinned)
+    lines = facts.derived(FactLines)
+    pinned, others = lines.pinned_tokens, lines.other_tokens
     recall = frame.recall or settings.context.recall
     if recall == "caller" and not enabled:
         recall = "conversation"
@@ -128,7 +128,7 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     )
     count = info.message_count if info else 0
     return Material(
-        demand, rules, system, lines, summary, count, window.last_position, enabled, recall, zone, projects, calendar
+        demand, rules, system, facts, summary, count, window.last_position, enabled, recall, zone, projects, calendar
     )
 
 

@@ -6,11 +6,10 @@ from functools import partial
 
 from keepmind._util import tracing
 from keepmind._util.checks import check_count, check_id, check_query
-from keepmind._util.projects import Projects, check_project
+from keepmind._util.projects import check_project
 from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput
 from keepmind.facts import matching
-from keepmind.facts.values import Fact, FactFilter
 from keepmind.messages import withheld
 from keepmind.messages.message import Message
 from keepmind.recall.values import ROLES, Findings, FoundPassage, ScoreParts, SearchFilter
@@ -130,13 +129,6 @@ def checked(runtime: Runtime, within: SearchFilter) -> SearchFilter:
     if within.metadata != {}:
         catalog.encode_metadata(within.metadata)
     return within if within.timezone is not None else replace(within, timezone=runtime.settings.timezone)
-
-
-def search_facts(runtime: Runtime, caller: str, query: str, projects: Projects) -> list[Fact]:
-    """Those of a model's facts that match, best first."""
-    with runtime.db.read() as tx:
-        facts = runtime.facts_with_common(tx, caller).within(FactFilter(projects)).ordered
-    return matching.search(facts, check_query(query), runtime.encoders)
 
 
 def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[FoundPassage]) -> tuple[Hit, ...]:

@@ -2,9 +2,12 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from operator import attrgetter
+from typing import Any, Self, TypeVar
 
 from keepmind._util.clock import now_micros
 from keepmind.facts.items import FactRecord
@@ -12,33 +15,52 @@ from keepmind.facts.reader import END, FactReader
 from keepmind.facts.scope import Scope
 from keepmind.facts.values import Fact, FactFilter
 from keepmind.facts.wording import telling_terms
-from keepmind.recall.terms import generous_terms, terms_of
+from keepmind.recall.terms import generous_terms, pack, terms_of
 from keepmind.store.database import Transaction
 
-if TYPE_CHECKING:
-    from keepmind.recall.arrays import Floats
+T = TypeVar("T")
 
-_MOST_SCOPES = 256
+ENCODED_AT_ONCE = 500
+"""One call encodes no more facts than this; the rest match by keywords until later calls reach them."""
+_MOST_SCOPES, _MOST_VIEWS = 256, 8
+
+
+class _Deriving:
+    """Keeps what the layers above make of it, for as long as it lives itself."""
+
+    @cached_property
+    def _derived(self) -> dict[object, Any]:
+        return {}
+
+    def derived(self, make: Callable[[Self], T]) -> T:
+        """Return `make(self)`, which is worked out once."""
+        if (made := self._derived.get(make)) is None:
+            made = self._derived[make] = make(self)
+        return made
 
 
 @dataclass(eq=False)
-class CachedFact:
+class CachedFact(_Deriving):
     """A fact, with what searching it needs."""
 
     record: FactRecord
-    vector: "Floats | None" = None
-    is_readable: bool = True
-    """False if the encoder does not know the fact's language, so that `vector` says nothing."""
+    vector: bytes | None = None
+    """Its int8 vector, once it is encoded. It is empty if the encoder does not know the fact's language."""
+
+    @cached_property
+    def seniority(self) -> tuple[datetime, str]:
+        return self.record.fact.created_at, self.record.fact.id
 
     @cached_property
     def terms(self) -> frozenset[int]:
         return frozenset(terms_of(self.record.fact.text))
 
     @cached_property
-    def searched_terms(self) -> frozenset[int]:
+    def searched_terms(self) -> bytes:
+        """Packed, and without repeats."""
         fact = self.record.fact
         texts = (fact.text, fact.topic or "", *(conflict.text for conflict in fact.conflicts))
-        return frozenset[int]().union(*map(generous_terms, texts))
+        return pack(set[int]().union(*map(generous_terms, texts)))
 
     @cached_property
     def past_terms(self) -> list[set[int]]:
@@ -48,7 +70,7 @@ class CachedFact:
 
 
 @dataclass(frozen=True)
-class FactSnapshot:
+class FactSnapshot(_Deriving):
     """A scope's living facts by id, at one position of its log."""
 
     epoch: int = 0
@@ -58,7 +80,7 @@ class FactSnapshot:
     @cached_property
     def ordered(self) -> list[CachedFact]:
         """Oldest first."""
-        return sorted(self.by_id.values(), key=lambda cached: (cached.record.fact.created_at, cached.record.fact.id))
+        return sorted(self.by_id.values(), key=attrgetter("seniority"))
 
     def as_of(self, micros: int | None = None) -> list[Fact]:
         """The facts as they stood at a time, or as they stand now. Oldest first."""
@@ -67,17 +89,41 @@ class FactSnapshot:
 
     def beside(self, other: "FactSnapshot") -> "FactSnapshot":
         """These facts together with another scope's."""
-        return replace(self, by_id=other.by_id | self.by_id) if other.by_id else self
+        if not other.by_id:
+            return self
+        known, both = self._derived.get("beside", (None, self))
+        if known is not other:
+            _, both = self._derived["beside"] = other, replace(self, by_id=other.by_id | self.by_id)
+        return both  # type: ignore[no-any-return]
 
     def within(self, wanted: FactFilter) -> "FactSnapshot":
         """Only the facts that pass the filter."""
-        passing = {id: cached for id, cached in self.by_id.items() if wanted.allows(cached.record.fact)}
+        if wanted.metadata:
+            return self.only(wanted.allows)
+        if wanted.projects is None or self._projects.issubset(wanted.projects):
+            return self
+        if (view := self._views.get(key := frozenset(self._projects.intersection(wanted.projects)))) is None:
+            if len(self._views) >= _MOST_VIEWS:
+                self._views.clear()
+            view = self._views[key] = self.only(wanted.allows)
+        return view
+
+    def only(self, passes: Callable[[Fact], bool]) -> "FactSnapshot":
+        passing = {id: cached for id, cached in self.by_id.items() if passes(cached.record.fact)}
         return self if len(passing) == len(self.by_id) else replace(self, by_id=passing)
 
     @cached_property
+    def _projects(self) -> set[str | None]:
+        return set(map(attrgetter("record.fact.project"), self.by_id.values()))
+
+    @cached_property
+    def _views(self) -> "dict[frozenset[str | None], FactSnapshot]":
+        return {}
+
+    @cached_property
     def next_expiry(self) -> int:
-        times = (cached.record.expires_at for cached in self.by_id.values())
-        return min((time for time in times if time is not None), default=END)
+        times = set(map(attrgetter("record.expires_at"), self.by_id.values()))
+        return min(times - {None}, default=END)
 
     @cached_property
     def revised(self) -> list[CachedFact]:
@@ -102,9 +148,10 @@ class FactCache:
                 facts.pop(id, None)
         else:
             facts, fresh = {}, reader.all()
-        facts.update((record.id, CachedFact(record)) for record in fresh)
-        living = {id: cached for id, cached in facts.items() if not cached.record.has_expired(now)}
-        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, living)
+        if now >= known.next_expiry:
+            facts = {id: cached for id, cached in facts.items() if not cached.record.has_expired(now)}
+        facts.update((record.id, CachedFact(record)) for record in fresh if not record.has_expired(now))
+        snapshot = FactSnapshot(state.fact_epoch, state.fact_position, facts)
         with self._lock:
             self._snapshots[scope] = snapshot
             self._snapshots.move_to_end(scope)

@@ -65,6 +65,12 @@ _LOG = (
 )
 _LOG_OLDEST = Statement(_LOG.order_by(fact_log.c.position))
 _LOG_NEWEST = Statement(_LOG.order_by(fact_log.c.position.desc()))
+_BURIED = (
+    select(fact_log.c.fact_id, func.max(fact_log.c.position))
+    .where(fact_log.c.caller == _SCOPE)
+    .where(fact_log.c.fact_id.in_(select(tombstones.c.fact_id).where(tombstones.c.caller == _SCOPE)))
+    .group_by(fact_log.c.fact_id)
+)
 _ACTIVE = select(facts.c.id).where(facts.c.caller == _SCOPE)
 _ALL = Statement(_ACTIVE)
 _IN_BUCKET = Statement(_ACTIVE.where(facts.c.text_bucket == bindparam("bucket")))
@@ -227,8 +233,7 @@ class FactReader:
 
     def forgotten(self) -> dict[str, int]:
         """The ids of the forgotten and the swept facts, each with its last position in the log."""
-        positions = {entry.fact_id: entry.position for entry in self.log()}
-        return {id: positions[id] for id in self.tombstones(positions)}
+        return dict(self.tx.execute(_BURIED, scope=self.scope.key).all())
 
     def position_of(self, event_id: str) -> int:
         where = (fact_log.c.caller == self.scope.key) & (fact_log.c.item_id == event_id)

@@ -61,7 +61,7 @@ def _still_holds(runtime: Runtime, ledger: Ledger, batch: Batch) -> bool:
         return False
     living = {id for cached in runtime.facts_of(tx, caller).by_id.values() for id in cached.record.ids}
     said = list(batches.read(runtime, tx, caller, batch.ids))
-    return said == batch.said and living.issuperset(cached.record.id for cached in batch.facts)
+    return said == batch.said and living.issuperset(cached.record.id for cached in batch.facts.ordered)
 
 
 class _Outcome:
@@ -73,7 +73,7 @@ class _Outcome:
         self._ledger, self._rights, self._project = ledger, rights, batch.chat.project
         self._limit = runtime.settings.facts.limit
         self._known = known_facts(runtime, ledger.tx, ledger.author, self._project)
-        self._revisions = {cached.record.fact.id: cached.record.fact.revision for cached in batch.facts}
+        self._revisions = {cached.record.fact.id: cached.record.fact.revision for cached in batch.facts.ordered}
         self._saved: set[str] = set()
 
     def take(self, proposal: Proposal) -> None:

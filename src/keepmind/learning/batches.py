@@ -8,7 +8,7 @@ from keepmind._util.projects import seen_from
 from keepmind._util.secrets import mask_secrets
 from keepmind.conversations import catalog, places, reading
 from keepmind.conversations.catalog import ConversationInfo
-from keepmind.facts.cache import CachedFact
+from keepmind.facts.cache import FactSnapshot
 from keepmind.facts.values import FactFilter
 from keepmind.messages import withheld
 from keepmind.messages.message import Message, Span
@@ -48,7 +48,7 @@ class Batch:
     chat: ConversationInfo
     ids: Sequence[str]
     said: list[Said]
-    facts: list[CachedFact]
+    facts: FactSnapshot
 
 
 def open_chat(runtime: Runtime, tx: Transaction, caller: str, conversation_id: str) -> ConversationInfo | None:
@@ -75,7 +75,7 @@ def next_batch(runtime: Runtime, tx: Transaction, chat: ConversationInfo, ids: S
             break
         taken.append(each)
     facts = runtime.facts_of(tx, chat.caller).within(FactFilter(seen_from(chat.project)))
-    return Batch(chat, ids, taken, facts.ordered)
+    return Batch(chat, ids, taken, facts)
 
 
 def read(runtime: Runtime, tx: Transaction, caller: str, ids: Sequence[str]) -> Iterable[Said]:

@@ -92,7 +92,7 @@ def _pieces(text: str, room: int) -> Iterator[str]:
 
 def _saved(runtime: Runtime, batch: Batch, messages: list[dict[str, str]], room: int) -> list[dict[str, str]]:
     """All the facts if they fit, or else those nearest to the messages."""
-    entries = {each.record.fact.id: {"id": each.record.fact.id, "text": each.record.fact.text} for each in batch.facts}
+    entries = {fact.id: {"id": fact.id, "text": fact.text} for fact in batch.facts.as_of()}
     if estimate_tokens(dump_json(list(entries.values()))) <= room:
         return list(entries.values())
     nearest = matching.search(batch.facts, "\n".join(each["text"] for each in messages), runtime.encoders)

@@ -10,6 +10,7 @@ from keepmind._util.checks import check_line, check_text
 from keepmind._util.projects import check_project
 from keepmind._util.textfile import decode_text
 from keepmind.errors import Conflict, InvalidInput, LimitExceeded
+from keepmind.facts.cache import CachedFact, FactSnapshot
 from keepmind.facts.items import Content, FactRecord
 from keepmind.facts.reader import FactReader
 from keepmind.facts.scope import Scope
@@ -98,9 +99,11 @@ def apply(
     try:
         with runtime.ledger(caller, common=common) as ledger:
             ledger.require_enabled()
-            records = {record.id: record for record in ledger.all()}
+            # Before the ledger's first change, or the cache could keep what a rollback undoes.
+            facts = runtime.fact_cache.current(ledger.tx, ledger.scope)
+            records = facts.derived(_Current).records
             notes = _left_out(document, {record.fact.topic for record in records.values()})
-            plan = merge(document.entries, _stored(ledger, records, copy, scope))
+            plan = merge(document.entries, _stored(ledger, facts, copy, scope))
             if plan.conflicts:
                 now = base_at(ledger, scope, ledger.position)
                 redone = write_document(now, [each.fact for each in records.values()], plan)
@@ -123,7 +126,7 @@ def _plan_forgetting(
         return None
     with runtime.db.read() as tx:
         reader = FactReader(tx, whose.seen_by(tx, caller))
-        edit = merge(document.entries, _stored(reader, {record.id: record for record in reader.all()}, base, scope))
+        edit = merge(document.entries, _stored(reader, runtime.fact_cache.current(tx, reader.scope), base, scope))
     return None if edit.conflicts else runtime.planner.plan_for_ids(reader.scope, caller, edit.delete)
 
 
@@ -136,19 +139,34 @@ def _left_out(document: Document, topics: set[str | None]) -> list[str]:
 
 
 def _check(document: Document) -> None:
+    topic = project = None
     for entry in document.entries:
         try:
             check_text(entry.text, "The fact", limits.FACT_CHARS)
-            if entry.topic:
-                check_line(entry.topic, "Its heading")
-            check_project(entry.project, "Its project's name")
+            if entry.topic and entry.topic != topic:
+                check_line(topic := entry.topic, "Its heading")
+            if entry.project != project:
+                check_project(project := entry.project, "Its project's name")
         except (InvalidInput, LimitExceeded) as error:
             raise type(error)(f"{NAME}, line {entry.line}: {error.message}", param="text") from None
 
 
-def _stored(reader: FactReader, records: Mapping[str, FactRecord], base: Base | None, scope: str) -> StoredFacts:
-    facts = {id: bullet_of(record.fact) for id, record in records.items()}
-    aliases = {other: id for id, record in records.items() for other in record.ids}
+class _Current:
+    """A snapshot's facts by id, oldest first, in the forms that an edit needs."""
+
+    def __init__(self, snapshot: FactSnapshot) -> None:
+        self.records = {cached.record.fact.id: cached.record for cached in snapshot.ordered}
+        self.bullets = {cached.record.fact.id: cached.derived(_bullet) for cached in snapshot.ordered}
+        self.aliases = {other: id for id, record in self.records.items() for other in record.ids if other != id}
+
+
+def _bullet(cached: CachedFact) -> Bullet:
+    return bullet_of(cached.record.fact)
+
+
+def _stored(reader: FactReader, snapshot: FactSnapshot, base: Base | None, scope: str) -> StoredFacts:
+    current = snapshot.derived(_Current)
+    records, facts, aliases = current.records, current.bullets, current.aliases
     graves, state = reader.forgotten(), reader.scope.state(reader.tx)
     gone = frozenset(graves).union(reader.unswept())
     if base is None or base.scope != scope:
@@ -156,9 +174,10 @@ def _stored(reader: FactReader, records: Mapping[str, FactRecord], base: Base | 
     # If the log's entry at the copy's position has changed, the store was wiped or restored since. The copy then
     # counts as older than every fact.
     position = base.position if base == base_at(reader, scope, min(base.position, state.fact_position)) else 0
-    then = records.values() if position == state.fact_position else reader.stored(through=position)
-    in_copy = {record.id: len(record.revisions) for record in then}
-    changed = (id for id, record in records.items() if in_copy.get(id) != len(record.revisions))
+    touched = {aliases.get(entry.fact_id, entry.fact_id) for entry in reader.log(after=position)} & records.keys()
+    then = {record.id: len(record.revisions) for record in reader.records(touched, through=position)}
+    in_copy = records.keys() - (touched - then.keys())
+    changed = (id for id in touched if then.get(id) != len(records[id].revisions))
     forgotten_since = {id for id, at in graves.items() if at > position}
     known_then = {entry.fact_id for entry in reader.log(before=position + 1)} if forgotten_since else set()
     return StoredFacts(

@@ -3,6 +3,7 @@
 They are spelt in consonants, so that replacing a word or a number throughout the document leaves them whole.
 """
 
+import functools
 import hashlib
 import re
 import unicodedata
@@ -29,6 +30,7 @@ def digest(text: str, length: int) -> str:
     return spell(number % len(_LETTERS) ** length).rjust(length, _LETTERS[0])
 
 
+@functools.lru_cache(maxsize=50_000)
 def reference(fact_id: str) -> str:
     return digest(fact_id, 9)
 
@@ -51,9 +53,13 @@ class Marker:
         topic, project = digest(entry.topic or "", 3), digest(entry.project, 3) if entry.project else ""
         return cls(reference(fact_id), digest(entry.text, 4), topic, spell(entry.pinned), project)
 
+    @staticmethod
+    def fact_in(spelt: str) -> str:
+        return spelt[:9]
+
     @classmethod
     def read(cls, spelt: str) -> "Marker":
-        return cls(spelt[:9], spelt[9:13], spelt[13:16], spelt[16:17], spelt[17:])
+        return cls(cls.fact_in(spelt), spelt[9:13], spelt[13:16], spelt[16:17], spelt[17:])
 
     def __str__(self) -> str:
         return self.fact + self.text + self.topic + self.pinned + self.project

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 from typing import Any
 
 from keepmind.facts.items import same_text
 from keepmind.memory_md.likeness import Wording, pair_up, places
 from keepmind.memory_md.markers import Marker, as_it_looks, digest, reference
 from keepmind.memory_md.syntax import Bullet
+
+_PARTS = ("text", "topic", "pinned", "project")
+_content = attrgetter(*_PARTS)
 
 
 @dataclass(frozen=True)
@@ -65,14 +69,15 @@ def merge(entries: Sequence[Bullet], stored: StoredFacts) -> EditPlan:
     ids |= {reference(fact_id): fact_id for fact_id in stored.facts}
     forgotten = {reference(fact_id): fact_id for fact_id in stored.forgotten}
     missing = dict(stored.facts)
-    for marker, entry in marked:
-        fact_id = ids.get(marker.fact, "")
+    for index, marker in marked.items():
+        entry, fact_id = entries[index], ids.get(Marker.fact_in(marker), "")
         if fact_id in stored.facts:
             missing.pop(fact_id, None)
             plan.kept[entry.line] = fact_id
-            _merge_line(plan, fact_id, marker, entry, stored.facts[fact_id])
-        elif marker.fact in forgotten or stored.wiped_since:
-            _drop_forgotten(plan, forgotten.get(marker.fact), marker, entry)
+            if _content(entry) != _content(theirs := stored.facts[fact_id]):
+                _merge_line(plan, fact_id, Marker.read(marker), entry, theirs)
+        elif Marker.fact_in(marker) in forgotten or stored.wiped_since:
+            _drop_forgotten(plan, forgotten.get(Marker.fact_in(marker)), Marker.read(marker), entry)
         else:
             unmarked.append(entry)
     _match_by_text(plan, sorted(unmarked, key=lambda entry: entry.line), missing, stored)
@@ -84,32 +89,38 @@ def merge(entries: Sequence[Bullet], stored: StoredFacts) -> EditPlan:
     return plan
 
 
-def _sort_out(entries: Sequence[Bullet]) -> tuple[list[tuple[Marker, Bullet]], list[Bullet]]:
-    """Give each marker to one line. Copying a line doubles its marker, and splitting one moves it to the last half."""
-    holders: dict[str, list[int]] = {}
+def _sort_out(entries: Sequence[Bullet]) -> tuple[dict[int, str], list[Bullet]]:
+    """Return the marker of each index that has one, in order, and the other entries.
+
+    Each marker goes to one line. Copying a line doubles its marker, and splitting one moves it to the last half.
+    """
+    firsts: dict[str, int] = {}
+    copies: dict[str, list[int]] = {}
     loose: dict[int, str] = {}
     for index, entry in enumerate(entries):
-        if entry.marker and len(entry.marker) in Marker.LENGTHS:
-            holders.setdefault(entry.marker, []).append(index)
-        else:
+        if not (entry.marker and len(entry.marker) in Marker.LENGTHS):
             loose[index] = digest(entry.text, 4)
-    chosen: dict[int, Marker] = {}
-    for spelt, indexes in holders.items():
-        marker, above = Marker.read(spelt), indexes[0] - 1
-        unchanged = [index for index in indexes if digest(entries[index].text, 4) == marker.text]
-        while not unchanged and above in loose:
-            if loose[above] == marker.text:
-                unchanged = [above]
-            above -= 1
-        chosen[(unchanged or indexes)[0]] = marker
-    marked = [(chosen[index], entry) for index, entry in enumerate(entries) if index in chosen]
+        elif firsts.setdefault(entry.marker, index) != index:
+            copies.setdefault(entry.marker, []).append(index)
+    chosen: dict[int, str] = {}
+    for spelt, first in firsts.items():
+        unchanged, above = [], first - 1
+        if spelt in copies or above in loose:
+            was = Marker.read(spelt).text
+            unchanged = [index for index in (first, *copies.get(spelt, ())) if digest(entries[index].text, 4) == was]
+            while not unchanged and above in loose:
+                if loose[above] == was:
+                    unchanged = [above]
+                above -= 1
+        chosen[unchanged[0] if unchanged else first] = spelt
+    marked = {index: chosen[index] for index in sorted(chosen)}
     return marked, [entry for index, entry in enumerate(entries) if index not in chosen]
 
 
 def _merge_line(plan: EditPlan, fact_id: str, base: Marker, yours: Bullet, theirs: Bullet) -> None:
     your_marker, their_marker = Marker.of(fact_id, yours), Marker.of(fact_id, theirs)
     changes: dict[str, Any] = {}
-    for part in ("text", "topic", "pinned", "project"):
+    for part in _PARTS:
         value, their_value, was = getattr(yours, part), getattr(theirs, part), getattr(base, part)
         they_changed = getattr(their_marker, part) != was
         looks_the_same = as_it_looks(str(value or "")) == as_it_looks(str(their_value or ""))
@@ -134,6 +145,8 @@ def _drop_forgotten(plan: EditPlan, fact_id: str | None, marker: Marker, entry: 
 
 def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bullet], stored: StoredFacts) -> None:
     """A line with no marker is a new fact, unless a fact of its project reads exactly so."""
+    if not entries:
+        return
     texts = {_sameness(plan.update.get(fact_id, entry)): fact_id for fact_id, entry in stored.facts.items()}
     # A fact whose line is gone from its own project, and stands in another, was moved there.
     here = set(map(_sameness, entries))
@@ -159,8 +172,9 @@ def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bul
                 plan.update[fact_id] = replace(entry, text=theirs.text)
 
 
-def _sameness(entry: Bullet) -> tuple[str, str]:
-    return as_it_looks(entry.project or ""), same_text(entry.text)
+def _sameness(entry: Bullet) -> str:
+    """A project's name is one line, so the line break parts it from the text."""
+    return f"{as_it_looks(entry.project or '')}\n{same_text(entry.text)}"
 
 
 def _match_by_likeness(

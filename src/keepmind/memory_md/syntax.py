@@ -1,7 +1,7 @@
 """Reading and writing the lines of a memory file. Nothing here touches the store."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from keepmind.errors import LimitExceeded
 
@@ -11,6 +11,8 @@ PINNED = "[pinned]"
 PROJECT = "[project]"
 # One backspace too many at the end of a line tears its marker.
 _MARKER = re.compile(r"<!--\s*km:([a-z]*)\s*(?:-->|-{0,2}>?\Z)")
+# A bullet as `bullet` writes it, which is nearly every line of an edit. Its text starts with a letter or a digit.
+_AS_WRITTEN = re.compile(r"- ([^\W_][^<]*)(?<!\s) <!--km:([a-z]+)-->")
 _BASE = re.compile(r"<!--\s*keepmind:([a-z-]+)")
 _BULLET = re.compile(r"([-*+•◦▪–]|\d{1,3}[.)])(\s+|$)|[•◦▪]")
 _HEADING = re.compile(r"(#{1,6})(?:\s+(.*)|$)|(#{2,6})([^#\s].*)")
@@ -31,7 +33,7 @@ _LABEL_LEVEL = 7
 _MAX_PARENTS = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Bullet:
     """One statement of a memory file. `marker` ties it to a stored fact."""
 
@@ -64,7 +66,7 @@ def _unescape(text: str) -> str:
         code = int(found[1])
         return found[0] if code == 0 or 0xD800 <= code <= 0xDFFF else chr(code)
 
-    return _ESCAPED.sub(character, text)
+    return _ESCAPED.sub(character, text) if "<br>" in text or "&#" in text else text
 
 
 def bullet(entry: Bullet) -> str:
@@ -92,7 +94,7 @@ def comment(text: str) -> str:
     return f"<!-- {escape(text).replace('-->', '--&#62;')} -->"
 
 
-@dataclass
+@dataclass(slots=True)
 class _Block:
     kind: str
     parts: list[str]
@@ -100,7 +102,7 @@ class _Block:
     depth: int = 0
     """A heading's level, or the indentation of anything else."""
     marker: str | None = None
-    code: list[str] = field(default_factory=list)
+    code: tuple[str, ...] = ()
 
     @property
     def text(self) -> str:
@@ -144,6 +146,10 @@ class _Scanner:
         while self.at < len(self.lines):
             line = self.lines[self.at]
             self.at += 1
+            if found := _AS_WRITTEN.fullmatch(line):
+                self.columns = []
+                self._add(_Block("bullet", [found[1]], self.at, 0, found[2]))
+                continue
             indent = len(line[: len(line) - len(line.lstrip())].expandtabs(4))
             if fence := _FENCE.fullmatch(line.strip()):
                 self._code(fence[1] or fence[2], line, indent)
@@ -241,9 +247,9 @@ class _Scanner:
                 break
         last = self.blocks[-1] if self.blocks and self.blocks[-1].kind != "heading" else None
         if last and (indent > last.depth or last.parts[-1].endswith(_COLONS)):
-            last.code += code
+            last.code += tuple(code)
         else:
-            self.blocks.append(_Block("prose", [""], number, indent, code=code))
+            self.blocks.append(_Block("prose", [""], number, indent, code=tuple(code)))
         self.open = None
 
 
@@ -311,6 +317,7 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
     entries: list[Bullet] = []
     headings: list[_Block] = []
     parents: list[_Block] = []
+    places = _places_under(headings)
     for block, following in zip(blocks, [*blocks[1:], None], strict=False):
         next_bullet = following if following and following.kind == "bullet" else None
         text = block.text
@@ -328,7 +335,7 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
         if block.kind == "heading":
             headings = [above for above in headings if above.depth < block.depth]
             headings += [] if _is_our_title(block) else [block]
-            parents = []
+            parents, places = [], _places_under(headings)
             continue
         parents = [parent for parent in parents if parent.depth + 2 <= block.depth]
         pinned = text[: len(PINNED)].lower() == PINNED
@@ -343,9 +350,18 @@ def _entries(blocks: list[_Block]) -> tuple[Bullet, ...]:
                 continue
         text = "\n".join([_unescape(": ".join([*context, text]) if text else ""), *block.code]).strip()
         if text:
-            # A "Label:" typed above new bullets must not take in the stored facts below them.
-            over = [above for above in headings if above.text and not (block.marker and above.depth > _LABEL_LEVEL)]
-            topic = " / ".join(_unescape(above.text) for above in over if above.project is None)
-            project = next((above.project for above in reversed(over) if above.project is not None), None)
-            entries.append(Bullet(text, topic or None, pinned, block.marker, block.line, project))
+            topic, project = places[bool(block.marker)]
+            entries.append(Bullet(text, topic, pinned, block.marker, block.line, project))
     return tuple(entries)
+
+
+def _places_under(headings: list[_Block]) -> list[tuple[str | None, str | None]]:
+    """The topic and the project of a new line under these headings, and those of a line with a marker."""
+    places = []
+    for has_marker in (False, True):
+        # A "Label:" typed above new bullets must not take in the stored facts below them.
+        over = [above for above in headings if above.text and not (has_marker and above.depth > _LABEL_LEVEL)]
+        topic = " / ".join(_unescape(above.text) for above in over if above.project is None)
+        project = next((above.project for above in reversed(over) if above.project is not None), None)
+        places.append((topic or None, project))
+    return places

@@ -12,13 +12,14 @@ from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
 from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.briefing.values import Briefing, BriefingPart, Shown
+from keepmind.contexts.fact_lines import FactLines
 from keepmind.contexts.searching import Recalled, checked, query_of, recall_for_model
 from keepmind.contexts.values import ContextNotice
 from keepmind.conversations import catalog, reading
 from keepmind.errors import InvalidInput
 from keepmind.facts import matching
-from keepmind.facts.cache import CachedFact
-from keepmind.facts.values import Fact, FactFilter
+from keepmind.facts.cache import FactSnapshot
+from keepmind.facts.values import FactFilter
 from keepmind.messages.tokens import estimate_tokens
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.values import SearchFilter
@@ -55,7 +56,7 @@ def _build(
     with runtime.db.read() as tx:
         if not runtime.scope_of(caller).is_on_for(tx, caller):
             return Briefing("", 0, budget, notices=(ContextNotice("memory_off", "Memory is off for this caller."),))
-        living = runtime.facts_with_common(tx, caller).within(wanted).ordered
+        living = runtime.facts_with_common(tx, caller).within(wanted)
 
     facts = _FactChoice(living, shown)
     facts.choose_for(query, budget, runtime.encoders)
@@ -76,7 +77,7 @@ def _build(
 def opening(runtime: Runtime, caller: str, max_tokens: int, within: SearchFilter, shown: Shown) -> Briefing:
     """The facts alone, for a model that has no request yet: the pinned ones, the project's, and then the newest."""
     with runtime.db.read() as tx:
-        facts = _FactChoice(runtime.facts_with_common(tx, caller).within(FactFilter(within.projects)).ordered, shown)
+        facts = _FactChoice(runtime.facts_with_common(tx, caller).within(FactFilter(within.projects)), shown)
     facts.choose_first(max_tokens)
     return Briefing(facts.text, facts.tokens, max_tokens, tuple(facts.parts()), facts.left_out)
 
@@ -109,28 +110,31 @@ def build_in(
 class _FactChoice:
     """Pinned facts go in first. The others get a share of the budget, and the nearest win if they do not all fit."""
 
-    def __init__(self, facts: list[CachedFact], shown: Shown | None) -> None:
-        self._cached = [each for each in facts if shown is None or each.record.fact.id not in shown.facts]
-        self._all = [each.record.fact for each in self._cached]
+    def __init__(self, facts: FactSnapshot, shown: Shown | None) -> None:
+        self._facts = facts if shown is None else facts.only(lambda fact: fact.id not in shown.facts)
+        self._lines = self._facts.derived(FactLines)
         self._fills_up = shown is None
-        self._taken: dict[str, tuple[str, str]] = {}
-        self._related: list[Fact] = []
+        self._taken: dict[int, str] = {}
+        """The reason for each row that is in. A row is a place in `FactLines.all`."""
+        self._related: list[int] = []
         self.tokens = 0
 
     def choose_first(self, budget: int) -> None:
-        newest_first = sorted(self._all, key=lambda fact: fact.updated_at, reverse=True)
-        self._add(sorted(newest_first, key=lambda fact: (not fact.pinned, not fact.project)), budget, "at the start")
+        facts = self._facts.as_of()
+        rows = sorted(range(len(facts)), key=lambda row: facts[row].updated_at, reverse=True)
+        self._add(sorted(rows, key=lambda row: (not facts[row].pinned, not facts[row].project)), budget, "at the start")
 
     def choose_for(self, query: str, budget: int, encoders: EncoderLoader) -> None:
-        self._add([fact for fact in self._all if fact.pinned], budget, "pinned")
+        lines, others = self._lines.all, self._lines.other_tokens
+        self._add([row for row, line in enumerate(lines) if line.pinned], budget, "pinned")
         room = min(self.tokens + int(budget * _FACTS_SHARE), budget)
-        others = [fact for fact in reversed(self._all) if not fact.pinned]
-        if self._all_fit(others, room):
-            self._add(others, room, "all facts fit")
+        if not others or (self.tokens or blocks.FACTS.tokens) + others <= room:
+            self._add([row for row, line in enumerate(lines) if not line.pinned], room, "all facts fit")
             return
-        self._related, unrelated = matching.ranked(self._cached, query, encoders)
+        related, unrelated = matching.table_of(self._facts).ranked(query, encoders)
+        self._related = related.tolist()
         self._add(self._related, room, "related to the request")
-        self._add(unrelated if self._fills_up else [], room, "among the nearest facts")
+        self._add(unrelated.tolist() if self._fills_up else [], room, "among the nearest facts")
 
     def add_related(self, room: int) -> None:
         """Give the related facts that are still out whatever the quotations left. `room` is for all facts."""
@@ -138,29 +142,24 @@ class _FactChoice:
 
     @property
     def left_out(self) -> int:
-        return len(self._all) - len(self._taken)
+        return len(self._lines.all) - len(self._taken)
 
     @property
     def text(self) -> str:
-        return blocks.FACTS.around(self._taken[fact.id][0] for fact in self._all if fact.id in self._taken)
+        return blocks.FACTS.around(self._lines.all[row].text for row in sorted(self._taken))
 
     def parts(self) -> Iterator[BriefingPart]:
-        for fact in self._all:
-            if taken := self._taken.get(fact.id):
-                yield BriefingPart("fact", fact.id, blocks.line_tokens(taken[0]), taken[1])
+        for row, reason in sorted(self._taken.items()):
+            yield BriefingPart("fact", self._lines.all[row].id, self._lines.all[row].tokens, reason)
 
-    def _all_fit(self, facts: list[Fact], room: int) -> bool:
-        room -= self.tokens or blocks.FACTS.tokens
-        return all((room := room - blocks.line_tokens(blocks.fact_line(fact))) >= 0 for fact in facts)
-
-    def _add(self, facts: list[Fact], room: int, reason: str) -> None:
-        for fact in facts:
+    def _add(self, rows: list[int], room: int, reason: str) -> None:
+        lines = self._lines.all
+        for row in rows:
             if self.tokens + _SHORTEST_LINE > room:
                 return
-            line = blocks.fact_line(fact)
-            tokens = (self.tokens or blocks.FACTS.tokens) + blocks.line_tokens(line)
-            if tokens <= room and fact.id not in self._taken:
-                self._taken[fact.id], self.tokens = (line, reason), tokens
+            tokens = (self.tokens or blocks.FACTS.tokens) + lines[row].tokens
+            if tokens <= room and row not in self._taken:
+                self._taken[row], self.tokens = reason, tokens
 
 
 def _part(quote: Quote, recalled: Recalled, is_statement: bool) -> BriefingPart:
