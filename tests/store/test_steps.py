@@ -22,7 +22,7 @@ class Killed(BaseException):
 
 @pytest.fixture(autouse=True)
 def _shortest_steps(monkeypatch):
-    monkeypatch.setattr(steps, "STEP_SECONDS", 0)
+    monkeypatch.setattr(steps, "deadline", lambda tx: 0)
 
 
 @contextlib.contextmanager

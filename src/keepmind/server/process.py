@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import socket
+import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from keepmind.jobs.threads import in_thread
 from keepmind.server.http.logs import log_to_stderr
 from keepmind.settings import Settings
 
+_SWITCH_SECONDS = 0.0003
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 # Time after `server.shutdown_seconds` in which the turns that were stopped are stored and sent.
 _EXTRA_SECONDS = 5
@@ -137,6 +139,8 @@ def _application(memory: Memory, parent: int | None = None) -> ASGIApp:
             _add_signal_action(number, lambda: loop.call_soon_threadsafe(services.runner.drain))
         # Without this, each full garbage collection walks every imported module, and stalls all requests.
         gc.freeze()
+        # A request gives up the interpreter's lock dozens of times. Beside an import it waits this long for each.
+        sys.setswitchinterval(_SWITCH_SECONDS)
         watcher = asyncio.create_task(_exit_with_parent(parent)) if parent else None
         yield
         if watcher:

@@ -121,7 +121,9 @@ class Database:
         claim = self._thread.claim
         watched = {name: within, **dict.fromkeys(also)} if waits and not upkeep else {}
         while True:
+            asked = time.monotonic()
             with self.kind.queue_for(name), self._locked(name) as tx:
+                tx.waited = time.monotonic() - asked
                 for other in also:
                     tx.lock(other)
                 if not (unsettled := [each for each in watched.items() if steps.in_the_way(tx, *each)]):

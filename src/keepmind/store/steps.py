@@ -23,8 +23,7 @@ from keepmind.store.transaction import Transaction
 
 NO_CONVERSATION = ""
 """As `within`: the transaction touches no transcript, or skips those in `unsettled_conversations`."""
-STEP_SECONDS = 0.003
-"""For how long a step takes on more work. Its commit comes on top."""
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 0.002, 0.05
 # So much is done in the first transaction, which spares a small change the row and the further commits.
 _UNITS_AT_ONCE = 3
 
@@ -69,6 +68,15 @@ _REMOVE = Statement(delete(_steps).where(_THIS))
 _CONVERSATIONS = Statement(select(_steps.c.id).where(_OWN, _IS_OF_CONVERSATION))
 _ANY = Statement(select(*_steps.c).order_by(_steps.c.kind.desc()).limit(1))
 _INSERT = Insert(_steps)
+
+
+def deadline(tx: Transaction) -> float:
+    """Until when, by `time.monotonic`, a step of long work may take on more. Its commit comes on top.
+
+    On PostgreSQL no other caller waits for it. On SQLite all do, so it is short unless the queue is long anyway.
+    """
+    seconds = min(max(_SHORTEST_SECONDS, tx.waited / 4), _LONGEST_SECONDS) if tx.is_sqlite else _LONGEST_SECONDS
+    return time.monotonic() + seconds
 
 
 def register(kind: Kind, worker: Worker) -> None:
@@ -174,7 +182,7 @@ class Stepper:
         if self._stopping and self._stopping.is_set():
             raise Stopped
         with self._write(name) as tx:
-            self._deadline = time.monotonic() + STEP_SECONDS
+            self._deadline = deadline(tx)
             yield tx
             self.erased, tx.erased = self.erased or tx.erased, False
             left, tx.left = tx.left, []

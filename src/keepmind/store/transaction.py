@@ -21,6 +21,7 @@ class Transaction:
         erased: Set this after removing something that must also leave the database's files.
         added: How many rows `run_many` has inserted.
         after_commit: Functions to call once the write is durable.
+        waited: For how many seconds it waited for other writers.
         left: The work that it has left to be done in steps: see `steps.leave`.
     """
 
@@ -33,6 +34,7 @@ class Transaction:
         self.erased = False
         self.added = 0
         self.after_commit: list[Callable[[], None]] = []
+        self.waited = 0.0
         self.left: list[Any] = []
 
     def execute(

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from keepmind.errors import Conflict, LimitExceeded
 from keepmind.store import callers
 from keepmind.store.database import Database, Transaction
+from keepmind.store.steps import deadline
 
 MESSAGES = 500
 CHARACTERS = 512 * 1024
 _HELD_CHARS = 64 * 1024**2
 _OVERHEAD = 200
-# A SQLite writer in another process polls for the lock, so the lock must be free for a good share of the time.
-_REST_SHARE = 0.5
-# On a busy server a batch can take many times as long as on a quiet one.
-_LONGEST_SECONDS = 0.25
+# A step cannot be divided, so it must be short.
+_STEP_MESSAGES, _STEP_CHARACTERS = 50, 64 * 1024
 
 
 class ErasureWatch:
@@ -39,31 +38,27 @@ class Batch:
         self._database, self._caller, self._watch = database, caller, watch
         self._steps: list[Callable[[Transaction], None]] = []
         self._messages = self._characters = 0
-        self._rest_until = 0.0
 
     def add(self, step: Callable[[Transaction], None], messages: int = 1, characters: int = 0) -> None:
         """Add a step, and commit if the batch is now full. `messages` and `characters` estimate its size."""
         self._steps.append(step)
         self._messages += messages
         self._characters += characters
-        if is_full(self._messages, self._characters):
+        if self._messages >= MESSAGES or self._characters >= CHARACTERS:
             self.commit()
 
     def commit(self) -> None:
         """Run and commit the waiting steps."""
         steps, self._steps, self._messages, self._characters = deque(self._steps), [], 0, 0
         while steps:
-            time.sleep(max(0, self._rest_until - time.monotonic()))
             with self._database.write(self._caller) as tx:
-                start = time.monotonic()
+                end = deadline(tx)
                 self._watch.check(tx, self._caller)
                 steps.popleft()(tx)
-                while steps and time.monotonic() - start < _LONGEST_SECONDS:
+                while steps and time.monotonic() < end:
                     steps.popleft()(tx)
                 # These steps may have created the caller.
                 self._watch.check(tx, self._caller)
-            if self._database.is_sqlite:
-                self._rest_until = time.monotonic() + rest_after(start)
 
 
 class MemoryBudget:
@@ -79,11 +74,6 @@ class MemoryBudget:
             raise LimitExceeded(f"{self._what} are past the limit of {_HELD_CHARS >> 20} MB for one import.")
 
 
-def rest_after(start: float) -> float:
-    """Return how many seconds to leave to other writers after a transaction that began at `start`."""
-    return (time.monotonic() - start) * _REST_SHARE
-
-
 def is_full(messages: int, characters: int) -> bool:
-    """Tell whether this much is enough for one transaction."""
-    return messages >= MESSAGES or characters >= CHARACTERS
+    """Tell whether this much is enough for one step of a batch."""
+    return messages >= _STEP_MESSAGES or characters >= _STEP_CHARACTERS

@@ -1,6 +1,5 @@
 """Storing other systems' facts. Those that have no room wait as suggestions."""
 
-import time
 from collections import Counter
 from dataclasses import replace
 
@@ -28,6 +27,8 @@ _FORMAT_NAMES = {
     "chatgpt": "ChatGPT",
     "keepmind": "keepmind",
 }
+
+_FACTS_AT_ONCE = 50
 
 
 def refuse_past_limit(limit: int, held: int, adding: int, whose: str = "Memory", project: str | None = None) -> None:
@@ -164,9 +165,8 @@ class FactImporter:
             self._overflow.report()
             return
         # Under a limit, one transaction keeps a racing writer from leaving the file half imported.
-        step = max(len(self._wanted), 1) if self._limit else batches.MESSAGES
+        step = max(len(self._wanted), 1) if self._limit else _FACTS_AT_ONCE
         for start in range(0, len(self._wanted), step):
-            began = time.monotonic()
             with self._runtime.ledger(self._caller) as ledger:
                 ledger.require_enabled()
                 watch.check(ledger.tx, self._caller)
@@ -174,8 +174,6 @@ class FactImporter:
                 for project, count in added.items():
                     refuse_past_limit(self._limit, ledger.count_in(project) - count, count, project=project)
             self._tally.facts += added.total()
-            if start + step < len(self._wanted):
-                time.sleep(batches.rest_after(began))
         for facts in self._overflow.batches():
             with self._runtime.ledger(self._caller) as ledger:
                 ledger.require_enabled()
