@@ -82,6 +82,9 @@ _NAMES = Statement(
         conversations.c.caller == bindparam("owner"), among(conversations.c.id, "ids")
     )
 )
+_NAMED_BY_MODEL = select(conversations.c.id, conversations.c.name).where(
+    conversations.c.caller == bindparam("owner"), conversations.c.named_by_model == 1
+)
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
 
 
@@ -163,9 +166,7 @@ def ids_oldest_first(tx: Transaction, caller: str) -> list[str]:
 
 def model_given_names(tx: Transaction, caller: str) -> dict[str, str]:
     """By conversation id."""
-    rows = conversations.c
-    found = tx.execute(select(rows.id, rows.name).where(rows.caller == caller, rows.named_by_model == 1))
-    return {id: name for id, name in found if name}
+    return {id: name for id, name in tx.execute(_NAMED_BY_MODEL, owner=caller) if name}
 
 
 def set_name(tx: Transaction, caller: str, id: str, name: str | None, *, by_model: bool = False) -> None:

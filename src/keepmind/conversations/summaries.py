@@ -45,6 +45,9 @@ _NEWEST = Statement(
     .order_by(summaries.c.through.desc())
     .limit(bindparam("limit"))
 )
+_PLACES = (
+    select(*summaries.c["conversation_id", "archive_id"]).where(summaries.c.caller == bindparam("caller")).distinct()
+)
 _DROP = delete(summaries).where(_THESE, summaries.c.through >= bindparam("first")).returning(summaries.c.id)
 
 
@@ -100,7 +103,6 @@ def erase(tx: Transaction, caller: str, ids: list[str]) -> None:
 
 def everywhere(tx: Transaction, caller: str) -> Iterable[tuple[str, str, Summary]]:
     """All of a caller's summaries, each with its conversation's id and its archive's."""
-    places = select(summaries.c.conversation_id, summaries.c.archive_id).where(summaries.c.caller == caller).distinct()
-    for conversation_id, archive_id in tx.execute(places).all():
+    for conversation_id, archive_id in tx.execute(_PLACES, caller=caller).all():
         for summary in listing(tx, caller, conversation_id, archive_id=archive_id):
             yield conversation_id, archive_id, summary

@@ -24,7 +24,7 @@ from keepmind.suggestions import marks
 
 # A longer transcript is searched before its transaction, and not inside it.
 _FEW_PASSAGES = 300
-_READERS_LISTED = 20
+_READERS_LISTED = 10
 
 
 def withhold_sources(tx: Transaction, scope: Scope, author: str, plan: Plan) -> Removed:

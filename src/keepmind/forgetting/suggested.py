@@ -32,8 +32,9 @@ def bar(
     A span is marked even if the person keeps it, or readmits it later.
     """
     findings = (*found.told.values(), *found.possible.values(), *chosen)
-    marks.add(tx, caller, barred := [mark for finding in findings for mark in _marks_of(finding)])
-    stored.delete_marked(tx, caller, {mark.item_id for mark in barred})
+    if barred := [mark for finding in findings for mark in _marks_of(finding)]:
+        marks.add(tx, caller, barred)
+        stored.delete_marked(tx, caller, {mark.item_id for mark in barred})
     erase_matching(tx, caller, target, nearness)
 
 

@@ -38,6 +38,7 @@ _UNKNOWN = CallerState()
 _READ = Statement(select(*_callers.c[CallerState._fields]).where(_callers.c.caller == bindparam("caller")))
 _OWNER = _callers.c.caller == bindparam("owner")
 _SET_PASSAGES = Statement(update(_callers).where(_OWNER).values(passages=bindparam("last")))
+_SET_INDEX_EPOCH = Statement(update(_callers).where(_OWNER).values(index_epoch=bindparam("epoch")))
 LAST_PASSAGE = select(_callers.c.passages).where(_OWNER).scalar_subquery()
 """A column for another table's query: the number of the last passage of the caller given as `owner`."""
 before_creating: ContextVar[Callable[[Transaction, str], None] | None] = ContextVar("before_creating", default=None)
@@ -92,7 +93,7 @@ def set_history_start(tx: Transaction, caller: str, position: int) -> None:
 
 def invalidate_index(tx: Transaction, caller: str) -> None:
     """Make every process read again what this caller's index has lost, and which conversations it leaves out."""
-    _change(tx, caller, index_epoch=new_epoch())
+    tx.run(_SET_INDEX_EPOCH, owner=caller, epoch=new_epoch())
 
 
 def invalidate_facts(tx: Transaction, caller: str) -> None:

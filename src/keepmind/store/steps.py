@@ -67,6 +67,12 @@ _FIND = Statement(select(*_steps.c).where(_THIS))
 _REMOVE = Statement(delete(_steps).where(_THIS))
 _CONVERSATIONS = Statement(select(_steps.c.id).where(_OWN, _IS_OF_CONVERSATION))
 _ANY = Statement(select(*_steps.c).order_by(_steps.c.kind.desc()).limit(1))
+_SHARING = Statement(
+    select(*_steps.c)
+    .where(_steps.c.kind == bindparam("kind"), _steps.c.id == bindparam("id"))
+    .order_by(_steps.c.caller)
+    .limit(bindparam("limit"))
+)
 _INSERT = Insert(_steps)
 
 
@@ -145,8 +151,7 @@ def unsettled_conversations(tx: Transaction, caller: str) -> set[str]:
 
 def sharing_id(tx: Transaction, kind: Kind, id: str, limit: int) -> list[Work]:
     """Several callers' parts of one change."""
-    found = select(*_steps.c).where(_steps.c.kind == int(kind), _steps.c.id == id).order_by(_steps.c.caller)
-    return [work for row in tx.execute(found.limit(limit)) if (work := _decode([row]))]
+    return [work for row in tx.run(_SHARING, kind=int(kind), id=id, limit=limit) if (work := _decode([row]))]
 
 
 def _decode(rows: Sequence[Sequence[Any]]) -> Work | None:

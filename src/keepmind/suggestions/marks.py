@@ -26,6 +26,7 @@ _marks = define("suggestion_marks", "caller item_id kind span_start span_end")
 _COLUMNS = _marks.c[Mark._fields]
 _OWN = _marks.c.caller == bindparam("owner")
 _CHOSEN = _OWN & among(_marks.c.item_id, "ids")
+_DROP = delete(_marks).where(_CHOSEN)
 _INSERT = Insert(_marks)
 
 
@@ -56,7 +57,7 @@ def add(tx: Transaction, caller: str, marks: Iterable[Mark]) -> None:
 
 
 def drop(tx: Transaction, caller: str, ids: Sequence[str]) -> None:
-    tx.execute(delete(_marks).where(_CHOSEN), owner=caller, ids=ids)
+    tx.execute(_DROP, owner=caller, ids=ids)
 
 
 def page(tx: Transaction, caller: str, after: Mark | None, limit: int) -> list[Mark]:

@@ -36,6 +36,7 @@ _IN_BODY = ("text", "topic", "project", "reason", "fact_id")
 _rows = define("suggestions", "caller id message_id span_start span_end")
 _OWN = _rows.c.caller == bindparam("owner")
 _ALL = select(*_rows.c["id", "message_id", "span_start", "span_end"], texts.body_of(_rows.c.caller, _rows.c.id))
+_IN_ORDER = _ALL.where(_OWN).order_by(_rows.c.id)
 _OF_MESSAGES = select(_rows.c.id).where(_OWN, among(_rows.c.message_id, "ids"))
 _INSERT = Insert(_rows)
 
@@ -44,7 +45,7 @@ def listing(tx: Transaction, caller: str) -> list[StoredSuggestion]:
     """Oldest first."""
     return [
         StoredSuggestion(**json.loads(body), id=id, message_id=message_id or None, span=(start, end))
-        for id, message_id, start, end, body in tx.execute(_ALL.where(_OWN).order_by(_rows.c.id), owner=caller)
+        for id, message_id, start, end, body in tx.execute(_IN_ORDER, owner=caller)
     ]
 
 

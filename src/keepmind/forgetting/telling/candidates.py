@@ -5,12 +5,10 @@ import math
 import numpy as np
 
 from keepmind.forgetting.telling.likeness import Weights
-from keepmind.forgetting.telling.pieces import escaped_forms
 from keepmind.forgetting.telling.subject import SURE_SHARE, Subject
-from keepmind.forgetting.telling.wording import EVERYDAY_WEIGHT, ORDINARY_WEIGHT, SPECIAL_WEIGHT, Word, Wording
+from keepmind.forgetting.telling.wording import EVERYDAY_WEIGHT, ORDINARY_WEIGHT, SPECIAL_WEIGHT, Wording
 from keepmind.recall.arrays import Floats, Ints, largest
 from keepmind.recall.sweep import Sweep
-from keepmind.recall.terms import terms_of
 
 _SHORTLIST = 24
 # A word is rare while it is in no more passages than this.
@@ -47,9 +45,9 @@ class Candidates:
     def _add(self, sweep: Sweep, subject: Subject, wording: Wording) -> Floats:
         """Note what has this wording's values and words, and return every passage's share of it."""
         size = len(sweep.numbers)
-        for way in (way for value in wording.values for way in value.lookups()):
+        for way in (way for value in wording.values for way in value.lookups):
             self.stating.update(sweep.numbers[sweep.holding_all(way)].tolist())
-        holders = {word: _holders(sweep, word) for word in wording.words}
+        holders = {word: _holders(sweep, ways) for word, ways in wording.lookups.items()}
         rarity = {
             word: math.log((sweep.count + _IMAGINED) / (len(rows) + _IMAGINED_WITH[word.weight]))
             for word, rows in holders.items()
@@ -69,9 +67,7 @@ class Candidates:
         return shares
 
 
-def _holders(sweep: Sweep, word: Word) -> Ints:
-    forms = escaped_forms(word.spelling) if word.weight > EVERYDAY_WEIGHT else ()
-    ways = [[set(word.terms)], *([{term} for term in terms_of(form)] for form in forms)]
+def _holders(sweep: Sweep, ways: list[list[set[int]]]) -> Ints:
     return np.unique(np.concatenate([sweep.holding_all(way) for way in ways]))
 
 

@@ -51,8 +51,9 @@ class ExactValue:
         """Tell whether a text in `casefold` form holds the value."""
         return bool(self._pattern.search(folded))
 
+    @cached_property
     def lookups(self) -> list[list[set[int]]]:
-        """Return ways to find it by stored terms. In each way, a passage needs a term from every set."""
+        """The ways to find it by stored terms. In each way, a passage needs a term from every set."""
         bare = self.bare
         whole = [bare, *escaped_forms(bare), *filter(None, [self._thousands])]
         starts = [bare[:size] for size in range(1, min(len(bare), 40))]

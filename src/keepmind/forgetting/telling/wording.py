@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from keepmind.facts.wording import EVERYDAY, GERMAN, telling_terms
 from keepmind.forgetting.telling.exact_values import values_in
-from keepmind.forgetting.telling.pieces import unescaped
+from keepmind.forgetting.telling.pieces import escaped_forms, unescaped
 from keepmind.forgetting.telling.vocabulary import ALIKE, CALENDAR, NAMING, ORDINARY, OTHERS
 from keepmind.recall.languages.detection import LANGUAGES, guess, is_plainly_english
 from keepmind.recall.languages.stop_words import BY_LANGUAGE
@@ -124,6 +124,15 @@ class Wording:
         self.names = [word for word in self.words if word.is_name]
         self.person = next((word for word in self.words[:1] if _is_person(word, text)), None)
         self.numbers = [word for word in self.words if word.written.isdecimal()]
+
+    @cached_property
+    def lookups(self) -> dict[Word, list[list[set[int]]]]:
+        """For each word, the ways to find it by stored terms. In each way, a passage needs a term from every set."""
+        forms = {word: escaped_forms(word.spelling) if word.weight > EVERYDAY_WEIGHT else () for word in self.words}
+        return {
+            word: [[set(word.terms)], *([{term} for term in terms_of(form)] for form in each)]
+            for word, each in forms.items()
+        }
 
     def has_other_number_than(self, sentence: Sentence) -> bool:
         """Tell whether the sentence has a value or a number of its own in place of the wording's."""
