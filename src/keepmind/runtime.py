@@ -129,8 +129,10 @@ class Runtime:
         self.db.close()
         self._searcher = None
 
-    def _review(self, tx: Transaction, caller: str, stored: list[Message]) -> list[Message]:
-        return review_new_messages(tx, self.scope_of(caller), caller, stored, self.just_forgotten)
+    def _review(
+        self, tx: Transaction, caller: str, stored: list[Message], follows_withheld: bool | None
+    ) -> list[Message]:
+        return review_new_messages(tx, self.scope_of(caller), caller, stored, self.just_forgotten, follows_withheld)
 
     def _after_fork(self) -> None:
         self.db.after_fork()

@@ -7,6 +7,7 @@ import threading
 import weakref
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any, Self
 
@@ -23,23 +24,26 @@ from keepmind.api.inside import Target, backend_of, call_site, runtime_of
 from keepmind.api.memory import Memory
 from keepmind.api.toolbox import Toolbox
 from keepmind.api.turns import Turns
-from keepmind.conversations import leases
-from keepmind.errors import InvalidInput, ModelError
+from keepmind.conversations import catalog, leases, reading
+from keepmind.errors import InvalidInput, KeepmindError, ModelError
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import finish, settle
 from keepmind.learning.values import Learnt, Mode
+from keepmind.messages.drafts import Draft
 from keepmind.models import memory_only, naming
 from keepmind.models.catalog import ModelCatalog
 from keepmind.models.metering import CalibratedModel, MeteredModel
 from keepmind.models.protocol import Model
 from keepmind.models.values import Usage
+from keepmind.runtime import Runtime
 from keepmind.settings import Settings
+from keepmind.store import tool_switches
 from keepmind.tools.functions import Tool, tool
 from keepmind.tools.mcp import McpTools
 from keepmind.tools.memory_tools import TOOLS, CallSite
-from keepmind.tools.offer import offer_tools
-from keepmind.turns import lease
+from keepmind.tools.offer import ToolOffer, offer_tools
+from keepmind.turns import lease, opening
 from keepmind.turns.journal import Journal, StoredJournal
 from keepmind.turns.values import Reply, Turn, TurnInput, TurnOptions
 
@@ -301,11 +305,37 @@ class Agent:
         if chat is None and options.store:
             raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
         intake.check_options(options)
-        given, info = intake.read_input(text, chat), chat.info() if chat else None
-        if not (given or (info and info.message_count)):
-            raise InvalidInput("There is no message to answer.", param="input")
-        offer = offer_tools(at, tools, channel, options)
-        chosen = options.model if options.model not in (None, "default") else info.model if info else None
+        given = intake.read_input(text, chat)
+        with contextlib.suppress(KeepmindError):
+            # A provider's library takes seconds to load, which is too long inside a transaction.
+            self._catalog.get(options.model or (chat.seen.model if chat else None))
+        with opening.snapshot(runtime, at.caller, at.conversation_id) as tx:
+            if chat:
+                chat.seen = catalog.get(tx, at.caller, chat.id)
+            if not (given or (chat and chat.seen.message_count)):
+                raise InvalidInput("There is no message to answer.", param="input")
+            at = replace(call_site(target), known_memory_enabled=runtime.scope_of(at.caller).is_on_for(tx, at.caller))
+            offer = offer_tools(at, tool_switches.read(tx), tools, channel, options)
+            journal, meter = self._journal(at, runtime, given, offer, channel, options)
+            if any(message.role == "tool" for message in journal.input):
+                recent = reading.span(tx, at.caller, at.conversation_id or "", limit=_RECENT_MESSAGES, newest=True)
+                intake.check_results(recent, journal.input)
+            prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
+            if meter:
+                prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
+                prompter.gather_first(tx)
+        return TurnLoop(target, journal, prompter, offer, emit), meter
+
+    def _journal(
+        self,
+        at: CallSite,
+        runtime: Runtime,
+        given: list[Draft],
+        offer: ToolOffer,
+        channel: str | None,
+        options: TurnOptions,
+    ) -> tuple[Journal, MeteredModel | None]:
+        chosen = options.model if options.model not in (None, "default") else at.chat.model if at.chat else None
         meter = self._meter(at, chosen)
         turn = Turn(
             id=options.id or new_id("turn"),
@@ -316,17 +346,12 @@ class Agent:
             channel=channel,
             metadata=dict(options.metadata),
         )
-        journal = (
-            StoredJournal(turn, given, runtime, at.caller, chat.id) if chat and options.store else Journal(turn, given)
-        )
-        if any(message.role == "tool" for message in journal.input):
-            intake.check_results(chat.messages(limit=_RECENT_MESSAGES) if chat else (), journal.input)
-        if meter and isinstance(journal, StoredJournal):
-            journal.on_end = self._learning.queue_for(at, offer, chosen)
-        prompter: Prompter | RulePrompter = RulePrompter(journal, offer, emit)
+        if not (at.chat and options.store):
+            return Journal(turn, given), meter
+        journal = StoredJournal(turn, given, runtime, at.caller, at.chat.id)
         if meter:
-            prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
-        return TurnLoop(target, journal, prompter, offer, emit), meter
+            journal.on_end = self._learning.queue_for(at, offer, chosen)
+        return journal, meter
 
     def _meter(self, at: CallSite, model: str | None) -> MeteredModel | None:
         calibrated = self._calibrated(model, (at.caller, at.conversation_id))
@@ -354,10 +379,10 @@ class Agent:
 
 
 def _calibrated_model(
-    catalog: ModelCatalog, settings: Settings, name: str | None, place: Hashable
+    models: ModelCatalog, settings: Settings, name: str | None, place: Hashable
 ) -> CalibratedModel | None:
     """`place` only tells one conversation's model from another's in the cache."""
-    model = catalog.get(name)
+    model = models.get(name)
     return None if model is None else CalibratedModel(model, settings.token.max_tokens_per_request)
 
 

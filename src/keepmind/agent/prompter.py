@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from keepmind.agent import compaction
 from keepmind.agent.events import ContextUsage, Emit, Notice
@@ -11,8 +11,8 @@ from keepmind.agent.remedies import Remedies
 from keepmind.api.context_steps import build, plan_compaction
 from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site, runtime_of
-from keepmind.contexts.builder import require_room
-from keepmind.contexts.material import Frame, gather
+from keepmind.contexts.builder import build_from, require_room
+from keepmind.contexts.material import Frame, Material, gather
 from keepmind.contexts.steps import EVENT_TAG
 from keepmind.contexts.values import Budget, Context
 from keepmind.errors import LimitExceeded
@@ -29,6 +29,7 @@ from keepmind.models.metering import MeteredModel
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse, RequestRefused, ToolsUnsupported
 from keepmind.models.values import Sampling, Usage
 from keepmind.store import callers
+from keepmind.store.database import Transaction
 from keepmind.tools.memory_tools import guidance
 from keepmind.tools.offer import ToolOffer
 from keepmind.turns.journal import Journal
@@ -44,6 +45,16 @@ _SMALLER = (
     "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH."
 )
 _NO_TOOLS = "You have no tools here. You cannot save, change or forget facts, so never say that you have."
+
+
+class _Prompt(NamedTuple):
+    """A context, with all that takes a pass over its messages. That is too much work for the event loop."""
+
+    context: Context
+    messages: Sequence[Mapping[str, Any]]
+    cacheable: int | None
+    shown_messages: set[str]
+    shown_facts: set[str]
 
 
 class Prompter:
@@ -71,6 +82,7 @@ class Prompter:
         self._scratch: dict[str, Any] = {}
         self._known_forgotten = 0
         self._has_lost_text = False
+        self._first: tuple[Budget, Material] | None = None
 
     @property
     def usage(self) -> Usage:
@@ -87,12 +99,27 @@ class Prompter:
         tools = 0 if self._remedies.without_tools else self._schema_tokens
         return replace(self._remedies.budget, reserved=tools + restored)
 
+    def gather_first(self, tx: Transaction) -> None:
+        """Read the first context before the input is stored. It shows whether that fits, and can usually be sent."""
+        caller, journal, budget = self._at.caller, self._journal, self._budget
+        # Only a lone text of the user's is sure to be the request, and to be shown whole once it is stored.
+        room = budget.room if [(each.role, type(each.content)) for each in journal.input] == [("user", str)] else 0
+        frame = Frame(budget, self._instructions, journal.unstored, self._live, dated=True)
+        self._first = budget, gather(self._runtime, caller, self._at.conversation_id, frame, room, tx)
+        if room > 0:
+            journal.expect(tx)
+            self._catch_up(tx, callers.state(tx, caller).index_epoch)
+
     async def check_fit(self) -> list[Notice]:
         """Refuse an input that cannot fit in the model's real window. Returns what to say of that window."""
         calibrated = self._meter.calibrated
         smaller = await calibrated.measure()
         self._remedies.budget = calibrated.budget(self._answer_tokens)
-        await in_thread(self._require_room)
+        if self._first and self._first[0] == self._budget:
+            self._require_room_for(self._first[1])
+        else:
+            self._first = None
+            await in_thread(self._require_room)
         return [Notice("window_smaller", _SMALLER.format(smaller, calibrated.model.context_window))] if smaller else []
 
     async def ask(self, sampling: Sampling, on_text: Callable[[str], None]) -> ModelResponse:
@@ -100,8 +127,9 @@ class Prompter:
         needs_tools = sampling.tool_choice not in (None, "auto", "none")
         remedies.without_tools &= not needs_tools
         while True:
-            context = await self._next_context()
-            request = self._request(context, sampling)
+            prompt = await self._next_prompt()
+            context, tools = prompt.context, () if remedies.without_tools else self._offer.specs
+            request = ModelRequest(prompt.messages, tools, sampling, scratch=self._scratch, cacheable=prompt.cacheable)
             try:
                 text, response = await self._meter.ask(request, on_text)
                 break
@@ -124,32 +152,44 @@ class Prompter:
         return response
 
     def _require_room(self) -> None:
+        frame = Frame(self._budget, self._instructions, self._journal.unstored, dated=True)
+        self._require_room_for(gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0))
+
+    def _require_room_for(self, material: Material) -> None:
         budget = self._budget
-        frame = Frame(budget, self._instructions, self._journal.unstored, dated=True)
-        material = gather(self._runtime, self._at.caller, self._at.conversation_id, frame, room=0)
         require_room(material, budget)
         self._remedies.least = material.demand.least + budget.reserved
 
-    async def _next_context(self) -> Context:
+    async def _next_prompt(self) -> _Prompt:
         """While a shorter request is only a guess, nothing is summarised for it, and nobody is told of it."""
         guess = self._remedies.guess
         try:
-            context = await (in_thread(self._build) if guess else self._compacted())
-            self._record(context)
+            prompt = await (in_thread(self._build) if guess else self._compacted())
+            self._record(prompt)
             if not guess:
-                self._tell_of(context)
-            self._require_results(context)
+                self._tell_of(prompt.context)
+            self._require_results(prompt.context)
         except LimitExceeded as error:
             raise guess or error from None
-        return context
+        return prompt
 
-    def _request(self, context: Context, sampling: Sampling) -> ModelRequest:
-        aside = next((at for at, message in enumerate(context.messages) if isinstance(message, AsideMessage)), None)
-        tools = () if self._remedies.without_tools else self._offer.specs
-        messages = self._remedies.applied_to(self._to_send(context))
-        return ModelRequest(messages, tools, sampling, scratch=self._scratch, cacheable=aside)
+    def _build(self) -> _Prompt:
+        context = self._context()
+        results = (str(message["content"]) for message in context.messages if message["role"] == "tool")
+        return _Prompt(
+            context,
+            self._remedies.applied_to(self._to_send(context)),
+            next((at for at, message in enumerate(context.messages) if isinstance(message, AsideMessage)), None),
+            {*context.message_ids, *context.excerpt_ids},
+            set(context.fact_ids).union(*map(references.facts_named, results)),
+        )
 
-    def _build(self) -> Context:
+    def _context(self) -> Context:
+        first, self._first = self._first, None
+        if first and self._journal.is_as_expected:
+            budget, material = first
+            context = build_from(self._runtime, self._at.caller, self._at.conversation_id, material, budget)
+            return replace(context, message_ids=(*context.message_ids, *self._journal.stored_ids))
         pending, epoch = self._journal.unstored, self._index_epoch()
         context = build(
             self._target,
@@ -159,18 +199,19 @@ class Prompter:
             live_tools=self._live,
             dated=True,
         )
-        self._notice_forgetting(epoch)
+        with self._runtime.db.read() as tx:
+            self._catch_up(tx, epoch)
         return context
 
-    async def _compacted(self) -> Context:
-        context, chat = await in_thread(self._build), self._target
-        if not (context.needs_compaction and self._may_compact and isinstance(chat, Conversation)):
-            return context
+    async def _compacted(self) -> _Prompt:
+        prompt, chat = await in_thread(self._build), self._target
+        if not (prompt.context.needs_compaction and self._may_compact and isinstance(chat, Conversation)):
+            return prompt
         through = await in_thread(
             plan_compaction, chat, self._budget, instructions=self._instructions, live_tools=self._live, dated=True
         )
         if through is None:
-            return context
+            return prompt
         outcome = await compaction.compact(chat, through, self._meter, self._budget, self._live, self._emit)
         if outcome.error:
             self._may_compact = False
@@ -178,11 +219,9 @@ class Prompter:
             self._emit(Notice("compaction_failed", message))
         return await in_thread(self._build)
 
-    def _record(self, context: Context) -> None:
-        self._journal.facts.shown = {*context.message_ids, *context.excerpt_ids}
-        self._journal.facts.seen = set(context.fact_ids).union(
-            *(references.facts_named(str(m["content"])) for m in context.messages if m["role"] == "tool")
-        )
+    def _record(self, prompt: _Prompt) -> None:
+        context, watch = prompt.context, self._journal.facts
+        watch.shown, watch.seen = prompt.shown_messages, prompt.shown_facts
         record = ContextRecord(
             tokens=context.tokens,
             max_tokens=context.max_tokens,
@@ -223,10 +262,10 @@ class Prompter:
         with self._runtime.db.read() as tx:
             return callers.state(tx, self._at.caller).index_epoch
 
-    def _notice_forgetting(self, epoch: int) -> None:
+    def _catch_up(self, tx: Transaction, epoch: int) -> None:
+        """Notice what has been forgotten. `epoch` is the index's, from no later than the context was read."""
         watch = self._journal.facts
-        with self._runtime.db.read() as tx:
-            watch.catch_up(self._runtime.facts_with_common(tx, self._at.caller))
+        watch.catch_up(self._runtime.facts_with_common(tx, self._at.caller))
         if (watch.epoch, self._known_forgotten) != (epoch, len(watch.forgotten)):
             # The model's saved reasoning may repeat what was forgotten.
             self._scratch.clear()

@@ -80,9 +80,15 @@ class LocalMessages:
 
     def get_many(self, caller: str, message_ids: Sequence[str]) -> list[Message]:
         wanted = [check_id(id) for id in message_ids]
-        with self.runtime.db.read(caller) as tx:
+
+        def read(tx: Transaction) -> list[Message]:
             found = reading.by_id(tx, caller, wanted)
             return self.runtime.resolve(tx, caller, [found[id] for id in wanted if id in found])
+
+        if len(wanted) <= 2:  # A turn with no tool call, whose messages refer to nothing.
+            return self.runtime.db.read_briefly(caller, read)
+        with self.runtime.db.read(caller) as tx:
+            return read(tx)
 
     def delete(self, caller: str, id: str, message_id: str) -> None:
         with self.runtime.db.write(caller, within=id) as tx:

@@ -41,8 +41,11 @@ def build(runtime: Runtime, caller: str, here: str | None, text: str | None, fra
         raise InvalidInput(f"instructions must be text, not {type(frame.instructions).__name__}.", param="instructions")
     if text is not None:
         frame = dataclasses.replace(frame, pending=[*frame.pending, _request(text)])
-    budget = frame.budget
-    material = gather(runtime, caller, here, frame, budget.room)
+    return build_from(runtime, caller, here, gather(runtime, caller, here, frame, frame.budget.room), frame.budget)
+
+
+def build_from(runtime: Runtime, caller: str, here: str | None, material: Material, budget: Budget) -> Context:
+    """The context from material that was gathered for this budget."""
     demand = material.demand
     require_room(material, budget)
     share = budgeting.allot(demand, budget.room)

@@ -1,5 +1,6 @@
 """Reading what a context is made from, in one snapshot, and no more of a transcript than the window can hold."""
 
+import contextlib
 import dataclasses
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -79,12 +80,19 @@ class Material:
         return self.calendar.opening_tokens(has_request=bool(self.demand.request)) if self.calendar else 0
 
 
-def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Frame, room: int) -> Material:
-    """`room` is how many tokens of history to read."""
+def gather(
+    runtime: Runtime,
+    caller: str,
+    conversation_id: str | None,
+    frame: Frame,
+    room: int,
+    snapshot: Transaction | None = None,
+) -> Material:
+    """`room` is how many tokens of history to read. It opens a transaction of its own, unless given a `snapshot`."""
     settings, here = runtime.settings, conversation_id or ""
     zone = zone_of(settings.timezone)
     recent = max(int(most / frame.budget.scale), 1) if (most := settings.context.recent_tokens) else None
-    with runtime.db.read(caller, within=here) as tx:
+    with contextlib.nullcontext(snapshot) if snapshot else runtime.db.read(caller, within=here) as tx:
         info = catalog.get(tx, caller, here) if here else None
         enabled = runtime.scope_of(caller).is_on_for(tx, caller) and (info is None or info.memory_enabled)
         projects = seen_from(info.project if info else None)
@@ -132,6 +140,16 @@ def gather(runtime: Runtime, caller: str, conversation_id: str | None, frame: Fr
     )
 
 
+def ask_messages(tx: Transaction, caller: str, here: str) -> None:
+    """The reads of the transcript that `gather` begins with, for `Transaction.fetch_ahead`."""
+    reading.system_messages(tx, caller, here, limit=reading.END)
+    _newest_page(tx, caller, here)
+
+
+def _newest_page(tx: Transaction, caller: str, here: str) -> list[Message]:
+    return reading.span(tx, caller, here, limit=_FIRST_PAGE, newest=True)
+
+
 class _Window:
     """The newest steps of a transcript. It reads backwards, in growing pages, until it has a request and is full."""
 
@@ -147,8 +165,8 @@ class _Window:
         entries = [entry for each in unstored for entry in prompt_messages_of(dataclasses.replace(each, id=""))]
         name, before, size, count = self._caller, reading.END, _FIRST_PAGE, 0
         cap, self.last_position = budgeting.result_cap(room), after
+        page = [message for message in _newest_page(self._tx, name, self._here) if message.position > after]
         while True:
-            page = reading.span(self._tx, name, self._here, after=after, before=before, limit=size, newest=True)
             self.complete = len(page) < size
             resolved = self._runtime.resolve(self._tx, name, page)
             entries[:0] = [entry for message in resolved for entry in prompt_messages_of(message)]
@@ -161,6 +179,7 @@ class _Window:
                 return
             missing = count * (room - held) // held * 21 // 20 if 0 < held <= room else count
             size = min(missing, count * _GROWTH) + _FIRST_PAGE
+            page = reading.span(self._tx, name, self._here, after=after, before=before, limit=size, newest=True)
 
     def _divide(self, entries: list[PromptMessage]) -> None:
         requests = reversed(request_indexes(entries, from_start=self.complete))

@@ -10,8 +10,10 @@ from keepmind.conversations import catalog
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Busy
 from keepmind.store.database import Transaction
+from keepmind.store.statement import Statement
 
 LEASE_SECONDS = 10.0
+COLUMNS = ("turn_id", "turn_expires", "turn_stopped", "turn_withheld")
 
 
 class Lease(NamedTuple):
@@ -22,12 +24,12 @@ class Lease(NamedTuple):
     holder: str
 
 
-_READ = select(*conversations.c["turn_id", "turn_expires", "turn_stopped"]).where(catalog.THIS_ONE)
+_READ = Statement(select(*conversations.c["turn_id", "turn_expires", "turn_stopped"]).where(catalog.THIS_ONE))
 
 
 def running_turn(tx: Transaction, caller: str, conversation_id: str, kept: Collection[str] = ()) -> str | None:
     """The holders in `kept` are known to be alive, even if their leases could not be renewed in time."""
-    for turn_id, expires, _ in tx.execute(_READ, owner=caller, conversation=conversation_id).all():
+    for turn_id, expires, _ in tx.run(_READ, owner=caller, conversation=conversation_id):
         if turn_id is not None and (turn_id in kept or expires > tx.now()):
             return str(turn_id)
     return None
@@ -40,13 +42,16 @@ def require_idle(tx: Transaction, caller: str, conversation_id: str, kept: Colle
 
 def acquire(tx: Transaction, caller: str, conversation_id: str, turn_id: str, kept: Collection[str] = ()) -> None:
     require_idle(tx, caller, conversation_id, kept)
-    catalog.set_columns(
-        tx, caller, conversation_id, turn_id=turn_id, turn_expires=_expiry(tx), turn_stopped=0, turn_withheld=0
-    )
+    catalog.set_columns(tx, caller, conversation_id, **columns_for(tx, turn_id))
+
+
+def columns_for(tx: Transaction, holder: str | None) -> dict[str, Any]:
+    """The values of `COLUMNS` for a new lease, or with `None` for a conversation that is free."""
+    return dict(zip(COLUMNS, (holder, _expiry(tx) if holder else 0, 0, 0), strict=True))
 
 
 def status(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> Literal["held", "stopped", "lost"]:
-    for holder, _, stopped in tx.execute(_READ, owner=caller, conversation=conversation_id).all():
+    for holder, _, stopped in tx.run(_READ, owner=caller, conversation=conversation_id):
         if holder == turn_id:
             return "stopped" if stopped else "held"
     return "lost"
@@ -54,7 +59,7 @@ def status(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> 
 
 def release(tx: Transaction, caller: str, conversation_id: str, turn_id: str) -> None:
     if status(tx, caller, conversation_id, turn_id) != "lost":
-        catalog.set_columns(tx, caller, conversation_id, turn_id=None, turn_expires=0)
+        catalog.set_columns(tx, caller, conversation_id, **columns_for(tx, None))
 
 
 def request_stop(tx: Transaction, caller: str, conversation_id: str, kept: Collection[str] = ()) -> bool:

@@ -97,5 +97,8 @@ def between(
 
 def follows_withheld(tx: Transaction, caller: str, message: Message) -> bool:
     """Whether anything is withheld of the messages shortly before this one."""
-    before = {"conversation": message.conversation_id, "position": message.position}
-    return bool(tx.run(_ANY_WITHHELD, owner=caller, **before)[0][0])
+    return withheld_before(tx, caller, message.conversation_id, message.position)
+
+
+def withheld_before(tx: Transaction, caller: str, conversation_id: str, position: int) -> bool:
+    return any(row[0] for row in tx.run(_ANY_WITHHELD, owner=caller, conversation=conversation_id, position=position))

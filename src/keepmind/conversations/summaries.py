@@ -40,7 +40,7 @@ _THESE = (
     & (summaries.c.archive_id == bindparam("archive"))
 )
 _NEWEST = Statement(
-    select(*summaries.c["id", "through", "created_at"])
+    select(*summaries.c["id", "through", "created_at"], texts.body_of(summaries.c.caller, summaries.c.id))
     .where(_THESE)
     .order_by(summaries.c.through.desc())
     .limit(bindparam("limit"))
@@ -56,8 +56,7 @@ def listing(
 ) -> list[Summary]:
     """The newest `limit`, oldest first."""
     rows = tx.run(_NEWEST, caller=caller, conversation=conversation_id, archive=archive_id, limit=limit)
-    bodies = texts.read(tx, caller, (row[0] for row in rows)) if rows else {}
-    return [Summary(id, json.loads(bodies[id]), through, from_micros(at)) for id, through, at in reversed(rows)]
+    return [Summary(id, json.loads(body), through, from_micros(at)) for id, through, at, body in reversed(rows)]
 
 
 def latest(tx: Transaction, caller: str, conversation_id: str) -> Summary | None:

@@ -9,7 +9,7 @@ from typing import Literal
 from sqlalchemy import bindparam, select, update
 
 from keepmind._util.clock import new_id, now_micros, to_micros
-from keepmind.conversations import catalog, fact_links, reading
+from keepmind.conversations import catalog, fact_links, leases, places, reading
 from keepmind.conversations.tables import conversations, messages
 from keepmind.errors import Conflict
 from keepmind.messages import references, withheld
@@ -26,7 +26,7 @@ _STATE = Statement(
         *conversations.c["last_position", "batch_first", "batch_size", "turn_id", "turn_withheld"], callers.LAST_PASSAGE
     ).where(catalog.THIS_ONE)
 )
-_ADVANCE = Statement(
+_ADVANCING = (
     update(conversations)
     .where(catalog.THIS_ONE)
     .values(
@@ -38,18 +38,22 @@ _ADVANCE = Statement(
         batch_size=bindparam("size"),
     )
 )
+_ADVANCE = Statement(_ADVANCING)
+_ADVANCE_WITH_LEASE = Statement(_ADVANCING.values({name: bindparam(name) for name in leases.COLUMNS}))
 _INSERT = Insert(messages)
 _ROW = tuple(column.name for column in reading.COLUMNS)
 
 
-Review = Callable[[Transaction, str, list[Message]], list[Message]]
+Review = Callable[[Transaction, str, list[Message], bool | None], list[Message]]
+LeaseChange = Literal["take", "release"] | None
 
 
 class TranscriptWriter:
     """Stores messages together with their index, so that no writer has a step to remember.
 
     `review` sees a caller's new messages in the same transaction, and returns them with the ones that it withheld
-    marked. `on_commit` gets the caller's name once they are durable.
+    marked. Its last argument is `places.follows_withheld`, if that is known. `on_commit` gets the caller's name once
+    they are durable.
     """
 
     def __init__(self, review: Review, on_commit: Callable[[str], None]) -> None:
@@ -64,6 +68,7 @@ class TranscriptWriter:
         drafts: Sequence[Draft],
         *,
         turn_id: str | None = None,
+        lease: LeaseChange = None,
         archive_id: str = reading.LIVE,
         origin: Literal["live", "record", "import", "restore"] = "live",
     ) -> list[Message]:
@@ -71,10 +76,14 @@ class TranscriptWriter:
 
         A `live` batch that repeats the last one is a retry, and is not stored again. A `restore` brings messages that
         have been this way before, so they keep the text, links and flags that they have.
+
+        With `lease`, the turn takes or releases its lease in the same write. That needs at least one draft, and to take
+        it, a conversation that is known to be idle.
         """
+        follows_withheld = None if turn_id is None else places.withheld_before(tx, caller, conversation_id, reading.END)
         if origin != "restore":
             drafts = [references.strip(draft) for draft in drafts]
-        stored = _store(tx, caller, conversation_id, drafts, turn_id, archive_id, skip_repeat=origin == "live")
+        stored = _store(tx, caller, conversation_id, drafts, turn_id, lease, archive_id, skip_repeat=origin == "live")
         if not stored:
             return stored
         for draft, message in zip(drafts, stored, strict=True):
@@ -83,7 +92,13 @@ class TranscriptWriter:
         if any(draft.preloaded for draft in drafts):
             catalog.keep_by_default(tx, caller, conversation_id)
         tx.after_commit.append(partial(self._on_commit, caller))
-        return stored if origin == "restore" else self._review(tx, caller, stored)
+        return stored if origin == "restore" else self._review(tx, caller, stored, follows_withheld)
+
+
+def ask_for_turn(tx: Transaction, caller: str, conversation_id: str) -> None:
+    """The reads of a turn's `append`, for `Transaction.fetch_ahead`."""
+    tx.run(_STATE, owner=caller, conversation=conversation_id)
+    places.withheld_before(tx, caller, conversation_id, reading.END)
 
 
 def without_reply(draft: Draft) -> Draft:
@@ -105,6 +120,7 @@ def _store(
     conversation_id: str,
     drafts: Sequence[Draft],
     turn_id: str | None,
+    lease: LeaseChange,
     archive_id: str,
     *,
     skip_repeat: bool,
@@ -112,6 +128,8 @@ def _store(
     if not (rows := tx.run(_STATE, owner=caller, conversation=conversation_id)):
         raise catalog.missing(conversation_id)
     last, batch_first, batch_size, running_turn, turn_withheld, last_passage = rows[0]
+    if lease == "take":
+        running_turn, turn_withheld = turn_id, False
     if turn_id is not None:
         if turn_id != running_turn:
             raise Conflict("This turn no longer holds the conversation, so its messages were not stored.")
@@ -123,17 +141,20 @@ def _store(
         if batch_size == len(drafts) and (stored := _repeated(tx, caller, conversation_id, drafts, batch_first)):
             return stored
         batch_first, batch_size = last + 1, len(drafts)
-    stored = _insert(tx, caller, conversation_id, drafts, last + 1, last_passage + 1, archive_id)
-    tx.run(
-        _ADVANCE,
-        owner=caller,
-        conversation=conversation_id,
-        last=last + len(drafts),
-        added=0 if archive_id else len(drafts),
-        now=now_micros(),
-        first=batch_first,
-        size=batch_size,
-    )
+    new_lease = leases.columns_for(tx, turn_id if lease == "take" else None) if lease else {}
+    with tx.writing_together():
+        stored = _insert(tx, caller, conversation_id, drafts, last + 1, last_passage + 1, archive_id)
+        tx.run(
+            _ADVANCE_WITH_LEASE if lease else _ADVANCE,
+            owner=caller,
+            conversation=conversation_id,
+            last=last + len(drafts),
+            added=0 if archive_id else len(drafts),
+            now=now_micros(),
+            first=batch_first,
+            size=batch_size,
+            **new_lease,
+        )
     return stored
 
 

@@ -45,7 +45,12 @@ class JustForgotten:
 
 
 def review_new_messages(
-    tx: Transaction, scope: Scope, caller: str, stored: list[Message], recent: JustForgotten
+    tx: Transaction,
+    scope: Scope,
+    caller: str,
+    stored: list[Message],
+    recent: JustForgotten,
+    follows_withheld: bool | None,
 ) -> list[Message]:
     """Link each memory tool's result to its fact. If that is gone already, withhold what the result's turn tells of it.
 
@@ -60,7 +65,9 @@ def review_new_messages(
         # One that comes withheld is a copy, and its turn has been through this.
         if gone and not message.withheld:
             late.append(message)
-    continues = not linked_turns.is_request(first) and places.follows_withheld(tx, caller, first)
+    continues = not linked_turns.is_request(first) and (
+        places.follows_withheld(tx, caller, first) if follows_withheld is None else follows_withheld
+    )
     going: Findings = {}
     for turn in linked_turns.turns_of(tx, caller, [*late, first] if continues else late):
         if gone := _gone(reader, turn):

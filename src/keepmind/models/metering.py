@@ -129,12 +129,12 @@ class MeteredModel:
             raise
         finally:
             if not refused:
-                await self._count(request, "".join(pieces), response)
+                await settle(self._count, request, "".join(pieces), response)
         if response is None:
             raise ModelError(f"The model {self.calibrated.model.name} ended without a response.")
         return "".join(pieces), response
 
-    async def _count(self, request: ModelRequest, text: str, response: ModelResponse | None) -> None:
+    def _count(self, request: ModelRequest, text: str, response: ModelResponse | None) -> None:
         usage = response.usage if response else Usage()
         if not usage.total_tokens:
             tools = [vars(tool) for tool in request.tools]
@@ -142,6 +142,6 @@ class MeteredModel:
             usage = Usage(estimate_tokens(sent), estimate_tokens(text))
         self.usage += usage
         try:
-            await settle(self.report, usage)
+            self.report(usage)
         except Exception as error:  # The answer is paid for, so a failing counter must not lose it.
             _log.warning("on_usage failed with %s.", type(error).__name__)

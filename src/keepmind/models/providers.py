@@ -19,6 +19,7 @@ from pydantic_ai.settings import ModelSettings as AiSettings
 from pydantic_ai.tools import ToolDefinition
 
 from keepmind.errors import ModelError
+from keepmind.jobs.side_loops import on_a_side_loop
 from keepmind.messages import reasoning
 from keepmind.messages.chat_completions import SYSTEM_ROLES
 from keepmind.messages.prompt import CLOSER, OPENER
@@ -36,6 +37,8 @@ _ADDRESSES = {
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 # The other providers run open models, whose chat templates can be strict about the order of roles.
 _HOSTED = ("openai", "anthropic")
+# Converting so many messages, if none has an image, holds an event loop for about a millisecond.
+_FEW_MESSAGES = 48
 
 
 class ProviderModel:
@@ -64,7 +67,12 @@ class ProviderModel:
             http.timeout = self._timeout()
             return await ollama.loaded_window(http, self._model)
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
+    def stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
+        messages = request.messages
+        is_small = len(messages) <= _FEW_MESSAGES and not any(isinstance(m.get("content"), list) for m in messages)
+        return self._stream(request) if is_small else on_a_side_loop(self._stream(request))
+
+    async def _stream(self, request: ModelRequest) -> AsyncGenerator[str | ModelResponse, None]:
         tools = [
             ToolDefinition(
                 name=tool.name, description=tool.description, parameters_json_schema=dict(tool.parameters), strict=False

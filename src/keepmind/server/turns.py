@@ -11,7 +11,7 @@ from keepmind.agent import Agent
 from keepmind.agent.events import TurnEvent, TurnFinished, TurnStarted
 from keepmind.api.caller import Caller
 from keepmind.api.conversation import Conversation
-from keepmind.api.inside import runtime_of
+from keepmind.api.inside import runtime_of, unread_conversation
 from keepmind.api.memory import Memory
 from keepmind.conversations.leases import Lease
 from keepmind.errors import KeepmindError, NotFound
@@ -123,9 +123,11 @@ class TurnRunner:
         """
         await self.admit(who)
         caller = self._memory.caller(who.name)
-        chat = None if conversation_id is None else await in_thread(_find, caller, conversation_id)
-        if chat is not None or not options.store:
-            return await self._start_in(chat or caller, who, text, channel, options)
+        if conversation_id is not None:
+            with contextlib.suppress(NotFound):
+                return await self._start_in(unread_conversation(caller, conversation_id), who, text, channel, options)
+        if not options.store:
+            return await self._start_in(caller, who, text, channel, options)
         chat = await in_thread(caller.conversations.open, conversation_id)
         try:
             return await self._start_in(chat, who, text, channel, options)
@@ -189,7 +191,8 @@ class TurnRunner:
             error = shown_error(who, as_keepmind_error(failure))
         finally:
             del self._running[running]
-            self._metrics.turns.labels(status).inc()
+            if not (status == "refused" and isinstance(error, NotFound)):  # Then `start` makes the conversation.
+                self._metrics.turns.labels(status).inc()
             running.end(error)
 
     async def _drain(self) -> None:
@@ -203,10 +206,3 @@ class TurnRunner:
     async def _wait_for_all(self, seconds: float) -> None:
         if self._running:
             await asyncio.wait([running.task for running in self._running], timeout=seconds)
-
-
-def _find(caller: Caller, conversation_id: str) -> Conversation | None:
-    try:
-        return caller.conversations.get(conversation_id)
-    except NotFound:
-        return None

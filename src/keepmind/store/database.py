@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import methodcaller
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection, insert, select
 from sqlalchemy.exc import SQLAlchemyError
@@ -27,7 +27,10 @@ from keepmind.store.postgres import Postgres
 from keepmind.store.queues import QueuesByName
 from keepmind.store.sqlite import SQLite
 from keepmind.store.statement import Statement, define
+from keepmind.store.transaction import NotFetched, Reads, Replay
 from keepmind.store.transaction import Transaction as Transaction
+
+T = TypeVar("T")
 
 # No caller can have this name.
 DEPLOYMENT = "\ndeployment"
@@ -68,22 +71,40 @@ class Database:
             raise
 
     @contextlib.contextmanager
-    def read(self, caller: str | None = None, *, within: str | None = None) -> Iterator[Transaction]:
+    def read(
+        self, caller: str | None = None, *, within: str | None = None, ahead: Reads | None = None
+    ) -> Iterator[Transaction]:
         """Open a transaction that sees one snapshot. Keep it short: on SQLite, erasure waits for readers.
 
         Args:
             caller: Name the caller whenever messages, or anything made of them, are read. A change that goes in
                 `steps` is then finished first.
             within: The one conversation that is read, so that changes to others are not waited for.
+            ahead: Reads to make at once, in one statement: see `Transaction.fetch_ahead`.
         """
         while True:
             with self._connected(self.kind.begin_read) as tx:
+                if ahead:
+                    tx.fetch_ahead(_with_steps(ahead, caller, within))
                 if is_settled := caller is None or not steps.in_the_way(tx, caller, within):
                     yield tx
                 tx.driver.execute("COMMIT")
             if is_settled:
                 return
             self.take_steps(methodcaller("finish_for", caller, within))
+
+    def read_briefly(self, caller: str, reads: Callable[[Transaction], T]) -> T:
+        """Return what `reads` makes of a snapshot. It is called more than once, so it must be fit for `fetch_ahead`.
+
+        That takes one statement and no transaction, unless what it finds makes it read more.
+        """
+        with self._connected(methodcaller("fetch_ahead", _with_steps(reads, caller, None))) as tx:
+            fetched = Replay(tx)
+        with contextlib.suppress(NotFetched):
+            if not steps.in_the_way(fetched, caller):
+                return reads(fetched)
+        with self.read(caller) as tx:
+            return reads(tx)
 
     def read_once(self, statement: Statement, **values: Any) -> list[tuple[Any, ...]]:
         """Run one reading statement with no BEGIN or COMMIT, and return its rows. It sees every earlier commit."""
@@ -99,6 +120,7 @@ class Database:
         also: Sequence[str] = (),
         waits: bool = True,
         upkeep: bool = False,
+        ahead: Reads | None = None,
     ) -> Iterator[Transaction]:
         """Open a write transaction, which commits durably when the block ends. Never open one inside another.
 
@@ -113,6 +135,7 @@ class Database:
             waits: Without it, no change is waited for.
             upkeep: It is derived work that any call may do in passing, so it leaves no receipt for that call. It waits
                 for no change, so it must check that what it was derived from is still there.
+            ahead: As for `read`. They are made once the locks are held.
 
         Example:
             >>> with db.write("alice") as tx:
@@ -126,6 +149,8 @@ class Database:
                 tx.waited = time.monotonic() - asked
                 for other in also:
                     tx.lock(other)
+                if ahead:
+                    tx.fetch_ahead(_with_steps(ahead, name, within))
                 if not (unsettled := [each for each in watched.items() if steps.in_the_way(tx, *each)]):
                     if claim and not (claim.is_held or upkeep):
                         receipts.take(tx.connection, claim)
@@ -303,6 +328,10 @@ class Database:
                 for statement in filter(str.strip, script.format(**self.kind.spellings).split(";")):
                     tx.driver.execute(statement)
             self.kind.write_version(tx.driver, len(MIGRATIONS))
+
+
+def _with_steps(reads: Reads, caller: str | None, within: str | None) -> Reads:
+    return reads if caller is None else lambda tx: (steps.in_the_way(tx, caller, within), reads(tx))
 
 
 def sqlite_path(target: str) -> str | None:

@@ -4,7 +4,8 @@ The ordinary way to run SQL is `Transaction.execute`. A `Statement` is compiled 
 which skips SQLAlchemy's work for each call. `benchmarks.plumbing` shows where that pays:
 
 - An append runs several tiny statements, and SQLAlchemy's work for them would nearly equal all the rest. Saving a
-  fact, reading a page of messages and building a context, with its recall, gain too. Use a `Statement` only there.
+  fact, reading a page of messages and building a context, with its recall, gain too. Use a `Statement` only there,
+  and for what `combining` joins.
 - `Insert.in_bulk` puts many rows in one statement. `executemany` gives up the interpreter's lock at each row, and
   beside a busy thread waits to get it back, while every other writer waits for this one.
 """
@@ -40,6 +41,7 @@ class Statement:
 
     def __init__(self, clause: ClauseElement) -> None:
         self.clause = clause
+        self.is_write = clause.is_dml
         self._compiled: dict[str, tuple[str, dict[str, Any]]] = {}
 
     def compiled(self, dialect: Dialect) -> tuple[str, dict[str, Any]]:

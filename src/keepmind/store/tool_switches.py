@@ -3,17 +3,17 @@
 from sqlalchemy import delete, insert, select
 
 from keepmind.store.database import Transaction
-from keepmind.store.statement import define
+from keepmind.store.statement import Statement, define
 
 _switches = define("tool_switches", "channel tool enabled")
-_READ = select(*_switches.c)
+_READ = Statement(select(*_switches.c))
 
 Switches = dict[tuple[str | None, str], bool]
 """Whether a tool is on, by channel and tool. The channel `None` is the switch for all channels."""
 
 
 def read(tx: Transaction) -> Switches:
-    return {(channel or None, tool): bool(enabled) for channel, tool, enabled in tx.execute(_READ)}
+    return {(channel or None, tool): bool(enabled) for channel, tool, enabled in tx.run(_READ)}
 
 
 def put(tx: Transaction, tool: str, channel: str | None, enabled: bool | None) -> None:

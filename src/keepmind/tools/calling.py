@@ -18,14 +18,14 @@ from keepmind.tools import history
 from keepmind.tools.arguments import explain_invalid
 from keepmind.tools.functions import ToolResult, parse_arguments
 from keepmind.tools.memory_tools import MEMORY_TOOLS, TOOLS, TOOLS_IN_A_PROJECT, CallSite, guidance
-from keepmind.tools.switches import read_policy
+from keepmind.tools.switches import ToolPolicy, read_policy
 from keepmind.turns.values import ContextSize
 
 _WHEN_FULL = "Ask the user which fact to forget. Do not choose one yourself."
 
 
-def offered(at: CallSite, channel: str | None) -> tuple[ToolSpec, ...]:
-    policy = read_policy(at.backend, channel)
+def offered(at: CallSite, channel: str | None, policy: ToolPolicy | None = None) -> tuple[ToolSpec, ...]:
+    policy = policy or read_policy(at.backend, channel)
     # With memory off, all that is left is to search the conversation itself.
     possible = set(TOOLS) if at.remembers() else {"search_history"} if at.chat else set()
     if at.backend.settings.context.recall == "off":

@@ -36,7 +36,8 @@ Outcome = tuple[dict[str, Any], *tuple[Event | None, ...]]
 class CallSite:
     """Where a call is made. `sources` are the messages of the turn that makes it, and `offered` its tools.
 
-    `named_project` is the project of a call that has no conversation.
+    `named_project` is the project of a call that has no conversation. `known_memory_enabled` is the caller's switch,
+    if that and `chat` have only just been read.
     """
 
     backend: Backend
@@ -46,11 +47,12 @@ class CallSite:
     sources: tuple[str, ...] = ()
     offered: tuple[str, ...] = ()
     named_project: str | None = None
+    known_memory_enabled: bool | None = None
 
     @cached_property
     def project(self) -> str | None:
         """As it is now: the conversation may have been moved since its handle was read."""
-        chat = self.chat and (self.backend.conversations.find(self.caller, self.chat.id) or self.chat)
+        chat = self._current_chat()
         return chat.project if chat else self.named_project
 
     @property
@@ -92,8 +94,14 @@ class CallSite:
 
     def remembers(self) -> bool:
         """Whether memory is on now, for the caller and for the conversation."""
-        chat = self.chat and (self.backend.conversations.find(self.caller, self.chat.id) or self.chat)
-        return self.backend.callers.memory_enabled(self.caller) and (chat is None or chat.memory_enabled)
+        chat, is_on = self._current_chat(), self.known_memory_enabled
+        is_on = self.backend.callers.memory_enabled(self.caller) if is_on is None else is_on
+        return is_on and (chat is None or chat.memory_enabled)
+
+    def _current_chat(self) -> ConversationInfo | None:
+        if self.chat is None or self.known_memory_enabled is not None:
+            return self.chat
+        return self.backend.conversations.find(self.caller, self.chat.id) or self.chat
 
     def refuse_secret(self, text: str | None, param: str = "text") -> None:
         if text and not self.backend.settings.facts.allow_secrets and (refusal := refusal_of(text)):

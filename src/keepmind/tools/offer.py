@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from keepmind.errors import InvalidInput
 from keepmind.messages.tool_values import ToolCall, ToolSpec
+from keepmind.store.tool_switches import Switches
 from keepmind.tools.calling import offered, refusal
 from keepmind.tools.functions import Tool, ToolResult, check_name, parse_arguments
 from keepmind.tools.memory_tools import TOOLS, CallSite
-from keepmind.tools.switches import read_policy
+from keepmind.tools.switches import ToolPolicy, check_channel
 from keepmind.turns.values import TurnOptions
 
 
@@ -41,9 +42,13 @@ class ToolOffer:
             return ToolResult(f"{type(error).__name__}: {error}", is_error=True)
 
 
-def offer_tools(at: CallSite, tools: Sequence[Tool], channel: str | None, options: TurnOptions) -> ToolOffer:
-    settings, policy = at.backend.settings, read_policy(at.backend, channel)
-    memory = {spec.name: spec for spec in offered(at, channel) if options.store or spec.read_only}
+def offer_tools(
+    at: CallSite, switches: Switches, tools: Sequence[Tool], channel: str | None, options: TurnOptions
+) -> ToolOffer:
+    settings = at.backend.settings
+    check_channel(settings.tools, channel)
+    policy = ToolPolicy(switches, settings.tools)
+    memory = {spec.name: spec for spec in offered(at, channel, policy) if options.store or spec.read_only}
     if at.chat is None and settings.context.recall != "caller":
         # With no current conversation it searches all of them, which this setting does not allow a turn.
         memory.pop("search_history", None)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Select, case, delete, func, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, bindparam, case, delete, func, select, tuple_, update
 
 from keepmind._util.checks import check_id, dump_json
 from keepmind._util.clock import parse_time, to_micros
@@ -17,7 +17,7 @@ from keepmind.messages.message import Message
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models.values import Usage
 from keepmind.store.database import Transaction
-from keepmind.store.statement import define
+from keepmind.store.statement import Insert, Statement, define
 from keepmind.turns.values import ContextRecord, MemoryMark, Reply, Turn
 from keepmind.values import Page, to_json
 
@@ -27,6 +27,15 @@ TOOL_ROUNDS_NOTICE = "The turn reached its limit of {} tool rounds."
 
 _turns = define("turns", "caller id conversation_id status started_at changed_at record")
 _NEWEST_FIRST = (_turns.c.started_at.desc(), _turns.c.id.desc())
+_OWN = _turns.c.caller == bindparam("owner")
+_HAS_ID = Statement(select(_turns.c.id).where(_OWN, _turns.c.id == bindparam("id")))
+_NEWEST = Statement(
+    select(*_turns.c["status", "record"])
+    .where(_OWN, _turns.c.conversation_id == bindparam("conversation"))
+    .order_by(*_NEWEST_FIRST)
+    .limit(1)
+)
+_INSERT = Insert(_turns)
 
 
 @dataclass(frozen=True)
@@ -63,11 +72,26 @@ def latest(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
     return _decode(row) if row else None
 
 
+def latest_if_failed(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
+    """For an idle conversation, in which a turn that says it is running has died."""
+    rows = tx.run(_NEWEST, owner=caller, conversation=conversation_id)
+    return next((_decode(("failed", record)) for status, record in rows if status in ("running", "failed")), None)
+
+
+def require_unused(tx: Transaction, caller: str, turn_id: str) -> None:
+    if tx.run(_HAS_ID, owner=caller, id=turn_id):
+        raise Conflict(f"There already is a turn with the id {turn_id!r}.", param="id")
+
+
 def create(tx: Transaction, caller: str, turn: Turn) -> None:
-    if tx.execute(select(_turns.c.id).where(_this(caller, turn.id))).first():
-        raise Conflict(f"There already is a turn with the id {turn.id!r}.", param="id")
+    require_unused(tx, caller, turn.id)
+    add(tx, caller, turn)
+
+
+def add(tx: Transaction, caller: str, turn: Turn) -> None:
+    """`create`, after `require_unused`."""
     place = {"caller": caller, "id": turn.id, "conversation_id": turn.conversation_id}
-    tx.execute(insert(_turns).values(**place, started_at=to_micros(turn.started_at), **_encode(turn)))
+    tx.run_many(_INSERT, [{**place, "started_at": to_micros(turn.started_at), **_encode(turn)}])
 
 
 def save(tx: Transaction, caller: str, turn: Turn) -> bool:
