@@ -1,6 +1,7 @@
 """Callers who use servers over HTTP, each in a thread, and remember what they were promised.
 
-All use the same conversation ids, and every text carries its writer's name, so a crossed one shows.
+All use the same conversation ids, and every text carries its writer's name, so a crossed one shows. Every third
+signs in with the company's token. Their conversations are kept from retention, but for the passing ones.
 """
 
 import contextlib
@@ -16,15 +17,19 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from benchmarks.survival.harness import transcript
+from benchmarks.survival.harness import ENCODER, transcript
 from keepmind import Memory
+from tests.support.issuer import Issuer
+from tests.support.programs import wait_for
 from tests.support.providers import Request, StandIn
 from tests.support.server import Server
 
 _NAME = re.compile(r"visitor\d+x")
 _THINGS = ("parcel", "invoice", "garden", "bicycle", "passport", "kitchen", "concert", "dentist", "laptop", "ferry")
 _STATES = ("was late again", "costs too much", "needs a repair", "is booked for May", "went missing", "looks fine")
-_MIX = {"append": 35, "read": 15, "recall": 20, "context": 10, "turn": 10, "fact": 10}
+_MIX = {"append": 33, "read": 14, "recall": 15, "briefing": 5, "context": 9, "turn": 5, "stream": 5, "fact": 10}
+_MIX |= {"passing": 2, "delete": 2}
+RETENTION_SECONDS = 3
 _MESSAGES_IN_A_CHAT, _FACTS_KEPT = 40, 2
 # A node closes a connection that has been idle for a little longer.
 _IDLE_SECONDS = 60
@@ -41,24 +46,29 @@ class Answer(NamedTuple):
 class Visitor:
     """A write that was refused or never answered is doubtful: it may be there, but only whole and once."""
 
-    def __init__(self, name: str, nodes: Sequence[Server], pause: float) -> None:
+    def __init__(self, name: str, nodes: Sequence[Server], pause: float, issuer: Issuer | None) -> None:
         self.name, self._pause = name, pause
         self._chance = random.Random(name)
-        self._headers = nodes[0].headers(name) | {"Content-Type": "application/json"}
+        token = issuer.token(name, exp=int(time.time()) + 86_400) if issuer else nodes[0].token(name)
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        self.caller = None if issuer else name
         self._connections = [http.client.HTTPConnection("127.0.0.1", node.port, timeout=120) for node in nodes]
         self._last_used: dict[object, float] = {}
-        self._numbers = itertools.count()
+        self._numbers, self._chats = itertools.count(), itertools.count()
         self._chat = ""
         self.answers: list[Answer] = []
         self.faults: list[str] = []
         self.said: dict[str, list[str]] = {}
         self.facts: dict[str, str] = {}
         self.doubtful: set[str] = set()
+        self._perhaps_deleted: dict[str, list[str]] = {}
 
     def visit(self, over: threading.Event) -> None:
         try:
             while not over.wait(self._chance.uniform(0, 2 * self._pause)):
-                if not self._chat or len(self.said[self._chat]) >= _MESSAGES_IN_A_CHAT:
+                if self.caller is None:
+                    self.caller = (self._ask("sign in", "GET", "/me") or {}).get("caller")
+                elif not self._chat or len(self.said[self._chat]) >= _MESSAGES_IN_A_CHAT:
                     self._open()
                 else:
                     getattr(self, f"_{self._chance.choices(list(_MIX), list(_MIX.values()))[0]}")()
@@ -70,8 +80,10 @@ class Visitor:
 
     def audit(self, memory: Memory) -> Iterator[str]:
         yield from self.faults
-        caller = memory.caller(self.name)
-        stored = {chat.id: [m.text for m in transcript(chat) if not m.notes] for chat in caller.conversations.list()}
+        caller = memory.caller(self.caller or self.name)
+        kept = [chat for chat in caller.conversations.list() if not chat.id.startswith("passing")]
+        stored = {chat.id: [m.text for m in transcript(chat) if not m.notes] for chat in kept}
+        self.said |= {chat: texts for chat, texts in self._perhaps_deleted.items() if chat in stored}
         for chat in stored.keys() | self.said.keys():
             yield from self._compare(chat, stored.get(chat, []))
         if {fact.text for fact in caller.facts.list()} - self.doubtful != set(self.facts.values()):
@@ -95,11 +107,11 @@ class Visitor:
         except (OSError, http.client.HTTPException) as error:
             connection.close()
             status, text = 0, json.dumps({"error": {"code": "no_answer", "message": repr(error)}})
-        answer = json.loads(text)
+        answer = _last_event(text) if text.startswith(("event:", "data:")) else json.loads(text)
         self.answers.append(Answer(kind, began, time.monotonic(), status, answer.get("error")))
         if others := set(_NAME.findall(text)) - {self.name}:
             self.faults.append(f"{self.name} was shown the words of {others} in a {kind}")
-        if 200 <= status < 300:
+        if 200 <= status < 300 and not answer.get("error"):
             return answer
         time.sleep(0.1)
         return None
@@ -116,17 +128,34 @@ class Visitor:
             self.doubtful.update(texts)
 
     def _open(self) -> None:
-        self.said[chat := f"chat-{len(self.said)}"] = []
-        self._chat = chat if self._ask("open", "POST", "/conversations", {"id": chat, "name": chat}) else ""
+        self.said[chat := f"chat-{next(self._chats)}"] = []
+        opened = self._ask("open", "POST", "/conversations", {"id": chat, "name": chat, "keep": True})
+        self._chat = chat if opened else ""
+
+    def _passing(self) -> None:
+        said = [{"role": "user", "content": self._sentence()}]
+        self._ask("passing", "POST", "/conversations", {"id": f"passing-{next(self._numbers)}", "items": said})
+
+    def _delete(self) -> None:
+        """The oldest, if there are three."""
+        if len(opened := [chat for chat, texts in self.said.items() if texts]) > 2:
+            texts = self.said.pop(chat := opened[0])
+            if self._ask("delete", "DELETE", f"/conversations/{chat}") is None:
+                self._perhaps_deleted[chat] = texts
 
     def _append(self) -> None:
         texts, now = [self._sentence() for _ in range(self._chance.randint(1, 2))], datetime.now(UTC).isoformat()
         body = {"messages": [{"role": "user", "content": text, "timestamp": now} for text in texts]}
         self._record(texts, self._ask("append", "POST", f"/conversations/{self._chat}/messages", body))
 
-    def _turn(self) -> None:
+    def _stream(self) -> None:
+        self._turn("stream")
+
+    def _turn(self, kind: str = "turn") -> None:
         text = self._sentence()
-        answer = self._ask("turn", "POST", f"/conversations/{self._chat}/turns", {"input": text})
+        answer = self._ask(
+            kind, "POST", f"/conversations/{self._chat}/turns", {"input": text, "stream": kind != "turn"}
+        )
         self._record([text, _reply_to(text)], answer)
         if answer and answer["text"] != _reply_to(text):
             self.faults.append(f"{self.name} got the reply {answer['text']!r} ({answer['status']})")
@@ -138,6 +167,9 @@ class Visitor:
     def _recall(self) -> None:
         query = f"Which {self._chance.choice(_THINGS)} {self._chance.choice(_STATES)}?"
         self._ask("recall", "POST", "/recall", {"query": query})
+
+    def _briefing(self) -> None:
+        self._ask("briefing", "POST", "/briefing", {"text": self._sentence()})
 
     def _context(self) -> None:
         self._ask("context", "POST", f"/conversations/{self._chat}/context", {"text": self._sentence()})
@@ -154,6 +186,11 @@ class Visitor:
             self.doubtful.add(text)
 
 
+def _last_event(stream: str) -> Any:
+    event = json.loads(re.findall(r"^data: (.*)", stream, re.MULTILINE)[-1])
+    return event.get("reply", event)
+
+
 def _reply_to(text: str) -> str:
     return f"Heard {text.partition(':')[0]}."
 
@@ -165,15 +202,28 @@ def _answer(request: Request) -> str:
 
 
 @contextlib.contextmanager
-def echoing_model() -> Iterator[StandIn]:
-    with StandIn() as model:
+def company_nodes(db: str, count: int) -> Iterator[tuple[list[Server], Issuer]]:
+    """Servers with the encoder, a model that echoes, a company's login, retention, and spans that are recorded."""
+    with contextlib.ExitStack() as stack:
+        model, issuer = stack.enter_context(StandIn()), stack.enter_context(Issuer())
         model.default, model.all_requests = _answer, deque(maxlen=10)
-        yield model
+        settings = ENCODER | {"model": model.settings, "retention": {"days": RETENTION_SECONDS / 86_400}}
+        settings["server"] = {"oidc": issuer.settings, "sweep_seconds": 1}
+        traced = {"OTEL_PYTHON_TRACER_PROVIDER": "sdk_tracer_provider"}
+        yield [stack.enter_context(Server(db, settings, env=traced)) for _ in range(count)], issuer
+
+
+def unswept(memory: Memory) -> Iterator[str]:
+    """Once the crowd has left, the nodes must sweep every passing conversation by themselves."""
+    try:
+        wait_for(lambda: not memory.all_conversations(query="passing"), 120)
+    except AssertionError:
+        yield "retention left conversations that were due"
 
 
 class Crowd:
-    def __init__(self, size: int, nodes: Sequence[Server], pause: float = 0) -> None:
-        self.visitors = [Visitor(f"visitor{number}x", nodes, pause) for number in range(size)]
+    def __init__(self, size: int, nodes: Sequence[Server], issuer: Issuer, pause: float = 0) -> None:
+        self.visitors = [Visitor(f"visitor{at}x", nodes, pause, None if at % 3 else issuer) for at in range(size)]
         self._over = threading.Event()
         self._threads = [threading.Thread(target=each.visit, args=[self._over]) for each in self.visitors]
 

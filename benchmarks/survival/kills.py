@@ -20,11 +20,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.survival.harness import NewDatabase, Outcome, databases, kind_of, options, publish
+from benchmarks.survival.large_changes import LargeChanges
 from benchmarks.survival.wholeness import half_written
-from benchmarks.survival.workloads import WORKLOADS, Step, Workload
+from benchmarks.survival.workloads import Appends, Compaction, FactChanges, Imports, Indexing, Migration, Step, Workload
 from keepmind import Memory
 from keepmind.store.database import Database
 
+WORKLOADS = (Appends, FactChanges, Compaction, Indexing, Imports, Migration, LargeChanges)
 _AT_WORK, _WRITING = 0, 1
 _PATIENCE_SECONDS = 120
 # Forking from a process that has done the imports makes a round several times quicker.
@@ -112,7 +114,7 @@ def kill_once(workload: Workload, chance: random.Random, journal: Path, *, aimed
 def _wait_for_the_server(memory: Memory, kill: Kill) -> None:
     """PostgreSQL may still be committing what the victim sent last. Taking the same lock waits for that."""
     for name in {"alice", str(kill.pending[1]) if kill.pending and len(kill.pending) > 1 else "alice"}:
-        with memory.db.write(name):
+        with memory.db.write(name, waits=False):
             pass
 
 
@@ -127,7 +129,7 @@ def run(new_db: NewDatabase, rounds: int, seed: int = 1, kinds: Sequence[type[Wo
                 kills.append(kill := kill_once(workload, chance, Path(name, "journal"), aimed=number % 2 == 0))
                 with Memory(workload.db, workload.settings) as memory:
                     _wait_for_the_server(memory, kill)
-                    found = [*half_written(memory), *workload.check(memory, kill.done, kill.pending)]
+                    found = [*workload.check(memory, kill.done, kill.pending), *half_written(memory)]
                 problems += [f"{workload.name}, round {number + 1}: {problem}" for problem in found]
             outcome.failures += problems
             outcome.rows.append(

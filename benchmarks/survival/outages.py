@@ -14,8 +14,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from benchmarks.survival.crowd import Crowd, echoing_model
-from benchmarks.survival.harness import ENCODER, Outcome, publish, sqlite_files, transcript
+from benchmarks.survival.crowd import Crowd, company_nodes, unswept
+from benchmarks.survival.harness import Outcome, publish, sqlite_files, transcript
 from benchmarks.survival.wholeness import half_written
 from tests.support.postgres import PostgresServer
 from tests.support.programs import wait_for
@@ -36,7 +36,8 @@ MODEL_FAULTS = {
 }
 _SILENCE_SECONDS = 2
 # A turn that could not store its end holds its conversation until the lease runs out.
-_CLEAR_ERRORS = {(503, "storage_error"), (409, "busy")}
+# A stream that has begun gives its error as an event.
+_CLEAR_ERRORS = {(503, "storage_error"), (200, "storage_error"), (409, "busy")}
 
 
 def failing_disk(db: str, rounds: int, callers: int) -> Outcome:
@@ -71,10 +72,8 @@ def _under_load(
     title: str, db: str, count: int, outage: Callable[..., AbstractContextManager[None]], rounds: int, callers: int
 ) -> Outcome:
     outcome = Outcome(f"{title}, with {callers} callers")
-    with contextlib.ExitStack() as stack:
-        settings = ENCODER | {"model": stack.enter_context(echoing_model()).settings}
-        nodes = [stack.enter_context(Server(db, settings)) for _ in range(count)]
-        with Crowd(callers, nodes, pause=0.02) as crowd:
+    with company_nodes(db, count) as (nodes, issuer):
+        with Crowd(callers, nodes, issuer, pause=0.02) as crowd:
             wait_for(lambda: crowd.all_served(0, 20), 120)
             for number in range(1, rounds + 1):
                 outcome.rows.append({"Round": number, **_one_outage(crowd, outage(nodes, number))})
@@ -84,7 +83,7 @@ def _under_load(
         for node in nodes:
             outcome.require(node.process.poll() is None, "a node died")
             outcome.failures += [f"a node logged: {line}" for line in node.log.splitlines() if "Unexpected" in line]
-        outcome.failures += [*crowd.audit(nodes[0].memory), *half_written(nodes[0].memory)]
+        outcome.failures += [*unswept(nodes[0].memory), *crowd.audit(nodes[0].memory), *half_written(nodes[0].memory)]
         outcome.notes.append(f"Acknowledged messages compared with the store: {crowd.acknowledged:,}.")
     return outcome
 

@@ -1,5 +1,7 @@
 """Many callers at once, against one node on SQLite or two on PostgreSQL, while one more imports a large file.
 
+That caller is then erased with their tokens, in the midst of it all.
+
 python -m benchmarks.survival.soak [--callers 100] [--seconds 300] [--import-mb 20] [--pause 0] [--database sqlite]
 
 With no pause each caller asks again as soon as it has its answer, so the nodes are saturated.
@@ -15,8 +17,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.large_import import generate
-from benchmarks.survival.crowd import Answer, Crowd, echoing_model
-from benchmarks.survival.harness import ENCODER, Outcome, databases, kind_of, megabytes, options, publish
+from benchmarks.survival.crowd import Answer, Crowd, company_nodes, unswept
+from benchmarks.survival.harness import Outcome, databases, kind_of, megabytes, options, publish
 from benchmarks.survival.wholeness import half_written
 from benchmarks.timing import p99
 from tests.support.programs import wait_for
@@ -32,13 +34,18 @@ class Import(NamedTuple):
     ended: float
     status: int
     messages: int | None
+    erasure: tuple[int, ...]
+    """The status of the erasure, and then that of each node's answer to the caller's token."""
 
 
-def _import(node: Server, file: Path) -> Import:
+def _import(nodes: list[Server], file: Path) -> Import:
     with file.open("rb") as body:
         began = time.monotonic()
-        answer = node.client("importer").post(f"/api/import?name={file.name}", content=body, timeout=1200)
-    return Import(began, time.monotonic(), answer.status_code, answer.json().get("messages"))
+        answer = nodes[0].client("importer").post(f"/api/import?name={file.name}", content=body, timeout=1200)
+    ended, token = time.monotonic(), nodes[0].headers("importer")
+    erased = nodes[-1].client().delete("/api/callers/importer?revoke=true", timeout=1200)
+    later = (node.client(None).get("/api/conversations", headers=token).status_code for node in nodes)
+    return Import(began, ended, answer.status_code, answer.json().get("messages"), (erased.status_code, *later))
 
 
 def _row(name: str, answers: list[Answer], seconds: float) -> dict[str, object]:
@@ -52,19 +59,18 @@ def run(db: str, callers: int, seconds: float, import_mb: float, *, pause: float
     with contextlib.ExitStack() as stack:
         file = Path(stack.enter_context(tempfile.TemporaryDirectory()), "conversations.json")
         _, messages = generate(file, import_mb)
-        settings = ENCODER | {"model": stack.enter_context(echoing_model()).settings}
-        nodes = [stack.enter_context(Server(db, settings)) for _ in range(2 if "://" in db else 1)]
+        nodes, issuer = stack.enter_context(company_nodes(db, 2 if "://" in db else 1))
         outcome = Outcome(f"{callers} callers for {seconds:g} s on {kind_of(db)}; nodes: {len(nodes)}")
         for node in nodes:
             notice = node.client("importer").post("/api/recall", json={"query": "Is the encoder on?"}).json()["notice"]
             outcome.require(notice is None, f"the encoder is not working: {notice}")
         memory: list[list[float]] = []
-        with Crowd(callers, nodes, pause) as crowd, ThreadPoolExecutor(1) as importer:
+        with Crowd(callers, nodes, issuer, pause) as crowd, ThreadPoolExecutor(1) as importer:
             wait_for(lambda: any(answer.kind == "turn" for answer in crowd.answers()), 120)
             began, importing = time.monotonic(), None
             while (passed := time.monotonic() - began) < seconds or not (importing and importing.done()):
                 if importing is None and passed > _IMPORT_AT * seconds:
-                    importing = importer.submit(_import, nodes[0], file)
+                    importing = importer.submit(_import, nodes, file)
                 memory.append([megabytes(node.process.pid) for node in nodes])
                 time.sleep(min(1, seconds / 30))
         imported, answers = importing.result(), crowd.answers(began)
@@ -72,7 +78,10 @@ def run(db: str, callers: int, seconds: float, import_mb: float, *, pause: float
         _judge_memory(outcome, memory, timed=timed)
         errors = Counter((a.kind, a.status, a.error["message"]) for a in crowd.answers() if a.error)
         outcome.failures += [f"{count} times {error}" for error, count in errors.items()]
-        outcome.require(imported[2:] == (200, messages), f"an import of {messages} messages gave {imported}")
+        outcome.require(imported[2:4] == (200, messages), f"an import of {messages} messages gave {imported}")
+        is_gone = imported.erasure == (200, *[401] * len(nodes)) and "importer" not in nodes[0].memory.callers()
+        outcome.require(is_gone, f"erasing the importer gave {imported.erasure}")
+        outcome.failures += unswept(nodes[0].memory)
         for node in nodes:
             outcome.require(node.stop() == 0, "a node did not shut down cleanly")
             outcome.failures += [f"a node logged: {line}" for line in node.log.splitlines() if "Unexpected" in line]

@@ -39,6 +39,7 @@ _FAULTS = {
 
 
 def half_written(memory: Memory) -> Iterator[str]:
+    memory.db.finish_steps()
     yield from memory.db.check()
     with memory.db.write("") as tx:
         if not tx.is_sqlite:

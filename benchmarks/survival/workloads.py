@@ -148,19 +148,19 @@ class FactChanges(Workload):
 
     def check(self, memory: Memory, done: list[Step], pending: Step | None) -> Iterator[str]:
         yield from super().check(memory, done, pending)
-        self.words |= _rare_words(str(done))
-        forgotten = self.words - _rare_words(str(self.state))
+        self.words |= rare_words(str(done))
+        forgotten = self.words - rare_words(str(self.state))
         places = {"the export": "".join(transfer.export_text(memory))}
         if memory.db.is_sqlite:
             places["the file's bytes"] = file_bytes(self.db).decode("latin-1")
         for place, text in places.items():
-            if back := forgotten & _rare_words(text):
+            if back := forgotten & rare_words(text):
                 yield f"{len(back)} forgotten texts are in {place}"
         if forgotten and list(memory.caller(CALLER).recall(" ".join(sorted(forgotten)[:200]))):
             yield "recall finds a forgotten text"
 
 
-def _rare_words(text: str) -> set[str]:
+def rare_words(text: str) -> set[str]:
     return set(re.findall(r"zq[0-9a-f]{12}", text))
 
 
@@ -339,6 +339,3 @@ def _copy_in_format(source: Database, target: str, version: int) -> None:
             driver.cursor().executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
         kind.write_version(driver, version)
         driver.execute("COMMIT")
-
-
-WORKLOADS = (Appends, FactChanges, Compaction, Indexing, Imports, Migration)

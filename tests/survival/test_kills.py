@@ -3,7 +3,7 @@ import pytest
 from benchmarks.survival import kills
 from benchmarks.survival.harness import NO_ENCODER, sqlite_files
 from benchmarks.survival.wholeness import half_written
-from benchmarks.survival.workloads import CALLER, WORKLOADS, Appends, Compaction, FactChanges
+from benchmarks.survival.workloads import CALLER, Appends, Compaction, FactChanges
 from keepmind import Memory
 from keepmind.conversations import leases
 from tests.support.stores import user
@@ -22,9 +22,9 @@ def new_db(request):
 def test_a_kill_in_the_middle_of_any_work_loses_nothing(new_db, monkeypatch):
     # The victims' leases would otherwise have to run out.
     monkeypatch.setattr(leases, "running_turn", lambda *_: None)
-    outcome = kills.run(new_db, rounds=2 * len(WORKLOADS))
+    outcome = kills.run(new_db, rounds=2 * len(kills.WORKLOADS))
     assert not outcome.failures, outcome
-    assert [row["In an unfinished call"] for row in outcome.rows] == [2] * len(WORKLOADS)
+    assert [row["In an unfinished call"] for row in outcome.rows] == [2] * len(kills.WORKLOADS)
     assert all(row["In its write"] for row in outcome.rows)
 
 
