@@ -115,8 +115,7 @@ def measure(corpus: Corpus, db: str) -> None:
     variants: dict[str, Variant] = {"plain execution": plain_execution}
     questions, messages = corpus.questions, corpus.messages(10**6, seed=1)
     with Memory(corpus.store(db, MESSAGES, per_conversation=MESSAGES), Settings()) as memory:
-        if memory.db.is_sqlite:
-            variants["plain pool"] = lambda: patch.object(memory.db, "_put_back", lambda connection: connection.close())
+        variants["plain pool"] = lambda: patch.object(memory.db, "_put_back", lambda connection: connection.close())
         caller = memory.caller(CALLER)
         chat = caller.conversations.get("chat-0")
         compare("a page of 50 messages", lambda _: chat.messages(limit=50), 50, variants)

@@ -1,6 +1,6 @@
 """The database and its transactions.
 
-One spare SQLite connection is kept outside SQLAlchemy's pool. `benchmarks.plumbing` shows that checking a connection
+One spare connection is kept outside SQLAlchemy's pool. `benchmarks.plumbing` shows that checking a connection
 out and in again is a noticeable share of an append.
 """
 
@@ -272,7 +272,7 @@ class Database:
             raise self.kind.explain(getattr(error, "orig", None) or error) from error
 
     def _put_back(self, connection: Connection) -> None:
-        if self.is_sqlite and not (self._spare or connection.invalidated):
+        if not (self._spare or connection.invalidated):
             self._spare.append(connection)
             if self._closed:
                 self._close_spare()
@@ -296,7 +296,8 @@ class Database:
     def _begin(self, statement: str | Callable[[Transaction], Any]) -> Transaction:
         """Take a connection and run `statement` on it. If a pooled connection is dead, try a new one."""
         while True:
-            pooled = not self.is_sqlite and self.kind.engine.pool.checkedin()  # type: ignore[attr-defined]
+            pool: Any = self.kind.engine.pool
+            pooled = not self.is_sqlite and (bool(self._spare) or pool.checkedin())
             tx = Transaction(self.kind, self._connect())
             try:
                 tx.begun = tx.driver.execute(statement) if isinstance(statement, str) else statement(tx)
@@ -307,6 +308,7 @@ class Database:
                 if not is_dead or not isinstance(error, self.kind.driver_error):
                     raise
                 # The server restarted, so every idle connection is as dead as this one.
+                self._close_spare()
                 self.kind.engine.dispose()
             else:
                 return tx

@@ -17,6 +17,7 @@ from keepmind.backend.remote import wire
 from keepmind.backend.remote.encoding import encode_result, to_bytes
 from keepmind.errors import KeepmindError, ResultLost, StorageError
 from keepmind.facts.values import Event
+from keepmind.jobs.threads import stepping_aside
 from keepmind.server.http.refusals import CallRunning
 from keepmind.server.remote.walking import changed
 from keepmind.store import receipts
@@ -68,7 +69,8 @@ def _earlier_result(db: Database, claim: Claim, cipher: AESGCM) -> bytes:
     while (receipt := _receipt(db, claim)) and receipt.result is None:
         if time.monotonic() > deadline:
             raise CallRunning("An earlier attempt at this call is still running, or its server stopped.")
-        time.sleep(_PAUSE_SECONDS)
+        with stepping_aside():
+            time.sleep(_PAUSE_SECONDS)
     if not (receipt and receipt.result):
         raise ResultLost("An earlier attempt at this call wrote to the store, and its result is no longer kept.")
     return cipher.decrypt(receipt.result[:_NONCE_BYTES], receipt.result[_NONCE_BYTES:], None)
