@@ -71,6 +71,7 @@ def test_every_name_that_the_docs_teach_is_pinned():
     assert {"keepmind.Memory", "keepmind.context.next_piece", "keepmind.facts.markdown.base_of"} <= taught
     pinned = {line.removeprefix("python ") for line in contract.released()} | set(contract.MODULES)
     not_python = {"keepmind.toml", "keepmind.requests"}  # The settings file and a logger.
+    not_python |= {f"keepmind.{name}" for name in ("hits", "purpose", "tokens", "turn.id", "turn.status")}  # In spans.
     assert sorted(taught - pinned - not_python) == []
 
 

@@ -157,7 +157,8 @@ def test_no_span_of_any_library_holds_what_a_user_typed(tmp_path, spans, kind, m
                     client.post(f"/api/{path}", json=body)
     turns = [each for each in spans() if each.name == "invoke_agent keepmind"]
     assert [each.attributes.get("error.type") for each in turns] == [None] * 5 + ["model_error"] * 4
-    assert {(each.context.trace_id, each.parent.span_id) for each in turns} == {(7, 9)}
+    assert {each.parent.span_id for each in turns} == {9}
+    assert {each.context.trace_id for each in spans()} == {7}
     assert [each.name for each in spans() if "zebra" in each.to_json()] == []
     others = {each.name for each in spans() if each.instrumentation_scope.name != "keepmind"}
     assert others <= {"MCP send server/discover", "MCP send initialize", "MCP send tools/list"}

@@ -68,14 +68,14 @@ class Gate:
             await send(message)
 
         try:
-            response, receive = await self._shortcuts.answer(scope, receive)
-            if response:
-                return await response(scope, receive, answer)
-            await self._admit(scope, path)
-            admitted = True
-            who = scope.get("keepmind.identity")
-            with self._services.authenticator.while_token_lives(who), tracing.continuing(scope["headers"]):
-                await self._with_body_limits(scope["method"], path)(scope, receive, answer)
+            with tracing.continuing(scope["headers"]):
+                response, receive = await self._shortcuts.answer(scope, receive)
+                if response:
+                    return await response(scope, receive, answer)
+                await self._admit(scope, path)
+                admitted = True
+                with self._services.authenticator.while_token_lives(scope.get("keepmind.identity")):
+                    await self._with_body_limits(scope["method"], path)(scope, receive, answer)
         except ClientDisconnect:
             status = status or 499
         except Exception as failure:

@@ -16,6 +16,7 @@ from keepmind.settings import Settings
 from tests.support.issuer import AUDIENCE, new_key, signed_in
 from tests.support.protocols import a2a_client, mcp_client, reply_of, send
 from tests.support.server import InProcess, new_chat, ok, refusal, texts_in
+from tests.support.statements import recorded_statements
 
 
 def caller_of(server, token):
@@ -155,6 +156,16 @@ def test_another_claim_can_tell_people_apart(tmp_path, issuer, subject):
         refusal(signed_in(server, forged).get("/api/me"), 401)
     with serve(issuer="urn:another", jwks_url=issuer.jwks_url) as server:
         assert caller_of(server, issuer.token(subject, iss="urn:another")) != by_sub
+
+
+def test_checking_any_token_takes_one_statement(db, issuer, subject):
+    settings = {"recall": {"encoder": "none"}, "server": {"oidc": issuer.settings}}
+    with recorded_statements() as sent, InProcess(db, settings) as server:
+        for client in (server.client("ann"), signed_in(server, issuer.token(subject))):
+            refusal(client.get("/api/tokens"), 403)
+            sent.clear()
+            refusal(client.get("/api/tokens"), 403)
+            assert len(sent) == 1, sent
 
 
 def test_without_the_settings_no_company_is_trusted(tmp_path, issuer, subject):
