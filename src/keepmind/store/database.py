@@ -214,6 +214,7 @@ class Database:
         """Give the space of erased data back. On SQLite this rewrites the file, and writers wait meanwhile."""
         queue = self.kind.queue_for(DEPLOYMENT) if self.is_sqlite else contextlib.nullcontext()
         with queue, self._connected("SELECT 1") as tx:
+            tx.begun.close()  # SQLite refuses to vacuum while a statement has unread rows.
             if self.is_sqlite:
                 tx.driver.execute("DELETE FROM km_texts WHERE id IS NULL")
                 # Without this, VACUUM builds its copy of the store in memory.
