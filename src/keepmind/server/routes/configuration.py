@@ -31,6 +31,10 @@ class ServerOverview(Shape):
     rate_limit: int
     daily_tokens: DailyTokenSettings
     wallet: bool
+    company_login: bool
+    public_url: str | None
+    token_days: float
+    chat_channels: list[str]
 
 
 class StorageOverview(Shape):
@@ -99,6 +103,10 @@ def settings_overview(services: Shared, who: Who) -> Overview:
             rate_limit=server.rate_limit,
             daily_tokens=server.daily_tokens,
             wallet=server.wallet.enabled,
+            company_login=server.oidc.issuer is not None,
+            public_url=server.public_url,
+            token_days=server.token_days,
+            chat_channels=server.chat_channels,
         ),
         storage=StorageOverview(
             kind="sqlite" if memory.db.is_sqlite else "postgresql",

@@ -30,12 +30,12 @@ export function importFile(file, onProgress) {
   }).finally(announceChange);
 }
 
-export async function downloadExport(format) {
-  const response = await send("GET", "export", { query: { format } });
+export async function downloadExport(format, caller) {
+  const response = await send("GET", "export", { query: { format, caller } });
   const url = URL.createObjectURL(await response.blob());
   h("a", {
     href: url,
-    download: `keepmind-${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}`,
+    download: `keepmind-${caller ? `${caller}-` : ""}${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}`,
   }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }

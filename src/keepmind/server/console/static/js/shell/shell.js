@@ -17,17 +17,20 @@ import { conversationList } from "./conversation-list.js";
 
 // A page is a function of the route and of a signal that fires when the page is left.
 // None is imported on demand: a module that fails to load while the server is away stays failed until a reload.
+// `needs` names the right in `session` without which it is hidden. `minor` sections share a row, if there are several.
 const SECTIONS = {
   chat: { label: "Chat", symbol: "chat", build: chatPage },
-  memory: { label: "Memory", symbol: "bookmark", build: memoryPage },
-  settings: { label: "Settings", symbol: "settings", build: settingsPage },
+  memory: { label: "Memory", symbol: "bookmark", build: memoryPage, needs: "fullAccess" },
+  settings: { label: "Settings", symbol: "settings", build: settingsPage, minor: true },
 };
 
 export function showShell(app, signal) {
-  const names = Object.keys(SECTIONS).filter((name) => name !== "memory" || session.fullAccess);
+  const names = Object.keys(SECTIONS).filter((name) => !SECTIONS[name].needs || session[SECTIONS[name].needs]);
   const links = names.map((name) =>
     h("a", { href: name === "chat" ? "#/" : href([name]) }, icon(SECTIONS[name].symbol), SECTIONS[name].label),
   );
+  const minor = links.filter((_, index) => SECTIONS[names[index]].minor);
+  const grouped = minor.length > 1 ? [links.filter((link) => !minor.includes(link)), h("div.minor", minor)] : links;
   const conversations = conversationList(signal);
   const main = h("main", { tabindex: -1 });
   const closeButton = iconButton("close", "Close the sidebar", () => setDrawer(false), { kind: "quiet.drawer-only" });
@@ -35,7 +38,7 @@ export function showShell(app, signal) {
     "aside.sidebar",
     { "aria-label": "Sidebar", onclick: (event) => event.target.closest("a") && setDrawer(false) },
     h("div.sidebar-head", brand(), closeButton),
-    h("nav.sections", { "aria-label": "Sections" }, links),
+    h("nav.sections", { "aria-label": "Sections" }, grouped),
     conversations.element,
     account(),
   );
