@@ -10,6 +10,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import os
 import resource
 import statistics
 import time
@@ -41,7 +42,7 @@ class SilentModel:
     """Takes any number of requests, and sends not even a header until `answer` is set."""
 
     def __init__(self) -> None:
-        self.waiting = 0
+        self.waiting = self.abandoned = 0
         self.answer = asyncio.Event()
 
     @contextlib.asynccontextmanager
@@ -51,14 +52,18 @@ class SilentModel:
             yield {"name": "openai-compatible:stand-in", "base_url": url, "api_key": "stand-in"}
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        head = (await reader.readuntil(b"\r\n\r\n")).lower()
+        try:
+            head = (await reader.readuntil(b"\r\n\r\n")).lower()
+        except asyncio.IncompleteReadError:
+            self.abandoned += 1
+            return writer.close()
         await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
         self.waiting += 1
         await self.answer.wait()
         writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nConnection: close\r\n\r\n")
         for event in WIRES["openai-compatible"].events([ANSWER], [], (900, 7), "", False):
             writer.write(f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
-        writer.close()
+        return writer.close()
 
 
 def request_for(way: str, text: str) -> tuple[str, dict[str, object], bytes]:
@@ -87,12 +92,14 @@ async def streamed_turn(port: int, token: str, way: str) -> bool:
         return sign in await reader.read()
 
 
-def cpu_seconds(pid: int, thread: int | str = "*") -> float:
-    total = 0
-    for path in Path(f"/proc/{pid}/task").glob(f"{thread}/schedstat"):
-        with contextlib.suppress(OSError):
-            total += int(path.read_text().split()[0])
-    return total / 1e9
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, those that have ended too."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def main_thread_seconds(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/task/{pid}/schedstat").read_text().split()[0]) / 1e9
 
 
 def postgres_cpu_seconds(db: str) -> float:
@@ -102,7 +109,8 @@ def postgres_cpu_seconds(db: str) -> float:
     import psycopg
 
     with psycopg.connect(db) as connection:
-        others = connection.execute("SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()").fetchall()
+        lasting = "pid <> pg_backend_pid() AND backend_type <> 'autovacuum worker'"
+        others = connection.execute(f"SELECT pid FROM pg_stat_activity WHERE {lasting}").fetchall()
     return sum(cpu_seconds(pid) for (pid,) in others)
 
 
@@ -115,7 +123,7 @@ async def wait_on_a_silent_model(db: str, count: int, ways: list[str], outcome: 
     async with model.serving() as settings:
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (_USUAL_FILES, most_files))
-        with Server(db, {"model": settings, **_UNNAMED}, env=_SERVER) as server:
+        with Server(db, {"model": settings}, env=_SERVER) as server:
             # The server had to raise its own limit. This process holds the other end of each of its sockets.
             resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
             pid, tokens, began = server.process.pid, [server.token(name) for name in names], time.monotonic()
@@ -143,6 +151,7 @@ async def wait_on_a_silent_model(db: str, count: int, ways: list[str], outcome: 
     row |= {"The database's cores": f"{database_cores:.3f}", "Threads": threads, "MB": memory}
     outcome.rows.append(row | {"Read as running": running, "Completed": completed, "Seconds to end all": ending})
     outcome.require(running == completed == count, f"{kind_of(db)}: {running} ran, and {completed} completed.")
+    outcome.require(not model.abandoned, f"{kind_of(db)}: {model.abandoned} connections to the model timed out.")
     outcome.require(cores <= MOST_CORES, f"{kind_of(db)}: {cores:.2f} of a core, against {MOST_CORES}.")
 
 
@@ -198,9 +207,9 @@ def time_the_loop(db: str, outcome: Outcome) -> None:
                     server.memory.caller(provider).conversations.open(f"of-{size}").append(filler(size // 2))
                     times = []
                     for _ in range(8):
-                        before = cpu_seconds(pid, pid)
+                        before = main_thread_seconds(pid)
                         ok(client.post(f"/api/conversations/of-{size}/turns", json={"input": "And the shed?"}))
-                        times.append((cpu_seconds(pid, pid) - before) * 1000)
+                        times.append((main_thread_seconds(pid) - before) * 1000)
                     outcome.require(len(model.requests[-1].messages) > size, "The model was not sent all messages.")
                     row[f"With {size:,} messages, ms"] = statistics.median(times[1:])
         outcome.rows.append(row)

@@ -140,3 +140,32 @@ def test_a_change_just_before_the_input_is_stored_reaches_the_model(memory, alic
     }[change]
     assert Agent(memory, model).run(chat, "Hello").status == "completed"
     assert (word in sent(model.requests[0])) == (change == "append")
+
+
+def test_one_callers_blocked_turns_hold_up_no_others(local):
+    """Turns go through their costly parts a few at a time. These ones are stuck in one, and take many places."""
+    memory, stuck, let_go = local(), [], asyncio.Event()
+    alice, bob = memory.caller("alice"), memory.caller("bob")
+
+    class StuckSummaries(ScriptedModel):
+        async def stream(self, request):
+            if request.purpose == "summary":
+                stuck.append(request)
+                await let_go.wait()
+            async for item in super().stream(request):
+                yield item
+
+    agent = Agent(memory, StuckSummaries(*["OK"] * 7, context_window=4_000))
+    chats = [alice.conversations.open(name=f"Long {number}") for number in range(6)]
+    for chat in chats:
+        chat.append(filler(30))
+
+    async def turns():
+        long = asyncio.gather(*(agent.arun(chat, "Hello") for chat in chats))
+        await asyncio.to_thread(wait_for, lambda: stuck)
+        assert (await agent.arun(bob.conversations.open(name="Short"), "Hello")).status == "completed"
+        await asyncio.to_thread(wait_for, lambda: len(stuck) == len(chats))
+        let_go.set()
+        return [reply.status for reply in await long]
+
+    assert asyncio.run(turns()) == ["completed"] * 6

@@ -1,6 +1,7 @@
 """One turn, from its input to its record."""
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from keepmind.api.conversation import Conversation
 from keepmind.api.inside import Target, call_site
 from keepmind.errors import Conflict, KeepmindError, LimitExceeded, ModelError, NotFound
 from keepmind.facts.values import Event
+from keepmind.jobs.pacing import Pace
 from keepmind.jobs.threads import start_in_thread
 from keepmind.jobs.waiting import settle
 from keepmind.messages.content import Json
@@ -31,6 +33,7 @@ from keepmind.turns.journal import Journal
 from keepmind.turns.records import reply_of
 from keepmind.turns.values import MemoryMark, Reply, TurnStatus
 
+_ENDINGS = Pace()
 _UNFINISHED = ToolResult("The turn ended before this call gave a result. It may or may not have run.", is_error=True)
 
 
@@ -77,12 +80,14 @@ class TurnLoop:
             if not self._journal.has_begun:
                 raise
             status, failure = ("failed", error) if isinstance(error, Exception) else ("stopped", None)
-        ending = start_in_thread(self._end, status, failure)
-        while not ending.done():
-            try:
-                await asyncio.wait([ending])
-            except asyncio.CancelledError:
-                continue  # It is ending already.
+        async with contextlib.AsyncExitStack() as place:
+            # A cancellation is too late now: it is ending already.
+            with contextlib.suppress(asyncio.CancelledError):
+                await place.enter_async_context(_ENDINGS.place_for(self._at.caller))
+            ending = start_in_thread(self._end, status, failure)
+            while not ending.done():
+                with contextlib.suppress(asyncio.CancelledError):
+                    await asyncio.wait([ending])
         if failure:
             ending.exception()
             raise failure

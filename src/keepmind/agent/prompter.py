@@ -17,6 +17,7 @@ from keepmind.contexts.steps import EVENT_TAG
 from keepmind.contexts.values import Budget, Context
 from keepmind.errors import LimitExceeded
 from keepmind.forgetting.masking import masked_turn
+from keepmind.jobs.pacing import Pace
 from keepmind.jobs.threads import in_thread
 from keepmind.messages import reasoning, references
 from keepmind.messages.chat_completions import rewrite_arguments
@@ -35,6 +36,7 @@ from keepmind.tools.offer import ToolOffer
 from keepmind.turns.journal import Journal
 from keepmind.turns.values import ContextRecord, TurnOptions
 
+_REQUESTS = Pace()
 _MOST_CHARS_A_TOKEN = 5
 _TRUNCATED = (
     "The provider read far fewer tokens than were sent, so it may be dropping old messages. "
@@ -127,7 +129,8 @@ class Prompter:
         needs_tools = sampling.tool_choice not in (None, "auto", "none")
         remedies.without_tools &= not needs_tools
         while True:
-            prompt = await self._next_prompt()
+            async with _REQUESTS.place_for(self._at.caller):
+                prompt = await self._next_prompt()
             context, tools = prompt.context, () if remedies.without_tools else self._offer.specs
             request = ModelRequest(prompt.messages, tools, sampling, scratch=self._scratch, cacheable=prompt.cacheable)
             try:

@@ -15,6 +15,7 @@ from keepmind.api.inside import runtime_of, unread_conversation
 from keepmind.api.memory import Memory
 from keepmind.conversations.leases import Lease
 from keepmind.errors import KeepmindError, NotFound
+from keepmind.jobs.pacing import Pace
 from keepmind.jobs.threads import in_thread
 from keepmind.server.auth.concealing import shown_error, shown_event
 from keepmind.server.auth.identity import Identity
@@ -96,6 +97,7 @@ class TurnRunner:
         self._running: dict[RunningTurn, str] = {}
         """The name of each running turn's caller."""
         self._draining: asyncio.Task[None] | None = None
+        self.starts = Pace()
 
     async def admit(self, who: Identity) -> None:
         """Check that this caller may use the model now.
@@ -121,6 +123,12 @@ class TurnRunner:
 
         Returns once the input is stored. A refusal is raised here, and leaves no message or new conversation behind.
         """
+        async with self.starts.place_for(who.name):
+            return await self._start(who, conversation_id, text, channel, options)
+
+    async def _start(
+        self, who: Identity, conversation_id: str | None, text: TurnInput, channel: str | None, options: TurnOptions
+    ) -> RunningTurn:
         await self.admit(who)
         caller = self._memory.caller(who.name)
         if conversation_id is not None:

@@ -55,7 +55,8 @@ async def _begin(services: Services, placer: Placer, body: CompletionRequest) ->
         who.require_full_access("Giving instructions", "messages")
     await in_thread(services.agent.check_model, options.model)
     await services.runner.admit(who)
-    placement = await in_thread(placer.stored if body.store else placer.unstored, messages)
+    async with services.runner.starts.place_for(who.name):
+        placement = await in_thread(placer.stored if body.store else placer.unstored, messages)
     id = placement.chat.id if placement.chat else None
     try:
         return await services.runner.start(who, id, placement.input, body.channel, options), placement
