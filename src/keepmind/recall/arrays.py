@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike, NDArray
 Floats = NDArray[np.float32]
 Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
+ALL = slice(None)
 
 
 class GrowingArray:

@@ -156,7 +156,7 @@ class Sweep:
 
 def _nearest(held: Vectors, pooled: Ints, rows: Ints, count: int) -> tuple[Ints, Floats]:
     if len(rows) > _FULL_SCAN:
-        rows = rows[largest(-held.sign_distances(pooled)[rows], _OVERSAMPLING * count)]
+        rows = rows[largest(-held.sign_distances(pooled)[rows].astype(np.float32), _OVERSAMPLING * count)]
     cosines = held.cosines(pooled, rows)
     best = largest(cosines, count)
     return rows[best], cosines[best]

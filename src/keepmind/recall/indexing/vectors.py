@@ -3,8 +3,11 @@
 import numpy as np
 import simsimd
 
-from keepmind.recall.arrays import Flags, Floats, GrowingArray, Ints
+from keepmind.recall.arrays import ALL, Flags, Floats, GrowingArray, Ints
 from keepmind.recall.indexing.pieces import PieceCounts
+
+# Rows at a time, so that the work in between stays in the processor's cache.
+_BLOCK = 65_536
 
 
 def _dots(query: Ints, matrix: Ints) -> Floats:
@@ -76,13 +79,22 @@ class Vectors:
         scores *= 1 / max(float(_dots(query, query[None])[0]), 1) ** 0.5
         return scores
 
-    def sign_distances(self, query: Ints) -> Floats:
-        """For every row, how many signs differ from the query's: a rough cosine from an eighth of the bytes."""
-        total = np.zeros(len(self._scales.values), np.uint16)
-        differing = np.empty(len(total), np.uint64)
-        for column, word in zip(self._signs, _sign_words(query[None])[0], strict=True):
-            total += np.bitwise_count(np.bitwise_xor(column.values, word, out=differing))
-        return total.astype(np.float32)
+    def sign_distances(self, query: Ints, rows: Ints | slice = ALL, words: slice = ALL) -> Ints:
+        """For each row, how many signs differ from the query's: a rough cosine from an eighth of the bytes.
+
+        `words` chooses among the signs, which are kept in words of 64.
+        """
+        columns = [column.values[rows] for column in self._signs[words]]
+        total = np.zeros(len(self._scales.values[rows]), np.min_scalar_type(64 * len(columns)))
+        differing = np.empty(min(len(total), _BLOCK), np.uint64)
+        wanted = _sign_words(query[None])[0][words]
+        for start in range(0, len(total), _BLOCK):
+            part = total[start : start + _BLOCK]
+            for column, word in zip(columns, wanted, strict=True):
+                part += np.bitwise_count(
+                    np.bitwise_xor(column[start : start + _BLOCK], word, out=differing[: len(part)])
+                )
+        return total
 
     def piece_weights(self, pieces: Ints) -> Floats:
         """Return a weight for each word piece: the fewer passages hold it, the higher."""

@@ -13,15 +13,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepmind.recall.arrays import Flags, Floats, Ints, largest, run_starts
+from keepmind.recall.arrays import ALL, Flags, Floats, Ints, largest, run_starts
 from keepmind.recall.indexing.chains import MISSING
 from keepmind.recall.indexing.index import Index
+from keepmind.recall.indexing.vectors import Vectors
 from keepmind.recall.ranking.dates import NamedDates
 from keepmind.recall.values import ROLES
 
 SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
+# Past this many, the first half of the sign bits chooses a share of the passages, and only they get the second half.
+ALL_SIGNS, _KEPT_BY_HALF = 200_000, 0.02
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
 # The default encoder's token vectors favour the query's own words, which leaves keywords little to add. Another's may
 # not: those of a paraphrase model bury an exact match.
@@ -72,7 +75,7 @@ class Shortlist(NamedTuple):
 def shortlist(index: Index, query: Query, within: Ints | None, size: int) -> Shortlist | None:
     """The passages worth a closer look, or `None` when nothing matches."""
     # A "row" is a position in the index. A "place" is a position among the rows that the filter allows.
-    pick = slice(None) if within is None else within
+    pick = ALL if within is None else within
     keywords = index.postings.bm25(query.terms)[pick]
     if not len(keywords):
         return None
@@ -122,7 +125,7 @@ class _VectorScores:
     def cosines(self, places: Ints | slice, count: int = 0) -> Floats:
         if self._vectors is None or self._query is None:
             return np.zeros(count if isinstance(places, slice) else len(places), np.float32)
-        return self._vectors.cosines(self._query, places if self._within is None else self._within[places])
+        return self._vectors.cosines(self._query, self._rows(places))
 
     def standard(self, cosines: Floats) -> Floats:
         return (cosines - self._mean) * self._scale
@@ -133,11 +136,28 @@ class _VectorScores:
             return largest(prior, count)
         if self._step == 1:
             return largest(prior + self.standard(self._sample), count)
-        rough = self._vectors.sign_distances(self._query)[slice(None) if self._within is None else self._within]
-        rough *= -_mean_and_scale(rough[:: self._step])[1]
-        rough += prior
-        places = largest(rough, OVERSAMPLING * count)
+        places = self._best_by_signs(self._vectors, self._query, prior, OVERSAMPLING * count)
         return places[largest(prior[places] + self.standard(self.cosines(places)), count)]
+
+    def _best_by_signs(self, vectors: Vectors, query: Ints, prior: Floats, count: int) -> Ints:
+        half = vectors.width // 128 if len(prior) > ALL_SIGNS and vectors.width >= 384 else None
+        distances = vectors.sign_distances(query, words=slice(half))[ALL if self._within is None else self._within]
+        rough = distances * _weight_of(distances[:: self._step])
+        rough += prior
+        if half is None:
+            return largest(rough, count)
+        places = largest(rough, max(count, int(_KEPT_BY_HALF * len(prior))))
+        weight = _weight_of(vectors.sign_distances(query, self._rows(slice(0, len(prior), self._step))))
+        rest = vectors.sign_distances(query, self._rows(places), slice(half, None))
+        return places[largest(prior[places] + distances[places] * weight + rest * weight, count)]
+
+    def _rows(self, places: Ints | slice) -> Ints | slice:
+        return places if self._within is None else self._within[places]
+
+
+def _weight_of(distances: Ints) -> np.float32:
+    """Return the factor that turns sign distances like these into standard scores, but for a constant."""
+    return np.float32(-_mean_and_scale(distances.astype(np.float32))[1])
 
 
 def rank(index: Index, query: Query, found: Shortlist, late: Floats, limit: int) -> list[tuple[int, dict[str, float]]]:
@@ -179,17 +199,19 @@ def _lowest_matching_cosine(query: Query, passages: int) -> float:
 
 def _standardised(scores: Floats) -> Floats:
     """Shift and scale scores to a mean of 0 and a standard deviation of 1."""
-    mean, scale = _mean_and_scale(scores)
-    result = scores - mean
-    result *= scale
-    return result
+    centred = scores - float(scores.sum()) / len(scores)
+    centred *= _scale_of(centred)
+    return centred
 
 
 def _mean_and_scale(scores: Floats) -> tuple[float, float]:
     mean = float(scores.sum()) / len(scores)
-    centred = scores - mean
-    spread = (float(np.einsum("i,i->", centred, centred)) / len(scores)) ** 0.5
-    return mean, 1 / spread if spread > 1e-6 else 0.0
+    return mean, _scale_of(scores - mean)
+
+
+def _scale_of(centred: Floats) -> float:
+    spread = (float(np.einsum("i,i->", centred, centred)) / len(centred)) ** 0.5
+    return 1 / spread if spread > 1e-6 else 0.0
 
 
 def _shares_from_nearby(index: Index, rows: Ints, scores: Floats) -> tuple[Floats, Floats]:
