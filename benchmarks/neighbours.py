@@ -19,8 +19,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from benchmarks.composed import BASE, fill
 from benchmarks.corpus import CALLER, Corpus
-from benchmarks.scale import BASE, fill
 from benchmarks.speed import Bench
 from benchmarks.survival.harness import ENCODER, NO_ENCODER, Outcome, databases, kind_of, options, publish
 from benchmarks.timing import p99
@@ -90,7 +90,7 @@ def _serving(db: str, corpus: Corpus, **settings: Any) -> Iterator[tuple[Server,
 
 
 def _one_conversation(outcome: Outcome, db: str, bench: Bench, chosen: list[str]) -> None:
-    fill(db, bench.corpus, bench.store(BASE), 1)
+    fill(db, bench.corpus, bench.store(BASE))
     with Memory(db, ENCODER) as memory:
         large = memory.caller(CALLER)
         if "forget" in chosen:
@@ -110,7 +110,7 @@ def _one_conversation(outcome: Outcome, db: str, bench: Bench, chosen: list[str]
 
 
 def _erase(outcome: Outcome, db: str, bench: Bench) -> None:
-    fill(db, bench.corpus, bench.store(BASE), 1)
+    fill(db, bench.corpus, bench.store(BASE))
     with _serving(db, bench.corpus) as (server, small):
         _measure(outcome, "erase", small, lambda: server.client().delete(f"/api/callers/{CALLER}", timeout=3600))
 

@@ -1,74 +1,56 @@
-"""One caller with 1,000,000 messages on SQLite, and with 100,000 on PostgreSQL.
+"""One caller with 1,000,000 messages against 100,000 on SQLite, and with 100,000 on PostgreSQL.
 
-    python -m benchmarks.scale DATA_FOLDER STORES_FOLDER
+    python -m benchmarks.scale DATA_FOLDER STORES_FOLDER [--only sqlite|postgres]
 
-Each store holds copies of the 100,000 messages of `benchmarks.speed`. They are appended for real, but their
-vectors are copied from that store, not encoded again.
+The SQLite stores are made by `benchmarks.composed` in STORES_FOLDER on the first run, which takes some minutes.
 """
 
 import argparse
-import contextlib
-import sqlite3
+import shutil
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+from benchmarks.composed import BASE, Composer, fill
 from benchmarks.corpus import CALLER, Corpus
+from benchmarks.first_stage import share_of_full_scan
 from benchmarks.speed import Bench, in_fresh_process
-from benchmarks.timing import describe_machine, milliseconds
+from benchmarks.timing import describe_machine, milliseconds, report, side_by_side
 from keepmind import Memory, Settings
-from keepmind.recall import tables
-from keepmind.store import callers
-from keepmind.store.statement import Insert
 from tests.support.postgres import PostgresServer
 
-BASE = 100_000
-VECTORS = "SELECT number, pooled, pieces, bits FROM km_vectors JOIN km_token_bits USING (caller, number)"
+
+def composed_stores(bench: Bench) -> dict[int, str]:
+    paths = {count: bench.folder / f"composed-{count}.db" for count in (BASE, 10 * BASE)}
+    with tempfile.TemporaryDirectory(dir=bench.folder) as scratch, Memory(f"{scratch}/empty.db", Settings()) as memory:
+        composer = Composer(bench.corpus, memory.encoders.get())
+        for count, path in paths.items():
+            if not path.exists():
+                print(f"Appended {count:,} in {composer.fill(unfinished := f'{scratch}/{count}.db', count):.0f} s")
+                shutil.move(unfinished, path)
+    return {count: str(path) for count, path in paths.items()}
 
 
-def fill(db: str, corpus: Corpus, source: str, copies: int) -> float:
-    """Returns the seconds that appending took."""
-    with Memory(db, Settings(recall={"encoder": "none"})) as memory, contextlib.closing(sqlite3.connect(source)) as old:
-        started = time.perf_counter()
-        for _ in range(copies):
-            corpus.load(memory, BASE, per_conversation=BASE)
-        appending = time.perf_counter() - started
-        encoder, passages = old.execute("SELECT encoder, passages FROM km_callers").fetchone()
-        for copy in range(copies):
-            cursor = old.execute(VECTORS)
-            while part := cursor.fetchmany(5000):
-                rows = [
-                    {
-                        "caller": CALLER,
-                        "number": number + copy * passages,
-                        "pooled": pooled,
-                        "pieces": pieces,
-                        "bits": bits,
-                    }
-                    for number, pooled, pieces, bits in part
-                ]
-                with memory.db.write(CALLER) as tx:
-                    for table in (tables.vectors, tables.token_bits):
-                        tx.run_many(Insert(table), rows)
-        with memory.db.write(CALLER) as tx:
-            callers.set_encoded(tx, CALLER, encoder, copies * passages)
-    return appending
-
-
-def measure(name: str, db: str, bench: Bench, copies: int) -> None:
-    appending = fill(db, bench.corpus, bench.store(BASE), copies)
+def describe(name: str, db: str, bench: Bench) -> None:
     fresh = in_fresh_process(db, bench.questions[:500])
     with Memory(db, Settings()) as memory:
         chat = memory.caller(CALLER).conversations.get("chat-0")
         context = median(milliseconds(chat.context, question) for question in bench.questions[:21])
-        append = median(milliseconds(chat.append, [message]) for message in bench.corpus.messages(200, seed=1))
     print(
-        f"{name}, {copies * BASE:,} messages: appended in {appending:.0f} s; first recall {fresh['call']:.0f} ms; "
-        f"recall median {fresh['median']:.1f} ms, p99 {fresh['p99']:.1f} ms; context {context:.0f} ms; "
-        f"append {append:.2f} ms; process {fresh['megabytes']:.0f} MB",
+        f"{name}: first recall {fresh['call']:.0f} ms; recall median {fresh['median']:.1f} ms, "
+        f"p99 {fresh['p99']:.1f} ms; context {context:.0f} ms; process {fresh['megabytes']:.0f} MB",
         flush=True,
     )
+
+
+def on_sqlite(bench: Bench) -> None:
+    stores = composed_stores(bench)
+    for count, db in stores.items():
+        describe(f"SQLite, {count:,} messages", db, bench)
+    with Memory(stores[10 * BASE], Settings()) as large, Memory(stores[BASE], Settings()) as small:
+        times = side_by_side(bench.questions[:500], large.caller(CALLER).recall, small.caller(CALLER).recall)
+        report("recall, 1,000,000 messages against 100,000", *map(median, times), 2.5)
+        print(f"{share_of_full_scan(large, bench.questions[:500]):.3f} of a full scan's hits (at least 0.98)")
 
 
 def main() -> None:
@@ -79,12 +61,12 @@ def main() -> None:
     options = parser.parse_args()
     bench = Bench(Corpus(options.data), options.stores)
     print(describe_machine())
-    for copies in (1, 10) if options.only != "postgres" else ():
-        with tempfile.TemporaryDirectory(dir=options.stores) as scratch:
-            measure("SQLite", f"{scratch}/memory.db", bench, copies)
+    if options.only != "postgres":
+        on_sqlite(bench)
     if options.only != "sqlite":
         with PostgresServer(durable=True) as server:
-            measure("PostgreSQL", server.url(), bench, 1)
+            print(f"Appended {BASE:,} in {fill(server.url(), bench.corpus, bench.store(BASE)):.0f} s")
+            describe(f"PostgreSQL, {BASE:,} messages", server.url(), bench)
 
 
 if __name__ == "__main__":
