@@ -135,7 +135,9 @@ def _tool_rounds(server: Server, model: StandIn, times: int, outcome: Outcome) -
     reply = server.client("alice").post(f"{_CHAT}/turns", json={"input": "Search for ever."}).json()
     ended = reply.get("status"), len(reply.get("tool_calls", ())), reply.get("turn", {}).get("notices")
     named = [f"The turn reached its limit of {most} tool rounds."]
-    outcome.require(ended == ("incomplete", most, named), f"{most * times} tool rounds ended as {ended}")
+    outcome.require(
+        ended == ("incomplete", most, named), f"{most * times} tool rounds ended as {ended}: {reply.get('error')}"
+    )
     outcome.notes.append(
         f"Of {most * times} tool rounds that a model wanted, {ended[1]} ran, in {time.monotonic() - began:.1f} s."
     )

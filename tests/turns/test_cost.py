@@ -100,6 +100,22 @@ def test_a_long_turn_streams_fails_and_stops_like_a_short_one(local):
         wait_for(lambda: "keepmind-side-loop" not in [thread.name for thread in threading.enumerate()], 5)
 
 
+def test_a_long_turn_needs_no_thread_of_its_own(local, provider, monkeypatch):
+    start, refused = threading.Thread.start, []
+
+    def start_others(thread):
+        if thread.name == "keepmind-side-loop":
+            refused.append(thread)
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_others)
+    memory = local(model=provider.settings, **ROOMY)
+    (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
+    provider.script("Hello again.")
+    assert Agent(memory).run(chat, "Hello").text == "Hello again." and refused
+
+
 class Interrupted(ScriptedModel):
     """Runs `meanwhile` after a turn has read its first context, and before it stores its input."""
 

@@ -24,7 +24,11 @@ class _SideLoop:
         self.loop = asyncio.new_event_loop()
         self.users = 0
         self._unused = asyncio.Event()
-        threading.Thread(target=self._run, name="keepmind-side-loop", daemon=True).start()
+        try:
+            threading.Thread(target=self._run, name="keepmind-side-loop", daemon=True).start()
+        except RuntimeError:
+            self.loop.close()
+            raise
 
     def end(self) -> None:
         self.loop.call_soon_threadsafe(self._unused.set)
@@ -52,11 +56,16 @@ class _SideLoops:
 
     @contextlib.contextmanager
     def least_used(self) -> Iterator[asyncio.AbstractEventLoop]:
+        """Give a side loop, or the running one if there is none and the system has no thread to give."""
         with self._lock:
             if len(self._open) < _MOST_LOOPS:
-                self._open.append(_SideLoop())
-            side = min(self._open, key=lambda each: each.users)
-            side.users += 1
+                with contextlib.suppress(RuntimeError):
+                    self._open.append(_SideLoop())
+            if side := min(self._open, key=lambda each: each.users, default=None):
+                side.users += 1
+        if side is None:
+            yield asyncio.get_running_loop()
+            return
         try:
             yield side.loop
         finally:
