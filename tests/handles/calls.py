@@ -74,6 +74,7 @@ GOOD = {
     "Conversation.name": lambda s: s.chat.name,
     "Conversation.memory_enabled": lambda s: s.chat.memory_enabled,
     "Conversation.model": lambda s: s.chat.update(model="small").model,
+    "Conversation.keep": lambda s: [s.chat.update(keep=keep).keep for keep in (True, False)],
     "Conversation.metadata": lambda s: s.chat.update(metadata={"$": "tuple", "v": []}).metadata,
     "Conversation.project": lambda s: [
         s.conversations.open("site", project="web").project,
