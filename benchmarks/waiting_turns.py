@@ -52,6 +52,11 @@ class SilentModel:
             yield {"name": "openai-compatible:stand-in", "base_url": url, "api_key": "stand-in"}
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        # Requests for conversations' names are still arriving when the run ends.
+        with contextlib.suppress(asyncio.CancelledError):
+            await self._answer(reader, writer)
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             head = (await reader.readuntil(b"\r\n\r\n")).lower()
         except asyncio.IncompleteReadError:

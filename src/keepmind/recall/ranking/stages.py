@@ -24,7 +24,7 @@ SHORTLIST = 80
 # Up to this many passages, every pooled vector is compared with the query.
 FULL_SCAN, OVERSAMPLING, _SAMPLE = 20_000, 4, 500
 # Past this many, the first half of the sign bits chooses a share of the passages, and only they get the second half.
-ALL_SIGNS, _KEPT_BY_HALF = 200_000, 0.02
+ALL_SIGNS, _KEPT_BY_HALF = 200_000, 0.01
 KEYWORDS, NEIGHBOUR, CONVERSATION = 0.15, 0.3, 0.3
 # The default encoder's token vectors favour the query's own words, which leaves keywords little to add. Another's may
 # not: those of a paraphrase model bury an exact match.
