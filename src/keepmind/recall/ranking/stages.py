@@ -149,7 +149,10 @@ class _VectorScores:
         places = largest(rough, max(count, int(_KEPT_BY_HALF * len(prior))))
         weight = _weight_of(vectors.sign_distances(query, self._rows(slice(0, len(prior), self._step))))
         rest = vectors.sign_distances(query, self._rows(places), slice(half, None))
-        return places[largest(prior[places] + distances[places] * weight + rest * weight, count)]
+        scores = np.add(distances[places], rest, dtype=np.float32)
+        scores *= weight
+        scores += prior[places]
+        return places[largest(scores, count)]
 
     def _rows(self, places: Ints | slice) -> Ints | slice:
         return places if self._within is None else self._within[places]
