@@ -100,7 +100,7 @@ def test_a_long_turn_streams_fails_and_stops_like_a_short_one(local):
         wait_for(lambda: "keepmind-side-loop" not in [thread.name for thread in threading.enumerate()], 5)
 
 
-def test_a_long_turn_needs_no_thread_of_its_own(local, provider, monkeypatch):
+def test_a_long_turn_needs_no_thread_of_its_own(local, monkeypatch):
     start, refused = threading.Thread.start, []
 
     def start_others(thread):
@@ -110,10 +110,11 @@ def test_a_long_turn_needs_no_thread_of_its_own(local, provider, monkeypatch):
         start(thread)
 
     monkeypatch.setattr(threading.Thread, "start", start_others)
-    memory = local(model=provider.settings, **ROOMY)
-    (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
-    provider.script("Hello again.")
-    assert Agent(memory).run(chat, "Hello").text == "Hello again." and refused
+    with StandIn() as provider:
+        memory = local(model=provider.settings, **ROOMY)
+        (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
+        provider.script("Hello again.")
+        assert Agent(memory).run(chat, "Hello").text == "Hello again." and refused
 
 
 class Interrupted(ScriptedModel):
