@@ -35,10 +35,26 @@ def _page_at(browser):
     return page_at
 
 
-@pytest.fixture(params=[1280, 375])
-def console(request, _page_at):
-    """Every test runs at both widths, and fails on sideways scrolling, a console error or a foreign request."""
-    with contextlib.closing(Console(_page_at(request.param), request.param)) as console:
+def pytest_generate_tests(metafunc):
+    """Every test runs at both widths. One that is marked `on_postgres` runs a third time, on that database."""
+    if "console" not in metafunc.fixturenames:
+        return
+    runs = [pytest.param(width, "sqlite", id=str(width)) for width in (1280, 375)]
+    if metafunc.definition.get_closest_marker("on_postgres"):
+        runs.append(pytest.param(1280, "postgres", id="postgres"))
+    metafunc.parametrize(("_width", "_database"), runs)
+
+
+@pytest.fixture
+def _database():
+    """For a test that uses a server and no browser."""
+    return "sqlite"
+
+
+@pytest.fixture
+def console(_page_at, _width, _database):
+    """A test fails on sideways scrolling, a console error or a foreign request."""
+    with contextlib.closing(Console(_page_at(_width), _width)) as console:
         yield console
         console.check_conduct()
 
@@ -62,25 +78,41 @@ def other_model(_models):
 
 
 @pytest.fixture(scope="package")
-def _server(browser, tmp_path_factory, _models):
+def _shared(request, browser, tmp_path_factory, _models):
+    """Gives the server of a kind on a database. Each starts when it is first asked for."""
     sensors = {"command": sys.executable, "args": [str(Path(__file__).parents[2] / "support" / "mcp_server.py")]}
     settings = {
-        "model": _models[0].settings | {"retries": 0},
-        "models": {"small": _models[1].settings},
-        "facts": {"limit": 5},
-        "token": {"max_tokens_per_request": 6000},
-        "tools": {"channels": {"voice": ["search_facts"]}, "mcp": {"sensors": sensors}, "live": ["humidity"]},
-        "server": {"wallet": {"enabled": True}},
+        "full": {
+            "model": _models[0].settings | {"retries": 0},
+            "models": {"small": _models[1].settings},
+            "facts": {"limit": 5},
+            "token": {"max_tokens_per_request": 6000},
+            "tools": {"channels": {"voice": ["search_facts"]}, "mcp": {"sensors": sensors}, "live": ["humidity"]},
+            "server": {"wallet": {"enabled": True}},
+        },
+        "bare": {"facts": {"scope": "shared"}, "server": {"caller_access": "chat"}},
     }
-    with Server(tmp_path_factory.mktemp("console") / "memory.db", settings) as server:
-        yield server
+
+    @functools.cache
+    def shared(kind, database):
+        if database == "postgres":
+            db = request.getfixturevalue("postgres").new_database()
+        else:
+            db = tmp_path_factory.mktemp("console") / "memory.db"
+        return running.enter_context(Server(db, settings[kind]))
+
+    with contextlib.ExitStack() as running:
+        yield shared
 
 
-@pytest.fixture(scope="package")
-def _bare_server(browser, tmp_path_factory):
-    settings = {"facts": {"scope": "shared"}, "server": {"caller_access": "chat"}}
-    with Server(tmp_path_factory.mktemp("console") / "memory.db", settings) as server:
-        yield server
+@pytest.fixture
+def _server(_shared, _database):
+    return _shared("full", _database)
+
+
+@pytest.fixture
+def _bare_server(_shared, _database):
+    return _shared("bare", _database)
 
 
 def _emptied(server):

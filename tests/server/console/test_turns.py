@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.programs import wait_for
@@ -67,6 +68,7 @@ def test_a_lost_connection_keeps_what_was_shown_and_sends_nothing_twice(console,
     assert len(model.requests) == 1
 
 
+@pytest.mark.on_postgres
 def test_tool_calls_unfold_and_marks_come_only_from_committed_changes(console, server, owner, model):
     old, gone = owner.facts.add("Uses pnpm"), owner.facts.add("Lives in Zanzibar")
     model.script(
