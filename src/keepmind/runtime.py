@@ -43,6 +43,7 @@ class Runtime:
     def __init__(self, target: str | os.PathLike[str], settings: Settings, *, for_one_call: bool = False) -> None:
         self.settings = settings
         self.db = Database(target)
+        self.learns_in_background = True
         recall = settings.recall
         pooling = None if recall.pooling == "auto" else recall.pooling
         self.encoders = EncoderLoader(recall.encoder, Conventions(pooling, recall.query_prefix, recall.passage_prefix))

@@ -32,6 +32,9 @@ _OUTSIDE_SECTIONS = ("caller", "timezone")
 
 Recall = Literal["off", "conversation", "caller"]
 """How far a context may reach for excerpts."""
+LearningMode = Literal["off", "suggest", "save"]
+"""What becomes of the facts that a model finds in new turns."""
+MOST_RETENTION_DAYS = 36_500
 
 
 class _Section(BaseModel):
@@ -51,7 +54,7 @@ class FactSettings(_Section):
     scope: Literal["caller", "shared"] = Field(
         default="caller", description="`shared`: one set of facts for the deployment. Conversations stay private."
     )
-    learn: Literal["off", "suggest", "save"] = Field(
+    learn: LearningMode = Field(
         default="off", description="`suggest` or `save`: the conversation's model reads new turns for facts."
     )
     learn_delay: float = Field(
@@ -181,7 +184,7 @@ class RetentionSettings(_Section):
     days: float = Field(
         default=0,
         ge=0,
-        le=36_500,
+        le=MOST_RETENTION_DAYS,
         description="Erase a conversation this long after it was last written to. It may be a fraction; 0 is never.",
     )
 

@@ -29,6 +29,7 @@ from keepmind.errors import InvalidInput, KeepmindError, ModelError
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import finish, settle
+from keepmind.learning import switch
 from keepmind.learning.values import Learnt, Mode
 from keepmind.messages.drafts import Draft
 from keepmind.models import memory_only, naming
@@ -99,7 +100,7 @@ class Agent:
         self._learning = BackgroundLearning(
             runtime_of(memory), backend_of(memory), self._catalog, self._loop, self._on_usage
         )
-        self._learning.wake(self)
+        self._learning.resume(self)
 
     @property
     def memory_only(self) -> bool:
@@ -248,7 +249,7 @@ class Agent:
             raise InvalidInput("Give a conversation, from caller.conversations.open().", param="chat")
         if mode not in (None, "suggest", "save"):
             raise InvalidInput(f"mode must be suggest or save, not {mode!r:.40}.", param="mode")
-        mode = mode or ("save" if self._settings.facts.learn == "save" else "suggest")
+        mode = mode or await in_thread(switch.mode_on_demand, runtime_of(chat))
         max_batches = None if max_batches is None else check_count(max_batches, "max_batches")
         meter = await in_thread(lambda: self._meter(call_site(chat), chat.info().model))
         if meter is None:
@@ -280,11 +281,12 @@ class Agent:
         with spans.turn_span(target) as span:
             from_mcp, problems = await self._mcp.tools(taken={*TOOLS, *self._tools})
             tools = [*self._tools.values(), *from_mcp]
-            run, meter = await in_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
+            run, meter, learns = await in_thread(self._prepare, target, text, channel, options, tools, Reporter(emit))
             notices = [events.Notice("mcp_unavailable", " ".join(problems))] if problems else []
             reply = await run.play(options.sampling, self._settings.agent.max_tool_rounds, notices)
             span.set(spans.of_reply(reply))
-            self._learning.wake(self)
+            if learns:
+                self._learning.wake(self)
             may_name = self._settings.agent.name_conversations and options.store and reply.status != "requires_action"
             if may_name and meter and isinstance(target, Conversation) and target.seen.name is None:
                 self._loop.send_errand(self._name(target, MeteredModel(meter.calibrated, meter.report)))
@@ -298,8 +300,11 @@ class Agent:
         options: TurnOptions,
         tools: list[Tool],
         emit: Reporter,
-    ) -> tuple[TurnLoop, MeteredModel | None]:
-        """All that can refuse a turn before it stores anything, but for its size, which `TurnLoop.play` checks."""
+    ) -> tuple[TurnLoop, MeteredModel | None, bool]:
+        """All that can refuse a turn before it stores anything, but for its size, which `TurnLoop.play` checks.
+
+        The flag says whether learning is on.
+        """
         at, chat = call_site(target), target if isinstance(target, Conversation) else None
         runtime = runtime_of(target)
         if chat is None and options.store:
@@ -316,7 +321,8 @@ class Agent:
                 raise InvalidInput("There is no message to answer.", param="input")
             at = replace(call_site(target), known_memory_enabled=runtime.scope_of(at.caller).is_on_for(tx, at.caller))
             offer = offer_tools(at, tool_switches.read(tx), tools, channel, options)
-            journal, meter = self._journal(at, runtime, given, offer, channel, options)
+            learns = self._learning.mode(tx) != "off"
+            journal, meter = self._journal(at, runtime, given, offer, channel, options, learns=learns)
             if any(message.role == "tool" for message in journal.input):
                 recent = reading.span(tx, at.caller, at.conversation_id or "", limit=_RECENT_MESSAGES, newest=True)
                 intake.check_results(recent, journal.input)
@@ -324,7 +330,7 @@ class Agent:
             if meter:
                 prompter = Prompter(target, journal, meter, offer, self._instructions, options, emit)
                 prompter.gather_first(tx)
-        return TurnLoop(target, journal, prompter, offer, emit), meter
+        return TurnLoop(target, journal, prompter, offer, emit), meter, learns
 
     def _journal(
         self,
@@ -334,6 +340,8 @@ class Agent:
         offer: ToolOffer,
         channel: str | None,
         options: TurnOptions,
+        *,
+        learns: bool,
     ) -> tuple[Journal, MeteredModel | None]:
         chosen = options.model if options.model not in (None, "default") else at.chat.model if at.chat else None
         meter = self._meter(at, chosen)
@@ -349,7 +357,7 @@ class Agent:
         if not (at.chat and options.store):
             return Journal(turn, given), meter
         journal = StoredJournal(turn, given, runtime, at.caller, at.chat.id)
-        if meter:
+        if meter and learns:
             journal.on_end = self._learning.queue_for(at, offer, chosen)
         return journal, meter
 

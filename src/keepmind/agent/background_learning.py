@@ -1,6 +1,7 @@
 """Reading queued turns for facts, on the agent's own event loop."""
 
 import asyncio
+import contextlib
 import contextvars
 import logging
 import time
@@ -15,14 +16,15 @@ from keepmind.errors import Busy, Conflict, InvalidInput, KeepmindError, Storage
 from keepmind.jobs.event_loop import BackgroundLoop
 from keepmind.jobs.threads import in_thread
 from keepmind.jobs.waiting import settle
-from keepmind.learning import batches, queue
+from keepmind.learning import batches, queue, switch
 from keepmind.learning.queue import Source, Waiting
-from keepmind.learning.values import Mode
 from keepmind.models.catalog import DEFAULT, ModelCatalog
 from keepmind.models.metering import CalibratedModel, MeteredModel
 from keepmind.models.protocol import Model
 from keepmind.models.values import Usage
 from keepmind.runtime import Runtime
+from keepmind.settings import LearningMode
+from keepmind.store import overrides
 from keepmind.store.database import Transaction
 from keepmind.tools.memory_tools import CallSite
 from keepmind.tools.offer import ToolOffer
@@ -52,19 +54,27 @@ class BackgroundLearning:
         self._working_in: asyncio.AbstractEventLoop | None = None
         self._is_woken = False
 
+    def mode(self, tx: Transaction) -> LearningMode:
+        return overrides.learning_mode(tx, self._runtime.settings) if self._runtime.learns_in_background else "off"
+
     def queue_for(
         self, at: CallSite, offer: ToolOffer, model: str | None
     ) -> Callable[[Transaction, Turn], None] | None:
         """What a turn calls as it ends, if it may be learnt from. A tool that saves is on offer only with memory on."""
-        if self._settings.learn == "off" or offer.memory.keys().isdisjoint(SAVING_TOOLS):
+        if offer.memory.keys().isdisjoint(SAVING_TOOLS):
             return None
         return partial(self._queue, at.caller, model or DEFAULT)
 
+    def resume(self, agent: object) -> None:
+        """Go on with what another process left. If the store is away now, the next turn does that."""
+        with contextlib.suppress(StorageError), self._runtime.db.read() as tx:
+            if self.mode(tx) != "off":
+                self.wake(agent)
+
     def wake(self, agent: object) -> None:
         """The work holds on to `agent`, whose loop would end with it."""
-        if self._settings.learn != "off":
-            # It goes on to serve other callers, so it must not inherit this turn's span.
-            contextvars.Context().run(self._loop.send_errand, self._work(agent))
+        # It goes on to serve other callers, so it must not inherit this turn's span.
+        contextvars.Context().run(self._loop.send_errand, self._work(agent))
 
     def _queue(self, caller: str, model_key: str, tx: Transaction, turn: Turn) -> None:
         if (
@@ -113,7 +123,7 @@ class BackgroundLearning:
 
     def _waiting(self) -> list[Waiting]:
         with self._runtime.db.read() as tx:
-            found = queue.waiting(tx)
+            found = [] if self.mode(tx) == "off" else queue.waiting(tx)
         return [each for each in found if self._model_of(each.source)]
 
     def _model_of(self, source: Source) -> Model | None:
@@ -138,7 +148,9 @@ class BackgroundLearning:
         model = cast(Model, self._model_of(source))
         calibrated = CalibratedModel(model, self._runtime.settings.token.max_tokens_per_request)
         meter = MeteredModel(calibrated, partial(self._on_usage, source.caller))
-        mode: Mode = "save" if self._settings.learn == "save" else "suggest"
+        # The owner may have switched since the round began.
+        if (mode := await in_thread(switch.mode, self._runtime)) == "off":
+            return
         learner = Learner(
             self._runtime, self._backend, source.caller, source.conversation_id, meter, mode, source.channel or None
         )

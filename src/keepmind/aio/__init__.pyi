@@ -77,7 +77,7 @@ class Memory:
         """Every caller's conversations, the most recently active first. It is meant for the deployment's owner."""
     async def index(self, progress: Progress | None = None) -> int:
         """Wait until every stored message has its vectors. Without this call they are made in the background."""
-    async def sweep(self, *, dry_run: bool = False, confirm: str | None = None) -> Swept:
+    async def sweep(self, *, dry_run: bool = False, confirm: str | None = None, days: float | None = None) -> Swept:
         """Erase every caller's expired facts, and the conversations that are older than `retention.days`."""
     async def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""

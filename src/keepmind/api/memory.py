@@ -115,7 +115,7 @@ class Memory:
         self._runtime.stale_terms.finish(progress)
         return self._runtime.backlog.finish(progress)
 
-    def sweep(self, *, dry_run: bool = False, confirm: str | None = None) -> Swept:
+    def sweep(self, *, dry_run: bool = False, confirm: str | None = None, days: float | None = None) -> Swept:
         """Erase every caller's expired facts, and the conversations that are older than `retention.days`.
 
         A server does this by itself. Expired facts are in no list or prompt from the moment they expire, swept or not.
@@ -124,6 +124,7 @@ class Memory:
         Args:
             dry_run: Erase nothing, and list the conversations that would go.
             confirm: A dry run's `confirmation`. Conversations from before they could be kept go only after this.
+            days: For a dry run, another `retention.days` to try.
 
         Raises:
             Conflict: `confirm` is not from a dry run of this store with the same `retention.days`.
@@ -132,7 +133,7 @@ class Memory:
             for each in memory.sweep(dry_run=True).listed:
                 print(each.caller, each.id, each.written_at)
         """
-        return sweeping.sweep(self._runtime, dry_run=dry_run, confirm=confirm)
+        return sweeping.sweep(self._runtime, dry_run=dry_run, confirm=confirm, days=days)
 
     def close(self) -> None:
         """End the background work and the connections. Missing vectors are made after the next open."""

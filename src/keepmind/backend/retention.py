@@ -14,7 +14,7 @@ from keepmind.conversations import removal, retention
 from keepmind.conversations.retention import Candidate
 from keepmind.errors import Conflict
 from keepmind.runtime import Runtime
-from keepmind.store import receipts, steps
+from keepmind.store import overrides, receipts, steps
 from keepmind.store.database import Transaction
 from keepmind.store.steps import Stepper
 
@@ -46,11 +46,13 @@ class AgedConversation:
 
 
 class Retention:
-    """One sweep's view of the policy. With `retention.days` at 0 it finds nothing."""
+    """One sweep's view of the policy. With `retention.days` at 0 it finds nothing. A dry run may try other `days`."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._db, self._days, self._now = runtime.db, runtime.settings.retention.days, now_micros()
-        self._cutoff = self._now - int(self._days * _DAY)
+    def __init__(self, runtime: Runtime, days: float | None = None) -> None:
+        self._db, self._settings, self._now = runtime.db, runtime.settings, now_micros()
+        with self._db.read() as tx:
+            self.days = overrides.retention_days(tx, self._settings) if days is None else float(days)
+        self._cutoff = self._now - int(self.days * _DAY)
 
     def listing(self) -> list[AgedConversation]:
         """Those that are due, and then all that wait for a confirmation."""
@@ -73,7 +75,7 @@ class Retention:
     def confirm(self, code: str) -> None:
         """Let retention take what that dry run listed. One that was written to since then waits for another."""
         moment = check_line(code, "confirm").partition("-")[0]
-        if not (self._days and hmac.compare_digest(code.encode(), self._code(moment).encode())):
+        if not (self.days and hmac.compare_digest(code.encode(), self._code(moment).encode())):
             raise Conflict(
                 "That code is not from a dry run of this store with this retention.days. Do a dry run again.",
                 param="confirm",
@@ -101,6 +103,10 @@ class Retention:
     def _erase_some(self, stepper: Stepper, caller: str, waiting: deque[str]) -> int:
         erased = 0
         with stepper.step(caller) as tx:
+            if overrides.retention_days(tx, self._settings) != self.days:
+                # The owner has changed it during this sweep. The next one goes by the new days.
+                waiting.clear()
+                return 0
             while waiting and not (is_unsettled := steps.in_the_way(tx, caller)):
                 if retention.is_still_due(tx, caller, id := waiting.popleft(), self._cutoff):
                     removal.erase_conversation(tx, caller, id)
@@ -113,7 +119,7 @@ class Retention:
         return erased
 
     def _code(self, moment: str) -> str:
-        signature = hmac.digest(self._db.secret("sweep").encode(), f"{moment} {self._days}".encode(), "sha256")
+        signature = hmac.digest(self._db.secret("sweep").encode(), f"{moment} {self.days}".encode(), "sha256")
         return f"{moment}-{signature.hex()[:8]}"
 
     def _due(self) -> Iterator[Candidate]:
@@ -126,7 +132,7 @@ class Retention:
         self, read: Callable[[Transaction, int, Candidate | None, int], list[Candidate]], moment: int
     ) -> Iterator[Candidate]:
         after = None
-        while self._days:
+        while self.days:
             with self._db.read() as tx:
                 page = read(tx, moment, after, _PAGE)
             yield from page

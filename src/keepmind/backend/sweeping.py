@@ -17,6 +17,7 @@ from keepmind.forgetting.ledger import open_ledger
 from keepmind.jobs.runner import Job
 from keepmind.learning.expiry import bar_expired
 from keepmind.runtime import Runtime
+from keepmind.settings import MOST_RETENTION_DAYS
 from keepmind.store import steps
 from keepmind.store.duties import Duty
 
@@ -41,6 +42,7 @@ class Swept:
         unconfirmed: How many more are from before conversations could be kept, and stay until the owner confirms.
         listed: In a dry run, all of those conversations.
         confirmation: In a dry run that lists unconfirmed ones, the code that confirms them.
+        days: The `retention.days` that it went by. With 0, no conversation goes.
     """
 
     facts: int = 0
@@ -48,11 +50,12 @@ class Swept:
     unconfirmed: int = 0
     listed: tuple[AgedConversation, ...] = ()
     confirmation: str | None = None
+    days: float = 0
 
 
-def sweep(runtime: Runtime, *, dry_run: bool = False, confirm: str | None = None) -> Swept:
+def sweep(runtime: Runtime, *, dry_run: bool = False, confirm: str | None = None, days: float | None = None) -> Swept:
     """Any number of processes may sweep at once. Each counts only what it erased itself."""
-    policy = Retention(runtime)
+    policy = Retention(runtime, None if days is None else _trial_days(days, dry_run))
     if check_flag(dry_run, "dry_run"):
         if confirm is not None:
             raise InvalidInput("A dry run confirms nothing. Give one or the other.", param="confirm")
@@ -62,11 +65,20 @@ def sweep(runtime: Runtime, *, dry_run: bool = False, confirm: str | None = None
     return replace(_erase(runtime, policy), unconfirmed=policy.count_unconfirmed())
 
 
+def _trial_days(days: object, dry_run: bool) -> float:
+    if not dry_run:
+        raise InvalidInput("Only a dry run can try other days.", param="days")
+    if isinstance(days, bool) or not isinstance(days, int | float) or not 0 <= days <= MOST_RETENTION_DAYS:
+        raise InvalidInput(f"days must be a number from 0 to {MOST_RETENTION_DAYS:,}.", param="days")
+    return days
+
+
 def _preview(runtime: Runtime, policy: Retention) -> Swept:
     listed = policy.listing()
     waiting = sum(each.needs_confirmation for each in listed)
     facts = sum(map(len, _expired(runtime).values()))
-    return Swept(facts, len(listed) - waiting, waiting, tuple(listed), policy.confirmation() if waiting else None)
+    confirmation = policy.confirmation() if waiting else None
+    return Swept(facts, len(listed) - waiting, waiting, tuple(listed), confirmation, policy.days)
 
 
 def _expired(runtime: Runtime) -> dict[Scope, list[str]]:
@@ -82,7 +94,7 @@ def _erase(runtime: Runtime, policy: Retention, stopping: threading.Event | None
         for start in range(0, len(ids), _FACTS_AT_ONCE)
         if not (stopping and stopping.is_set())
     )
-    return Swept(facts, policy.erase(stopping))
+    return Swept(facts, policy.erase(stopping), days=policy.days)
 
 
 def erase_expired_facts(runtime: Runtime, scope: Scope, ids: list[str]) -> int:

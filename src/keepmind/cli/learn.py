@@ -33,12 +33,15 @@ def learn(
 
     from keepmind import Agent
     from keepmind.agent import Learnt
+    from keepmind.api.inside import runtime_of
+    from keepmind.learning import switch
 
     if conversations and project is not None:
         raise InvalidInput("Give conversations' ids or --project, but not both.")
-    mode = mode or ("save" if run.settings.facts.learn == "save" else "suggest")
-    # Or the agent would begin on queued turns before anyone has been asked.
-    run.settings = run.settings.model_copy(update={"facts": run.settings.facts.model_copy(update={"learn": "off"})})
+    runtime = runtime_of(run.memory)
+    mode = mode or switch.mode_on_demand(runtime)
+    # Or the agent would also send the queued turns, about which nobody has been asked.
+    runtime.learns_in_background = False
     unread = _unread(run, conversations, project)
     recipients = _recipients(run, model, unread)
     for recipient, messages in recipients.items():

@@ -24,7 +24,7 @@ def sweep(
     swept = run.memory.sweep(dry_run=dry_run, confirm=confirm)
     if run.json:
         return print_json(swept)
-    has_retention = run.settings.retention.days > 0
+    has_retention = swept.days > 0
     what = count(swept.facts, "expired fact") + (f" and {count(swept.conversations, 'conversation')}" * has_retention)
     if swept.listed:
         rows = [
@@ -33,7 +33,10 @@ def sweep(
         ]
         print_table(("CALLER", "ID", "WRITTEN", "MESSAGES", "GOES", "NAME"), rows, wrapped="NAME")
     say(f"A sweep would erase {what}." if dry_run else f"Erased {what}.")
-    if dry_run and not has_retention:
+    if swept.days != run.settings.retention.days:
+        kept = f"for {swept.days:g} days" if has_retention else "for good"
+        note(f"Conversations are kept {kept}, as the owner set in the console. That wins over retention.days.")
+    elif not has_retention:
         note("retention.days is not set, so no conversation goes.")
     return _explain_unconfirmed(run, swept) if swept.unconfirmed else None
 

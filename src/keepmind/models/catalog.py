@@ -1,9 +1,9 @@
 """Choosing a model. Only one that the settings or the developer named is ever used."""
 
 import threading
-from urllib.parse import urlsplit
 
 from keepmind.errors import InvalidInput
+from keepmind.models.addresses import host_of
 from keepmind.models.protocol import Model
 from keepmind.settings import ModelSettings, Settings
 
@@ -45,9 +45,14 @@ class ModelCatalog:
         if not isinstance(choice, ModelSettings):
             return choice.name if choice else None
         provider, _, model = (choice.name or "").partition(":")
-        # An address may hold a password, so only its host is shown.
-        host = f" at {urlsplit(choice.base_url).netloc.rpartition('@')[2]}" if choice.base_url else ""
+        host = f" at {host_of(choice)}" if choice.base_url else ""
         return f"the provider {provider}{host}, for its model {model}"
+
+    def destinations(self) -> list[tuple[str, str | None]]:
+        """Each model's name and host. The host is known only for a model from the settings that is not loaded yet."""
+        chosen = filter(None, self._choices.values())
+        found = ((each.name or "", host_of(each) if isinstance(each, ModelSettings) else None) for each in chosen)
+        return list(dict.fromkeys(found))
 
     def _key(self, name: str) -> str:
         if name in self._choices:

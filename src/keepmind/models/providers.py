@@ -25,15 +25,11 @@ from keepmind.messages.chat_completions import SYSTEM_ROLES
 from keepmind.messages.prompt import CLOSER, OPENER
 from keepmind.messages.tool_values import ToolCall
 from keepmind.models import ollama, refusals
+from keepmind.models.addresses import address_of
 from keepmind.models.protocol import ContextOverflow, ModelRequest, ModelResponse
 from keepmind.models.values import Usage
 from keepmind.settings import ModelSettings
 
-_ADDRESSES = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com",
-    "ollama": "http://localhost:11434/v1",
-}
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 # The other providers run open models, whose chat templates can be strict about the order of roles.
 _HOSTED = ("openai", "anthropic")
@@ -48,7 +44,7 @@ class ProviderModel:
         self._settings = settings
         self.name = settings.name or ""
         self._provider, _, self._model = self.name.partition(":")
-        self._address = settings.base_url or _ADDRESSES[self._provider]
+        self._address = address_of(settings)
         if self._provider == "ollama" and not httpx2.URL(self._address).path.strip("/"):
             self._address = self._address.rstrip("/") + "/v1"
         self._key = self._find_key()

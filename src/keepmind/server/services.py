@@ -11,6 +11,7 @@ from keepmind.api.memory import Memory
 from keepmind.backend.sweeping import keep_sweeping
 from keepmind.jobs.runner import Job
 from keepmind.jobs.threads import in_thread
+from keepmind.models.catalog import ModelCatalog
 from keepmind.server.auth.authenticator import Authenticator
 from keepmind.server.auth.quotas import DailyTokenCaps
 from keepmind.server.auth.tokens import Tokens
@@ -33,6 +34,7 @@ class Services:
         self.daily_caps = DailyTokenCaps(memory)
         self.wallet = WalletSignIn(memory, self.tokens)
         self.agent = Agent(memory, model, tools, on_usage=self._count_usage)
+        self.destinations = ModelCatalog(self.settings, model).destinations()
         self.runner = TurnRunner(memory, self.agent, self.daily_caps, self.metrics)
         self.import_limits = ImportLimits()
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []

@@ -6,7 +6,7 @@ from keepmind._util.checks import COMMON_KEY
 from keepmind.contexts import material
 from keepmind.conversations import catalog, summaries
 from keepmind.runtime import Runtime
-from keepmind.store import callers, tool_switches
+from keepmind.store import callers, overrides, tool_switches
 from keepmind.store.database import Transaction
 
 Standing = tuple[object, ...]
@@ -20,6 +20,7 @@ def snapshot(runtime: Runtime, caller: str, id: str | None) -> AbstractContextMa
     def ahead(tx: Transaction) -> None:
         ask_standing(runtime, tx, caller, here)
         tool_switches.read(tx)
+        overrides.learning_mode(tx, runtime.settings)
         material.ask_messages(tx, caller, here)
 
     return runtime.db.read(caller, within=here, ahead=ahead)

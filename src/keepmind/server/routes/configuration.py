@@ -9,6 +9,7 @@ from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, PathId, Shared
 from keepmind.server.http.shapes import Body, ListOf, Shape
 from keepmind.server.services import Services
 from keepmind.settings import ContextSettings, DailyTokenSettings, FactSettings, RetentionSettings, TokenSettings
+from keepmind.store import overrides
 
 router = api_router("configuration", dependencies=FULL_ACCESS)
 
@@ -78,10 +79,12 @@ class Switch(Body):
 
 @router.get("/settings")
 def settings_overview(services: Shared, who: Who) -> Overview:
-    """An overview of the settings. It holds no key, no provider's address and no instructions."""
+    """An overview of the settings in effect. It holds no key, no provider's address and no instructions."""
     # Each field is picked by name, so that a new secret setting cannot slip in.
     memory, settings = services.memory, services.settings
     server, tools, encoders = settings.server, settings.tools, memory.encoders
+    with memory.db.read() as tx:
+        learn, days = overrides.learning_mode(tx, settings), overrides.retention_days(tx, settings)
     return Overview(
         version=keepmind.__version__,
         memory_only=services.agent.memory_only,
@@ -91,8 +94,8 @@ def settings_overview(services: Shared, who: Who) -> Overview:
         ],
         token=settings.token,
         context=settings.context,
-        facts=settings.facts,
-        retention=settings.retention,
+        facts=settings.facts.model_copy(update={"learn": learn}),
+        retention=RetentionSettings(days=days),
         recall=RecallOverview(
             encoder=(settings.recall.encoder if who.is_owner else "on") if encoders.enabled else None,
             notice=encoders.notice if who.is_owner else None,

@@ -25,6 +25,7 @@ class Health(Shape):
 class SweepRequest(Body):
     dry_run: bool = Field(default=False, description="Erase nothing, and list the conversations that would go.")
     confirm: str | None = Field(default=None, description="A dry run's `confirmation`.")
+    days: float | None = Field(default=None, description="For a dry run, another `retention.days` to try.")
 
 
 class AgedConversation(Shape):
@@ -44,6 +45,7 @@ class Swept(Shape):
     unconfirmed: int = Field(description="Conversations from before they could be kept, which wait for `confirm`.")
     listed: list[AgedConversation] = Field(description=f"In a dry run, the first {_MOST_LISTED:,} of all those.")
     confirmation: str | None = Field(description="Send it as `confirm` to let the unconfirmed ones go.")
+    days: float = Field(description="The `retention.days` that it went by.")
 
 
 @router.head("/health", include_in_schema=False)
@@ -58,7 +60,7 @@ def health(services: Shared) -> Health:
 def sweep(services: Shared, body: SweepRequest | None = None) -> Swept:
     """Erase expired facts and old conversations, for every caller. The server also does this by itself."""
     body = body or SweepRequest()
-    swept = services.memory.sweep(dry_run=body.dry_run, confirm=body.confirm)
+    swept = services.memory.sweep(dry_run=body.dry_run, confirm=body.confirm, days=body.days)
     return Swept.model_validate(replace(swept, listed=swept.listed[:_MOST_LISTED]))
 
 
