@@ -151,9 +151,10 @@ def test_forgetting_a_fact_that_all_read_drops_every_callers_results(public, con
 
 
 def test_a_receipt_holds_no_text_no_name_and_no_key(server, remote, network, name):
-    before = receipts(server)
+    # By id, since the server's sweep may drop an earlier test's result meanwhile.
+    before = {each.id for each in receipts(server)}
     remote.conversations.create("peanuts", "Peanuts", messages=[said(ALLERGY)])
-    [row] = [each for each in receipts(server) if each not in before]
+    [row] = [each for each in receipts(server) if each.id not in before]
     kept = repr([bytes(each) if isinstance(each, memoryview) else each for each in row]).lower()
     assert len(row.result) > 100
     assert not any(word in kept for word in ("peanuts", name, json.loads(network.sent[-1])["key"][:16]))
