@@ -18,6 +18,8 @@ _TOO_WIDE = """width => [...document.querySelectorAll("html, body *")].filter((e
   return overflows || element.getBoundingClientRect().right > width + 1;
 }).map((element) => `${element.localName}.${element.className}`)"""
 
+_JARGON = re.compile(r"\[Errno|`keepmind|revision \d+, not|\b[a-z]+_[0-9a-f]{24}\b|\bundefined\b|\[object ")
+
 
 class Console:
     def __init__(self, page, width):
@@ -78,8 +80,9 @@ class Console:
         self.page.unroute("**/*")
 
     def look(self, name):
-        """Checks the layout. With CONSOLE_SCREENSHOTS set to a folder, it also saves the view, light and dark."""
+        """Checks layout and words. With CONSOLE_SCREENSHOTS set to a folder, it also saves the view, light and dark."""
         self._check_width()
+        self._check_words()
         if folder := os.environ.get("CONSOLE_SCREENSHOTS"):
             for scheme in ("dark", "light"):
                 self.page.emulate_media(color_scheme=scheme)
@@ -87,6 +90,7 @@ class Console:
 
     def check_conduct(self):
         self._check_width()
+        self._check_words()
         errors = [error for error in self.errors if not any(known in error for known in self._expected)]
         assert not errors, errors
         foreign = [url for url in self.requests if not url.removeprefix("blob:").startswith(tuple(self.origins))]
@@ -95,6 +99,10 @@ class Console:
     def _check_width(self):
         too_wide = self.page.evaluate(_TOO_WIDE, self.width)
         assert not too_wide, too_wide
+
+    def _check_words(self):
+        told = self.page.locator("[role=alert], .notice, .toast").all_text_contents()
+        assert not any(map(_JARGON.search, told)), told
 
     @property
     def main(self):

@@ -1,6 +1,7 @@
 // Requests to the public API, which lies beside the page.
 
 import { save, saved } from "../lib/saved.js";
+import { explain } from "../lib/wording.js";
 
 const LONGEST_WAIT_SECONDS = 3;
 const MOST_TRIES = 6;
@@ -9,7 +10,7 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
 
 export class ApiError extends Error {
   constructor(status, body) {
-    super(body?.error?.message ?? `The server answered with status ${status}.`);
+    super(explain(status, body?.error));
     this.status = status;
     this.code = body?.error?.code;
     this.body = body;
@@ -74,7 +75,10 @@ export async function send(method, path, options = {}) {
 
 export async function call(method, path, options) {
   const response = await send(method, path, options);
-  return response.status === 204 ? null : response.json();
+  if (response.status === 204) return null;
+  return response.json().catch(() => {
+    throw new ApiError(0, null);
+  });
 }
 
 /** The lines of a streamed answer, as they arrive. */

@@ -4,6 +4,7 @@ import { downloadExport, importFile } from "../api/transfer.js";
 import { fill, h } from "../lib/dom.js";
 import { count, isolated, number, strongName } from "../lib/format.js";
 import { warnBeforeClosing } from "../lib/router.js";
+import { plainWords } from "../lib/wording.js";
 import { button } from "../ui/controls.js";
 import { meter, notice, pairs } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
@@ -77,7 +78,7 @@ function reportView(file, report) {
     ),
     report.suggested > 0 && h("p", `Waiting as suggestions: ${number(report.suggested)}.`),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),
-    report.warnings.map((warning) => h("p", warning)),
+    report.warnings.map((warning) => h("p", plainWords(warning))),
     report.skipped_count > 0 && h("details", h("summary", `${number(report.skipped_count)} skipped`), skipped),
   );
 }
