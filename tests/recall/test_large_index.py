@@ -2,7 +2,6 @@
 
 import pytest
 
-from keepmind.recall.indexing import vectors
 from keepmind.recall.ranking import stages
 from tests.support.stores import assistant, user
 
@@ -30,7 +29,6 @@ def test_sign_bits_find_what_a_full_scan_finds(local, monkeypatch, all_signs):
     lowered = {"FULL_SCAN": 50, "_SAMPLE": 25, "SHORTLIST": 3, "OVERSAMPLING": 2, "ALL_SIGNS": all_signs}
     for name, value in lowered.items():
         monkeypatch.setattr(stages, name, value)
-    monkeypatch.setattr(vectors, "_BLOCK", 64)
     assert best() == best(role="user") == list(ANSWERS.values())
     alice.conversations.get(alice.recall("puppy")[0].conversation_id).delete()
     assert not any("vet" in hit.message.text for hit in alice.recall("canine sickness"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from keepmind.facts.cache import ENCODED_AT_ONCE, CachedFact, FactSnapshot
-from keepmind.recall.arrays import Flags, Floats, Ints
+from keepmind.recall.arrays import ALL, Flags, Floats, Ints
 from keepmind.recall.indexing.postings import Postings
 from keepmind.recall.indexing.vectors import Vectors
 from keepmind.recall.terms import identifiers_of, query_words
@@ -62,8 +62,8 @@ class FactTable:
         _encode([self._facts[row] for row in self._waiting], encoders, encoder)
         with self._lock:
             vectors = self._take_in_vectors(encoder)
-            cosines = encoder.calibrated_for_search(vectors.cosines(query.quantised(), slice(None)))
-            return np.where(vectors.ready(slice(None)), cosines, np.float32(0))
+            cosines = encoder.calibrated_for_search(vectors.cosines(query.quantised(), ALL))
+            return np.where(vectors.ready(ALL), cosines, np.float32(0))
 
     @cached_property
     def _postings(self) -> Postings:

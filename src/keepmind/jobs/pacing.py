@@ -26,7 +26,8 @@ class Pace:
         loop = asyncio.get_running_loop()
         with contextlib.ExitStack() as held:
             for whose, count in ((caller, _OF_ONE_CALLER), (None, _AT_ONCE)):
-                places = self._places.setdefault((id(loop), whose), asyncio.Semaphore(count))
+                if (places := self._places.get((id(loop), whose))) is None:
+                    places = self._places[id(loop), whose] = asyncio.Semaphore(count)
                 await places.acquire()
                 held.callback(places.release)
             held.callback(loop.call_later(_LONGEST_SECONDS, held.close).cancel)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from sqlalchemy import bindparam, func, select
 
-from keepmind.recall.arrays import Floats, GrowingArray, Ints, largest
+from keepmind.recall.arrays import ALL, Floats, GrowingArray, Ints, largest
 from keepmind.recall.indexing.index import Index
 from keepmind.recall.indexing.postings import Postings
 from keepmind.recall.indexing.vectors import Vectors
@@ -145,7 +145,7 @@ class Sweep:
     def newest_unencoded(self) -> Ints:
         """Return the newest rows that have no vector: as many as a person can wait to have encoded."""
         found = [
-            start + np.flatnonzero(~part.vectors.ready(slice(None)) & part.postings.live)
+            start + np.flatnonzero(~part.vectors.ready(ALL) & part.postings.live)
             for start, part in self._parts
             if part.vectors
         ]

@@ -6,9 +6,6 @@ import simsimd
 from keepmind.recall.arrays import ALL, Flags, Floats, GrowingArray, Ints
 from keepmind.recall.indexing.pieces import PieceCounts
 
-# Rows at a time, so that the work in between stays in the processor's cache.
-_BLOCK = 65_536
-
 
 def _dots(query: Ints, matrix: Ints) -> Floats:
     """The int8 query's dot product with each row, on one thread, which BLAS cannot promise."""
@@ -86,14 +83,9 @@ class Vectors:
         """
         columns = [column.values[rows] for column in self._signs[words]]
         total = np.zeros(len(self._scales.values[rows]), np.min_scalar_type(64 * len(columns)))
-        differing = np.empty(min(len(total), _BLOCK), np.uint64)
-        wanted = _sign_words(query[None])[0][words]
-        for start in range(0, len(total), _BLOCK):
-            part = total[start : start + _BLOCK]
-            for column, word in zip(columns, wanted, strict=True):
-                part += np.bitwise_count(
-                    np.bitwise_xor(column[start : start + _BLOCK], word, out=differing[: len(part)])
-                )
+        differing = np.empty(len(total), np.uint64)
+        for column, word in zip(columns, _sign_words(query[None])[0][words], strict=True):
+            total += np.bitwise_count(np.bitwise_xor(column, word, out=differing))
         return total
 
     def piece_weights(self, pieces: Ints) -> Floats:
