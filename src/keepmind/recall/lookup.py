@@ -50,7 +50,7 @@ class Lookup:
         return stages.rank(self.index, self.query, shortlist, self._late_scores(shortlist.rows), limit)
 
     def passages(self, ranked: Ranked) -> list[FoundPassage]:
-        spans = spans_of(self.tx, self.index, np.array([row for row, _ in ranked], np.int64))
+        spans = spans_of(self.tx, self.index, np.array([row for row, _ in ranked], np.int64)) if ranked else []
         return [
             FoundPassage(*span, sum(parts.values()), ScoreParts(**parts))
             for span, (_, parts) in zip(spans, ranked, strict=True)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from keepmind.recall.arrays import Flags, Floats, largest
+from keepmind.recall.arrays import ALL, Flags, Floats, largest
 from keepmind.recall.indexing.index import Index
-from keepmind.recall.lookup import Lookup, Ranked, spans_of
+from keepmind.recall.lookup import Lookup, Ranked
 from keepmind.recall.ranking import evidence, stages
 from keepmind.recall.ranking.cues import Cues
 from keepmind.recall.ranking.evidence import WordEvidence
@@ -39,15 +39,18 @@ def survey(lookup: Lookup, cues: Cues, encoder: "Encoder | None", limit: int) ->
         allowed[lookup.within] = True
     if not allowed.any():
         return Findings([], [], 0, frozenset(), 0)
-    statements = _statements(lookup, table, words, allowed, max(limit // 3, _FEWEST_STATEMENTS))
+    chosen = _statements(lookup, table, words, allowed, max(limit // 3, _FEWEST_STATEMENTS))
     asked_about = _asked_about(lookup, cues, allowed)
     if words.has_words or lookup.query.identifiers:
         ranked, strength, clear = _by_subject(lookup, cues, words, asked_about, limit)
     elif lookup.query.dates or cues.is_overview:
         ranked, strength, clear = _across_time(index, table, asked_about, limit), 1.0, asked_about
     else:
-        return Findings([], statements, 0, frozenset(), 0)
-    passages = lookup.passages(ranked)
+        ranked, strength, clear = [], 0, np.zeros_like(allowed)
+    # One read gives the messages of both.
+    found = lookup.passages([*ranked, *((row, {}) for row, _ in chosen)])
+    passages, homes = found[: len(ranked)], found[len(ranked) :]
+    statements = [each._replace(message_id=home.message_id) for (_, each), home in zip(chosen, homes, strict=True)]
     messages = set(index.message.values[clear].tolist())
     pairs = zip(passages, ranked, strict=True)
     matching = frozenset(each.message_id for each, (row, _) in pairs if index.message.values[row] in messages)
@@ -130,7 +133,8 @@ def _across_time(index: Index, table: StatementTable, chosen: Flags, limit: int)
 
 def _statements(
     lookup: Lookup, table: StatementTable, words: WordEvidence, allowed: Flags, limit: int
-) -> list[FoundStatement]:
+) -> list[tuple[int, FoundStatement]]:
+    """Each statement with its row. Its message's id is left empty."""
     index, rows = lookup.index, table.row.values
     usable = table.current & allowed[rows]
     scores = _SURENESS * table.sureness.values + _WORDS * words.shares[rows]
@@ -141,13 +145,12 @@ def _statements(
     is_near = ~known | (cosines >= _LOWEST_COSINE) | (not words.has_words)
     instructs = table.is_instruction.values
 
-    def best(chosen: Flags, kind: StatementKind, most: int) -> list[FoundStatement]:
+    def best(chosen: Flags, kind: StatementKind, most: int) -> list[tuple[int, FoundStatement]]:
         entries = np.flatnonzero(usable & chosen)
         entries = entries[largest(scores[entries], most)] if most > 0 else entries[:0]
         entries = entries[np.lexsort((index.at.values[rows[entries]], scores[entries]))[::-1]]
-        ids = [id for id, _, _ in spans_of(lookup.tx, index, rows[entries])] if len(entries) else []
-        found = zip(ids, table.span.values[entries].tolist(), scores[entries].tolist(), strict=True)
-        return [FoundStatement(id, start, end, score, kind) for id, (start, end), score in found]
+        found = zip(rows[entries].tolist(), table.span.values[entries].tolist(), scores[entries].tolist(), strict=True)
+        return [(row, FoundStatement("", start, end, score, kind)) for row, (start, end), score in found]
 
     near = best(~instructs & is_near, "near", limit)
     return [*best(instructs, "instruction", limit), *near, *best(~instructs & ~is_near, "far", limit // 2 - len(near))]
@@ -158,6 +161,6 @@ def _cosines(lookup: Lookup, table: StatementTable) -> tuple[Floats, Flags]:
     count, query = len(table.row.values), lookup.query
     if table.vectors is None or query.pooled is None or not count:
         return np.zeros(count, np.float32), np.zeros(count, np.bool_)
-    known = table.vectors.ready(slice(None))
-    cosines = query.calibrated(table.vectors.cosines(query.pooled, slice(None)))
+    known = table.vectors.ready(ALL)
+    cosines = query.calibrated(table.vectors.cosines(query.pooled, ALL))
     return np.where(known, cosines, np.float32(_LOWEST_COSINE)), known
