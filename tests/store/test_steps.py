@@ -174,8 +174,9 @@ def test_a_killed_clear_or_restore_is_whole(memory, long_chat, other_node):
     assert archive.message_count == SIZE
     with killed():
         long_chat.restore(archive)
+    assert "long" in found_by(other_node)
     assert [m.text for m in chat.messages(limit=1000)] == [*(each["content"] for each in notes()), "Afresh."]
-    assert "long" in found_by(other_node) and not chat.archives()
+    assert not chat.archives()
     assert not list(half_written(memory))
 
 

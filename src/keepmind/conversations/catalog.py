@@ -13,6 +13,7 @@ from keepmind._util.checks import check_json
 from keepmind._util.clock import from_micros, now_micros
 from keepmind._util.projects import Projects
 from keepmind.conversations.keeping import Keeping
+from keepmind.conversations.reading import LIVE
 from keepmind.conversations.tables import conversations
 from keepmind.errors import Conflict, InvalidInput, NotFound
 from keepmind.recall.values import LeftOut
@@ -74,8 +75,10 @@ _FIND = Statement(select(*_COLUMNS).where(THIS_ONE))
 _MEMORY_OFF = select(conversations.c.id).where(
     conversations.c.caller == bindparam("owner"), conversations.c.memory_enabled == 0
 )
-_IN_PROJECTS = select(conversations.c.id, conversations.c.project).where(
-    conversations.c.caller == bindparam("owner"), conversations.c.project.is_not(None)
+_IN_PROJECTS = Statement(
+    select(conversations.c.id, conversations.c.project).where(
+        conversations.c.caller == bindparam("owner"), conversations.c.project.is_not(None)
+    )
 )
 _NAMES = Statement(
     select(*conversations.c["id", "name"]).where(
@@ -139,12 +142,14 @@ def with_memory_off(tx: Transaction, caller: str) -> set[str]:
 
 
 def left_out_of_searches(tx: Transaction, caller: str) -> LeftOut:
-    return LeftOut(private=with_memory_off(tx, caller), closed=steps.unsettled_conversations(tx, caller))
+    unsettled = steps.on_conversations(tx, caller)
+    returning = {work.id for work in unsettled if work.details.get("to") == LIVE}
+    return LeftOut(with_memory_off(tx, caller), {work.id for work in unsettled}, returning)
 
 
 def projects(tx: Transaction, caller: str) -> dict[str, str]:
     """The project of each conversation that has one, by id."""
-    return {row.id: row.project for row in tx.execute(_IN_PROJECTS, owner=caller)}
+    return dict(tx.run(_IN_PROJECTS, owner=caller))
 
 
 def outside(tx: Transaction, caller: str, seen: Projects | None) -> set[str]:

@@ -128,8 +128,7 @@ class Searcher:
         # Lock before reading, or another search could move the index past this snapshot.
         with index.lock:
             for may_catch_up in (True, False):
-                with self._db.read(caller, within=wanted.conversation or NO_CONVERSATION) as tx:
-                    state = self._refresh(tx, index)
+                with self._snapshot(index, wanted) as (tx, state):
                     within = self._rows_within(tx, index, wanted)
                     # The encoder must not run inside a transaction, so catching up is left for after this one.
                     chores = [
@@ -143,6 +142,23 @@ class Searcher:
                     chore()
             self.indexes.note_use(index)
         return result
+
+    @contextlib.contextmanager
+    def _snapshot(self, index: Index, wanted: SearchFilter) -> Iterator[tuple[Transaction, CallerState]]:
+        """A read transaction that the index is up to date with, and in which no archive is half restored."""
+        caller, within = index.caller, wanted.conversation or NO_CONVERSATION
+
+        def ahead(tx: Transaction) -> None:
+            callers.state(tx, caller)
+            self._read_outside(tx, caller, wanted.projects)
+
+        while True:
+            with self._db.read(caller, within=within, ahead=ahead) as tx:
+                state = self._refresh(tx, index)
+                if wanted.conversation or not index.left_out.returning:
+                    yield tx, state
+                    return
+            within = min(index.left_out.returning)
 
     def _preload(self, index: Index) -> None:
         """This assumes that the encoder which is being loaded made the stored vectors."""

@@ -20,15 +20,17 @@ class LeftOut(NamedTuple):
     """The ids of the conversations that searches leave out, although their passages are in the index.
 
     An index reads this when the caller's `index_epoch` changes. So call `callers.invalidate_index` in the transaction
-    that changes either set. That loads no passage again.
+    that changes any of them. That loads no passage again.
 
     Attributes:
         private: Those whose memory is off. A search within one of them still sees it.
         closed: Those that no search sees, not even one within them: for one that is being erased in steps.
+        returning: Those of `closed` that are being restored. A search waits for them, or it would miss what is there.
     """
 
     private: Collection[str] = ()
     closed: Collection[str] = ()
+    returning: Collection[str] = ()
 
 
 ReadLeftOut = Callable[[Transaction, str], LeftOut]

@@ -22,7 +22,7 @@ from keepmind.store.statement import Insert, Statement, define
 from keepmind.store.transaction import Transaction
 
 NO_CONVERSATION = ""
-"""As `within`: the transaction touches no transcript, or skips those in `unsettled_conversations`."""
+"""As `within`: the transaction touches no transcript, or skips those that `on_conversations` names."""
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 0.002, 0.05
 # So much is done in the first transaction, which spares a small change the row and the further commits.
 _UNITS_AT_ONCE = 3
@@ -65,7 +65,7 @@ _FIRST = Statement(_IN_ORDER.limit(1))
 _FIRST_WITHIN = Statement(_IN_ORDER.where(or_(~_IS_OF_CONVERSATION, _steps.c.id == bindparam("within"))).limit(1))
 _FIND = Statement(select(*_steps.c).where(_THIS))
 _REMOVE = Statement(delete(_steps).where(_THIS))
-_CONVERSATIONS = Statement(select(_steps.c.id).where(_OWN, _IS_OF_CONVERSATION))
+_CONVERSATIONS = Statement(select(*_steps.c).where(_OWN, _IS_OF_CONVERSATION))
 _ANY = Statement(select(*_steps.c).order_by(_steps.c.kind.desc()).limit(1))
 _SHARING = Statement(
     select(*_steps.c)
@@ -144,9 +144,9 @@ def any_unfinished(tx: Transaction) -> Work | None:
     return _decode(tx.run(_ANY))
 
 
-def unsettled_conversations(tx: Transaction, caller: str) -> set[str]:
-    """The conversations that are half erased, cleared or restored. A search must leave them out."""
-    return {row[0] for row in tx.run(_CONVERSATIONS, owner=caller)}
+def on_conversations(tx: Transaction, caller: str) -> list[Work]:
+    """The work that has left a conversation half erased, cleared or restored."""
+    return [work for row in tx.run(_CONVERSATIONS, owner=caller) if (work := _decode([row]))]
 
 
 def sharing_id(tx: Transaction, kind: Kind, id: str, limit: int) -> list[Work]:
