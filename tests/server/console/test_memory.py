@@ -57,6 +57,7 @@ def test_facts_are_added_found_edited_pinned_and_forgotten(console, server, owne
     expect(console.main.get_by_role("listitem")).to_have_count(1)
     expect(console.main.get_by_role("mark")).to_have_text("Zanzibar")
     console.choose("Forget", "Fact actions")
+    expect(console.dialog).to_contain_text("No message was found")
     console.dialog.get_by_label("Reason").fill("moved away")
     console.look("fact-forget")
     console.confirm("Forget")

@@ -1,10 +1,14 @@
 """Previews of a forget, forgetting what was never saved, and readmitting what was withheld."""
 
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from fastapi import Query
 from pydantic import Field
 
+from keepmind.api.caller import Caller
+from keepmind.errors import NotFound
+from keepmind.forgetting import values
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Target, TargetFacts, api_router
 from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.facts import Choices, Fact
@@ -31,6 +35,7 @@ class Mention(Shape):
     sentences: list[str] = Field(description="What would be withheld, or erased.")
     why: str = Field(description="`link`, `value`, `words`, `meaning`, `echo` or `answer`.")
     message: Message
+    conversation_name: str | None = None
 
 
 class ForgetPreview(Shape):
@@ -51,16 +56,30 @@ class ForgottenText(Shape):
 
 @router.get("/facts/{fact_id}/preview_forget")
 def preview_forget_fact(
-    facts: TargetFacts, fact_id: PathId, with_sources: Annotated[bool, Query(description=_WHOLE)] = False
+    caller: Target,
+    facts: TargetFacts,
+    fact_id: PathId,
+    with_sources: Annotated[bool, Query(description=_WHOLE)] = False,
 ) -> ForgetPreview:
     """What deleting this fact would take of the caller's messages. It changes nothing."""
-    return ForgetPreview.model_validate(facts.preview_forget(fact_id, with_sources=with_sources))
+    return _with_names(caller, facts.preview_forget(fact_id, with_sources=with_sources))
 
 
 @router.post("/preview_forget")
 def preview_forget_text(caller: Target, body: TextToPreview) -> ForgetPreview:
     """What forgetting this text would take of the caller's messages. It changes nothing."""
-    return ForgetPreview.model_validate(caller.preview_forget(**dict(body)))
+    return _with_names(caller, caller.preview_forget(**dict(body)))
+
+
+def _with_names(caller: Caller, found: values.ForgetPreview) -> ForgetPreview:
+    preview = ForgetPreview.model_validate(found)
+    mentions, names = [*preview.told, *preview.possible], {}
+    for id in {each.message.conversation_id for each in mentions}:
+        with suppress(NotFound):
+            names[id] = caller.conversations.get(id).seen.name
+    for each in mentions:
+        each.conversation_name = names.get(each.message.conversation_id)
+    return preview
 
 
 @router.post("/forget")

@@ -3,16 +3,18 @@
 import { call, send } from "./http.js";
 import { otherCaller, session } from "./session.js";
 
-const pathOf = (fact) => `facts/${encodeURIComponent(fact.id)}`;
+/** Whose facts a request is about. `of` is a fact, or anything else with `common` or another's `caller`. */
+const whose = (of) => ({ scope: of.common && "common", caller: otherCaller(of) });
+
+export const askAbout = (method, fact, rest = "", { query, json } = {}) =>
+  call(method, `facts/${encodeURIComponent(fact.id)}${rest}`, { query: { ...query, ...whose(fact) }, json });
 
 export const listFacts = (query) => call("GET", "facts", { query });
 export const addFact = (json) => call("POST", "facts", { json });
-export const getFact = (fact) => call("GET", pathOf(fact));
+export const getFact = (fact) => askAbout("GET", fact);
 export const updateFact = (fact, values) =>
-  call("PATCH", pathOf(fact), { json: { ...values, if_revision: fact.revision } });
-export const forgetFact = (fact, json) => call("DELETE", pathOf(fact), { json });
-export const factHistory = async (fact) =>
-  (await call("GET", `${pathOf(fact)}/history`, { query: { caller: otherCaller(fact) } })).data;
+  askAbout("PATCH", fact, "", { json: { ...values, if_revision: fact.revision } });
+export const factHistory = async (fact) => (await askAbout("GET", fact, "/history")).data;
 export const listEvents = (earlierPage) =>
   call("GET", "events", { query: { order: "desc", limit: 50, before: earlierPage?.next_cursor } });
 

@@ -1,8 +1,8 @@
-// The dialogs that add, change and forget a fact.
+// The dialogs that add and change a fact.
 
 import * as api from "../api/facts.js";
 import { h } from "../lib/dom.js";
-import { clipped, count, exactTime, isolated, joined } from "../lib/format.js";
+import { clipped, exactTime, isolated, joined } from "../lib/format.js";
 import { choice, field, input, textarea, toggle } from "../ui/controls.js";
 import { askDialog } from "../ui/dialog.js";
 import { toast } from "../ui/toast.js";
@@ -49,39 +49,6 @@ export function editFact(fact) {
     }
   }
   return askDialog({ title: "Edit this fact", body, action: "Save", submit });
-}
-
-export function forgetFact(fact) {
-  const reason = input();
-  const withSources = h("input", { type: "checkbox" });
-  async function submit() {
-    const { withheld, erased } = await api.forgetFact(fact, {
-      reason: optional(reason),
-      with_sources: withSources.checked,
-    });
-    const messages = erased
-      ? `${count(erased, "message")} erased.`
-      : withheld
-        ? `What told of it in ${count(withheld, "message")} will be kept from the model.`
-        : "";
-    toast(`Forgotten. ${messages}`);
-  }
-  return askDialog({
-    title: "Forget this fact?",
-    body: [
-      h("p.version.verbatim", fact.text),
-      h("p.muted", "It is erased with its history, here and on synced devices. This cannot be undone."),
-      field("Reason (optional)", reason),
-      choice(
-        withSources,
-        "Also erase the messages that told of it",
-        "They are erased whole. Otherwise they stay readable, and only the sentences that told are kept from models.",
-      ),
-    ],
-    action: "Forget",
-    danger: true,
-    submit,
-  });
 }
 
 export function resolveConflict(fact) {

@@ -2,6 +2,7 @@
 
 import { listFacts, memoryState, updateFact } from "../api/facts.js";
 import { session } from "../api/session.js";
+import { askToForgetFact, askToForgetSaid } from "../forgetting/preview.js";
 import { debounce, fill, h, uniqueId } from "../lib/dom.js";
 import { count, joined, number, time } from "../lib/format.js";
 import { highlighted } from "../lib/highlight.js";
@@ -11,7 +12,7 @@ import { icon } from "../ui/icons.js";
 import { menuButton } from "../ui/menu.js";
 import { meter, notice, rows, sectionHead } from "../ui/parts.js";
 import { emptyState, region } from "../ui/states.js";
-import { addFact, editFact, forgetFact, resolveConflict } from "./fact-dialogs.js";
+import { addFact, editFact, resolveConflict } from "./fact-dialogs.js";
 import { showHistory } from "./history.js";
 
 const BATCH = 200;
@@ -71,7 +72,8 @@ export function factsTab() {
       ? "Shared by all callers, and given to the model in every conversation."
       : "What the model knows about you in every conversation.";
   search.element.classList.add("grow");
-  return [sectionHead("Facts", reach, tally), h("div.row", search.element, add), list.element];
+  const forgetSaid = button("Forget something that was said", () => change(askToForgetSaid), { symbol: "clear" });
+  return [sectionHead("Facts", reach, tally), h("div.row", search.element, add), list.element, h("div", forgetSaid)];
 }
 
 function tallyOf({ count: used, limit }) {
@@ -103,7 +105,7 @@ function factRow(fact, query, change) {
   const actions = () => [
     { label: "Edit", symbol: "edit", action: () => change(editFact, fact) },
     { label: "History", symbol: "clock", action: () => showHistory(fact) },
-    { label: "Forget", symbol: "trash", danger: true, action: () => change(forgetFact, fact) },
+    { label: "Forget", symbol: "trash", danger: true, action: () => change(askToForgetFact, fact) },
   ];
   return h(
     "li.fact",
