@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from keepmind.cli.invocation import Invocation
-from keepmind.cli.output import note, print_json, print_table, say, when
+from keepmind.cli.output import print_json, print_table, say, when
 from keepmind.errors import InvalidInput
 
 _SECONDS_IN_UNIT = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 7 * 86_400, "y": 365 * 86_400}
@@ -85,8 +85,6 @@ def token(
             check_channel(run.settings.tools, channel)
         name = "owner" if name is None else name
         made = tokens.issue(name, owner=owner, channel=channel, lifetime=lifetime, access=access or "full")
-        if channel is not None and channel not in run.settings.tools.channels:
-            note(f"These settings have no tools.channels.{channel}. A server without it refuses this token's turns.")
         info = tokens.read(made)
         described = {"token": made, "id": info.id, "caller": info.caller, "expires_at": info.expires_at}
         print_json(described) if run.json else say(made)

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import Any
 
+from keepmind.access import served_channels
 from keepmind.agent import Agent, Usage
 from keepmind.api.inside import runtime_of
 from keepmind.api.memory import Memory
@@ -37,6 +38,7 @@ class Services:
         self.destinations = ModelCatalog(self.settings, model).destinations()
         self.runner = TurnRunner(memory, self.agent, self.daily_caps, self.metrics)
         self.import_limits = ImportLimits()
+        served_channels.note(memory.db, self.settings.tools.channels)
         self.lifespans: list[Callable[[], contextlib.AbstractAsyncContextManager[object]]] = []
         """Entered when the application starts, and left after its turns have ended."""
         self._background: tuple[BackgroundSync, Job] | None = None

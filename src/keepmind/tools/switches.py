@@ -1,7 +1,7 @@
 """Which tools are on: the settings, and over them the owner's switches, which live in the database."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 
 from keepmind.backend.protocol import Backend
@@ -52,8 +52,12 @@ def read_policy(backend: Backend, channel: str | None = None) -> ToolPolicy:
 
 
 def check_channel(settings: ToolSettings, channel: str | None) -> None:
-    if channel is not None and not (isinstance(channel, str) and channel in settings.channels):
-        known = f"The channels are: {', '.join(settings.channels)}." if settings.channels else "None is set."
+    check_channel_among(settings.channels, channel)
+
+
+def check_channel_among(channels: Collection[str], channel: str | None) -> None:
+    if channel is not None and not (isinstance(channel, str) and channel in channels):
+        known = f"The channels are: {', '.join(channels)}." if channels else "None is set."
         raise InvalidInput(f"There is no channel {channel!r:.80} in tools.channels. {known}", param="channel")
 
 

@@ -91,6 +91,29 @@ def test_a_misspelt_channel_is_refused_at_once(server, open_server, tmp_path, na
         create_app(memory)
 
 
+def test_without_the_servers_settings_a_token_is_held_to_the_servers_channels(tmp_path, cli):
+    db, quiet = tmp_path / "m.db", {"recall": {"encoder": "none"}}
+
+    def serve(*channels):
+        with Memory(db, quiet | {"tools": {"channels": {name: [] for name in channels}}}) as memory:
+            create_app(memory)
+
+    with Memory(db, quiet) as memory:
+        tokens = Tokens(memory)
+        with pytest.raises(InvalidInput, match=r"None is set.*--config"):
+            tokens.issue("kitchen", channel="voice")
+        serve("voice", "web")
+        with pytest.raises(InvalidInput, match="The channels are: voice, web"):
+            tokens.issue("kitchen", channel="vioce")
+        done = cli("token", "kitchen", "--channel", "vioce", "--db", str(db))
+        assert (done.returncode, done.stdout, "voice, web" in done.stderr) == (2, "", True)
+        assert tokens.list() == []
+        assert tokens.read(tokens.issue("kitchen", channel="voice")).channel == "voice"
+        serve()
+        with pytest.raises(InvalidInput, match="None is set"):
+            tokens.issue("kitchen", channel="voice")
+
+
 def test_every_other_remote_operation_is_forbidden(held):
     closed = [name for name, each in OPERATIONS.items() if not each.exposure or each.exposure.access is not Access.CHAT]
     assert len(closed) > 40

@@ -9,12 +9,13 @@ from datetime import timedelta
 import jwt
 
 from keepmind._util.checks import OWNER, check_caller, check_id, check_line
+from keepmind.access import served_channels
 from keepmind.access import tokens as records
 from keepmind.access.tokens import Access, TokenInfo, utc
 from keepmind.api.memory import Memory
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.http.refusals import Unauthorized
-from keepmind.tools.switches import check_channel
+from keepmind.tools.switches import check_channel_among
 
 _ALGORITHM = "HS256"
 _LONGEST_LIFETIME = timedelta(days=3650)
@@ -55,8 +56,8 @@ class Tokens:
         Args:
             name: The caller that the token signs in as. With `owner`, it is only a label.
             owner: Make a token for the owner, who can reach every caller's data.
-            channel: Hold the token to this channel's tools, whatever channel a request names. If this memory's
-                settings have any channels, it must be one of them.
+            channel: Hold the token to this channel's tools, whatever channel a request names. It must be in
+                `tools.channels`: this memory's, or if it has none, those of the server that last started on the store.
             lifetime: From one second to ten years. The default is `server.token_days`.
             access: "chat" holds the token to turns and its own transcripts, even if it is the owner's.
 
@@ -78,8 +79,8 @@ class Tokens:
             raise InvalidInput("A token's lifetime must be from a second to ten years.", param="lifetime")
         label = check_line(name, "name") if owner else None
         channel = None if channel is None else check_id(channel, "channel")
-        if self._tools.channels:
-            check_channel(self._tools, channel)
+        if channel is not None:
+            self._check_channel(channel)
         if access not in ("full", "chat"):
             raise InvalidInput(f"access must be full or chat, not {access!r:.40}.", param="access")
         id, now = f"tok_{secrets.token_hex(10)}", int(time.time())
@@ -161,6 +162,16 @@ class Tokens:
         if not records.remove(self._db, id):
             raise NotFound(f"There is no token with the id {id!r:.40}.", param="id")
         return id
+
+    def _check_channel(self, channel: str) -> None:
+        known = list(self._tools.channels) or served_channels.read(self._db)
+        if not known:
+            raise InvalidInput(
+                f"There is no channel {channel!r:.80} in tools.channels. None is set here, or was when a server last "
+                "started on this store. Use the settings that have it: on the command line, with --config.",
+                param="channel",
+            )
+        check_channel_among(known, channel)
 
     def _decode(self, token: str) -> TokenInfo:
         # The result is cached, so `read` checks the expiry. `iat` is not checked: another node's clock may be ahead.
