@@ -48,7 +48,11 @@ def _nested(levels):
 
 
 GOOD = {
-    "Caller.briefing": lambda s: [s.caller.briefing("peanuts"), s.caller.briefing("peanuts", 300, exclude=[s.chat])],
+    "Caller.briefing": lambda s: [
+        s.caller.briefing("peanuts"),
+        s.caller.briefing("peanuts", 300, exclude=[s.chat]),
+        s.caller.briefing("peanuts", 10, explain=True),
+    ],
     "Caller.recall": lambda s: [
         s.caller.recall("peanuts"),
         s.caller.recall("peanuts", 1, s.chat, date(2026, 3, 2), "2026-03-02", role="user", metadata={"$": 1}),
@@ -132,6 +136,9 @@ GOOD = {
     "Suggestions.list": lambda s: [_suggested(s), s.caller.suggestions.list(1, project="shop").items],
     "Suggestions.accept": lambda s: s.caller.suggestions.accept(_suggested(s)[0].id, "Lives in Lisbon"),
     "Suggestions.accept_many": lambda s: s.caller.suggestions.accept_many(each.id for each in _suggested(s)[:1]),
+    "Suggestions.accept_each": lambda s: s.caller.suggestions.accept_each(
+        [id := _suggested(s)[0].id, "sug_none"], texts={id: "Lives in Lisbon"}
+    ),
     "Suggestions.dismiss": lambda s: [s.caller.suggestions.dismiss(_suggested(s)[0].id), s.caller.suggestions.list()],
     "Suggestions.dismiss_many": lambda s: s.caller.suggestions.dismiss_many(each.id for each in _suggested(s)),
     "Facts.preview_forget": lambda s: s.facts.preview_forget(s.fact.id),

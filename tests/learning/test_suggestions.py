@@ -257,3 +257,37 @@ def test_an_export_restores_suggestions_and_dismissals(alice, chat, new_db, open
     bring(alice, older)
     assert suggested(alice) == suggested(copy)
     assert "Keeps bees (Life)" in "".join(export_text(alice, format="markdown"))
+
+
+def test_accepting_each_gives_the_room_to_the_oldest_and_says_what_came_of_the_rest(db, open_memory):
+    memory = open_memory(db, facts={"limit": 2})
+    alice, bob = memory.caller("alice"), memory.caller("bob")
+    [told] = alice.conversations.open().append([user(NUTS)])
+    bees, twin, rows = wait_as_imported(alice, "Keeps bees", "Has hives", "Rows")
+    [cargo] = wait_as_imported(alice, "Uses cargo", project="engine")
+    [his] = wait_as_imported(bob, "Plays chess")
+
+    done = alice.suggestions.accept_each([his, cargo, rows, twin, bees, id_of(alice, NUTS)], texts={twin: "Keeps bees"})
+    assert [each.result for each in done] == ["gone", "added", "no_room", "known", "added", "added"]
+    assert [each.id for each in alice.facts.sources(done[-1].fact_id)] == [told.id]
+    assert sorted(fact_texts(alice)) == [NUTS, "Keeps bees", "Uses cargo"]
+    assert (suggested(alice), suggested(bob)) == (["Rows"], ["Plays chess"])
+    for bad in ({"texts": {rows: " "}}, {"replacing": [rows]}):
+        with pytest.raises(InvalidInput):
+            alice.suggestions.accept_each([rows], **bad)
+
+
+def test_accepting_each_replaces_only_the_words_that_were_shown(alice):
+    facts = [alice.facts.add(text) for text in ("Lives in Oslo", "Drives a van", "Has a cat", "Drinks tea")]
+    texts = ("Lives in Porto", "Drives a bus", "Has two cats", "Drinks coffee")
+    ids = [wait_as_imported(alice, text, fact_id=fact.id)[0] for text, fact in zip(texts, facts, strict=True)]
+    shown = {each.id: each.replaces for each in alice.suggestions.list()}
+    alice.facts.update(facts[1].id, "Drives a tram")
+    alice.facts.forget(facts[2].id)
+    alice.facts.add("Drinks water")
+
+    done = alice.suggestions.accept_each([*ids[:2], ids[3]], texts={ids[3]: "Drinks water"}, replacing=shown)
+    assert [each.result for each in done] == ["updated", "changed", "merged"]
+    assert alice.suggestions.accept_each([ids[2]], replacing=shown)[0].fact_id is None
+    assert sorted(fact_texts(alice)) == ["Drinks water", "Drives a tram", "Lives in Porto"]
+    assert "Drives a bus" in suggested(alice)

@@ -35,7 +35,7 @@ from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.backlog import Backlog, Progress
 from keepmind.recording.values import Recorded
 from keepmind.settings import Recall, Settings
-from keepmind.suggestions.values import SuggestionPage
+from keepmind.suggestions.values import Acceptance, SuggestionPage
 from keepmind.syncing.values import MemoryState, SyncStatus
 from keepmind.tools.functions import ToolResult
 from keepmind.tools.switches import ToolPolicy, ToolSwitch
@@ -103,6 +103,7 @@ class Caller:
         exclude: Iterable[Conversation | str] | Conversation | str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
+        explain: bool = False,
     ) -> Briefing:
         """What a model should know for one request: facts, statements and excerpts, as a text for your prompt."""
     async def recall(
@@ -427,6 +428,10 @@ class Suggestions:
         """Save a suggestion as a fact, or as the update that it proposes. Its message becomes the fact's source."""
     async def accept_many(self, ids: Iterable[str]) -> builtins.list[Fact]:
         """Accept all of these, or none if one fails. The errors are those of `accept`."""
+    async def accept_each(
+        self, ids: Iterable[str], *, texts: Mapping[str, str] | None = None, replacing: Mapping[str, str] | None = None
+    ) -> builtins.list[Acceptance]:
+        """Accept those that can be, and say what came of each. If there is not room for all, the oldest get it."""
     async def dismiss(self, id: str) -> None:
         """Never suggest or learn it again. The message stays as it is."""
     async def dismiss_many(self, ids: Iterable[str]) -> int:

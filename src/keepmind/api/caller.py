@@ -56,6 +56,7 @@ class Caller:
         exclude: Iterable[Conversation | str] | Conversation | str | None = None,
         metadata: Mapping[str, Any] | None = None,
         timezone: str | None = None,
+        explain: bool = False,
     ) -> Briefing:
         """What a model should know for one request: facts, statements and excerpts, as a text for your prompt.
 
@@ -68,6 +69,7 @@ class Caller:
             exclude: Conversations to leave out, such as the one that your prompt holds already.
             metadata: Only facts and messages with all of these values. A message also has its conversation's.
             timezone: The zone of dates in the request and in the briefing. By default, the setting `timezone`.
+            explain: Also list what did not fit, in `left_out`. The text is the same.
 
         Raises:
             InvalidInput: An argument has the wrong type, the zone is unknown, or `max_tokens` is below 1.
@@ -81,7 +83,8 @@ class Caller:
         within = SearchFilter(
             metadata={} if metadata is None else metadata, exclude=ids, timezone=timezone, projects=seen_from(project)
         )
-        return self._backend.contexts.briefing(self.name, text, max_tokens, within)
+        contexts = self._backend.contexts
+        return (contexts.explained_briefing if explain else contexts.briefing)(self.name, text, max_tokens, within)
 
     def recall(
         self,

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from keepmind._util.projects import narrowed_to
 from keepmind.backend.protocol import Backend
 from keepmind.errors import InvalidInput
 from keepmind.facts.values import Fact
-from keepmind.suggestions.values import SuggestionPage
+from keepmind.suggestions.values import Acceptance, SuggestionPage
 
 
 class Suggestions:
@@ -58,6 +58,23 @@ class Suggestions:
         """
         return self._backend.suggestions.accept(self._caller, _listed(ids), {})
 
+    def accept_each(
+        self, ids: Iterable[str], *, texts: Mapping[str, str] | None = None, replacing: Mapping[str, str] | None = None
+    ) -> builtins.list[Acceptance]:
+        """Accept those that can be, and say what came of each. If there is not room for all, the oldest get it.
+
+        Args:
+            ids: The suggestions' ids.
+            texts: Your own wordings, by the suggestion's id.
+            replacing: The `replaces` that you showed, by the suggestion's id. A fact that says otherwise now is left.
+
+        Example:
+            ids = [each.id for each in alice.suggestions.list()]
+            waiting = [each.id for each in alice.suggestions.accept_each(ids) if each.result == "no_room"]
+        """
+        by_id = _by_id(texts, "texts"), _by_id(replacing, "replacing")
+        return self._backend.suggestions.accept_each(self._caller, _listed(ids), *by_id)
+
     def dismiss(self, id: str) -> None:
         """Never suggest or learn it again. The message stays as it is.
 
@@ -82,3 +99,9 @@ def _listed(ids: Iterable[str]) -> list[str]:
     if isinstance(ids, str) or not isinstance(ids, Iterable):
         raise InvalidInput("ids must be a list of suggestions' ids.", param="ids")
     return list(ids)
+
+
+def _by_id(texts: Mapping[str, str] | None, param: str) -> dict[str, str]:
+    if not isinstance(texts, Mapping | None):
+        raise InvalidInput(f"{param} must map suggestions' ids to texts.", param=param)
+    return dict(texts or {})

@@ -28,6 +28,9 @@ class LocalContexts:
     def briefing(self, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
         return briefings.build(self.runtime, caller, text, max_tokens, within)
 
+    def explained_briefing(self, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing:
+        return briefings.build(self.runtime, caller, text, max_tokens, within, explain=True)
+
     def briefing_in(
         self, caller: str, id: str, text: str, max_tokens: int, before: str | None, recall: Recall, timezone: str | None
     ) -> Briefing:

@@ -37,7 +37,7 @@ from keepmind.recall.values import SearchFilter
 from keepmind.recording.values import Outcome
 from keepmind.settings import Recall, Settings
 from keepmind.store.tool_switches import Switches
-from keepmind.suggestions.values import SuggestionPage
+from keepmind.suggestions.values import Acceptance, SuggestionPage
 from keepmind.syncing.values import MemoryState, SyncStatus
 from keepmind.turns.records import TurnFilter
 from keepmind.turns.values import ContextSize, SeenContext, Turn
@@ -254,6 +254,10 @@ class SuggestionOperations(Protocol):
     @writes(FULL)
     def accept(self, caller: str, ids: Sequence[str], texts: Mapping[str, str]) -> builtins.list[Fact]: ...
     @writes(FULL)
+    def accept_each(
+        self, caller: str, ids: Sequence[str], texts: Mapping[str, str], replacing: Mapping[str, str]
+    ) -> builtins.list[Acceptance]: ...
+    @writes(FULL)
     def dismiss(self, caller: str, ids: Sequence[str]) -> int: ...
 
 
@@ -264,6 +268,8 @@ class ContextOperations(Protocol):
     def build(self, caller: str, id: str | None, text: str | None, frame: Frame) -> Context: ...
     @reads(FULL)
     def briefing(self, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing: ...
+    @reads(FULL)
+    def explained_briefing(self, caller: str, text: str, max_tokens: int, within: SearchFilter) -> Briefing: ...
     @reads(FULL)
     def briefing_in(
         self, caller: str, id: str, text: str, max_tokens: int, before: str | None, recall: Recall, timezone: str | None

@@ -17,17 +17,20 @@ def briefing(
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Only facts and messages with this value. Repeatable.")
     ] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="List the parts, and why each was chosen.")] = False,
+    explain: Annotated[bool, typer.Option("--explain", help="List what went in and what did not, and why.")] = False,
 ) -> None:
     """Show what a model should know for a request."""
     run.only_read()
-    found = run.caller.briefing(text, max_tokens, project=project, exclude=exclude, metadata=read_metadata(metadata))
+    values = read_metadata(metadata)
+    found = run.caller.briefing(text, max_tokens, project=project, exclude=exclude, metadata=values, explain=explain)
     if run.json:
         return print_json(found)
-    if not found.text:
+    if not (found.text or found.left_out):
         note("There is nothing that a model should know for this request.")
     elif explain:
-        rows = [(part.kind, part.id, part.conversation_id or "", str(part.tokens), part.reason) for part in found.parts]
+        whys = [(part, part.reason) for part in found.parts]
+        whys += [(part, f"left out: {part.reason}") for part in found.left_out]
+        rows = [(part.kind, part.id, part.conversation_id or "", str(part.tokens), why) for part, why in whys]
         print_table(("KIND", "ID", "CONVERSATION", "TOKENS", "WHY"), rows, wrapped="WHY")
     else:
         say(found.text)

@@ -51,6 +51,26 @@ class Suggestion:
     replaces: str | None = None
 
 
+AcceptResult = Literal["added", "updated", "merged", "known", "no_room", "changed", "gone"]
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """What came of accepting one suggestion.
+
+    Attributes:
+        id: The suggestion's id.
+        result: `added`, `updated`, `merged` (updated to another fact's words, so the two are one now), or `known` (it
+            was a fact already). With `no_room` under `facts.limit`, or if the fact to update has `changed`, the
+            suggestion stays. `gone` means that there is no such suggestion.
+        fact_id: The fact that holds it, if it was accepted.
+    """
+
+    id: str
+    result: AcceptResult
+    fact_id: str | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class SuggestionPage(Page[Suggestion]):
     """Suggestions, newest first.

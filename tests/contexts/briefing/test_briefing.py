@@ -252,3 +252,23 @@ def test_a_context_has_the_same_statements_within_its_reach(ann, reach, is_there
 def test_an_event_is_quoted_as_an_event(alice):
     say(alice, "The cellar pump tripped.", "2025-02-03", role="system", event=True)
     assert "\n- event: The cellar pump tripped.\n" in alice.briefing("cellar pump").text
+
+
+@pytest.mark.parametrize("ann", ["indexed", "no encoder"], indirect=True)
+@pytest.mark.parametrize("budget", [10, 250, 600])
+def test_explaining_lists_what_is_not_in_the_text_and_changes_nothing(ann, budget):
+    facts = [ann.facts.add(f"Keeps {kind} bees in the orchard", pinned=kind == "wild") for kind in ("wild", "dark")]
+    facts += [ann.facts.add(f"Owns share number {number} of the mill") for number in range(25)]
+    for day, food in enumerate(["peanuts", "celery", "shellfish", "sesame", "mustard", "soy", "lupin", "eggs"], 1):
+        say(ann, f"My knee ached after walk number {day}. I'm allergic to {food}.", f"2025-05-{day:02}")
+    request = "How many times did I mention my knee?"
+    explained, plain = ann.brief(request, max_tokens=budget, explain=True), ann.brief(request, max_tokens=budget)
+
+    assert (explained.text, explained.parts, plain.left_out) == (plain.text, plain.parts, ())
+    assert all(part.text and part.text in plain.text for part in plain.parts)
+    assert explained.left_out and not any(part.text in plain.text for part in explained.left_out)
+    near = [part.kind for part in explained.left_out if "unrelated" not in part.reason]
+    counts = [min(plain.facts_left_out, 20), plain.statements_left_out, plain.messages_left_out]
+    assert [near.count(kind) for kind in ("fact", "statement", "excerpt")] == counts
+    if not plain.text:
+        assert (explained.left_out[0].id, explained.left_out[0].reason[:6]) == (facts[0].id, "pinned")

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import get_args
+from itertools import chain, islice
+from typing import Literal, get_args
 
 from keepmind._util import tracing
 from keepmind._util.checks import check_count, check_id, check_query
@@ -29,23 +30,31 @@ from keepmind.settings import Recall
 _FACTS_SHARE = 1 / 3
 # A fact's id and date alone take this many tokens.
 _SHORTEST_LINE = 20
+_MOST_LEFT_OUT_OF_A_KIND = 20
 
 
 def build(
-    runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter, shown: Shown | None = None
+    runtime: Runtime,
+    caller: str,
+    text: str,
+    max_tokens: int,
+    within: SearchFilter,
+    shown: Shown | None = None,
+    *,
+    explain: bool = False,
 ) -> Briefing:
     """The briefing for the request `text`, from what `within` allows: by default, only what is general.
 
     With `shown` it follows an `opening`, and has only what is new to the model and bears on the request.
     """
     with tracing.span("search_memory") as span:
-        briefing = _build(runtime, caller, text, max_tokens, within, shown)
+        briefing = _build(runtime, caller, text, max_tokens, within, shown, explain)
         span.set({"gen_ai.memory.record.count": len(briefing.parts), "keepmind.tokens": briefing.tokens})
     return briefing
 
 
 def _build(
-    runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter, shown: Shown | None
+    runtime: Runtime, caller: str, text: str, max_tokens: int, within: SearchFilter, shown: Shown | None, explain: bool
 ) -> Briefing:
     query, budget = query_of(check_query(text, "text")), check_count(max_tokens, "max_tokens")
     within = checked(runtime, replace(within, projects=within.projects or seen_from(None)))
@@ -61,17 +70,19 @@ def _build(
     facts = _FactChoice(living, shown)
     facts.choose_for(query, budget, runtime.encoders)
     selection = Selection(recalled, quoting, query, budget - facts.tokens, budget)
+    statements_left_out = len(selection.unfit_statements())
     if shown:
         selection.leave_out(shown)
     facts.add_related(budget - selection.tokens)
     whole = "\n\n".join(filter(None, [facts.text, selection.text]))
-    parts = [*facts.parts(), *(_part(quote, recalled, True) for quote in selection.statements)]
-    parts += [_part(quote, recalled, False) for quote in selection.excerpts]
-    left_out = facts.left_out, selection.statements_left_out, selection.messages_left_out
+    parts = [*facts.parts(), *(_part("statement", each, _why(each, recalled)) for each in selection.statements)]
+    parts += [_part("excerpt", quote, quote.hit.explain()) for quote in selection.excerpts]
+    left_out = facts.left_out, statements_left_out, selection.messages_left_out
     briefing = Briefing(
         whole, min(estimate_tokens(whole), facts.tokens + selection.tokens), budget, tuple(parts), *left_out
     )
-    return replace(briefing, notices=tuple(_notices(briefing, runtime)))
+    listed = tuple(_left_out(facts, selection, recalled)) if explain else ()
+    return replace(briefing, notices=tuple(_notices(briefing, runtime)), left_out=listed)
 
 
 def opening(runtime: Runtime, caller: str, max_tokens: int, within: SearchFilter, shown: Shown) -> Briefing:
@@ -117,6 +128,7 @@ class _FactChoice:
         self._taken: dict[int, str] = {}
         """The reason for each row that is in. A row is a place in `FactLines.all`."""
         self._related: list[int] = []
+        self._unrelated: list[int] = []
         self.tokens = 0
 
     def choose_first(self, budget: int) -> None:
@@ -132,9 +144,9 @@ class _FactChoice:
             self._add([row for row, line in enumerate(lines) if not line.pinned], room, "all facts fit")
             return
         related, unrelated = matching.table_of(self._facts).ranked(query, encoders)
-        self._related = related.tolist()
+        self._related, self._unrelated = related.tolist(), unrelated.tolist() if self._fills_up else []
         self._add(self._related, room, "related to the request")
-        self._add(unrelated.tolist() if self._fills_up else [], room, "among the nearest facts")
+        self._add(self._unrelated, room, "among the nearest facts")
 
     def add_related(self, room: int) -> None:
         """Give the related facts that are still out whatever the quotations left. `room` is for all facts."""
@@ -149,8 +161,28 @@ class _FactChoice:
         return blocks.FACTS.around(self._lines.all[row].text for row in sorted(self._taken))
 
     def parts(self) -> Iterator[BriefingPart]:
-        for row, reason in sorted(self._taken.items()):
-            yield BriefingPart("fact", self._lines.all[row].id, self._lines.all[row].tokens, reason)
+        return (self._part(row, reason) for row, reason in sorted(self._taken.items()))
+
+    def parts_left_out(self) -> Iterator[BriefingPart]:
+        """The pinned ones, and then the nearest first."""
+        lines, related = self._lines.all, set(self._related)
+        pinned = [row for row, line in enumerate(lines) if line.pinned]
+        for row in dict.fromkeys(chain(pinned, self._related, self._unrelated, range(len(lines)))):
+            if row in self._taken:
+                continue
+            if lines[row].pinned:
+                yield self._part(row, "pinned, but there was no room")
+            elif row in related:
+                yield self._part(row, "related to the request, but there was no room")
+            else:
+                yield self._part(row, "there was no room left for facts")
+
+    def _part(self, row: int, reason: str) -> BriefingPart:
+        fact = self._facts.ordered[row].record.fact
+        tokens, at = self._lines.all[row].tokens, fact.updated_at
+        return BriefingPart(
+            "fact", fact.id, tokens, reason, text=fact.text, at=at, project=fact.project, common=fact.common
+        )
 
     def _add(self, rows: list[int], room: int, reason: str) -> None:
         lines = self._lines.all
@@ -162,13 +194,34 @@ class _FactChoice:
                 self._taken[row], self.tokens = reason, tokens
 
 
-def _part(quote: Quote, recalled: Recalled, is_statement: bool) -> BriefingPart:
-    hit, span = quote.hit, quote.transcript_span
-    if not is_statement:
-        return BriefingPart("excerpt", hit.message.id, quote.tokens, hit.explain(), hit.conversation_id, span)
-    is_instruction = any(each is hit for each in recalled.instructions)
-    reason = "says how to answer" if is_instruction else "something lasting that the user said"
-    return BriefingPart("statement", hit.message.id, quote.tokens, reason, hit.conversation_id, span)
+def _part(kind: Literal["statement", "excerpt"], quote: Quote, reason: str) -> BriefingPart:
+    hit, message = quote.hit, quote.hit.message
+    return BriefingPart(
+        kind,
+        message.id,
+        quote.tokens,
+        reason,
+        hit.conversation_id,
+        quote.transcript_span,
+        message.text[slice(*quote.span)].strip(),
+        message.timestamp,
+        message.name or message.role,
+        bool(hit.superseded_by),
+    )
+
+
+def _why(statement: Quote, recalled: Recalled) -> str:
+    is_instruction = any(each is statement.hit for each in recalled.instructions)
+    return "says how to answer" if is_instruction else "something lasting that the user said"
+
+
+def _left_out(facts: _FactChoice, selection: Selection, recalled: Recalled) -> Iterator[BriefingPart]:
+    near = [(each, f"{_why(each, recalled)}, but there was no room") for each in selection.unfit_statements()]
+    far = [(each, "seems unrelated to the request, and there was no room") for each in selection.unfit_far_statements()]
+    statements = (_part("statement", quote, reason) for quote, reason in [*near, *far])
+    excerpts = (_part("excerpt", each, "matches, but there was no room") for each in selection.unfit_excerpts())
+    for kind in (facts.parts_left_out(), statements, excerpts):
+        yield from islice(kind, _MOST_LEFT_OUT_OF_A_KIND)
 
 
 def _notices(briefing: Briefing, runtime: Runtime) -> Iterator[ContextNotice]:

@@ -33,7 +33,6 @@ class Selection:
     Attributes:
         statements: The chosen statements, oldest first.
         excerpts: The chosen excerpts, in the order of the text.
-        statements_left_out: How many statements that were found did not fit.
         messages_left_out: How many messages that are clearly about the request did not fit.
     """
 
@@ -54,6 +53,7 @@ class Selection:
         self.excerpts = [quote for group in quoting.grouped(self.excerpts).values() for quote in group]
         shown = {quote.hit.message.id for quote in [*self.statements, *self.excerpts]}
         self.messages_left_out = recalled.match_count - len(recalled.matching & shown)
+        self._unshown_matches = recalled.matching - shown
 
     def leave_out(self, shown: Shown) -> None:
         """Drop what the model has already. Nothing takes its place, or each request would get weaker evidence."""
@@ -72,6 +72,24 @@ class Selection:
     def tokens(self) -> int:
         return _cost(blocks.STATEMENTS, self.statements) + self._excerpt_tokens
 
+    def unfit_statements(self) -> list[Quote]:
+        """The statements that bear on the request and are not in the text, best first."""
+        return self._unquoted(self._unfit)
+
+    def unfit_far_statements(self) -> list[Quote]:
+        return self._unquoted(self._unfit_far)
+
+    def unfit_excerpts(self) -> Iterator[Quote]:
+        """A quote for each of `messages_left_out` that the search returned, best first."""
+        for rank, hit in enumerate(self._recalled.hits):
+            if hit.message.id in self._unshown_matches:
+                yield self._quoting.excerpt(hit, self._span_of(hit, rank))
+
+    def _unquoted(self, statements: list[Quote]) -> list[Quote]:
+        """An excerpt that was chosen later may hold a statement that had no room for a line of its own."""
+        quoted = {quote.hit.message.id for quote in self.excerpts}
+        return [each for each in statements if not (each.hit.message.id in quoted and self._is_quoted(each.hit))]
+
     def _excerpt_lines(self) -> Iterator[str]:
         for (_, heading), group in self._quoting.grouped(self.excerpts).items():
             yield heading
@@ -87,12 +105,14 @@ class Selection:
         kept = min(int(room * _KEPT_FROM_INSTRUCTIONS), sum(quote.tokens for quote in others))
         taken = _that_fit(instructions, room - kept)
         taken += _that_fit(others, room - sum(quote.tokens for quote in taken))
-        self.statements_left_out = len(instructions) + len(others) - len(taken)
         far = _newest_of_equals(
             [self._quoting.statement(hit) for hit in recalled.far_statements if not self._is_quoted(hit)]
         )
         taken += _that_fit(far, int(room * _FAR_SHARE) - sum(quote.tokens for quote in taken))
         self.statements = sorted(taken, key=lambda quote: quote.order)
+        chosen = set(map(id, taken))
+        self._unfit = [quote for quote in [*instructions, *others] if id(quote) not in chosen]
+        self._unfit_far = [quote for quote in far if id(quote) not in chosen]
 
     def _is_quoted(self, hit: Hit) -> bool:
         return any(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Literal, NamedTuple
 
 from keepmind.contexts.values import ContextNotice
@@ -15,9 +16,15 @@ class BriefingPart:
         kind: `fact`, `statement` or `excerpt`.
         id: The fact's id, or the message's.
         tokens: About how many tokens its line takes.
-        reason: Why it was chosen, in a few words for people.
+        reason: Why it was chosen or left out, in a few words for people.
         conversation_id: The message's conversation.
         span: Where the quoted text stands in the message's `text`.
+        text: The fact's words, or the quoted ones.
+        at: When the fact last changed, or the message's time.
+        speaker: The message's name, or else its role.
+        superseded: Whether the model is told that a fact has changed since this was said.
+        project: The fact's project.
+        common: Whether it is a fact that the owner gives to every caller.
     """
 
     kind: Literal["fact", "statement", "excerpt"]
@@ -26,6 +33,12 @@ class BriefingPart:
     reason: str
     conversation_id: str | None = None
     span: tuple[int, int] | None = None
+    text: str = field(default="", repr=False)
+    at: datetime | None = None
+    speaker: str | None = None
+    superseded: bool = False
+    project: str | None = None
+    common: bool = False
 
 
 class Shown(NamedTuple):
@@ -51,6 +64,7 @@ class Briefing:
         statements_left_out: How many of the statements that were found for this request did not fit.
         messages_left_out: How many messages are clearly about the request and did not fit.
         notices: What was left out, and whether recall is degraded or memory is off.
+        left_out: With `explain`, what was found and is not in the text: the 20 nearest of each kind at most.
 
     Example:
         ```python
@@ -67,6 +81,7 @@ class Briefing:
     statements_left_out: int = 0
     messages_left_out: int = 0
     notices: tuple[ContextNotice, ...] = ()
+    left_out: tuple[BriefingPart, ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
         return self.text

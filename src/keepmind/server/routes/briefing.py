@@ -4,8 +4,10 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from keepmind.api.inside import runtime_of
 from keepmind.contexts.briefing.values import BriefingPart
 from keepmind.contexts.values import ContextNotice
+from keepmind.conversations import catalog
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.http.shapes import Body, Shape
 
@@ -21,6 +23,7 @@ class BriefingRequest(Body):
         default=None, description="Values of a fact, a message or its conversation."
     )
     timezone: str | None = Field(default=None, description="For dates, such as `Europe/Lisbon`.")
+    explain: bool = Field(default=False, description="Also fill in `left_out` and `conversation_names`.")
 
 
 class Briefing(Shape):
@@ -33,9 +36,14 @@ class Briefing(Shape):
     statements_left_out: int
     messages_left_out: int = Field(description="Messages that are clearly about the request and did not fit.")
     notices: list[ContextNotice]
+    left_out: list[BriefingPart] = Field(description="What was found and did not fit: the 20 nearest of each kind.")
+    conversation_names: dict[str, str | None] = Field(description="By id, for the conversations that are quoted.")
 
 
 @router.post("/briefing")
 def briefing(caller: Target, body: BriefingRequest) -> Briefing:
     """The facts, statements and excerpts that a model should know for this request, as one text."""
-    return Briefing.model_validate(vars(caller.briefing(**dict(body))))
+    found = caller.briefing(**dict(body))
+    ids = {part.conversation_id for part in (*found.parts, *found.left_out) if part.conversation_id}
+    names = catalog.names_of(runtime_of(caller).db, caller.name, ids) if body.explain else {}
+    return Briefing.model_validate(vars(found) | {"conversation_names": names})

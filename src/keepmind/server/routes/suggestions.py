@@ -13,6 +13,7 @@ from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Shared, 
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.routes.facts import Event, Fact
 from keepmind.server.routes.turns import Usage
+from keepmind.suggestions.values import AcceptResult
 
 router = api_router("suggestions", dependencies=FULL_ACCESS)
 
@@ -48,6 +49,18 @@ class Rewording(Body):
 
 class SuggestionIds(Body):
     ids: list[str]
+
+
+class Accepting(SuggestionIds):
+    texts: dict[str, str] = Field(default={}, description="Your own wordings, by the suggestion's id.")
+    replacing: dict[str, str] = Field(default={}, description="The `replaces` that you showed, by the same ids.")
+
+
+class Acceptance(Shape):
+    object: Literal["acceptance"] = "acceptance"
+    id: str = Field(description="The suggestion's.")
+    result: AcceptResult = Field(description="With `no_room` or `changed`, the suggestion stays.")
+    fact_id: str | None = Field(description="The fact that holds it, if it was accepted.")
 
 
 class Dismissed(Shape):
@@ -102,6 +115,12 @@ def list_suggestions(
 def accept_suggestions(caller: Target, body: SuggestionIds) -> ListOf[Fact]:
     """Accept all of these, or none if one fails."""
     return ListOf[Fact].of(caller.suggestions.accept_many(body.ids))
+
+
+@router.post("/suggestions/accept-each")
+def accept_each_suggestion(caller: Target, body: Accepting) -> ListOf[Acceptance]:
+    """Accept those that can be, and say what came of each."""
+    return ListOf[Acceptance].of(caller.suggestions.accept_each(**dict(body)))
 
 
 @router.post("/suggestions/dismiss")
