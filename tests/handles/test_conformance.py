@@ -21,7 +21,7 @@ from tests.handles.calls import ALLERGY, NOON, said
 from tests.support.handles import KINDS, beside, plain
 
 # A version is random, and the ids in a prompt take more tokens or fewer.
-BY_CHANCE = {"version", "tokens", "estimate", "input_tokens"}
+BY_CHANCE = {"version", "tokens", "tokens_after", "estimate", "input_tokens"}
 
 
 class Scene:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -11,6 +12,13 @@ from tests.support.programs import wait_for
 def sent(request):
     """Everything in a scripted model's request, as one text."""
     return json.dumps(request.messages, ensure_ascii=False)
+
+
+def quoted_in(request):
+    """The kind and the words of each statement and excerpt in a request, for quotations of one line."""
+    text = "\n".join(message["content"] or "" for message in request.messages)
+    blocks = re.findall(r"<keepmind-(statement|excerpt)s>\n(.*?)</keepmind-", text, re.S)
+    return [(kind, words) for kind, block in blocks for words in re.findall(r"^- (?:\[.*?\]|.*?:) (.*)", block, re.M)]
 
 
 def offered(request):

@@ -137,7 +137,9 @@ def test_the_first_context_is_the_one_that_a_later_reading_gives(db, open_memory
         chat.append(filler(notes))
         model.meanwhile = (lambda: chat.update(name="Changed")) if name == "bob" else None  # noqa: B023
         turn = Agent(memory, model).run(chat, "Where is the key?", options=TurnOptions(instructions="Rhyme.")).turn
-        records.append(replace(turn.context, first_message_id=None, excerpt_ids=len(turn.context.excerpt_ids)))
+        record = turn.context
+        wording = replace(record.wording, quotes=[replace(quote, message_id="") for quote in record.wording.quotes])
+        records.append(replace(record, first_message_id=None, excerpt_ids=len(record.excerpt_ids), wording=wording))
     assert model.requests[0].messages == model.requests[1].messages and "in the urn" in sent(model.requests[0])
     assert records[0] == records[1]
 

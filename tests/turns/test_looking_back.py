@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from keepmind import Agent, Busy, NotFound
+from keepmind import Agent, Busy, ModelError, NotFound
 from keepmind.testing import Pause, ScriptedModel, call
+from tests.support.providers import Fail, StandIn
 from tests.support.stores import file_bytes, user
-from tests.support.turns import filler, running, transcript
+from tests.support.turns import events_of, filler, running, transcript
 
 
 def test_a_turns_context_has_the_facts_as_they_read_then_without_the_forgotten(agent, model, alice, chat):
@@ -45,16 +46,34 @@ def test_the_context_size_is_the_last_turns_until_something_is_added(memory, mod
     empty = theirs.context_size()
     assert 0 < empty.tokens < empty.max_tokens
     model.script("Hello.")
-    record = Agent(memory, model).run(chat, "Hi").turn.context
+    *_, last = (event for event in events_of(Agent(memory, model), chat, "Hi") if event.type == "context.usage")
 
     size = chat.context_size()
-    assert (size.tokens, size.max_tokens) == (record.tokens, record.max_tokens)
+    assert (size.tokens, size.max_tokens) == (last.tokens, last.max_tokens)
     chat.append(filler(5))
     assert chat.context_size().tokens > size.tokens + 400
     assert theirs.context_size() == empty
     chat.delete()
     with pytest.raises(NotFound):
         chat.context_size()
+
+
+def test_the_budget_holds_whatever_the_last_turn_did_and_follows_the_model(local):
+    with StandIn() as provider:
+        large = provider.settings | {"name": "openai-compatible:large", "context_window": 40_000}
+        memory = local(model=provider.settings | {"context_window": 8000, "retries": 0}, models={"large": large})
+        chat, agent = memory.caller("alice").conversations.open(name="Named"), Agent(memory)
+        before = chat.context_size().max_tokens
+        provider.script("Hello.", "", Fail(500))
+        assert agent.run(chat, "Hi").turn.context.max_tokens == before == 6000
+        empty = agent.run(chat, "Well?").turn.context
+        assert (chat.context_size().tokens, chat.context_size().max_tokens) == (empty.tokens_after, 6000)
+        with pytest.raises(ModelError):
+            agent.run(chat, "Again")
+        assert chat.context_size().max_tokens == 6000
+        chat.append(filler(1))
+        assert chat.context_size().max_tokens == 6000
+        assert chat.update(model="large").context_size().max_tokens == agent.run(chat, "Hi").turn.context.max_tokens
 
 
 def test_a_request_that_cannot_fit_fills_the_context(local):

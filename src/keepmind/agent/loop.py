@@ -144,8 +144,11 @@ class TurnLoop:
             return []
         made = [{"id": call.id, "name": call.name, "arguments": call.arguments} for call in calls]
         message = {"role": "assistant", "content": text or None, "tool_calls": made, **(reasoning or {})}
-        # The rules only repeat what memory holds, so recalling their replies would find echoes.
-        draft = read_message(message, "The reply", notes=notes, recallable=isinstance(self._prompter, Prompter))
+        # The rules only repeat what memory holds, as it was typed. Recalling their replies would find echoes.
+        by_model = isinstance(self._prompter, Prompter)
+        if text and not by_model:
+            notes["verbatim"] = True
+        draft = read_message(message, "The reply", notes=notes, recallable=by_model)
         return [replace(draft, id=self._message_id)]
 
     def _store_calls(self, calls: Sequence[ToolCall], reasoning: Json) -> None:
@@ -211,6 +214,7 @@ class TurnLoop:
                 finished_at=datetime.now(UTC),
                 usage=self._prompter.usage,
                 notices=tuple(self._emit.notices.values()),
+                notice_codes=tuple(self._emit.notices),
                 error=failure and (_without_details(str(failure)) if known else type(failure).__name__),
             )
             self._journal.end(drafts + self._reply_draft((), None, **marks))

@@ -150,8 +150,9 @@ class Prompter:
             self._emit(Notice("truncated_by_provider", _TRUNCATED))
         elif reported:
             calibrated.calibrate(context.estimate, reported)
-        used = (reported or context.tokens) + estimate_tokens(text)
-        self._emit(ContextUsage(min(used, context.max_tokens), context.max_tokens, self.usage))
+        used = min((reported or context.tokens) + estimate_tokens(text), context.max_tokens)
+        self._journal.note(context=replace(self._journal.turn.context, tokens_after=used))
+        self._emit(ContextUsage(used, context.max_tokens, self.usage))
         return response
 
     def _require_room(self) -> None:
@@ -236,6 +237,7 @@ class Prompter:
             shortened_ids=tuple(context.shortened_ids),
             facts_left_out=context.facts_left_out,
             messages_left_out=context.messages_left_out,
+            wording=context.wording,
         )
         self._journal.note(context=record)
 

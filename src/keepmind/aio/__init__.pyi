@@ -243,8 +243,8 @@ class Conversation:
         """One message, archived or not."""
     async def delete_message(self, id: str) -> None:
         """Erase one message, and the summaries that covered it."""
-    async def readmit(self, message_id: str) -> Message:
-        """Bring all that is withheld of a message back into contexts and recall. No forgotten fact comes back."""
+    async def readmit(self, message_id: str, *, spans: Iterable[tuple[int, int]] | None = None) -> Message:
+        """Bring what is withheld of a message back into contexts and recall. No forgotten fact comes back."""
     async def context(
         self,
         text: str | None = None,
@@ -276,7 +276,7 @@ class Conversation:
     ) -> ToolResult:
         """Run a model's call to a memory tool. A refusal or a wrong argument is a result, for the model to read."""
     async def context_size(self) -> ContextSize:
-        """How full an agent's context is: as the last turn found it if nothing has changed, or else an estimate."""
+        """How full an agent's context is: as the last turn left it if nothing has changed, or else an estimate."""
     async def summaries(self, archive: Archive | str | None = None) -> list[Summary]:
         """One summary for each compaction, oldest first. The last is the one in use."""
     async def rename(self, name: str) -> Self:

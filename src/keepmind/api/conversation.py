@@ -252,19 +252,22 @@ class Conversation:
         """
         self._backend.messages.delete(*self._key, id)
 
-    def readmit(self, message_id: str) -> Message:
-        """Bring all that is withheld of a message back into contexts and recall. No forgotten fact comes back.
+    def readmit(self, message_id: str, *, spans: Iterable[tuple[int, int]] | None = None) -> Message:
+        """Bring what is withheld of a message back into contexts and recall. No forgotten fact comes back.
 
         Args:
             message_id: The message's id.
+            spans: Only these of its `withheld_spans`. By default, all that is withheld of it.
 
         Returns:
             The message as it is now.
 
         Raises:
+            Conflict: One of `spans` is not among the message's `withheld_spans`.
             NotFound: The conversation has no such message.
         """
-        return self._backend.forgetting.readmit(*self._key, message_id)
+        chosen = None if spans is None else [(start, end) for start, end in spans]
+        return self._backend.forgetting.readmit(*self._key, message_id, chosen)
 
     def context(
         self,
@@ -350,7 +353,7 @@ class Conversation:
         return self._backend.tools.call(self.seen.caller, self.seen, name, arguments, channel, "model", sources)
 
     def context_size(self) -> ContextSize:
-        """How full an agent's context is: as the last turn found it if nothing has changed, or else an estimate."""
+        """How full an agent's context is: as the last turn left it if nothing has changed, or else an estimate."""
         return self._backend.tools.context_size(self.seen.caller, self.seen)
 
     def summaries(self, archive: Archive | str | None = None) -> list[Summary]:

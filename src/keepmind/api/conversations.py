@@ -88,7 +88,7 @@ class Conversations:
         Args:
             after: The `cursor` of the page before, or a conversation's id.
             limit: The most to return; by default all.
-            query: Part of a name or an id, in any letter case.
+            query: Part of a name or an id, in any letter case. It takes 8 characters to match a random id.
             project: Only this project's. By default, all.
 
         Raises:

@@ -1,5 +1,6 @@
 """Forgetting a fact or a text, its preview, and readmitting what was withheld."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -18,7 +19,7 @@ from keepmind.forgetting.sources import Target
 from keepmind.forgetting.telling import Subject
 from keepmind.forgetting.values import Choices, ForgetPreview, Forgotten, Reach
 from keepmind.forgetting.withholding import Plan
-from keepmind.messages.message import Message
+from keepmind.messages.message import Message, Span
 from keepmind.runtime import Runtime
 from keepmind.store.database import Transaction
 
@@ -85,10 +86,12 @@ class LocalForgetting:
             hidden = catalog.with_memory_off(tx, caller) | catalog.outside(tx, caller, projects)
         return Reach(excluded=frozenset(hidden - {conversation_id}))
 
-    def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message:
+    def readmit(
+        self, caller: str, conversation_id: str, message_id: str, spans: Sequence[Span] | None = None
+    ) -> Message:
         with self.runtime.db.write(caller, within=conversation_id) as tx:
-            message = withheld.readmit(tx, caller, reading.get(tx, caller, conversation_id, check_id(message_id)))
-            [readable] = self.runtime.resolve(tx, caller, [message])
+            message = reading.get(tx, caller, conversation_id, check_id(message_id))
+            [readable] = self.runtime.resolve(tx, caller, [withheld.readmit(tx, caller, message, spans)])
         self.runtime.backlog.wake(caller)
         return readable
 

@@ -31,7 +31,7 @@ from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Attribution, Change, Event, Fact, FactFilter
 from keepmind.forgetting.values import Choices, ForgetPreview, Forgotten, Reach
 from keepmind.memory_md.editing import MarkdownEdit
-from keepmind.messages.message import Message
+from keepmind.messages.message import Message, Span
 from keepmind.messages.tool_values import ToolSpec
 from keepmind.recall.values import SearchFilter
 from keepmind.recording.values import Outcome
@@ -245,7 +245,9 @@ class ForgettingOperations(Protocol):
     @local_only
     def reach_from(self, caller: str, conversation_id: str | None, everywhere: bool, projects: Projects) -> Reach: ...
     @writes(FULL)
-    def readmit(self, caller: str, conversation_id: str, message_id: str) -> Message: ...
+    def readmit(
+        self, caller: str, conversation_id: str, message_id: str, spans: Sequence[Span] | None = None
+    ) -> Message: ...
 
 
 class SuggestionOperations(Protocol):

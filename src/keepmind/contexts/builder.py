@@ -3,21 +3,24 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Literal
 
 from keepmind._util.clock import from_micros, to_micros
 from keepmind.contexts import blocks, budgeting
-from keepmind.contexts.briefing.quoting import Quoting
+from keepmind.contexts.briefing.quoting import Quote, Quoting
 from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.budgeting import Allotment
 from keepmind.contexts.fact_lines import FactLine, FactLines, most_relevant
 from keepmind.contexts.material import UNSTORED, Frame, Material, gather
 from keepmind.contexts.searching import Recalled, query_of, recall_for_model
 from keepmind.contexts.values import Budget, Context, ContextNotice
+from keepmind.contexts.wording import QuoteRecord, Wording
 from keepmind.errors import InvalidInput, LimitExceeded
 from keepmind.messages import anthropic, chat_completions, responses, withheld
 from keepmind.messages.drafts import Draft, read_message
 from keepmind.messages.message import Message
 from keepmind.messages.prompt import MESSAGE_TOKENS, PromptMessage, PromptStep, with_safe_calls
+from keepmind.messages.tokens import chars_kept
 from keepmind.recall.encoding.loader import EncoderLoader
 from keepmind.recall.values import SearchFilter
 from keepmind.runtime import Runtime
@@ -94,8 +97,23 @@ def build_from(runtime: Runtime, caller: str, here: str | None, material: Materi
         and here is not None
         and budgeting.compaction_point(demand, budget.room) is not None,
         notices=(),
+        wording=_wording([*standing, *chosen], quoted, demand.summary, share.summary),
     )
     return dataclasses.replace(context, notices=tuple(_notices(context, runtime.encoders, material, share)))
+
+
+def _wording(facts: Sequence[FactLine], quoted: Selection, summary: str, summary_shown: str) -> Wording:
+    def record(kind: Literal["statement", "excerpt"], quote: Quote) -> QuoteRecord:
+        hit = quote.hit
+        return QuoteRecord(kind, hit.message.id, quote.transcript_span, hit.transcript_chars, bool(hit.superseded_by))
+
+    return Wording(
+        revisions=tuple([pair for line in facts for pair in line.revisions]),
+        quotes=(*(record("statement", q) for q in quoted.statements), *(record("excerpt", q) for q in quoted.excerpts)),
+        matches_left_out=quoted.messages_left_out if quoted.excerpts else 0,
+        summary_chars=len(summary),
+        summary_chars_kept=chars_kept(summary, summary_shown),
+    )
 
 
 def _request(text: object) -> Draft:

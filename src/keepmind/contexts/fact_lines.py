@@ -22,13 +22,16 @@ class FactLine(NamedTuple):
     tokens: int
     pinned: bool
     updated_at: float
+    revisions: tuple[tuple[str, str], ...] = ()
+    """Its share of `Wording.revisions`."""
 
 
 def line_of(cached: CachedFact) -> FactLine:
     """Get it with `cached.derived(line_of)`."""
-    fact = cached.record.fact
+    record, fact = cached.record, cached.record.fact
     text = blocks.fact_line(fact)
-    return FactLine(fact.id, text, blocks.line_tokens(text), fact.pinned, fact.updated_at.timestamp())
+    revisions = tuple((fact.id, tip.id) for tip in record.tips) if len(record.revisions) > 1 else ()
+    return FactLine(fact.id, text, blocks.line_tokens(text), fact.pinned, fact.updated_at.timestamp(), revisions)
 
 
 class FactLines:

@@ -34,6 +34,7 @@ class Hit:
         span: Where the passage stands in `message.text`.
         superseded_by: The ids of facts that said what this passage says, and have been updated since.
         transcript_span: Where the passage stands in the transcript's text. It differs from `span` after a marker.
+        transcript_chars: The length of the transcript's text.
     """
 
     message: Message
@@ -44,6 +45,7 @@ class Hit:
     span: tuple[int, int]
     superseded_by: tuple[str, ...] = ()
     transcript_span: tuple[int, int] = (0, 0)
+    transcript_chars: int = 0
 
     def explain(self) -> str:
         """The score with its parts, such as `2.31 = meaning +1.90, keywords +0.41`."""
@@ -147,5 +149,6 @@ def _read_hits(runtime: Runtime, caller: str, tx: Transaction, found: list[Found
         ]
         if newer := matching.superseding(holding, excerpt) if holding else ():
             excerpt = f"[{message.timestamp:%Y-%m-%d}, superseded] {excerpt}"
-        hits.append(Hit(message, message.conversation_id, score, excerpt, parts, span, newer, (start, end)))
+        stored = (start, end), len(messages[id].text)
+        hits.append(Hit(message, message.conversation_id, score, excerpt, parts, span, newer, *stored))
     return tuple(hits)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from keepmind.contexts.wording import Wording
 from keepmind.errors import InvalidInput
 from keepmind.messages.content import Json
 
@@ -84,6 +85,7 @@ class Context:
         memory_enabled: Whether memory is on for both the caller and the conversation.
         needs_compaction: Whether the window is so full that it is time to write a summary.
         notices: What was dropped or shortened, and whether recall is degraded.
+        wording: Which revisions of the facts, and which parts of the messages and the summary, went in.
 
     Example:
         ```python
@@ -111,3 +113,4 @@ class Context:
     memory_enabled: bool
     needs_compaction: bool
     notices: tuple[ContextNotice, ...]
+    wording: Wording = field(default=Wording(), repr=False)

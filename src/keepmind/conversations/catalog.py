@@ -1,6 +1,7 @@
 """Conversations' own rows: ids, names and options."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -89,6 +90,11 @@ _NAMED_BY_MODEL = select(conversations.c.id, conversations.c.name).where(
     conversations.c.caller == bindparam("owner"), conversations.c.named_by_model == 1
 )
 _LAST_POSITION = Statement(select(conversations.c.last_position).where(THIS_ONE))
+# keepmind's own ids, UUIDs, and long hexadecimal numbers.
+_RANDOM = re.compile(
+    r"conv_[0-9a-f]{24,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?=\d*[a-f])[0-9a-f]{20,}", re.IGNORECASE
+)
+_LEAST_FOR_RANDOM_IDS = 8
 
 
 def _decode(row: Any) -> ConversationInfo:
@@ -150,6 +156,13 @@ def left_out_of_searches(tx: Transaction, caller: str) -> LeftOut:
 def projects(tx: Transaction, caller: str) -> dict[str, str]:
     """The project of each conversation that has one, by id."""
     return dict(tx.run(_IN_PROJECTS, owner=caller))
+
+
+def project_names(tx: Transaction, caller: str | None) -> list[str]:
+    """The projects that have a conversation, in order; every caller's when `caller` is `None`."""
+    statement = select(conversations.c.project).where(conversations.c.project.is_not(None)).distinct()
+    found = tx.execute(statement if caller is None else statement.where(conversations.c.caller == caller)).scalars()
+    return sorted(found, key=lambda project: (project.casefold(), project))
 
 
 def outside(tx: Transaction, caller: str, seen: Projects | None) -> set[str]:
@@ -265,12 +278,18 @@ def page(
     if query:
         # Neither database folds case beyond ASCII under this collation, so names are matched here.
         wanted = query.casefold()
-        rows = [row for row in tx.execute(statement) if wanted in f"{row.name or ''}\n{row.id}".casefold()]
+        rows = [row for row in tx.execute(statement) if _matches(wanted, row.name, row.id)]
     else:
         rows = list(tx.execute(statement.limit(limit + 1 if limit else None)))
     last = rows[limit - 1] if limit and len(rows) > limit else None
     cursor = f"{last.updated_at}\t{last.caller}\t{last.id}" if last else None
     return Page(tuple(map(_decode, rows[:limit])), cursor)
+
+
+def _matches(wanted: str, name: str | None, id: str) -> bool:
+    """A short query such as "42" is in most random ids by chance, so it skips their random parts."""
+    searched = id if len(wanted) >= _LEAST_FOR_RANDOM_IDS else _RANDOM.sub("\n", id)
+    return wanted in f"{name or ''}\n{searched}".casefold()
 
 
 def _read_cursor(tx: Transaction, caller: str | None, after: str) -> tuple[int, str, str]:

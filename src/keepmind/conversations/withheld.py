@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from sqlalchemy import bindparam, update
 
@@ -10,9 +10,10 @@ from keepmind._util.checks import dump_json
 from keepmind._util.clock import to_micros
 from keepmind.conversations import catalog, places, reading
 from keepmind.conversations.tables import messages
+from keepmind.errors import Conflict
 from keepmind.messages import withheld
 from keepmind.messages.drafts import passages_of
-from keepmind.messages.message import TEXT, Message, Parts, encode_parts
+from keepmind.messages.message import TEXT, Message, Parts, Span, encode_parts
 from keepmind.recall.indexing import passages
 from keepmind.recall.indexing.passages import Hidden, PlacedMessage
 from keepmind.store import callers, texts
@@ -46,9 +47,17 @@ def with_more(message: Message, parts: Parts) -> Message:
     return dataclasses.replace(message, withheld=True, withheld_parts=withheld.together(message, parts, *earlier))
 
 
-def readmit(tx: Transaction, caller: str, message: Message) -> Message:
-    """Withhold nothing of the message any longer."""
-    now = dataclasses.replace(message, withheld=False, withheld_parts={})
+def readmit(tx: Transaction, caller: str, message: Message, spans: Sequence[Span] | None = None) -> Message:
+    """Stop withholding these spans of the message's text, or else all of the message."""
+    left: Parts = {}
+    if spans is not None:
+        if any(span not in message.withheld_spans for span in spans):
+            raise Conflict("What is withheld of this message has changed. Read it again.", param="spans")
+        if not spans:
+            return message
+        others = tuple(span for span in message.withheld_spans if span not in spans)
+        left = {place: each for place, each in {**message.withheld_parts, TEXT: others}.items() if each}
+    now = dataclasses.replace(message, withheld=bool(left), withheld_parts=left)
     _store(tx, caller, [now] if message.withheld else [])
     return now
 

@@ -228,6 +228,14 @@ class FactRecord:
         earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
         return replace(self, revisions=earlier) if earlier else None
 
+    def up_to(self, tips: set[str]) -> "FactRecord | None":
+        """The fact as it was when these revisions were its newest. Unlike `as_of`, it trusts no clock."""
+        known = tips.union(*(self._ancestors(revision) for revision in self.revisions if revision.id in tips))
+        if not (earlier := tuple(revision for revision in self.revisions if revision.id in known)):
+            return None
+        aliases = tuple(each for each in self.aliases if {each.revision_id, each.other_revision_id} <= known)
+        return replace(self, ids=frozenset(each.fact_id for each in earlier), revisions=earlier, aliases=aliases)
+
 
 def records_of(items: Iterable[Item]) -> list[FactRecord]:
     """The living facts that these items describe, without a store. Parents must come before children."""

@@ -13,7 +13,9 @@ from keepmind.messages import withheld
 from keepmind.messages.content import Json
 from keepmind.messages.message import Message
 from keepmind.messages.references import (
+    ENTRIES_GONE,
     WRITING_TOOLS,
+    count_entries,
     entries_of,
     fact_call_ids,
     has_references,
@@ -69,11 +71,21 @@ class _Referents:
         self._conversations: dict[str, catalog.ConversationInfo | None] = {}
 
     def fill(self, message: Message, results: Mapping[str, Json]) -> Message:
-        return rewrite_message(
+        """A result that has lost entries gets a note of how many, so that a reader does not take it for the whole."""
+        lost = 0
+
+        def filled_result(result: Json) -> Json:
+            nonlocal lost
+            filled = self._result(result, message.conversation_id, in_archive=bool(message.archive_id))
+            lost += count_entries(result) - count_entries(filled)
+            return filled
+
+        now = rewrite_message(
             message,
             lambda id, name, arguments: self._call(name, arguments, results.get(id, {}), message.conversation_id),
-            lambda result: self._result(result, message.conversation_id),
+            filled_result,
         )
+        return dataclasses.replace(now, notes={**now.notes, ENTRIES_GONE: lost}) if lost else now
 
     def _call(self, name: str, arguments: Json, result: Json, here: str) -> Json | None:
         if name == "search_facts":
@@ -86,10 +98,10 @@ class _Referents:
                 return {**arguments, "text": then.fact.text, "reason": (revision.reason if own else None) or ""}
         return None
 
-    def _result(self, result: Json, here: str) -> Json:
+    def _result(self, result: Json, here: str, *, in_archive: bool) -> Json:
         def entry_of(key: str, entry: Json) -> Json | None:
             if key == "messages":
-                return self._message(entry, here)
+                return self._message(entry, here, in_archive)
             if key == "conversations":
                 info = self._reachable(entry["id"], here)
                 return {**entry, "name": info.name} if info else None
@@ -110,9 +122,10 @@ class _Referents:
         count = entry.get("revision")
         return dataclasses.replace(record, revisions=record.revisions[:count]) if _is_count(count) else record
 
-    def _message(self, entry: Json, here: str) -> Json | None:
+    def _message(self, entry: Json, here: str, in_archive: bool) -> Json | None:
+        """No model is sent an archive, so a result that is in one may show what is archived."""
         message, span = self._messages.get(entry["id"]), entry.get("span")
-        if message is None or withheld.is_whole(message) or message.archive_id:
+        if message is None or withheld.is_whole(message) or (message.archive_id and not in_archive):
             return None
         if not self._reachable(message.conversation_id, here):
             return None

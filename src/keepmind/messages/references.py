@@ -23,6 +23,8 @@ WRITING_TOOLS = frozenset(("remember_fact", "update_fact", FORGETTING_TOOL))
 FACT_TOOLS = WRITING_TOOLS | {"search_facts"}
 MEMORY_TOOLS = FACT_TOOLS | {"list_conversations", "search_history"}
 MARKER = "memory_tool"
+ENTRIES_GONE = "entries_gone"
+"""The note, made when a message is read, of how many of its result's entries can no longer be shown."""
 _FACT_ID = re.compile(r"fact_\w{1,64}", re.ASCII)
 # For each key of a result that holds entries, what a reference keeps of an entry.
 _KEPT_KEYS = {
@@ -79,6 +81,10 @@ def entries_of(result: Json, key: str) -> list[Json]:
     value = result.get(key)
     given = value if isinstance(value, list) else [value]
     return [e for e in given if isinstance(e, dict) and isinstance(e.get("id"), str) and e["id"].isprintable()]
+
+
+def count_entries(result: Json) -> int:
+    return sum(len(entries_of(result, key)) for key in _KEPT_KEYS)
 
 
 def map_entries(result: Json, change: Callable[[str, Json], Json | None]) -> Json:

@@ -210,7 +210,19 @@ def shorten(text: str, tokens: int) -> str:
     kept, shown = len(text), text
     while kept and (cost := estimate_tokens(shown)) > tokens:
         kept = int(kept * max(tokens, 0) / cost * 0.95)
-        end = kept // 4
-        mark = f"[… shortened: {len(text) - kept:,} characters left out …]"
-        shown = f"{text[: kept - end]}\n{mark}\n{text[len(text) - end :]}"
+        shown = without_middle(text, kept)
     return shown
+
+
+def without_middle(text: str, kept: int) -> str:
+    """This many of the text's characters, around a note that says how many are left out."""
+    end = kept // 4
+    mark = f"[… shortened: {len(text) - kept:,} characters left out …]"
+    return f"{text[: kept - end]}\n{mark}\n{text[len(text) - end :]}"
+
+
+def chars_kept(text: str, shown: str) -> int:
+    """How many of the text's characters `shorten` kept in `shown`."""
+    if shown in (text, ""):
+        return len(shown)
+    return next(kept for kept in range(min(len(text), len(shown)), -1, -1) if without_middle(text, kept) == shown)

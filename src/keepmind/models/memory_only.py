@@ -91,7 +91,7 @@ class _Rules:
             return self._call("forget_fact", id=matches[0]["id"], reason="asked to forget")
         if not facts:
             return "No saved fact matches that, so nothing was forgotten."
-        choices = "\n".join(f"- {fact['text']} (`{fact['id']}`)" for fact in (matches or facts)[:_SHOWN])
+        choices = "\n".join(f"- {fact['text']} ({fact['id']})" for fact in (matches or facts)[:_SHOWN])
         return f"Nothing was forgotten. If you mean one of these, say “forget” and its id:\n\n{choices}"
 
     def _list(self) -> str | list[ToolCall]:

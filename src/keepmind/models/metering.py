@@ -65,7 +65,7 @@ class CalibratedModel:
         """The budget for a request, with room left in the window for an answer of that length."""
         ceiling, until = self._ceiling
         window = min(filter(None, (self.model.context_window, self._measured)), default=None)
-        most = min(self._most_tokens, _input_room(window, answer_tokens) or self._most_tokens)
+        most = min(self._most_tokens, input_room(window, answer_tokens) or self._most_tokens)
         return Budget(min(most, ceiling) if time.monotonic() < until else most, scale=self._scale)
 
     def calibrate(self, estimate: int, reported: int) -> None:
@@ -74,7 +74,7 @@ class CalibratedModel:
     def shrunk(self, budget: Budget, estimate: int, overflow: ContextOverflow) -> Budget:
         """A budget that makes the next request smaller than the one that overflowed, whose estimate is given."""
         scale = max(budget.scale, overflow.tokens / estimate) if overflow.tokens else budget.scale
-        most = min(budget.max_tokens, _input_room(overflow.window, None) or budget.max_tokens)
+        most = min(budget.max_tokens, input_room(overflow.window, None) or budget.max_tokens)
         if most >= estimate * scale:
             most = max(int(estimate * scale * _SHRINK), 1)
         return replace(budget, max_tokens=most, scale=scale)
@@ -84,7 +84,8 @@ class CalibratedModel:
         self._ceiling = (budget.max_tokens, time.monotonic() + _CEILING_SECONDS)
 
 
-def _input_room(window: int | None, answer_tokens: int | None) -> int | None:
+def input_room(window: int | None, answer_tokens: int | None) -> int | None:
+    """What a window leaves for a request, beside the answer."""
     if not window:
         return None
     return window - (min(answer_tokens, window // 2) if answer_tokens else min(_ANSWER_TOKENS, window // 4))

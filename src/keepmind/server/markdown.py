@@ -42,6 +42,11 @@ class _Renderer(RendererHTML):
 _parser = _Parser("js-default", {"html": False, "breaks": True, "maxNesting": 20}, renderer_cls=_Renderer)
 
 
+def verbatim_html(text: str) -> str:
+    """Text that is no Markdown, as one paragraph with its line breaks."""
+    return "<p>{}</p>".format(html.escape(text).replace("\n", "<br>\n"))
+
+
 def to_html(text: str) -> str:
     """Render Markdown. A very long text is returned as escaped, preformatted text."""
     return str(_parser.render(text)) if len(text) <= _LONGEST else f"<pre>{html.escape(text)}</pre>"

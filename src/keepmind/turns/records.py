@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, Select, bindparam, case, delete, func, sel
 
 from keepmind._util.checks import check_id, dump_json
 from keepmind._util.clock import parse_time, to_micros
+from keepmind.contexts.wording import QuoteRecord, Wording
 from keepmind.conversations import leases
 from keepmind.errors import Conflict, NotFound
 from keepmind.messages.message import Message
@@ -65,11 +66,6 @@ def count(tx: Transaction, caller: str, wanted: TurnFilter, kept: Sequence[str] 
 
 def remove(tx: Transaction, caller: str, turn_id: str) -> None:
     tx.execute(delete(_turns).where(_this(caller, turn_id)))
-
-
-def latest(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
-    row = tx.execute(_query(tx, caller, TurnFilter(conversation_id)).order_by(*_NEWEST_FIRST).limit(1)).first()
-    return _decode(row) if row else None
 
 
 def latest_if_failed(tx: Transaction, caller: str, conversation_id: str) -> Turn | None:
@@ -142,10 +138,18 @@ def _decode(row: Any) -> Turn:
         started_at=_time(fields["started_at"]),
         finished_at=_time(fields["finished_at"]),
         usage=Usage(**fields["usage"]),
-        context=ContextRecord(**_with_tuples(fields["context"])),
+        context=_context(fields["context"]),
         changes=tuple(MemoryMark(**mark) for mark in fields["changes"]),
     )
     return Turn(**fields)
+
+
+def _context(fields: dict[str, Any]) -> ContextRecord:
+    if wording := fields.get("wording"):
+        quotes = tuple(QuoteRecord(**_with_tuples(quote)) for quote in wording["quotes"])
+        revisions = tuple(map(tuple, wording["revisions"]))
+        fields["wording"] = Wording(**wording | {"quotes": quotes, "revisions": revisions})
+    return ContextRecord(**_with_tuples(fields))
 
 
 def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:

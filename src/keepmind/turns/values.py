@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal
 
+from keepmind.contexts.wording import Wording
 from keepmind.conversations.summaries import Summary
 from keepmind.facts.values import Event, Fact
-from keepmind.messages.message import Message
+from keepmind.messages.message import Message, Role
 from keepmind.messages.tool_values import ToolCall, ToolSpec
 from keepmind.models.values import Sampling, Usage
 
@@ -55,6 +56,8 @@ class ContextRecord:
         shortened_ids: The tool calls and results that were shortened.
         facts_left_out: How many facts did not fit.
         messages_left_out: How many messages were not there word for word.
+        tokens_after: The size with the model's answer, going by the provider's count. It is 0 if no answer came.
+        wording: Which words of the facts, messages and summary it held. Older records have `None`.
     """
 
     tokens: int = 0
@@ -67,6 +70,8 @@ class ContextRecord:
     shortened_ids: tuple[str, ...] = ()
     facts_left_out: int = 0
     messages_left_out: int = 0
+    tokens_after: int = 0
+    wording: Wording | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,7 @@ class Turn:
         notices: Sentences for the person, such as that messages were left out.
         error: Why it failed, if it did.
         metadata: From `TurnOptions`.
+        notice_codes: The code of each of `notices`. Older records have none.
     """
 
     id: str
@@ -119,6 +125,7 @@ class Turn:
     notices: tuple[str, ...] = ()
     error: str | None = None
     metadata: Mapping[str, Any] = field(default_factory=dict)
+    notice_codes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,21 +152,54 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class SeenQuote:
+    """A statement or an excerpt that a model was given.
+
+    Attributes:
+        kind: `statement` or `excerpt`.
+        text: The words that were sent. An excerpt has … on each side where its message goes on.
+        message_id: The message that they are from.
+        conversation_id: Its conversation.
+        span: Where they stand in the transcript's text of it.
+        role: Its role.
+        name: Its speaker's name, if it has one.
+        timestamp: Its time.
+        superseded: Whether the model was told that a fact has changed since.
+        masked: Whether some of the words have been withheld since, so that `text` has a marker in their place.
+    """
+
+    kind: Literal["statement", "excerpt"]
+    text: str
+    message_id: str
+    conversation_id: str
+    span: tuple[int, int]
+    role: Role
+    name: str | None
+    timestamp: datetime
+    superseded: bool
+    masked: bool
+
+
+@dataclass(frozen=True)
 class SeenContext:
     """What a model was given in a past turn, as far as it still exists.
 
     Attributes:
         turn: The turn. Its `context` has the ids and the counts.
-        facts: Its facts as they read at the time, without those forgotten since.
-        summary: Its summary, unless it had none or that has been dropped since.
-        excerpts: The messages that were recalled into it, without those erased since. What has been withheld since
-            is masked.
+        facts: Its facts as they were sent, without those that have been forgotten or have expired since.
+        summary: As much of its summary as was sent, unless it had none or that has been dropped since.
+        excerpts: The whole messages that `quotes` are from, without those erased since. What is withheld is masked.
+        quotes: What was sent of those messages, without what has been erased or wholly withheld since. It is empty if
+            the record has no `wording`.
+        summary_masked: Whether forgetting has taken a part of the summary since.
     """
 
     turn: Turn
     facts: tuple[Fact, ...]
     summary: Summary | None
     excerpts: tuple[Message, ...]
+    quotes: tuple[SeenQuote, ...] = ()
+    summary_masked: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ SECRETS = re.compile("zebra|heron|walrus")
 MESSAGE = {"role": "assistant", "content": "I promised a refund.", "timestamp": "2026-03-02T08:00:00Z"}
 # All that is open to one who may only chat. A new route is refused until it is added here on purpose.
 OPEN = re.compile(
-    r"GET /api/(health|auth/\w+|me|openapi.json|models.*|turns/x|responses/x.*)"
+    r"GET /api/(health|auth/\w+|me|openapi.json|models.*|turns/x|responses/x.*|conversation_projects)"
     r"|GET /api/conversations(/x(/(messages|items|archives|turns|usage)(/x)?)?)?"
     r"|POST /api/(auth/verify|a2a|chat/completions|responses(/x/cancel)?)"
     r"|POST /api/conversations(/x(/(turns|stop|clear|compact|archives/x/restore))?)?"

@@ -15,7 +15,8 @@ def test_a_streamed_turn_tells_what_happens(ann, provider):
     assert reply["messages"][-1]["html"] == "<p><strong>Saved</strong> it.</p>\n"
     assert [change["text"] for change in reply["memory_changes"]] == ["Uses bun"]
     assert ok(ann.get("/api/conversations/new%2F1/turns"))["data"] == [reply["turn"]]
-    assert ok(ann.get("/api/conversations/new%2F1/usage"))["tokens"] == reply["turn"]["context"]["tokens"] > 0
+    *_, last = (event for event in events if event["type"] == "context.usage")
+    assert ok(ann.get("/api/conversations/new%2F1/usage"))["tokens"] == last["tokens"] > 0
 
 
 def test_a_dropped_connection_loses_nothing(ann, provider):

@@ -7,7 +7,7 @@ from keepmind.agent import events
 from keepmind.errors import KeepmindError, ModelError
 from keepmind.messages import anthropic, reasoning
 from keepmind.messages.message import Message, MessageToolCall
-from keepmind.messages.references import MARKER, MEMORY_TOOLS
+from keepmind.messages.references import ENTRIES_GONE, MARKER, MEMORY_TOOLS
 from keepmind.messages.tool_values import ToolCall
 from keepmind.server.auth.identity import Identity
 from keepmind.turns.values import Reply
@@ -25,7 +25,7 @@ def shown_message(who: Identity, message: Message) -> Message:
     if message.role == "system":
         return replace(message, content=HIDDEN, name=None, metadata={}, extra={})
     if message.role != "assistant" and f'"{MARKER}' in str(message.content):
-        return replace(message, content=HIDDEN)
+        return replace(message, content=HIDDEN, notes={k: v for k, v in message.notes.items() if k != ENTRIES_GONE})
     content = list(map(_concealed_part, message.content)) if isinstance(message.content, list) else message.content
     # A model's reasoning quotes its instructions and the facts.
     extra = reasoning.without_text(message.extra)

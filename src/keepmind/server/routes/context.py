@@ -4,12 +4,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from keepmind.contexts.wording import Wording
 from keepmind.server.dependencies import FULL_ACCESS, PathId, Shared, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Shape
 from keepmind.server.routes.conversations import Summary
 from keepmind.server.routes.facts import Fact
 from keepmind.server.routes.messages import Message, shaped
 from keepmind.settings import Recall
+from keepmind.turns.values import SeenQuote
 
 router = api_router("context")
 
@@ -48,11 +50,16 @@ class Context(Contents):
 
 class Seen(Contents):
     object: Literal["turn.context"] = "turn.context"
-    facts: list[Fact] = Field(description="As they read at the time.")
-    facts_gone: int = Field(description="Those that have been forgotten since.")
-    summary: Summary | None
+    exact: bool = Field(description="False for an older record, which has no `quotes` and dates its facts by time.")
+    facts: list[Fact] = Field(description="As they were sent.")
+    facts_gone: int = Field(description="Those that have been forgotten, or have expired, since.")
+    summary: Summary | None = Field(description="As much of it as was sent.")
     summary_gone: bool
-    excerpts: list[Message]
+    summary_masked: bool = Field(description="Forgetting has taken a part of it since.")
+    quotes: list[SeenQuote] = Field(description="The statements and excerpts, as they were sent.")
+    quotes_gone: int = Field(description="Those that have been erased or withheld since.")
+    matches_left_out: int = Field(description="How many more messages matched, and did not fit.")
+    excerpts: list[Message] = Field(description="The whole messages that the quotes are from.")
     excerpts_gone: int
     messages: int = Field(description="How many recent messages were there word for word.")
     first_message_id: str | None
@@ -74,7 +81,7 @@ def build_context(caller: Target, conversation_id: PathId, body: ContextRequest 
 
 @router.get("/conversations/{conversation_id}/usage")
 def context_usage(caller: Target, conversation_id: PathId) -> ContextUsage:
-    """How full the context is: as the last turn found it if nothing has changed since, or else estimated."""
+    """How full the context is: as the last turn left it if nothing has changed since, or else estimated."""
     return ContextUsage.model_validate(caller.conversations.get(conversation_id).context_size())
 
 
@@ -83,11 +90,17 @@ def what_the_model_saw(services: Shared, who: Who, caller: Target, turn_id: Path
     """A turn's record holds only ids, so what has been forgotten or erased since is counted and not shown."""
     seen = services.agent.turns.context(caller, turn_id)
     record, facts, summary, excerpts = seen.turn.context, seen.facts, seen.summary, seen.excerpts
+    wording = record.wording or Wording()
     resolved = {
+        "exact": record.wording is not None,
         "facts": facts,
         "facts_gone": len(record.fact_ids) - len(facts),
         "summary": summary,
         "summary_gone": record.summary_id is not None and summary is None,
+        "summary_masked": seen.summary_masked,
+        "quotes": seen.quotes,
+        "quotes_gone": len(wording.quotes) - len(seen.quotes),
+        "matches_left_out": wording.matches_left_out,
         "excerpts": shaped(who, excerpts),
         "excerpts_gone": len(record.excerpt_ids) - len(excerpts),
         "notices": seen.turn.notices,

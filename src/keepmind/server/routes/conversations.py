@@ -1,5 +1,6 @@
 """Conversations, and their archives and summaries. These routes also serve OpenAI's Conversations API."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -8,6 +9,12 @@ from pydantic import Field
 
 from keepmind import limits
 from keepmind.api.conversation import Conversation as Chat
+from keepmind.api.inside import backend_of, runtime_of
+from keepmind.api.memory import Memory
+from keepmind.conversations import catalog
+from keepmind.conversations.catalog import ConversationInfo
+from keepmind.conversations.openings import openings_of
+from keepmind.errors import InvalidInput
 from keepmind.messages.drafts import read_items
 from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import (
@@ -22,6 +29,7 @@ from keepmind.server.dependencies import (
 )
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
 from keepmind.server.responses import retries
+from keepmind.store.steps import NO_CONVERSATION
 from keepmind.values import KEEP
 
 router = api_router("conversations")
@@ -52,6 +60,7 @@ class Conversation(Shape):
     model: str | None
     metadata: dict[str, Any]
     project: str | None
+    opening: str | None = Field(description="If it is yours and has no name, the start of your first message in it.")
     keep: bool = Field(description="Whether it is kept from retention.")
     message_count: int
     created_at: int = Field(description="Unix seconds.")
@@ -64,6 +73,11 @@ class ConversationState(Conversation):
 
 class ConversationList(ListOf[Conversation]):
     next_cursor: str | None = Field(description="Pass it as `after`. It holds even if conversations move meanwhile.")
+
+
+class ProjectList(Shape):
+    object: Literal["list"] = "list"
+    data: list[str]
 
 
 class Archive(Shape):
@@ -95,16 +109,30 @@ class Summary(Shape):
 @router.get("/conversations")
 def list_conversations(
     services: Shared,
+    who: Who,
     caller: TargetOrEveryone,
-    query: Annotated[str | None, Query(description="Part of a name or an id.")] = None,
+    query: Annotated[str | None, Query(description="Part of a name or an id; 8 characters for a random id.")] = None,
     after: Annotated[str | None, Query(description="A `next_cursor`, or an id.")] = None,
     limit: PageSize = 100,
     project: Annotated[str | None, Query(description="Only this project's.")] = None,
+    general: Annotated[bool, Query(description="Only those that are in no project.")] = False,
 ) -> ConversationList:
     """The most recently active first."""
-    lister = services.memory.all_conversations if caller is None else caller.conversations.list
-    page = lister(after=after, limit=limit, query=query, project=project)
-    return ConversationList.of(map(_fields, page), page.has_more, next_cursor=page.cursor)
+    if general and project is not None:
+        raise InvalidInput("general cannot be joined with project.", param="general")
+    projects = (project,) if general or project is not None else None
+    page = backend_of(services.memory).conversations.page(
+        caller.name if caller else None, after, limit, query, projects
+    )
+    return ConversationList.of(_fields(who, services.memory, page), page.has_more, next_cursor=page.cursor)
+
+
+@router.get("/conversation_projects")
+def list_conversation_projects(services: Shared, caller: TargetOrEveryone) -> ProjectList:
+    """The projects that have a conversation, in alphabetical order."""
+    name = caller.name if caller else None
+    with runtime_of(services.memory).db.read(name, within=NO_CONVERSATION) as tx:
+        return ProjectList(data=catalog.project_names(tx, name))
 
 
 @router.post("/conversations", status_code=201)
@@ -123,7 +151,7 @@ def create_conversation(
             and (earlier := retries.earlier_conversation(caller, body.items, body.metadata))
             and earlier.seen.project == body.project
         ):
-            return _state(earlier)
+            return _state(who, earlier)
     enabled = body.memory_enabled is not False
     chat = caller.conversations.create(
         body.id,
@@ -135,12 +163,12 @@ def create_conversation(
         project=body.project,
         keep=body.keep,
     )
-    return ConversationState(**_fields(chat), running_turn=None)
+    return ConversationState(**_fields(who, chat, [chat.seen])[0], running_turn=None)
 
 
 @router.get("/conversations/{conversation_id}")
-def get_conversation(caller: Target, conversation_id: PathId) -> ConversationState:
-    return _state(caller.conversations.get(conversation_id))
+def get_conversation(who: Who, caller: Target, conversation_id: PathId) -> ConversationState:
+    return _state(who, caller.conversations.get(conversation_id))
 
 
 @router.post("/conversations/{conversation_id}")
@@ -162,7 +190,7 @@ def update_conversation(
         project=project,
         keep=body.keep,
     )
-    return _state(chat)
+    return _state(who, chat)
 
 
 @router.delete("/conversations/{conversation_id}")
@@ -201,10 +229,20 @@ def _check_keep(who: Identity, body: ConversationChanges) -> None:
         who.require_full_access("Keeping a conversation from retention", "keep")
 
 
-def _state(chat: Chat) -> ConversationState:
-    return ConversationState(**_fields(chat), running_turn=chat.running_turn())
+def _state(who: Identity, chat: Chat) -> ConversationState:
+    return ConversationState(**_fields(who, chat, [chat.seen])[0], running_turn=chat.running_turn())
 
 
-def _fields(chat: Chat) -> dict[str, Any]:
-    info = chat.seen
-    return vars(info) | {"created_at": int(info.created_at.timestamp()), "updated_at": int(info.updated_at.timestamp())}
+def _fields(who: Identity, store: Memory | Chat, infos: Sequence[ConversationInfo]) -> list[dict[str, Any]]:
+    # The owner's list is always on the screen, so it quotes nobody else.
+    unnamed = [info.id for info in infos if info.caller == who.name and info.name is None and info.message_count]
+    openings = openings_of(runtime_of(store).db, who.name, unnamed)
+    return [
+        vars(info)
+        | {
+            "opening": openings.get(info.id) if info.caller == who.name else None,
+            "created_at": int(info.created_at.timestamp()),
+            "updated_at": int(info.updated_at.timestamp()),
+        }
+        for info in infos
+    ]

@@ -30,6 +30,12 @@ class TextToForget(Choices):
     text: _Text
 
 
+class Readmission(Body):
+    spans: list[Annotated[list[int], Field(min_length=2, max_length=2)]] | None = Field(
+        default=None, description="Only these of `withheld_parts.text`. 409 if one is not among them."
+    )
+
+
 class Mention(Shape):
     message_id: str
     sentences: list[str] = Field(description="What would be withheld, or erased.")
@@ -89,6 +95,9 @@ def forget_text(caller: Target, body: TextToForget) -> ForgottenText:
 
 
 @router.post("/conversations/{conversation_id}/messages/{message_id}/readmit")
-def readmit_message(caller: Target, conversation_id: PathId, message_id: PathId) -> Message:
+def readmit_message(
+    caller: Target, conversation_id: PathId, message_id: PathId, body: Readmission | None = None
+) -> Message:
     """Bring what is withheld of a message back into contexts and recall. No forgotten fact comes back."""
-    return Message.model_validate(caller.conversations.get(conversation_id).readmit(message_id))
+    spans = None if body is None or body.spans is None else [(start, end) for start, end in body.spans]
+    return Message.model_validate(caller.conversations.get(conversation_id).readmit(message_id, spans=spans))

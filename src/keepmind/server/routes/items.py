@@ -55,4 +55,4 @@ def delete_item(conversation_id: PathId, item_id: PathId, caller: Target, who: W
     if message.role == "system":
         who.require_full_access("Deleting a system message")
     chat.delete_message(message.id)
-    return get_conversation(caller, conversation_id)
+    return get_conversation(who, caller, conversation_id)

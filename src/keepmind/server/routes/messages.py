@@ -16,7 +16,7 @@ from keepmind.server.auth.concealing import shown_message
 from keepmind.server.auth.identity import Identity
 from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, Target, Who, api_router
 from keepmind.server.http.shapes import Body, Deleted, ListOf, Shape
-from keepmind.server.markdown import to_html
+from keepmind.server.markdown import to_html, verbatim_html
 
 router = api_router("messages")
 
@@ -110,7 +110,7 @@ def shaped(who: Identity, messages: Iterable[stored.Message], *, html: bool = Fa
     result = [Message.model_validate(shown_message(who, message)) for message in messages]
     for message in result:
         if html and message.role == "assistant":
-            message.html = to_html(message.text)
+            message.html = (verbatim_html if message.notes.get("verbatim") else to_html)(message.text)
     return result
 
 

@@ -62,6 +62,7 @@ class Turn(Shape):
     context: values.ContextRecord | None = Field(description="Null for one who may only chat.")
     changes: list[values.MemoryMark]
     notices: list[str]
+    notice_codes: list[str] = Field(description="The code of each notice. Older records have none.")
     error: str | None
 
 

@@ -39,7 +39,7 @@ _NOTE_TYPES: dict[str, type | tuple[type, ...]] = {
     "tool": str,
     "started_at": str,
     "duration": (int, float),
-    **dict.fromkeys(("error", "live", "stopped", "broken_off"), bool),
+    **dict.fromkeys(("error", "live", "stopped", "broken_off", "verbatim"), bool),
 }
 
 
