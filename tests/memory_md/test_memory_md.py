@@ -192,15 +192,16 @@ def test_a_stale_copy_names_its_conflicts_and_loses_no_edit(alice, facts):
         (job.id, None, "Has a new job"),
     ]
     assert "You wrote: Loves tea" in refusal.value.markdown
-    facts.apply_markdown(refusal.value.markdown)
+    assert "what you wrote there is not saved" in facts.apply_markdown(refusal.value.markdown).notes[0]
     assert fact_texts(alice) == ["Uses yarn", "Has a dog"]
 
 
 def test_a_stale_copy_without_markers_revives_nothing(facts):
     stale = facts.markdown()
     facts.forget(find(facts, "tea").id)
-    with pytest.raises(Conflict, match="may be a fact that was forgotten"):
+    with pytest.raises(Conflict, match="may be a fact that was forgotten") as refusal:
         facts.apply_markdown(unmarked(stale), base=base_of(stale))
+    assert facts.apply_markdown(refusal.value.markdown) == []
 
 
 @pytest.mark.parametrize("wipe", [False, True])
@@ -216,8 +217,41 @@ def test_a_copy_saved_again_does_not_revive_the_line_that_it_added(alice, facts,
     with pytest.raises(Conflict, match="may be a fact that was forgotten") as refusal:
         facts.apply_markdown(edited)
     assert "Has a dog" not in fact_texts(alice)
-    assert "You wrote: Has a dog" in refusal.value.markdown
-    assert changes(facts.apply_markdown(refusal.value.markdown + "- Has a cat\n")) == [("created", None, "Has a cat")]
+    assert "- Has a dog\n  <!-- CONFLICT. " in refusal.value.markdown
+    settled = without(refusal.value.markdown, "Has a dog") + "- Has a cat\n"
+    assert changes(facts.apply_markdown(settled)) == [("created", None, "Has a cat")]
+
+
+def test_a_redone_edit_keeps_its_new_bullets_where_they_were(facts):
+    edited = (
+        facts.markdown().replace("## Food\n", "## Food\n- [pinned] Hates olives\n") + "# [project] web\n- Uses vite"
+    )
+    facts.forget(facts.add("Is unrelated").id)
+    with pytest.raises(Conflict) as refusal:
+        facts.apply_markdown(edited)
+    assert facts.apply_markdown(refusal.value.markdown).notes == ()
+    added = [(fact.text, fact.topic, fact.pinned, fact.project) for fact in facts.list()[3:]]
+    assert added == [("Hates olives", "Food", True, None), ("Uses vite", None, False, "web")]
+
+
+@pytest.mark.parametrize("strip", [str, unmarked])
+@pytest.mark.parametrize(("old", "new"), [("pnpm", "npm"), ("## Tools", "## Work")])
+def test_an_edit_and_a_newer_pin_both_hold_with_or_without_markers(facts, strip, old, new):
+    stale, pnpm = facts.markdown(), find(facts, "pnpm")
+    facts.update(pnpm.id, pinned=True)
+    assert len(facts.apply_markdown(strip(stale).replace(old, new), base=base_of(stale))) == 1
+    now = facts.get(pnpm.id)
+    assert (now.pinned, new in f"## {now.topic} {now.text}") == (True, True)
+
+
+def test_a_preview_and_the_history_have_every_change_to_a_line(facts):
+    job, document = find(facts, "job"), facts.markdown()
+    [line] = [each for each in document.splitlines() if "job" in each]
+    edited = without(document, "job") + "# [project] cv\n## Work\n" + line.replace("[pinned] Is 3", "Is 4")
+    expected = [("topic", None, "Work"), ("pinned", True, False), ("project", None, "cv")]
+    events = [*facts.apply_markdown(edited, preview=True), *facts.apply_markdown(edited)]
+    for event in (*events, facts.history(job.id)[-1], facts.events()[-1]):
+        assert [(each.name, each.before, each.after) for each in event.changed] == expected
 
 
 def test_a_copy_of_another_memory_deletes_nothing(alice, bob, facts):

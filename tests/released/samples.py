@@ -46,6 +46,7 @@ def returned(memory, folder: Path) -> dict[str, object]:
         "Conversations": alice.conversations,
         "EditConflict": conflict.conflicts[0],
         "Facts": alice.facts,
+        "FieldChange": alice.facts.save("Grows basil", pinned=True).event.changed[0],
         "Hits": hits,
         "MarkdownConflict": conflict,
         "MarkdownEdit": alice.facts.apply_markdown(alice.facts.markdown(), preview=True),

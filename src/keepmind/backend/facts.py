@@ -63,7 +63,7 @@ class LocalFacts:
             _link(ledger, record.id, by)
             change = ledger.save(record, new, reason=by.reason, actor=by.actor or caller)
             if len(ledger.with_text(new.text, new.project)) > 1 and ledger.join_equal():
-                change = Change(ledger.records([id])[0].fact, change.event)
+                change = Change(ledger.records([id])[0].fact, change.event, joined=True)
             elif new.project != fact.project:
                 ledger.require_room(self.runtime.settings.facts.limit, project=new.project, already_in=1)
         return change

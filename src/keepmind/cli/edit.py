@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from keepmind.cli.invocation import Common, Invocation
-from keepmind.cli.output import count, note, one_line, print_json, say
+from keepmind.cli.output import changes_of, count, note, one_line, print_json, say
 from keepmind.errors import Conflict, InvalidInput, KeepmindError
 
 if TYPE_CHECKING:
@@ -105,6 +105,7 @@ def _show(run: Invocation, result: "MarkdownEdit") -> None:
         before = event.previous_text if event.kind == "updated" else None
         detail = "" if before is None else f" ({event.reason})" if before == event.text else f" (was: {before})"
         detail += f" [project {event.project}]" if event.project else ""
+        detail += "".join(f" [{each}]" for each in changes_of(event)) if event.kind == "updated" else ""
         say(f"{_SIGNS[event.kind]} {one_line((event.text or event.previous_text or '') + detail)}")
     for line in result.notes:
         note(line)

@@ -8,6 +8,7 @@ import typer
 
 from keepmind.cli.invocation import Common, Invocation
 from keepmind.cli.output import (
+    changes_of,
     count,
     note,
     one_line,
@@ -57,6 +58,8 @@ def remember(
         return print_json(change.fact)
     verb = "Already saved as" if change.event is None else "Updated" if replace else "Saved"
     say(f"{verb} {change.fact.id}: {one_line(change.fact.text)}")
+    if change.joined:
+        note("Another fact already said that, so the two are now one.")
     if (pin and not change.fact.pinned) or (topic and topic.strip() != (change.fact.topic or "")):
         note(f"Its pin and topic are unchanged. To change them, add --replace {change.fact.id}")
     if change.event is None and any(getattr(change.fact, key) != options[key] for key in options.keys() - {"project"}):
@@ -138,7 +141,9 @@ def _show_events(run: Invocation, id: str | None) -> None:
                 e.kind,
                 e.actor,
                 e.project or "",
-                f"{e.text or ''}{f' (why: {e.reason})' if e.reason else ''}",
+                (e.text or "")
+                + "".join(f" [{each}]" for each in changes_of(e) if e.kind == "updated")
+                + (f" (why: {e.reason})" if e.reason else ""),
             )
             for e in found
         ]

@@ -7,12 +7,15 @@ import sys
 from collections.abc import Iterable, Sequence
 from contextvars import ContextVar
 from datetime import UTC, datetime, tzinfo
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from keepmind._util.clock import LOCAL, in_zone, parse_time, zone_of
 from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput
 from keepmind.values import to_json
+
+if TYPE_CHECKING:
+    from keepmind.facts.values import Event, FieldChange
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _NARROWEST_TEXT = 30
@@ -46,6 +49,23 @@ def use_timezone(name: str) -> None:
 def when(moment: datetime) -> str:
     """Format a time to the minute, in the command's zone."""
     return f"{in_zone(moment, _zone.get()):%Y-%m-%d %H:%M}"
+
+
+def changes_of(event: "Event") -> list[str]:
+    """Put into words what an event changed besides the text."""
+
+    def shown(value: object) -> str:
+        return "none" if value is None else when(value) if isinstance(value, datetime) else str(value)
+
+    def described(change: "FieldChange") -> str:
+        if change.name == "pinned":
+            return "pinned" if change.after else "unpinned"
+        if change.name == "metadata":
+            return "new metadata"
+        name = "expiry" if change.name == "expires_at" else change.name
+        return f"{name}: {shown(change.before)} -> {shown(change.after)}"
+
+    return list(map(described, event.changed))
 
 
 def without_empty(

@@ -1,5 +1,6 @@
 """The immutable items that facts are made of, and the pure rules that turn a set of them into a fact."""
 
+import copy
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from keepmind._util.clock import from_micros, to_micros
-from keepmind.facts.values import Alternative, Event, Fact
+from keepmind.facts.values import Alternative, Event, Fact, FieldChange
 
 OPTIONAL_FIELDS = ("project", "metadata", "expires_at")
 """The fields that most revisions leave empty. Those are then neither stored nor sent."""
@@ -222,7 +223,15 @@ class FactRecord:
             actor=revision.actor,
             at=from_micros(revision.at),
             project=revision.project,
+            changed=_differences(self._before(revision), _content_of(revision)),
         )
+
+    def _before(self, revision: Revision) -> Content:
+        """What the revision replaced. After a sync or a join, that is what its several parents came to together."""
+        if len(revision.parents) > 1:
+            earlier = self._ancestors(revision)
+            return Content.of(replace(self, revisions=tuple(r for r in self.revisions if r.id in earlier)).fact)
+        return next((_content_of(each) for each in self.revisions if each.id in revision.parents), Content(""))
 
     def as_of(self, micros: int) -> "FactRecord | None":
         earlier = tuple(revision for revision in self.revisions if revision.at <= micros)
@@ -235,6 +244,22 @@ class FactRecord:
             return None
         aliases = tuple(each for each in self.aliases if {each.revision_id, each.other_revision_id} <= known)
         return replace(self, ids=frozenset(each.fact_id for each in earlier), revisions=earlier, aliases=aliases)
+
+
+def _content_of(revision: Revision) -> Content:
+    return Content(*(getattr(revision, name) for name in Content._fields))
+
+
+def _differences(before: Content, after: Content) -> tuple[FieldChange, ...]:
+    def shown(content: Content, name: str) -> Any:
+        value = getattr(content, name)
+        return from_micros(value) if name == "expires_at" and value is not None else copy.deepcopy(value)
+
+    return tuple(
+        FieldChange(name, shown(before, name), shown(after, name))
+        for name in ("topic", "pinned", "project", "expires_at", "metadata")
+        if getattr(before, name) != getattr(after, name)
+    )
 
 
 def records_of(items: Iterable[Item]) -> list[FactRecord]:

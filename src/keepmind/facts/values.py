@@ -87,6 +87,21 @@ def _equal(left: object, right: object) -> bool:
 
 
 @dataclass(frozen=True)
+class FieldChange:
+    """What an event did to one of a fact's fields, other than its text.
+
+    Attributes:
+        name: The field of `Fact`.
+        before: Its value before. A new fact starts from the default.
+        after: Its value since.
+    """
+
+    name: Literal["topic", "pinned", "project", "expires_at", "metadata"]
+    before: Any = field(hash=False)
+    after: Any = field(hash=False)
+
+
+@dataclass(frozen=True)
 class Event:
     """One change to a fact.
 
@@ -104,6 +119,7 @@ class Event:
         erased: Only on the result of `forget`: how many messages `with_sources` erased.
         remainder_id: Only on the result of `forget`: the id of the fact that holds its `remainder`.
         project: The fact's project after the change. For a deletion it is only on the result of `forget`.
+        changed: What it changed besides the text.
     """
 
     id: str
@@ -118,6 +134,7 @@ class Event:
     erased: int = 0
     remainder_id: str | None = None
     project: str | None = None
+    changed: tuple[FieldChange, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -127,10 +144,12 @@ class Change:
     Attributes:
         fact: The fact as it is now.
         event: What was committed, or `None` if the fact already read so.
+        joined: Whether another fact had the new text, so that the two are now one.
     """
 
     fact: Fact
     event: Event | None
+    joined: bool = False
 
 
 @dataclass(frozen=True)

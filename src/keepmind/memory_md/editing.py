@@ -19,9 +19,11 @@ from keepmind.forgetting.ledger import Ledger
 from keepmind.forgetting.withholding import Plan
 from keepmind.memory_md.markers import Base
 from keepmind.memory_md.merge import EditConflict, EditPlan, StoredFacts, merge
-from keepmind.memory_md.rendering import NAME, base_at, bullet_of, scope_mark, write_document
+from keepmind.memory_md.rendering import NAME, base_at, bullet_of, lines_held_back, scope_mark, write_document
 from keepmind.memory_md.syntax import Bullet, Document, parse
 from keepmind.runtime import Runtime
+
+_UNSAVED = "what you wrote there is not saved. Make it a bullet to save it as a new fact."
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +93,8 @@ def apply(
         raise InvalidInput(f"text must be text, not {type(text).__name__}.", param="text")
     if len(text) > limits.REQUEST_BYTES:
         raise LimitExceeded(f"{NAME} is past the limit of {limits.REQUEST_BYTES // 1024**2} MB.", param="text")
-    document = parse(decode_text(text, NAME) if isinstance(text, bytes) else text)
+    text = decode_text(text, NAME) if isinstance(text, bytes) else text
+    document = parse(text)
     _check(document)
     whose = runtime.scope_of(caller, common=common)
     scope, copy = scope_mark(runtime, whose), Base.read(document.base or base)
@@ -103,6 +106,7 @@ def apply(
             facts = runtime.fact_cache.current(ledger.tx, ledger.scope)
             records = facts.derived(_Current).records
             notes = _left_out(document, {record.fact.topic for record in records.values()})
+            notes += [f"Line {line} is only a comment, so {_UNSAVED}" for line in lines_held_back(text)]
             plan = merge(document.entries, _stored(ledger, facts, copy, scope))
             if plan.conflicts:
                 now = base_at(ledger, scope, ledger.position)
@@ -175,9 +179,10 @@ def _stored(reader: FactReader, snapshot: FactSnapshot, base: Base | None, scope
     # counts as older than every fact.
     position = base.position if base == base_at(reader, scope, min(base.position, state.fact_position)) else 0
     touched = {aliases.get(entry.fact_id, entry.fact_id) for entry in reader.log(after=position)} & records.keys()
-    then = {record.id: len(record.revisions) for record in reader.records(touched, through=position)}
+    then = {record.id: record for record in reader.records(touched, through=position)}
     in_copy = records.keys() - (touched - then.keys())
-    changed = (id for id in touched if then.get(id) != len(records[id].revisions))
+    changed = {id for id in touched if id not in then or len(then[id].revisions) != len(records[id].revisions)}
+    as_copied = {id: bullet_of(then[id].fact) for id in changed & then.keys() if then[id].fact.text == facts[id].text}
     forgotten_since = {id for id, at in graves.items() if at > position}
     known_then = {entry.fact_id for entry in reader.log(before=position + 1)} if forgotten_since else set()
     return StoredFacts(
@@ -186,7 +191,9 @@ def _stored(reader: FactReader, snapshot: FactSnapshot, base: Base | None, scope
         gone,
         frozenset(in_copy),
         frozenset(changed),
+        as_copied,
         forgotten_since=bool(forgotten_since),
+        copied_and_forgotten=bool(forgotten_since & known_then),
         wiped_since=base.position > 0 and state.history_start >= position,
         came_and_went=bool(forgotten_since - known_then) or state.history_start > position,
     )
@@ -212,6 +219,8 @@ def _carry_out(
         fact = records[id].fact
         if entry.text != fact.text:
             reworded.append(entry)
+            if fact.conflicts:
+                plan.notes.append(f"Line {entry.line} also replaces the conflicting edits from another device.")
             yield from save(records[id], entry, "Reworded")
         elif fact.conflicts:
             plan.notes.append(f"Line {entry.line} stays where it was until its conflicting edits are resolved.")

@@ -43,7 +43,11 @@ class StoredFacts:
     in_copy: frozenset[str] | None = None
     """The facts that the copy showed; None if that is not known."""
     changed_since: frozenset[str] = frozenset()
+    as_copied: Mapping[str, Bullet] = field(default_factory=dict)
+    """How the copy showed the facts that have changed since, but not in their text. It stands in for a lost marker."""
     forgotten_since: bool = False
+    copied_and_forgotten: bool = False
+    """Whether a fact that the copy showed has been forgotten since."""
     wiped_since: bool = False
     """Whether memory was turned off after the copy was taken, which removes facts without a tombstone."""
     came_and_went: bool = False
@@ -84,7 +88,7 @@ def merge(entries: Sequence[Bullet], stored: StoredFacts) -> EditPlan:
     if plan.create and stored.in_copy is not None:
         _match_by_likeness(plan, entries, missing, stored, anywhere=not marked)
         if stored.came_and_went or (not marked and stored.forgotten_since):
-            _doubt_new_lines(plan)
+            _doubt_new_lines(plan, may_be_copied=not marked and stored.copied_and_forgotten)
     _delete(plan, missing, stored)
     return plan
 
@@ -128,7 +132,8 @@ def _merge_line(plan: EditPlan, fact_id: str, base: Marker, yours: Bullet, their
             continue
         changes[part] = value
         if they_changed:
-            what = f"reworded to {theirs.text!r}" if part == "text" else f"moved to the {part} {their_value!r}"
+            move = f"moved to the {part} {their_value!r}" if their_value else f"taken out of its {part}"
+            what = f"reworded to {theirs.text!r}" if part == "text" else move
             reason = f"It was {what} after this copy was taken."
             plan.conflicts.append(EditConflict(fact_id, yours.line, reason, yours.text, theirs.text))
     if changes:
@@ -165,7 +170,10 @@ def _match_by_text(plan: EditPlan, entries: list[Bullet], missing: dict[str, Bul
             plan.notes.append(f"Line {entry.line} repeats another line, so it adds nothing.")
             continue
         plan.kept[entry.line] = fact_id
-        if fact_id not in stored.changed_since:
+        if fact_id in stored.as_copied:
+            marker = Marker.of(fact_id, stored.as_copied[fact_id])
+            _merge_line(plan, fact_id, marker, replace(entry, text=theirs.text), theirs)
+        elif fact_id not in stored.changed_since:
             if stored.in_copy is None:
                 entry = replace(entry, topic=entry.topic or theirs.topic, pinned=entry.pinned or theirs.pinned)
             if (entry.topic, entry.pinned, entry.project) != (theirs.topic, theirs.pinned, theirs.project):
@@ -181,18 +189,19 @@ def _match_by_likeness(
     plan: EditPlan, entries: Sequence[Bullet], missing: dict[str, Bullet], stored: StoredFacts, *, anywhere: bool
 ) -> None:
     """A line typed over along with its marker is still a rewording."""
-    deleted = (missing.keys() & (stored.in_copy or ())) - stored.changed_since
+    deleted = (missing.keys() & (stored.in_copy or ())) - (stored.changed_since - stored.as_copied.keys())
     if not deleted:
         return
     new = {entry.line: entry for entry in plan.create}
     now = places((entry.topic, plan.kept.get(entry.line)) for entry in entries)
-    before = places((fact.topic, None if id in missing else id) for id, fact in stored.facts.items())
+    copied = {**stored.facts, **stored.as_copied}
+    before = places((fact.topic, None if id in missing else id) for id, fact in copied.items())
     lines = {each.line: Wording.of(each.text, at) for each, at in zip(entries, now, strict=True) if each.line in new}
     facts = {id: Wording.of(missing[id].text, at) for id, at in zip(stored.facts, before, strict=True) if id in deleted}
     for line, fact_id in sorted(pair_up(lines, facts, anywhere=anywhere).items()):
-        if new[line].project != missing[fact_id].project:
+        if new[line].project != copied[fact_id].project:
             continue
-        plan.update[fact_id] = new.pop(line)
+        _merge_line(plan, fact_id, Marker.of(fact_id, copied[fact_id]), new.pop(line), missing[fact_id])
         plan.notes.append(
             f"Line {line} has no marker, and was taken for a rewording of {missing.pop(fact_id).text!r}, which stays "
             "in its history. To forget that instead, delete the line in one edit and add the new one in the next."
@@ -200,11 +209,15 @@ def _match_by_likeness(
     plan.create = list(new.values())
 
 
-def _doubt_new_lines(plan: EditPlan) -> None:
-    """Without a marker, a new line looks just like the line of a fact that was forgotten since. So ask."""
+def _doubt_new_lines(plan: EditPlan, *, may_be_copied: bool) -> None:
+    """Without a marker, a new line looks just like the line of a fact that was forgotten since. So ask.
+
+    The editor's side keeps the lines, unless one of them may be the copy's own line for such a fact.
+    """
     reason = "It has no marker, and may be a fact that was forgotten after this copy was taken."
     plan.conflicts += [EditConflict(None, entry.line, reason, entry.text, None) for entry in plan.create]
-    plan.create = []
+    if may_be_copied:
+        plan.create = []
 
 
 def _delete(plan: EditPlan, missing: Mapping[str, Bullet], stored: StoredFacts) -> None:

@@ -50,6 +50,12 @@ def bullet_of(fact: Fact) -> Bullet:
     return Bullet(fact.text, fact.topic, fact.pinned, project=fact.project)
 
 
+def lines_held_back(markdown: str) -> list[int]:
+    """The numbers of the lines on which a redone edit has the person's words in a comment, and not in a bullet."""
+    lines = enumerate(markdown.split("\n"), 1)
+    return [number for number, line in lines if line.startswith("<!-- CONFLICT. ") and " You wrote: " in line]
+
+
 def write_document(base: Base | None, facts: Iterable[Fact], plan: EditPlan) -> str:
     """The facts, with the plan's edits typed into them."""
     clashes = {conflict.fact_id: conflict for conflict in plan.conflicts}
@@ -68,10 +74,13 @@ def write_document(base: Base | None, facts: Iterable[Fact], plan: EditPlan) -> 
             lines += [f"  {comment(f'Expires {fact.expires_at:%Y-%m-%d %H:%M} UTC')}"] if fact.expires_at else []
         if fact.id in clashes:
             lines.append(f"  {comment(f'CONFLICT. {clashes[fact.id].reason} Saving this as it is keeps your edit.')}")
+    without_a_fact = {conflict.line: conflict for conflict in plan.conflicts if conflict.theirs is None}
     for entry in plan.create:
         section_of(entry).append(bullet(Bullet(entry.text, None, entry.pinned)))
-    without_a_fact = [conflict for conflict in plan.conflicts if conflict.theirs is None]
-    projects[None][None] += [comment(f"CONFLICT. {each.reason} You wrote: {each.yours}") for each in without_a_fact]
+        if doubt := without_a_fact.pop(entry.line, None):
+            section_of(entry).append(f"  {comment(f'CONFLICT. {doubt.reason} Saving this as it is adds it.')}")
+    held_back = without_a_fact.values()
+    projects[None][None] += [comment(f"CONFLICT. {each.reason} You wrote: {each.yours}") for each in held_back]
     parts = [f"# {TITLE}", *([f"<!-- keepmind:{base} {_HELP} -->"] if base else [])]
     for project, sections in projects.items():
         parts += [project_heading(project)] if project and any(sections.values()) else []

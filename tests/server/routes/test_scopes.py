@@ -46,6 +46,29 @@ def test_projects(ann, provider):
     assert refusal(ann.post("/api/facts", json={"text": "Lost", "project": ""}), 400)["param"] == "project"
 
 
+def test_a_list_names_the_callers_projects_and_can_hold_one_alone(ann, ben):
+    save(ann, "Builds at night")
+    save(ann, "Builds with vite", project="web")
+    save(ben, "Builds with cargo", project="engine")
+    assert ok(ann.get("/api/facts", params={"query": "night", "limit": 1}))["projects"] == ["web"]
+    assert listed(ann, alone=True) == ["Builds at night"]
+    assert listed(ann, alone=True, project="web", query="builds") == ["Builds with vite"]
+
+
+def test_an_update_says_that_it_joined_two_facts_and_events_say_what_changed(ann):
+    save(ann, "Builds with vite", pinned=True)
+    path = f"/api/facts/{save(ann, 'Builds with vite', project='web')['id']}"
+    assert ok(ann.patch(path, json={"topic": "Tools"}))["joined"] is False
+    assert ok(ann.patch(path, json={"project": None}))["joined"] is True
+    ok(ann.patch(path, json={"expires_at": "2999-01-02T03:04:05Z"}))
+    assert [each["changed"] for each in ok(ann.get(f"{path}/history"))["data"][-2:]] == [
+        [{"name": "project", "before": "web", "after": None}],
+        [{"name": "expires_at", "before": None, "after": "2999-01-02T03:04:05Z"}],
+    ]
+    ok(ann.delete(path))
+    assert "Tools" not in ann.get("/api/events").text
+
+
 @pytest.mark.parametrize("project", [None, "web"])
 def test_mcp_works_in_the_project_of_its_address(ann, project):
     def ask(method, **params):

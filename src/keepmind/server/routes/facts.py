@@ -1,5 +1,6 @@
 """Facts and their history."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ from fastapi import Query, Response
 from pydantic import Field, WithJsonSchema
 
 from keepmind._util.foreign_json import load_json
+from keepmind._util.projects import check_project
 from keepmind.errors import InvalidInput, NotFound
 from keepmind.server.dependencies import FULL_ACCESS, PageSize, PathId, TargetFacts, Who, api_router
 from keepmind.server.http.shapes import Body, ListOf, Shape
@@ -78,9 +80,20 @@ class SavedFact(Fact):
     similar: list[Fact] = Field(description="The other facts that it resembles.")
 
 
+class UpdatedFact(Fact):
+    joined: bool = Field(default=False, description="Another fact had the new text, so the two are now one.")
+
+
 class FactList(ListOf[Fact]):
     count: int = Field(description="The facts that count towards `limit`: the project's own, or else the general ones.")
     limit: int = Field(description="`facts.limit`; 0 is no limit.")
+    projects: list[str] = Field(description="Every project that has a fact, whatever was asked for.")
+
+
+class FieldChange(Shape):
+    name: Literal["topic", "pinned", "project", "expires_at", "metadata"]
+    before: Any
+    after: Any
 
 
 class Event(Shape):
@@ -94,6 +107,7 @@ class Event(Shape):
     actor: str
     at: datetime
     project: str | None
+    changed: list[FieldChange] = Field(description="What it changed besides the text.")
 
 
 class Forgotten(Event):
@@ -115,18 +129,22 @@ def list_facts(
     limit: Annotated[int | None, Query(ge=1)] = None,
     project: Annotated[str | None, Query(description="Only this project's facts and the general ones.")] = None,
     metadata: Annotated[str | None, Query(description="A JSON object: only facts with all of its values.")] = None,
+    alone: Annotated[bool, Query(description="Only `project`'s own facts, or with none the general ones.")] = False,
 ) -> FactList:
     """Oldest first, or best first for a query."""
     if query and as_of:
         raise InvalidInput("as_of cannot be joined with query.", param="as_of")
     wanted = {"project": project, "metadata": _read_metadata(metadata)}
     found = facts.search(query, None, **wanted) if query else facts.list(as_of or None, **wanted)
-    count = sum(fact.project == (project and project.strip()) for fact in facts.list())
+    held, named = Counter(fact.project for fact in facts.list()), check_project(project)
+    if alone:
+        found = [fact for fact in found if fact.project == named]
     if after is not None:
         if after not in (ids := [fact.id for fact in found]):
             raise NotFound(f"There is no fact with the id {after!r:.80}.", param="after")
         found = found[ids.index(after) + 1 :]
-    return FactList.of(found[:limit], len(found) > (limit or len(found)), count=count, limit=facts.limit)
+    has_more, projects = len(found) > (limit or len(found)), sorted(filter(None, held))
+    return FactList.of(found[:limit], has_more, count=held[named], limit=facts.limit, projects=projects)
 
 
 def _read_metadata(text: str | None) -> Any:
@@ -149,12 +167,13 @@ def get_fact(facts: TargetFacts, fact_id: PathId) -> Fact:
 
 
 @router.patch("/facts/{fact_id}")
-def update_fact(who: Who, facts: TargetFacts, fact_id: PathId, body: FactChanges) -> Fact:
+def update_fact(who: Who, facts: TargetFacts, fact_id: PathId, body: FactChanges) -> UpdatedFact:
     """Change what is given."""
     given = {name: value for name, value in body if name in body.model_fields_set}
     if "metadata" in given:
         given["metadata"] = body.metadata or {}
-    return Fact.model_validate(facts.update(fact_id, **given, actor=who.name))
+    change = facts.revise(fact_id, **given, actor=who.name)
+    return UpdatedFact.model_validate(change.fact).model_copy(update={"joined": change.joined})
 
 
 @router.delete("/facts/{fact_id}")
