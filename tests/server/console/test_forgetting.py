@@ -79,7 +79,7 @@ def test_something_said_is_forgotten_and_a_fact_that_says_it_is_pointed_out(cons
     chat.append([user("The shed needs paint. My locker code is 4471.")])
     owner.facts.add("Locker code is 4471")
     console.sign_in(server).open("memory")
-    console.button("Forget something that was said").press("Enter")
+    console.button("Forget something said").press("Enter")
     words = console.dialog.get_by_label("What to forget")
     expect(words).to_be_focused()
     console.look("forget-said-empty")
@@ -97,7 +97,7 @@ def test_something_said_is_forgotten_and_a_fact_that_says_it_is_pointed_out(cons
     )
     assert (withheld(chat), len(owner.facts.list())) == (["My locker code is 4471."], 1)
 
-    console.button("Forget something that was said").click()
+    console.button("Forget something said").click()
     words.fill("Locker code is 4471")
     console.button("Forget that fact", console.dialog).click()
     expect(console.dialog).to_contain_text("No message was found that tells of it.")

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.providers import call
@@ -13,6 +14,7 @@ def row(console, text):
     return console.main.get_by_role("listitem").filter(has_text=text)
 
 
+@pytest.mark.on_postgres
 def test_facts_are_added_found_edited_pinned_and_forgotten(console, server, owner):
     console.sign_in(server).follow("Memory")
     expect(console.main).to_contain_text("No facts yet")
@@ -87,6 +89,7 @@ def test_an_edit_never_overwrites_a_newer_change_unseen(console, server, owner):
 def test_memory_md_is_previewed_saved_and_merged(console, server, owner):
     fact = owner.facts.add("Uses pnpm", topic="Tools")
     owner.facts.add("Lives in Zanzibar", topic="Home")
+    owner.conversations.open().append([{"role": "user", "content": "I live in Zanzibar."}])
     console.sign_in(server).open("memory", "markdown")
     editor = console.main.get_by_role("textbox", name="memory.md")
     edited = re.sub(r"- Lives in.*", "- Has a cat", editor.input_value().replace("pnpm", "bun"))
@@ -98,10 +101,13 @@ def test_memory_md_is_previewed_saved_and_merged(console, server, owner):
     console.button("Preview changes").click()
     expect(console.dialog.get_by_role("listitem")).to_have_count(3)
     expect(console.dialog.get_by_role("insertion")).to_have_text("bun")
+    console.dialog.locator("summary").press("Enter")
+    expect(console.dialog.get_by_role("group")).to_contain_text("I live in Zanzibar.")
     console.look("markdown-preview")
     assert texts(owner) == ["Lives in Zanzibar", "Uses pnpm"]
     console.confirm("Save 3 changes")
     expect(console.button("Preview changes")).to_be_disabled()
+    expect(console.main.get_by_role("status")).to_contain_text("now kept from models")
     assert (texts(owner), owner.facts.get(fact.id).text) == (["Has a cat", "Uses bun"], "Uses bun")
 
     owner.facts.update(fact.id, "Uses yarn")

@@ -9,23 +9,28 @@ const whose = (of) => ({ scope: of.common && "common", caller: otherCaller(of) }
 export const askAbout = (method, fact, rest = "", { query, json } = {}) =>
   call(method, `facts/${encodeURIComponent(fact.id)}${rest}`, { query: { ...query, ...whose(fact) }, json });
 
-export const listFacts = (query) => call("GET", "facts", { query });
-export const addFact = (json) => call("POST", "facts", { json });
+export const listFacts = (of, query) => call("GET", "facts", { query: { ...query, ...whose(of) } });
+
+export async function addFact(of, json) {
+  const response = await send("POST", "facts", { query: whose(of), json });
+  return { fact: await response.json(), isNew: response.status === 201 };
+}
+
 export const getFact = (fact) => askAbout("GET", fact);
 export const updateFact = (fact, values) =>
   askAbout("PATCH", fact, "", { json: { ...values, if_revision: fact.revision } });
 export const factHistory = async (fact) => (await askAbout("GET", fact, "/history")).data;
-export const listEvents = (earlierPage) =>
-  call("GET", "events", { query: { order: "desc", limit: 50, before: earlierPage?.next_cursor } });
+export const listEvents = (of, earlierPage) =>
+  call("GET", "events", { query: { order: "desc", limit: 50, before: earlierPage?.next_cursor, ...whose(of) } });
 
-export async function getMarkdown() {
-  const response = await send("GET", "memory.md");
+export async function getMarkdown(of) {
+  const response = await send("GET", "memory.md", { query: whose(of) });
   return { text: await response.text(), etag: response.headers.get("ETag") };
 }
 
-export function putMarkdown({ text, etag }, query) {
+export function putMarkdown(of, { text, etag }, query) {
   const headers = { "Content-Type": "text/markdown; charset=utf-8", ...(etag && { "If-Match": etag }) };
-  return call("PUT", "memory.md", { body: text, headers, query });
+  return call("PUT", "memory.md", { body: text, headers, query: { ...query, ...whose(of) } });
 }
 
 export async function memoryState() {

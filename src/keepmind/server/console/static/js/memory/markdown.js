@@ -1,6 +1,9 @@
 // memory.md in an editor. Changes are previewed before they are saved, and an edit is never thrown away unasked.
 
 import { getMarkdown, putMarkdown } from "../api/facts.js";
+import { previewFact } from "../api/forgetting.js";
+import { session } from "../api/session.js";
+import { sentencesOf } from "../forgetting/mentions.js";
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
 import { warnBeforeClosing } from "../lib/router.js";
@@ -10,29 +13,32 @@ import { notice, pairs, rows, sectionHead } from "../ui/parts.js";
 import { region } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
 import { eventRow } from "./history.js";
+import { scopeIn, scopeSwitch } from "./scope.js";
 
-/** The edit in progress, which outlives a visit to another page: { text, original, etag }. */
-let draft = null;
-const isEdited = () => draft !== null && draft.text !== draft.original;
-warnBeforeClosing(isEdited);
+/** The edits in progress, by `common`. They outlive a visit to another page. Each is { text, original, etag }. */
+const drafts = new Map();
+const isEdited = (draft) => Boolean(draft) && draft.text !== draft.original;
+warnBeforeClosing(() => [...drafts.values()].some(isEdited));
 
-export function markdownTab() {
+export function markdownTab(address) {
+  const scope = scopeIn(session.owner ? address : {});
+  const news = h("div.stack.tight", { role: "status" });
   const page = region(async () => {
-    if (!isEdited()) {
-      const { text, etag } = await getMarkdown();
-      draft = { text, original: text, etag };
+    if (!isEdited(drafts.get(scope.common))) {
+      const { text, etag } = await getMarkdown(scope);
+      drafts.set(scope.common, { text, original: text, etag });
     }
-    return editor(() => {
-      draft = null;
+    return editor(scope, drafts.get(scope.common), news, () => {
+      drafts.delete(scope.common);
       return page.refresh();
     });
   });
-  const help =
-    "Your facts as a document: a heading for each topic and a bullet for each fact. Leave the marker at a line’s end, and rewording keeps its history.";
-  return [sectionHead("memory.md", help), page.element];
+  const help = `${scope.common ? "The common" : "Your"} facts as a document: a heading for each topic and a bullet for each fact. Leave the marker at a line’s end, and rewording keeps its history.`;
+  return [sectionHead("memory.md", help), session.owner && scopeSwitch("markdown", scope), news, page.element];
 }
 
-function editor(startAfresh) {
+/** `news` outlasts the editor, and takes what the server noted about a save. */
+function editor(scope, draft, news, startAfresh) {
   const box = textarea({
     class: "input editor",
     "aria-label": "memory.md",
@@ -52,47 +58,52 @@ function editor(startAfresh) {
 
   function edited() {
     draft.text = box.value;
-    discard.disabled = preview.disabled = !isEdited();
-    fill(status, isEdited() && "Not saved yet");
+    discard.disabled = preview.disabled = !isEdited(draft);
+    fill(status, isEdited(draft) && "Not saved yet");
   }
 
   async function review() {
     fill(outcome);
-    const { events, notes } = await putMarkdown(draft, { preview: true });
-    const remarks = notes.map((note) => notice("neutral", note));
-    if (!events.length)
-      return fill(
-        outcome,
-        h("div.stack.tight", { role: "status" }, notice("neutral", "This edit changes no fact."), remarks),
-      );
-    const body = [rows(events.map((event) => eventRow(event, { proposed: true }))), remarks];
-    const action = `Save ${count(events.length, "change")}`;
-    const danger = events.some((event) => event.kind === "deleted");
-    if (
-      await askDialog({
-        title: "Changes to your facts",
-        body,
-        action,
-        danger,
-        wide: true,
-        submit: () => putMarkdown(draft),
-      })
-    ) {
-      toast("memory.md is saved.");
-      await leave();
-    }
+    fill(news);
+    const { events, notes } = await putMarkdown(scope, draft, { preview: true });
+    if (!events.length) return fill(news, notice("neutral", "This edit changes no fact."), notes.map(remark));
+    let saved, conflict;
+    const submit = async () => {
+      saved = await putMarkdown(scope, draft).catch((error) => {
+        // A conflict is settled in the editor, so the dialog closes.
+        if (!error.body?.conflicts) throw error;
+        conflict = error;
+      });
+    };
+    const row = (event) => eventRow(event, { proposed: true, more: event.kind === "deleted" && toldOf(scope, event) });
+    await askDialog({
+      title: scope.common ? "Changes to the common facts" : "Changes to your facts",
+      body: [rows(events.map(row)), notes.map(remark)],
+      action: `Save ${count(events.length, "change")}`,
+      danger: events.some((event) => event.kind === "deleted"),
+      wide: true,
+      submit,
+    });
+    if (conflict) throw conflict;
+    if (!saved) return;
+    toast(saved.events.length ? `Saved ${count(saved.events.length, "change")}.` : "These changes were saved already.");
+    fill(news, saved.notes.map(remark));
+    await leave();
   }
 
   function report(error) {
     const { conflicts, markdown } = error.body ?? {};
+    const refused = draft.text;
     const loadMerged = () => {
+      // The redone document lacks whatever was typed since.
+      if (draft.text !== refused) return review().catch(report);
       draft.etag = null;
       box.value = markdown;
       edited();
       fill(outcome);
       box.focus();
     };
-    const headline = conflicts ? "These facts changed while you were editing, so nothing was saved." : error.message;
+    const headline = conflicts ? "The facts changed while you were editing, so nothing was saved." : error.message;
     const details = conflicts && [
       conflicts.map(conflictView),
       h("div", button("Redo my edit on today’s facts", loadMerged)),
@@ -103,6 +114,22 @@ function editor(startAfresh) {
   box.addEventListener("input", edited);
   edited();
   return [outcome, box, h("div.row", status, discard, preview)];
+}
+
+const remark = (note) => notice("neutral", note);
+
+/** A deleted line is forgotten. What that withholds takes a search, so it is fetched only when it is opened. */
+function toldOf(scope, event) {
+  const build = async () => {
+    const { told } = await previewFact({ ...scope, id: event.fact_id });
+    return [
+      told.length ? told.map(sentencesOf) : h("p", "No message was found that tells of it."),
+      told.length > 0 && h("p.hint", "To choose among them, forget this fact on the Facts tab instead."),
+    ];
+  };
+  const details = h("details.told", h("summary", "What told of it will be kept from the model"));
+  details.addEventListener("toggle", () => details.append(region(build, "div.stack.tight").element), { once: true });
+  return details;
 }
 
 function conflictView({ line, reason, yours, theirs }) {

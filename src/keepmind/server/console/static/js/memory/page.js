@@ -22,7 +22,7 @@ export function memoryPage({ path, query }) {
   const [title, build] = TABS.get(current);
   setTitle(title);
   const links = Array.from(TABS, ([name, [label]]) => {
-    const link = h("a", { href: href(["memory", name]), "data-key": `tab ${name}` }, label);
+    const link = h("a", { href: href(["memory", name], { scope: query.scope }), "data-key": `tab ${name}` }, label);
     markCurrent(link, name === current);
     return link;
   });

@@ -1,6 +1,7 @@
 // Writes messages into a conversation without running the agent.
 
-import { createConversation, getConversation, listConversations, preloadMessages } from "../api/conversations.js";
+import { getConversation, listConversations } from "../api/conversations.js";
+import { createOnce, newId, preloadOnce } from "../api/preloading.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
 import { fill, h } from "../lib/dom.js";
@@ -53,7 +54,7 @@ function form(chats, chosen) {
     onchange: noteChoice,
   });
   const list = h("ol.plain-list.stack");
-  const outcome = h("div", { role: "status" });
+  const outcome = h("div.stack.tight", { role: "status" });
   const save = button("Save messages", null, { kind: "primary" });
 
   function draw(focusAt) {
@@ -92,31 +93,37 @@ function form(chats, chosen) {
 
   async function chosenChat() {
     if (destination.chat) return destination.chat;
-    const chat = await createConversation({ name: name.value.trim() || undefined });
+    destination.id ??= newId();
+    const chat = await createOnce(destination.id, name.value.trim() || undefined);
+    destination.id = null;
     // It becomes the choice, so that saving again adds to it.
-    chats.push(chat);
-    target.append(h("option", { value: chatHref(chat), selected: true }, titleOf(chat)));
+    if (!chats.some((each) => chatHref(each) === chatHref(chat))) {
+      chats.push(chat);
+      target.append(h("option", { value: chatHref(chat) }, titleOf(chat)));
+    }
+    target.value = chatHref(chat);
     name.value = destination.name = "";
     noteChoice();
     return chat;
   }
 
   async function store() {
-    const written = drafts.filter((draft) => draft.content.trim());
+    const written = drafts.filter((draft) => draft.content.trim()).map((draft) => ({ ...draft }));
     if (!written.length) throw new Error("Write at least one message.");
     const chat = await chosenChat();
-    // Messages with one timestamp are stored in the order given.
-    const timestamp = new Date().toISOString();
-    await preloadMessages(
-      chat,
-      written.map((draft) => ({ ...draft, timestamp })),
-    );
-    drafts = blank();
+    const stored = await preloadOnce(chat, written);
+    for (const { role, content } of stored) {
+      const at = drafts.findIndex((draft) => draft.role === role && draft.content === content);
+      if (at >= 0) drafts.splice(at, 1);
+    }
+    const hasMore = isBegun();
+    if (!hasMore) drafts = blank();
     draw();
     const onward = h("a", { href: chatHref(chat) }, otherCaller(chat) ? "Open it" : "Ask a question there");
     fill(
       outcome,
-      notice("good", `${count(written.length, "message")} saved to `, strongName(titleOf(chat)), ". ", onward),
+      notice("good", `${count(stored.length, "message")} saved to `, strongName(titleOf(chat)), ". ", onward),
+      hasMore && notice("warning", "What you wrote or changed after you first pressed Save is not saved. It is still above."),
     );
     onward.focus();
   }
