@@ -86,7 +86,7 @@ def test_something_said_is_forgotten_and_a_fact_that_says_it_is_pointed_out(cons
     words.fill("Owns a zebra")
     expect(console.dialog).to_contain_text("No message was found")
     console.button("Forget", console.dialog).click()
-    expect(console.dialog.get_by_role("alert")).to_contain_text("nothing to forget")
+    expect(console.dialog.get_by_role("alert")).to_contain_text("no sentence was ticked")
 
     words.fill("Locker code is 4471")
     expect(tick(console, "My locker code is 4471.")).to_be_checked()

@@ -15,7 +15,12 @@ const isInstruction = ({ message }) => message.preloaded || message.role === "sy
 function entriesOf({ told, possible }) {
   const said = ({ message_id, sentences }) => JSON.stringify([message_id, sentences]);
   const sure = new Set(told.map(said));
-  const entry = (kind) => (mention) => ({ ...mention, kind, key: `${kind} ${mention.message_id}`, said: said(mention) });
+  const entry = (kind) => (mention) => ({
+    ...mention,
+    kind,
+    key: `${kind} ${mention.message_id}`,
+    said: said(mention),
+  });
   return [...told.map(entry("told")), ...possible.filter((each) => !sure.has(said(each))).map(entry("possible"))];
 }
 
@@ -89,7 +94,11 @@ export function mentionList({ load, nothing, aside = () => null }) {
   return {
     body: [
       list.element,
-      choice(erase, "Erase the messages instead", "They go whole, and for good. An instruction loses only its sentence."),
+      choice(
+        erase,
+        "Erase the messages instead",
+        "They go whole, and for good. An instruction loses only its sentence.",
+      ),
     ],
     refresh: list.refresh,
     ticked: () => shown.entries.filter(isTicked),

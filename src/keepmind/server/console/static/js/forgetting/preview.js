@@ -34,7 +34,9 @@ export function askToForgetFact(fact) {
     seen = { ...seen, ...latest };
     fill(text, latest.text);
     await mentions.refresh();
-    throw new Error(`Nothing is forgotten yet. Meanwhile this fact was changed${how}. Press Forget again to forget it.`);
+    throw new Error(
+      `Nothing is forgotten yet. Meanwhile this fact was changed${how}. Press Forget again to forget it.`,
+    );
   }
 
   async function submit() {
@@ -109,7 +111,7 @@ export async function askToForgetSaid(text = "", whose = {}) {
     if (!wasCurrent) throw new Error(LOOK_AGAIN);
     if (!mentions.ticked().length) {
       if (isForgotten) return;
-      throw new Error("No sentence is ticked, so there is nothing to forget.");
+      throw new Error("Nothing was forgotten, because no sentence was ticked.");
     }
     const forgotten = await api.forgetSaid(whose, words.value, mentions.choices()).catch((error) => {
       isAnswerLost ||= error.isOutage;

@@ -82,7 +82,7 @@ export function factsTab(address) {
       "div.row.fact-tools",
       scopeSwitch("facts", scope),
       filter.element,
-      !scope.common && button("Forget something said", forgetSaid, { kind: "quiet", symbol: "clear" }),
+      !scope.common && button("Forget something said", forgetSaid, { symbol: "clear" }),
     ),
     h("div.row", search.element, mayChange(scope) && add),
     list.element,
@@ -92,7 +92,9 @@ export function factsTab(address) {
 function reachOf({ common }) {
   if (common) return `Every caller’s model gets these. Only ${session.owner ? "you" : "the owner"} can change them.`;
   const whose =
-    session.settings.facts.scope === "shared" ? "What the model knows, for all callers." : "What the model knows about you.";
+    session.settings.facts.scope === "shared"
+      ? "What the model knows, for all callers."
+      : "What the model knows about you.";
   return `${whose} A project’s facts hold only in that project.`;
 }
 
@@ -101,7 +103,9 @@ function whyEmpty(scope, query, project, alone) {
   if (project) return ["bookmark", "No facts in this project", "Its conversations still get the general facts."];
   if (alone) return ["bookmark", "No general facts", "Choose all projects to see the others."];
   if (scope.common) {
-    const text = session.owner ? "Add what holds for every caller, such as a returns policy." : "The owner has added none.";
+    const text = session.owner
+      ? "Add what holds for every caller, such as a returns policy."
+      : "The owner has added none.";
     return ["people", "No common facts", text];
   }
   return ["bookmark", "No facts yet", "Add one here, say “remember …” in a chat, or import a memory file in Settings."];
@@ -116,7 +120,12 @@ function tallyOf({ count: used, limit, projects }, project) {
 
 function limitNotice({ projects }, project) {
   const where = project ? " in this project" : projects.length ? " for general facts" : "";
-  return notice("warning", `The limit is reached${where}. Forget a fact to make room, or raise `, h("code", "facts.limit"), ".");
+  return notice(
+    "warning",
+    `The limit is reached${where}. Forget a fact to make room, or raise `,
+    h("code", "facts.limit"),
+    ".",
+  );
 }
 
 /** [name, facts] in order of name. Those without one come first. */

@@ -135,7 +135,7 @@ function toldOf(scope, event) {
 function conflictView({ line, reason, yours, theirs }) {
   return h(
     "div",
-    h("strong", line ? `Line ${line}: ` : "", reason),
+    h("p", h("strong", line ? `Line ${line}: ` : "A deleted line: "), reason),
     pairs([
       ["Yours", yours],
       ["Stored", theirs],

@@ -123,7 +123,8 @@ function form(chats, chosen) {
     fill(
       outcome,
       notice("good", `${count(stored.length, "message")} saved to `, strongName(titleOf(chat)), ". ", onward),
-      hasMore && notice("warning", "What you wrote or changed after you first pressed Save is not saved. It is still above."),
+      hasMore &&
+        notice("warning", "What you wrote or changed after you first pressed Save is not saved. It is still above."),
     );
     onward.focus();
   }

@@ -20,7 +20,11 @@ export function projectFilter(query, onChoose) {
   function offer(projects) {
     // The chosen project stays on offer when its last fact has left.
     const names = new Set([...projects, project()].filter(Boolean));
-    const options = [["all", "All projects"], ["general", "General"], ...Array.from(names, (name) => [NAMED + name, name])];
+    const options = [
+      ["all", "All projects"],
+      ["general", "General"],
+      ...Array.from(names, (name) => [NAMED + name, name]),
+    ];
     fill(
       element,
       options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),

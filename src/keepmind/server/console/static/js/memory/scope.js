@@ -16,7 +16,9 @@ export function scopeSwitch(tab, { common }) {
     ["", session.settings.facts.scope === "shared" ? "Shared" : "Yours", "person"],
     ["common", "Common", "people"],
   ];
-  const group = segments("Whose facts", options, common ? "common" : "", (scope) => go(href(["memory", tab], { scope })));
+  const group = segments("Whose facts", options, common ? "common" : "", (scope) =>
+    go(href(["memory", tab], { scope })),
+  );
   for (const each of group.children) each.dataset.key = `scope ${each.textContent}`;
   return h("div", group);
 }
