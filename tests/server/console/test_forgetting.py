@@ -97,6 +97,7 @@ def test_something_said_is_forgotten_and_a_fact_that_says_it_is_pointed_out(cons
     )
     assert (withheld(chat), len(owner.facts.list())) == (["My locker code is 4471."], 1)
 
+    expect(console.button("Forget something said")).not_to_have_attribute("aria-busy", "true")
     console.button("Forget something said").click()
     words.fill("Locker code is 4471")
     console.button("Forget that fact", console.dialog).click()

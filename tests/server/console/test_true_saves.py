@@ -30,6 +30,7 @@ def lose_the_answer(console, pattern, press):
     with console.page.expect_event("requestfailed"):
         press.click()
     expect(console.page.get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(press).not_to_have_attribute("aria-busy", "true")
     console.page.unroute(pattern)
 
 
@@ -103,6 +104,7 @@ def test_adding_and_editing_say_what_happened(console, server, owner):
     assert stored(owner) == [("Uses deno", "Tools", False)]
     console.confirm("Save")
     expect(toast(console)).to_contain_text(re.compile("now has the topic .*Work.* and is pinned"))
+    expect(pin).to_have_attribute("aria-pressed", "true")
     assert stored(owner) == [("Uses deno", "Work", True)]
 
     console.button("Add a fact").click()

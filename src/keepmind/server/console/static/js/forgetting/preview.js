@@ -58,6 +58,7 @@ export function askToForgetFact(fact) {
   const isShared = fact.common || session.settings.facts.scope === "shared";
   const reach = [
     `It is erased with its history${fact.common ? "" : ", here and on synced devices"}. This cannot be undone.`,
+    session.memoryOnly && " Its words also leave keepmind’s own replies, such as “Saved: …”, for good.",
     isShared && " It goes for every caller, and so do the replies to others that repeat it, which are not listed here.",
   ];
   const body = [text, h("p.muted", reach), mentions.body, field("Reason (optional)", reason)];

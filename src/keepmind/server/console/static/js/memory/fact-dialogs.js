@@ -95,7 +95,7 @@ export function moveFact(fact, projects) {
   async function submit() {
     const moved = await save({ project: optional(project.box) });
     if (!moved) return toast("Nothing was changed.");
-    toast(`The fact now ${described("project", moved.project)}.${moved.joined ? ` ${JOINED}` : ""}`);
+    toast(`Moved. It ${described("project", moved.project)}.${moved.joined ? ` ${JOINED}` : ""}`);
   }
   const body = [h("p.version.verbatim", fact.text), project.element];
   return askDialog({ title: "Move this fact", body, action: "Save", submit });
