@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.providers import Hang
@@ -173,6 +174,8 @@ def test_the_keyboard_alone_is_enough(console, server, owner):
     keys.press("Tab")
     expect(console.transcript).to_be_focused()
     keys.press("Tab")
+    expect(console.button("Message actions")).to_be_focused()
+    keys.press("Tab")
     expect(console.composer).to_be_focused()
     keys.type("Two")
     keys.press("Shift+Enter")
@@ -182,3 +185,87 @@ def test_the_keyboard_alone_is_enough(console, server, owner):
     keys.press("Enter")
     expect(console.page.locator("[aria-live=polite]")).to_have_text("OK")
     assert owner.conversations.get("notes").messages()[1].text == "Two\nlines"
+
+
+def test_a_search_for_a_number_skips_random_ids_and_leads_on_to_the_messages(console, server, owner):
+    owner.conversations.open("t", name="Ticket 42")
+    owner.conversations.open("conv_" + "a42" * 8).append(said("The parcel is damaged."))
+    sidebar = console.sign_in(server).sidebar()
+    expect(sidebar.get_by_role("listitem")).to_have_count(2)
+    sidebar.get_by_label("Search conversations").fill("42")
+    expect(sidebar.get_by_role("listitem")).to_have_text([re.compile("^Ticket 42")])
+    sidebar.get_by_label("Search conversations").fill("parcel")
+    expect(sidebar).to_contain_text("No conversation has that in its name")
+    console.look("no-conversation")
+    console.follow("Search the messages")
+    expect(console.main.get_by_role("link", name="The parcel is damaged.")).to_be_visible()
+
+
+def test_many_hits_are_paged_and_one_deep_in_a_message_is_shown(console, server, owner):
+    diary = "\n\n".join(f"On day **{day}** we weeded the [beds](https://example.com/{day})." for day in range(150))
+    owner.conversations.open("diary").append(said("Write it up.", f"{diary}\n\nThe gate is *zebraquartz*.\n\n{diary}"))
+    owner.conversations.open("bills").append(said(*(f"Invoice {number} is paid." for number in range(150))))
+    console.sign_in(server).open("memory", "search")
+    box, hits = console.main.get_by_role("searchbox"), console.main.get_by_role("listitem")
+    box.fill("invoice")
+    box.press("Enter")
+    for count in (20, 70, 120):
+        expect(hits).to_have_count(count)
+        console.button("Show more results").press("Enter")
+        expect(hits.nth(count).get_by_role("link")).to_be_focused()
+    expect(console.button("Show more results")).to_have_count(0)
+    assert sorted(hits.locator("p").all_inner_texts()) == sorted(f"Invoice {number} is paid." for number in range(150))
+
+    box.fill("zebraquartz")
+    box.press("Enter")
+    expect(hits.first.locator("mark")).to_have_text("zebraquartz")
+    console.look("hit")
+    hits.first.get_by_role("link").click()
+    expect(console.transcript.locator("mark", has_text="zebraquartz")).to_be_in_viewport()
+    console.look("deep-hit")
+
+
+@pytest.mark.on_postgres
+def test_conversations_are_moved_filtered_by_project_and_kept(console, server, owner):
+    chat = owner.conversations.open("deploy", name="Deploy")
+    owner.conversations.open(name="Recipes")
+    sidebar = console.sign_in(server).sidebar()
+    listed, projects = sidebar.get_by_role("listitem"), sidebar.get_by_label("Show conversations of")
+    expect(listed).to_have_count(2)
+    expect(projects).to_be_hidden()
+    console.follow("Deploy")
+
+    def move(project):
+        console.choose("Move to a project")
+        console.dialog.get_by_label("Project").fill(project)
+        console.look("move")
+        console.page.keyboard.press("Enter")
+        expect(console.page.locator("dialog")).to_have_count(0)
+
+    move("<i>web</i>")
+    expect(console.main.get_by_title("Project: <i>web</i>")).to_be_visible()
+    console.choose("Retention")
+    expect(console.dialog).to_contain_text("Retention is off")
+    console.dialog.get_by_role("switch", name="Keep this conversation").check()
+    console.look("retention")
+    console.confirm("Save")
+    expect(console.main.get_by_text("Kept", exact=True)).to_be_visible()
+
+    console.choose("Model and memory")
+    chat.update(memory_enabled=False)
+    console.dialog.get_by_role("combobox", name="Model").select_option("small")
+    console.confirm("Save")
+    expect(console.main.get_by_text("Memory off")).to_be_visible()
+    assert (chat.info().project, chat.info().keep, chat.model) == ("<i>web</i>", True, "small")
+    console.look("badges")
+
+    console.sidebar()
+    for label, name in (("No project", "Recipes"), ("<i>web</i>", "Deploy")):
+        projects.select_option(label=label)
+        expect(listed).to_have_text([re.compile(f"^{name}")])
+    console.look("project-filter")
+    console.follow("Deploy")
+    expect(console.transcript).to_be_visible()
+    move("")
+    expect(console.sidebar()).to_contain_text("There is no conversation in this project.")
+    assert chat.info().project is None

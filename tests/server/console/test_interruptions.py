@@ -61,7 +61,7 @@ def test_a_conversation_that_was_left_gets_its_name_in_the_sidebar(console, serv
     model.name = Hang("", then="Trip planning")
     console.sign_in(server).ask("Plan a trip", "OK")
     console.follow("Settings")
-    expect(console.sidebar().get_by_role("listitem")).to_contain_text(re.compile("Untitled.*2 messages"))
+    expect(console.sidebar().get_by_role("listitem")).to_contain_text(re.compile("Plan a trip.*2 messages"))
     wait_for(lambda: any(request.purpose == "name" for request in model.all_requests))
     model.release()
     expect(console.sidebar().get_by_role("listitem")).to_contain_text("Trip planning")

@@ -84,3 +84,24 @@ def test_a_reply_streams_in_the_shape_that_it_ends_in(console, server, model):
     expect(console.button("What the model saw")).to_be_visible()
     assert streamed == shape()
     expect(console.page.locator("[aria-live=polite]")).to_contain_text("Plan Take the night train, not 2")
+
+
+def test_without_a_model_text_reads_as_typed_and_first_messages_are_the_labels(console, bare_server, bare_owner):
+    typed = r"__init__.py is in C:\Users\me\_notes & *not* <b>here</b>"
+    bare_server.memory.caller("customer").conversations.open().append([{"role": "user", "content": "Private words"}])
+    console.sign_in(bare_server).ask(f"Remember {typed}", f"Saved: {typed}")
+    expect(console.page.locator("[aria-live=polite]")).to_have_text(f"Saved: {typed}")
+    console.follow("New conversation")
+    console.ask("What do you remember?", f"- {typed}")
+    console.look("as-typed")
+    labels = console.sidebar().get_by_role("listitem").locator("a > :first-child")
+    expect(labels).to_have_text(["What do you remember?", f"Remember {typed}", "Untitled"])
+    console.look("labels")
+
+    console.follow("Memory")
+    console.choose("Forget", "Fact actions")
+    expect(console.dialog.get_by_role("checkbox").first).to_be_checked()
+    console.confirm("Forget")
+    expect(console.sidebar().get_by_role("listitem").locator("a > :first-child")).to_have_text(
+        ["What do you remember?", "Untitled", "Untitled"]
+    )

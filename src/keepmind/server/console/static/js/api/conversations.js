@@ -14,10 +14,16 @@ const ask = (method, chat, rest, { query, json } = {}) =>
   call(method, pathOf(chat, rest), { query: { ...query, caller: otherCaller(chat) }, json });
 const change = (...request) => ask(...request).finally(announceChange);
 
-export function listConversations({ query, after, limit = 50 }) {
+export function listConversations({ query, project, general, after, limit = 50 }) {
   return call("GET", "conversations", {
-    query: { query, limit, after: after?.next_cursor, caller: session.owner && "*" },
+    query: { query, project, general, limit, after: after?.next_cursor, caller: session.owner && "*" },
   });
+}
+
+/** Those of everyone's conversations for the owner, unless `chat` says whose are meant. */
+export async function listProjects(chat) {
+  const caller = chat ? otherCaller(chat) : session.owner && "*";
+  return (await call("GET", "conversation_projects", { query: { caller } })).data;
 }
 
 export const createConversation = (json) => call("POST", "conversations", { json }).finally(announceChange);
@@ -26,6 +32,7 @@ export const updateConversation = (chat, json) => change("POST", chat, "", { jso
 export const deleteConversation = (chat) => change("DELETE", chat);
 export const clearConversation = (chat) => change("POST", chat, "/clear");
 export const compactConversation = (chat) => ask("POST", chat, "/compact");
+export const retentionDays = async () => (await call("GET", "settings")).retention.days;
 export const contextUsage = (chat) => ask("GET", chat, "/usage");
 
 export const listMessages = (chat, where) => ask("GET", chat, "/messages", { query: { ...where, html: true } });
@@ -36,7 +43,9 @@ export const listSummaries = async (chat, archive) =>
 export const listArchives = async (chat) => (await ask("GET", chat, "/archives")).data;
 export const restoreArchive = (chat, archive) =>
   change("POST", chat, `/archives/${encodeURIComponent(archive.id)}/restore`);
-export const recall = (query) => call("POST", "recall", { json: { query, limit: 20 } });
+export const readmit = (chat, message, spans) =>
+  change("POST", chat, `/messages/${encodeURIComponent(message.id)}/readmit`, { json: { spans } });
+export const recall = (query, limit) => call("POST", "recall", { json: { query, limit, openings: true } });
 
 export const listTurns = (chat, query) => ask("GET", chat, "/turns", { query });
 export const turnContext = (chat, turn) =>

@@ -2,7 +2,7 @@
 
 import * as api from "../api/conversations.js";
 import { otherCaller, session } from "../api/session.js";
-import { h } from "../lib/dom.js";
+import { h, uniqueId } from "../lib/dom.js";
 import { count, strongName } from "../lib/format.js";
 import { choice, field, input, select, toggle } from "../ui/controls.js";
 import { askDialog } from "../ui/dialog.js";
@@ -46,11 +46,52 @@ function optionFields(chat) {
 
 export function setOptions(chat) {
   const { fields, values } = optionFields(chat);
+  const before = values();
   return askDialog({
     title: "Model and memory",
     body: fields,
     action: "Save",
-    submit: () => api.updateConversation(chat, values()),
+    submit: () => api.updateConversation(chat, changed(before, values())),
+  });
+}
+
+/** Sending the rest too would undo what was changed elsewhere meanwhile. */
+const changed = (before, after) =>
+  Object.fromEntries(Object.entries(after).filter(([name, value]) => value !== before[name]));
+
+function projectField(chat, label) {
+  const known = h("datalist", { id: uniqueId() });
+  const box = input({ value: chat.project ?? "", list: known.id, maxlength: 256, onfocus: () => box.select() });
+  const offer = (projects) => known.append(...projects.map((value) => h("option", { value })));
+  // Without the suggestions, a project can still be typed.
+  api.listProjects(chat).then(offer, () => {});
+  const hint = "The model gets that project’s facts and messages, and the general ones. Leave it empty for no project.";
+  return { element: [field(label, box, hint), known], value: () => box.value.trim() || null };
+}
+
+export async function move(chat) {
+  const project = projectField(chat, "Project");
+  const moved = await askDialog({
+    title: "Move to a project",
+    body: [project.element, h("p.hint", "The facts that this conversation saved stay where they are.")],
+    action: "Move",
+    submit: () => api.updateConversation(chat, changed(chat, { project: project.value() })),
+  });
+  if (moved && project.value() !== chat.project) toast(project.value() ? "Moved." : "Moved out of its project.");
+  return moved;
+}
+
+export async function setKeeping(chat) {
+  const days = await api.retentionDays();
+  const keep = toggle({ checked: chat.keep });
+  const rule = days
+    ? `A conversation is erased once nothing has been written in it for ${count(days, "day")}.`
+    : "Retention is off, so no conversation is erased for its age now.";
+  return askDialog({
+    title: "Retention",
+    body: [h("p", rule), choice(keep, "Keep this conversation", "Retention never erases it. It can still be deleted.")],
+    action: "Save",
+    submit: () => api.updateConversation(chat, changed(chat, { keep: keep.checked })),
   });
 }
 
@@ -58,11 +99,13 @@ export function setOptions(chat) {
 export function createWithOptions(onCreated) {
   const name = input();
   const { fields, values } = optionFields();
+  const project = projectField({}, "Project (optional)");
+  const given = () => ({ name: name.value.trim() || undefined, project: project.value(), ...values() });
   return askDialog({
     title: "New conversation",
-    body: [field("Name (optional)", name, NAME_HINT), fields],
+    body: [field("Name (optional)", name, NAME_HINT), project.element, fields],
     action: "Create",
-    submit: async () => onCreated(await api.createConversation({ name: name.value.trim() || undefined, ...values() })),
+    submit: async () => onCreated(await api.createConversation(given())),
   });
 }
 

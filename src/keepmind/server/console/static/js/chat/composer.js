@@ -40,10 +40,14 @@ export function composer(key, { onSend, onStop, warning }) {
     if (box.scrollHeight) box.style.height = `${box.scrollHeight}px`;
   }
 
+  function clearProblem() {
+    keepingFocus(problem, () => fill(problem), touchScreen.matches ? box.closest("main") : box);
+  }
+
   async function submit(text) {
     if (!text.trim() || sending || send.hidden) return;
     if (text === box.value) write("");
-    keepingFocus(problem, () => fill(problem), touchScreen.matches ? box.closest("main") : box);
+    clearProblem();
     sending = true;
     try {
       await onSend(text);
@@ -94,17 +98,16 @@ export function composer(key, { onSend, onStop, warning }) {
       this.setRunning(false);
       fill(problem, notice("bad", error.message, " ", linkButton("Reconnect", reconnect)));
     },
-    offerRetry(text, error) {
-      fill(
-        problem,
-        notice(
-          "bad",
-          error.message,
-          " ",
-          linkButton("Try again", () => submit(text)),
-        ),
-      );
+    /** `retry` is the text to send again, or a function that tries something else again. */
+    offerRetry(reason, retry) {
+      const again = () => {
+        if (typeof retry === "string") return submit(retry);
+        clearProblem();
+        return retry();
+      };
+      fill(problem, notice("bad", reason, " ", linkButton("Try again", again)));
     },
+    clearProblem,
   };
 }
 

@@ -15,6 +15,7 @@ import { gauge } from "./gauge.js";
 import { actionsMenu, showTitle } from "./header.js";
 import { LiveTurn, liveTurnIn, STILL_RUNNING } from "./live-turn.js";
 import { compactingMarker } from "./markers.js";
+import { EMPTY_REPLY, endedEmpty, whyItFailed } from "./outcome.js";
 import { chatHref, setLastOpened } from "./places.js";
 import { Transcript } from "./transcript.js";
 import { welcome } from "./welcome.js";
@@ -36,6 +37,7 @@ export async function sendInOwn(id, text, { address, signal }) {
 export class ConversationView {
   #opened;
   #isWatching = false;
+  #offersRetry = false;
 
   constructor(chat, signal) {
     Object.assign(this, { chat, signal, customer: otherCaller(chat) });
@@ -53,21 +55,21 @@ export class ConversationView {
         ", where the model sees none of this one.",
       ],
     });
-    this.transcript = new Transcript(chat, { empty: h("div") });
+    this.transcript = new Transcript(chat, { empty: h("div"), onChange: () => this.#takeStock() });
   }
 
   /** The composer is there at once, so that no keystroke is lost while the messages load. */
-  open(page, messageId) {
+  open(page, messageId, span) {
     const live = !this.customer && (handedOver?.chat.id === this.chat.id ? handedOver : liveTurnIn(this.chat.id));
     handedOver = null;
     const [bar, waiting] = [topBar(this.title), h("div.chat-body", loadingState())];
     fill(page, bar, waiting, this.composer.element);
     this.composer.setRunning(Boolean(live));
-    this.#opened = this.#load({ bar, waiting, live, messageId });
+    this.#opened = this.#load({ bar, waiting, live, messageId, span });
     return this.#opened;
   }
 
-  async #load({ bar, waiting, live, messageId }) {
+  async #load({ bar, waiting, live, messageId, span }) {
     const { signal } = this;
     // In this order: a turn that ended between the two would otherwise be neither shown nor waited for.
     const chat = await api.getConversation(this.chat);
@@ -75,7 +77,7 @@ export class ConversationView {
     if (signal.aborted) return;
     this.#showDetails(chat);
     setLastOpened(chat);
-    const refresh = () => this.#refreshDetails();
+    const refresh = () => Promise.all([this.#refreshDetails(), this.transcript.isLive || this.#measure()]);
     bar.append(
       this.gauge.element,
       actionsMenu(() => this.chat, refresh, signal),
@@ -83,7 +85,8 @@ export class ConversationView {
     waiting.replaceWith(this.transcript.element);
     if (live) this.#follow(live);
     else if (chat.running_turn) this.#watch();
-    this.transcript.reveal(messageId);
+    else this.#offerRetry();
+    this.transcript.reveal(messageId, span);
     if (!live) this.#measure();
     const lookAgain = () => this.#lookAgain().catch(toastError);
     document.addEventListener("visibilitychange", lookAgain, { signal });
@@ -97,8 +100,32 @@ export class ConversationView {
     if (document.hidden || this.transcript.isLive) return;
     const { message_count: before } = this.chat;
     await this.#refreshDetails();
-    if (this.chat.message_count !== before) await Promise.all([this.transcript.catchUp(), this.#measure()]);
+    if (this.chat.message_count !== before) {
+      await Promise.all([this.transcript.catchUp(), this.#measure()]);
+      this.#renewRetry();
+    }
     if (this.chat.running_turn && !this.transcript.isLive) this.#watch();
+  }
+
+  /** What was forgotten may have been in the title, or in the message that "Try again" would send. */
+  async #takeStock() {
+    this.#renewRetry();
+    await this.#refreshDetails();
+  }
+
+  #renewRetry() {
+    if (this.#offersRetry) this.composer.clearProblem();
+    this.#offerRetry();
+  }
+
+  /** If the conversation ends with a turn that gave no reply. `error` is what its stream said, if this tab ran it. */
+  #offerRetry(error) {
+    const { turn, last, input } = this.transcript.ending ?? {};
+    const reason = turn?.status === "failed" ? whyItFailed(turn) : endedEmpty(turn, last) && EMPTY_REPLY;
+    const [{ role, content, withheld } = {}, ...more] = input ?? [];
+    const canBeSent = role === "user" && typeof content === "string" && !withheld && !more.length;
+    this.#offersRetry = Boolean(reason) && canBeSent && !this.customer;
+    if (this.#offersRetry) this.composer.offerRetry(error?.message ?? reason, content);
   }
 
   #showDetails(chat) {
@@ -137,6 +164,7 @@ export class ConversationView {
   }
 
   async #follow(turn) {
+    this.#offersRetry = false;
     turn.around = (change) => this.transcript.steadily(change);
     turn.onUsage = this.gauge.show;
     if (turn.usage) this.gauge.show(turn.usage);
@@ -149,12 +177,14 @@ export class ConversationView {
     else if (turn.error?.status === 0) return this.composer.offerReconnect(turn.error, reload);
     try {
       await this.#settle(turn, { afresh: turn.forgot });
-      if (!turn.usage) this.#measure();
+      this.#measure();
+      if (turn.record) this.#offerRetry(turn.error);
     } catch (error) {
       this.composer.setRunning(false);
       if (!turn.error) this.composer.offerReconnect(error, reload);
     }
-    if (turn.record && turn.error) this.composer.offerRetry(turn.text, turn.error);
+    // Its record may not say that it failed, as when the store itself did.
+    if (turn.record && turn.error && !this.#offersRetry) this.composer.offerRetry(turn.error.message, turn.text);
   }
 
   /** Puts what was stored in the place of what was under way. */
@@ -179,6 +209,7 @@ export class ConversationView {
     try {
       if (!(await api.untilIdle(this.chat, { signal: this.signal, onReach }))) return;
       await this.#settle(live);
+      this.#renewRetry();
       api.announceChange();
       api.watchForName(this.chat);
       this.#measure();
@@ -198,6 +229,9 @@ export class ConversationView {
       const { summary_id } = await api.compactConversation(this.chat);
       toast(summary_id ? "The earlier messages are summarised." : "There is nothing to summarise yet.");
       await this.transcript.catchUp({ replacing: live });
+    } catch (error) {
+      const again = () => this.#compact().catch(toastError);
+      this.composer.offerRetry(`No summary was written. ${error.message}`, again);
     } finally {
       this.transcript.endLive(live);
     }

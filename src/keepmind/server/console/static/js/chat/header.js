@@ -6,7 +6,7 @@ import { go, href } from "../lib/router.js";
 import { setTitle } from "../shell/top-bar.js";
 import { menuButton } from "../ui/menu.js";
 import { badge } from "../ui/parts.js";
-import { clear, remove, rename, setOptions } from "./actions.js";
+import { clear, move, remove, rename, setKeeping, setOptions } from "./actions.js";
 import { showArchives } from "./archives.js";
 import { keepDraft } from "./drafts.js";
 import { chatHref, NEW_CHAT, setLastOpened, titleOf } from "./places.js";
@@ -16,7 +16,9 @@ export function showTitle(element, chat) {
   const badges = [
     otherCaller(chat) && badge(chat.caller, "warning", "person"),
     chat.model && badge(chat.model, "neutral", "model"),
+    chat.project && h("span.project", { title: `Project: ${chat.project}` }, badge(chat.project, "neutral", "folder")),
     !chat.memory_enabled && badge("Memory off"),
+    chat.keep && badge("Kept", "neutral", "pin"),
   ];
   fill(element, h("h1.one-line", { dir: "auto", title: titleOf(chat) }, titleOf(chat)), h("div.row", badges));
 }
@@ -33,6 +35,8 @@ export function actionsMenu(current, refresh, signal) {
   return menuButton("more", "Conversation actions", () => [
     { label: "Rename", symbol: "edit", action: then(rename, refresh) },
     { label: "Model and memory", symbol: "settings", action: then(setOptions, refresh) },
+    { label: "Move to a project", symbol: "folder", action: then(move, refresh) },
+    session.fullAccess && { label: "Retention", symbol: "clock", action: then(setKeeping, refresh) },
     session.fullAccess && { label: "Preload messages", symbol: "upload", action: preload },
     { label: "Archives", symbol: "archive", action: () => showArchives(current()) },
     { label: "Clear Conversation", symbol: "clear", action: then(clear, () => go(chatHref(current()))) },

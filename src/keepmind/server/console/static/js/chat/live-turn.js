@@ -4,11 +4,12 @@ import { streamTurn, watchForName } from "../api/conversations.js";
 import { fill, h } from "../lib/dom.js";
 import { time } from "../lib/format.js";
 import { prose } from "../ui/markdown.js";
-import { notice, spinner } from "../ui/parts.js";
+import { spinner } from "../ui/parts.js";
 import { StreamingProse } from "../ui/streaming-prose.js";
 import { announce } from "../ui/toast.js";
 import { compactingMarker } from "./markers.js";
 import { frame, memoryMark } from "./message.js";
+import { EMPTY_REPLY, isByRules, warning } from "./outcome.js";
 import { toolCall } from "./tool-call.js";
 
 const running = new Map();
@@ -72,9 +73,10 @@ export class LiveTurn {
         return this.#textOf(event.message_id).append(event.text);
       case "tool.started":
       case "tool.finished":
+        // Forgetting what was only said changes no fact.
+        this.forgot ||= event.call.name === "forget_fact";
         return this.#put(event.call.id, toolCall(event.call, { running: event.type === "tool.started" }));
       case "memory.changed":
-        this.forgot ||= event.change.kind === "deleted";
         return this.marks.append(memoryMark(this.chat, event.change));
       case "context.usage":
         this.usage = event;
@@ -82,17 +84,18 @@ export class LiveTurn {
       case "compaction.started":
         return fill(this.status, compactingMarker());
       case "compaction.finished":
-        if (event.error) this.reply.append(notice("warning", `No summary was written. ${event.error}`));
         return this.#showWorking();
+      case "notice":
+        return warning(event.code) && this.reply.append(warning(event.code));
       case "turn.finished":
         fill(this.status);
-        return announce(event.reply.status === "stopped" ? "Stopped." : spoken(event.reply));
+        return announce(event.reply.status === "stopped" ? "Stopped." : spoken(event.reply).trim() || EMPTY_REPLY);
     }
   }
 
   #textOf(messageId) {
     if (!this.#texts.has(messageId)) {
-      this.#texts.set(messageId, new StreamingProse());
+      this.#texts.set(messageId, isByRules(this.record) ? streamingText() : new StreamingProse());
       this.reply.append(this.#texts.get(messageId).element);
     }
     return this.#texts.get(messageId);
@@ -103,6 +106,11 @@ export class LiveTurn {
     else this.reply.append(element);
     this.#parts.set(key, element);
   }
+}
+
+function streamingText() {
+  const element = h("div.verbatim");
+  return { element, append: (text) => element.append(text) };
 }
 
 /** Without the Markdown signs, which a screen reader would read out. */

@@ -2,22 +2,20 @@
 
 import { session } from "../api/session.js";
 import { h } from "../lib/dom.js";
-import { clipped, isolated, joined, time } from "../lib/format.js";
+import { joined, time } from "../lib/format.js";
 import { EVENT_KINDS, showHistory } from "../memory/history.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { prose } from "../ui/markdown.js";
 import { badge } from "../ui/parts.js";
+import { withGaps } from "./call-gaps.js";
+import { messageActions } from "./message-actions.js";
+import { endedEmpty, endingMarks, isByRules, warnings } from "./outcome.js";
 import { showWhatTheModelSaw } from "./seen.js";
 import { toolCall } from "./tool-call.js";
+import { markWithheld, withheldBadge } from "./withheld.js";
 
 const isReply = (message) => message.role === "assistant" || message.role === "tool";
-const WITHHELD = "It told of something that is now forgotten, so it is no longer recalled or sent to a model.";
-const ENDINGS = {
-  stopped: "Stopped",
-  incomplete: "Cut short by a limit",
-  requires_action: "Waiting for the client’s tools",
-};
 
 /** Messages that came without a turn, such as imported ones, are joined only through their tool calls. */
 function carriesOn(last, message) {
@@ -36,48 +34,34 @@ export function grouped(messages) {
   return groups;
 }
 
-/** `turn` is the record of the turn that ended with this block, if one did. */
-export function block(chat, messages, turn) {
+/** `turn` is the record of the turn that ended with this block, if one did. `onChange` is as for `messageActions`. */
+export function block(chat, messages, turn, onChange) {
   const [first] = messages;
   const body = isReply(first)
-    ? replyParts(messages)
-    : h("div.bubble.verbatim", { "data-message": first.id }, textOf(first));
-  const marks = turn?.changes.map((change) => memoryMark(chat, change)) ?? [];
-  const ending = ENDINGS[turn?.status] ?? (messages.some((message) => message.notes?.stopped) && ENDINGS.stopped);
+    ? replyParts(messages, turn)
+    : markWithheld(h("div.bubble.verbatim", { "data-message": first.id }, contentOf(first)), first);
   const seeContext = () => showWhatTheModelSaw(chat, turn);
+  const wasAnswered = isReply(first) || endedEmpty(turn, first);
   return frame(isReply(first) ? "assistant" : first.role, [
     body,
+    warnings(turn),
     h(
       "div.message-foot.row",
-      marks,
-      ending && badge(ending, "warning"),
-      turn?.status === "failed" && [badge("This turn failed", "bad"), turn.error && h("span", turn.error)],
+      turn?.changes.map((change) => memoryMark(chat, change)),
+      endingMarks(turn, messages),
       h("span", joined(first.role === "system" && "System", first.name, time(first.timestamp))),
-      withheldMark(messages),
+      withheldBadge(messages),
       turn &&
-        isReply(first) &&
+        wasAnswered &&
         session.fullAccess &&
         button("What the model saw", seeContext, { kind: "quiet.small", symbol: "eye" }),
+      messageActions(chat, messages, onChange),
     ),
   ]);
 }
 
-/** Quotes the withheld sentences, unless the whole block is withheld. */
-function withheldMark(messages) {
-  const isWhole = (message) => message.withheld && !Object.keys(message.withheld_parts).length;
-  if (!messages.some((message) => message.withheld)) return null;
-  if (messages.every(isWhole)) return h("span", { title: WITHHELD }, badge("Kept from the model"));
-  const sentences = messages.flatMap((message) => {
-    if (!message.withheld || message.role === "tool") return [];
-    const points = Array.from(message.text);
-    const spans = isWhole(message) ? [[0, points.length]] : (message.withheld_parts.text ?? []);
-    return spans.map(([start, end]) => points.slice(start, end).join("")).filter(Boolean);
-  });
-  return [
-    h("span", { title: WITHHELD }, badge("Partly kept from the model")),
-    sentences.map((sentence) => h("span", { title: sentence }, `“${isolated(clipped(sentence, 120))}”`)),
-  ];
-}
+/** Where a message's own text stands in one of the elements that were drawn for it. */
+export const textIn = (part) => (part.matches(".tool") ? part.querySelector("pre.result") : part);
 
 export function frame(role, content) {
   return h(`article.message.${role}`, { "aria-label": `${role[0].toUpperCase()}${role.slice(1)} message` }, content);
@@ -91,32 +75,36 @@ export function memoryMark(chat, { kind, fact_id }) {
   return h(`button.badge.${tone}`, { type: "button", title: "Show this fact’s history", onclick }, icon(symbol), label);
 }
 
-function replyParts(messages) {
-  const asked = new Map(messages.flatMap((message) => message.tool_calls ?? []).map((call) => [call.id, call]));
+function replyParts(messages, turn) {
+  const asked = new Map(messages.flatMap((message) => message.tool_calls).map((call) => [call.id, call]));
   const answered = new Set(messages.map((message) => message.tool_call_id));
+  const answeredCall = (message) => {
+    const call = { id: message.tool_call_id, ...resultOf(message), ...asked.get(message.tool_call_id) };
+    return toolCall(withGaps(call, message.notes));
+  };
   return messages.map((message) => {
-    const parts =
-      message.role === "tool"
-        ? [toolCall({ id: message.tool_call_id, ...resultOf(message), ...asked.get(message.tool_call_id) })]
-        : [
-            words(message),
-            ...(message.tool_calls ?? []).filter((call) => !answered.has(call.id)).map((call) => toolCall(call)),
-          ];
-    return parts.filter(Boolean).map((part) => {
+    const own = message.role === "tool" ? answeredCall(message) : words(message, turn);
+    if (own && textIn(own)) markWithheld(textIn(own), message);
+    const waiting = message.tool_calls.filter((call) => !answered.has(call.id));
+    return [own, ...waiting.map((call) => toolCall(withGaps(call)))].filter(Boolean).map((part) => {
       part.dataset.message = message.id;
       return part;
     });
   });
 }
 
-const words = (message) => (message.html ? prose(message.html) : textOf(message) && h("div.verbatim", textOf(message)));
+/** The rules of memory-only mode quote what was typed, which is no Markdown. */
+function words(message, turn) {
+  if (message.html && !message.notes.verbatim && !isByRules(turn)) return prose(message.html);
+  return contentOf(message).some(Boolean) && h("div.verbatim", contentOf(message));
+}
 
 function resultOf(message) {
   const { tool, started_at, duration, error, live } = message.notes ?? {};
   const name = tool ?? message.name ?? "Tool result";
   return {
     name,
-    result: textOf(message),
+    result: h("pre", contentOf(message)).textContent,
     is_error: error,
     live,
     duration,
@@ -125,9 +113,9 @@ function resultOf(message) {
 }
 
 /** Images and files are named and not fetched, since the console loads nothing from elsewhere. */
-function textOf({ content }) {
-  if (!Array.isArray(content)) return content ?? "";
-  return content
-    .map((part) => part.text ?? part.refusal ?? `[${String(part.type).replace(/^input_|_url$/g, "")}]`)
-    .join("\n");
+function contentOf({ content }) {
+  if (!Array.isArray(content)) return [content];
+  const shown = (part) =>
+    part.text ?? part.refusal ?? h("span.attachment", `[${String(part.type).replace(/^input_|_url$/g, "")}]`);
+  return content.flatMap((part, index) => [index > 0 && "\n", typeof part === "string" ? part : shown(part)]);
 }

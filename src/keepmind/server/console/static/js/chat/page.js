@@ -10,14 +10,14 @@ import { emptyState, errorState } from "../ui/states.js";
 import { createWithOptions } from "./actions.js";
 import { composer } from "./composer.js";
 import { ConversationView, sendInOwn } from "./conversation.js";
-import { chatHref, NEW_CHAT, setLastOpened } from "./places.js";
+import { chatHref, NEW_CHAT, setLastOpened, spanIn } from "./places.js";
 import { welcome } from "./welcome.js";
 
 export function chatPage({ path, query }, signal) {
   if (!path[1]) return blankChat(signal);
   const page = h("div.chat-body");
   const wanted = { id: path[1], caller: otherCaller(query) };
-  new ConversationView(wanted, signal).open(page, query.at).catch(async (error) => {
+  new ConversationView(wanted, signal).open(page, query.at, spanIn(query)).catch(async (error) => {
     if (signal.aborted) return;
     const onlyMessageIsGone = error.status === 404 && query.at && (await getConversation(wanted).catch(() => null));
     if (onlyMessageIsGone) return location.replace(chatHref(wanted));

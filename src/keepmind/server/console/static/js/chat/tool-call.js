@@ -4,11 +4,15 @@ import { h } from "../lib/dom.js";
 import { duration, exactTime, time } from "../lib/format.js";
 import { icon } from "../ui/icons.js";
 import { badge, pairs, spinner } from "../ui/parts.js";
+import { isConcealed } from "./call-gaps.js";
 
 // A call is drawn again when it ends and when it is stored, and stays as the reader left it.
 const unfolded = new Set();
 
-/** `call` is as a turn's events have it: id, name, arguments, result, is_error, live, started_at, duration. */
+/**
+ * `call` is as a turn's events have it: id, name, arguments, result, is_error, live, started_at, duration.
+ * A stored one also has the sentences of `withGaps`.
+ */
 export function toolCall(call, { running = false } = {}) {
   const took = typeof call.duration === "number" && duration(call.duration);
   const ontoggle = ({ target }) => (target.open ? unfolded.add(call.id) : unfolded.delete(call.id));
@@ -29,8 +33,9 @@ export function toolCall(call, { running = false } = {}) {
     ),
     h(
       "div.tool-body.stack.tight",
-      block("Arguments", call.arguments),
-      block("Result", call.result),
+      isConcealed(call)
+        ? h("p.muted", "Its arguments and result are shown only to those who have full access.")
+        : [block("Arguments", call.arguments, call.argumentsGap), block("Result", call.result, call.resultGap)],
       pairs([
         ["Time", call.started_at && exactTime(call.started_at)],
         ["Duration", took],
@@ -39,8 +44,10 @@ export function toolCall(call, { running = false } = {}) {
   );
 }
 
-function block(title, text) {
-  return typeof text === "string" && [h("p.muted", title), h("pre", { tabindex: 0 }, indented(text) || "(empty)")];
+function block(title, text, gap) {
+  const shown =
+    typeof text === "string" && h(`pre.${title.toLowerCase()}`, { tabindex: 0 }, indented(text) || "(empty)");
+  return (shown || gap) && [h("p.muted", title), shown, gap && h("p", gap)];
 }
 
 function indented(text) {

@@ -1,12 +1,13 @@
 // A window on a conversation's messages that grows as one scrolls, so that its length never matters.
 
-import { listMessages, listSummaries } from "../api/conversations.js";
+import { announceChange, listMessages, listSummaries } from "../api/conversations.js";
 import { fill, h, keepingFocus, reconcile } from "../lib/dom.js";
 import { button } from "../ui/controls.js";
 import { spinner } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
 import { summaryMarker } from "./markers.js";
-import { block, grouped } from "./message.js";
+import { block, grouped, textIn } from "./message.js";
+import { markSpans } from "./spans.js";
 import { TurnRecords } from "./turn-records.js";
 
 const NEAR_EDGE = 600;
@@ -23,9 +24,12 @@ export class Transcript {
   #paging = false;
   #wasAtEnd = false;
 
-  /** `empty` is shown when there are no messages. With `archive`, the messages are that archive's. */
-  constructor(chat, { empty, archive }) {
-    Object.assign(this, { chat, empty, archive, turns: new TurnRecords(chat) });
+  /**
+   * `empty` is shown when there are no messages. With `archive`, the messages are that archive's.
+   * `onChange` is called when the reader has forgotten or readmitted something.
+   */
+  constructor(chat, { empty, archive, onChange }) {
+    Object.assign(this, { chat, empty, archive, onChange, turns: new TurnRecords(chat) });
     this.blocks = h("div.blocks");
     this.olderEdge = h("div.edge");
     this.newerEdge = h("div.edge", { hidden: true });
@@ -60,25 +64,52 @@ export class Transcript {
       this.#page({ around: messageId }),
       listSummaries(this.chat, this.archive),
     ]);
-    if (messageId && page.data[0]?.archive_id) {
+    if (messageId && !this.archive && page.data[0]?.archive_id) {
       toast("That message has been cleared. You can read it under Archives.");
       return this.load();
     }
     Object.assign(this, { messages: page.data, summaries, hasOlder: page.has_older, hasNewer: page.has_newer });
   }
 
-  reveal(messageId) {
+  /** The turn that the conversation ends with, its last message and its input, if those are loaded. */
+  get ending() {
+    const last = !this.hasNewer && this.messages.at(-1);
+    const turn = last && this.turns.get(last.turn_id);
+    if (!turn) return null;
+    return { turn, last, input: this.messages.filter((message) => turn.input_ids.includes(message.id)) };
+  }
+
+  /** Shows the end, or a message, or the `span` of that message's text. */
+  reveal(messageId, span) {
     this.#draw();
     const found = messageId && this.#elementOf(messageId);
     if (found) {
       found.classList.add("found");
       found.tabIndex = -1;
       found.focus({ preventScroll: true });
-      found.scrollIntoView({ block: found.offsetHeight < this.scroller.clientHeight ? "center" : "start" });
+      const shown = (span && this.#markPassage(found, messageId, span)) || found;
+      shown.scrollIntoView({ block: shown.offsetHeight < this.scroller.clientHeight ? "center" : "start" });
     } else if (this.messages.length || this.#live) {
       this.#toEnd();
     }
     this.#scrolled();
+  }
+
+  /** Returns where the passage begins, unless it is the whole message. */
+  #markPassage(part, messageId, span) {
+    const { text } = this.messages.find((message) => message.id === messageId);
+    if (part.matches(".tool")) part.open = true;
+    if (span[1] - span[0] >= Array.from(text.trim()).length || !textIn(part)) return null;
+    return markSpans(textIn(part), text, [span], () => h("mark"))[0];
+  }
+
+  /** Reads the messages around one again, and drops the rest, since forgetting may have changed any of them. */
+  async #reread(messageId) {
+    const erased = (error) => (error.status === 404 ? this.load() : Promise.reject(error));
+    await this.#inOrder(() => this.load(messageId).catch(erased));
+    this.steadily(() => this.#draw());
+    announceChange();
+    await this.onChange?.();
   }
 
   showLatest() {
@@ -207,7 +238,7 @@ export class Transcript {
       const endsHere = ({ through }) => through >= first.position && through < (next?.position ?? last.position + 1);
       const summary = this.summaries.findLast(endsHere);
       return [
-        once([group, turn], () => block(this.chat, group, turn)),
+        once([group, turn], () => block(this.chat, group, turn, (id) => this.#reread(id))),
         summary && once(summary, () => summaryMarker(summary)),
       ];
     });

@@ -8,8 +8,10 @@ import { marked } from "../lib/highlight.js";
 import { href, rewrite } from "../lib/router.js";
 import { button, searchBox } from "../ui/controls.js";
 import { badge, rows, sectionHead } from "../ui/parts.js";
-import { emptyState, region } from "../ui/states.js";
+import { emptyState, moreButton, region } from "../ui/states.js";
 import { announce } from "../ui/toast.js";
+
+const [FIRST_PAGE, NEXT_PAGE, MOST] = [20, 50, 1000];
 
 export function searchTab({ q = "" }) {
   const search = searchBox("Search your history", { value: q, "data-start": true });
@@ -35,11 +37,12 @@ async function find(query) {
       "Look for anything that was said",
       "Ask in your own words, or give a name, a number or a date.",
     );
-  const { data: hits, notice } = await recall(query);
-  announce(`${count(hits.length, "message")} found.`);
+  const first = await recall(query, FIRST_PAGE);
+  const { data: hits, notice } = first;
+  announce(`${first.has_more ? "More than " : ""}${count(hits.length, "message")} found.`);
   return [
     hits.length
-      ? rows(hits.map(hitRow))
+      ? pagedHits(query, first)
       : emptyState(
           "search",
           "Nothing found",
@@ -49,14 +52,31 @@ async function find(query) {
   ];
 }
 
-function hitRow({ message, excerpt, highlights, superseded_by, conversation_id: id, conversation_name: name }) {
-  const chat = { id, name };
+/** A longer search ranks a little differently, so each page is what it finds that is not shown yet. */
+function pagedHits(query, first) {
+  const list = rows(first.data.map(hitRow));
+  const shown = new Set(first.data.map((hit) => hit.id));
+  const end = h("p.hint");
+  async function nextPage() {
+    const limit = Math.min(shown.size + NEXT_PAGE, MOST);
+    const page = await recall(query, limit);
+    const data = page.data.filter((hit) => !shown.has(hit.id));
+    for (const hit of data) shown.add(hit.id);
+    if (page.has_more && limit === MOST) end.append("Still more match. Add a word or a date to narrow the search.");
+    announce(`${count(shown.size, "message")} shown.`);
+    return { data, has_more: page.has_more && limit < MOST };
+  }
+  return [list, moreButton("Show more results", list, first, nextPage, hitRow), end];
+}
+
+function hitRow({ message, excerpt, highlights, superseded_by, transcript_span: span, ...hit }) {
+  const chat = { id: hit.conversation_id, name: hit.conversation_name, opening: hit.conversation_opening };
   const speaker = message.name ?? message.role[0].toUpperCase() + message.role.slice(1);
   return h(
     "li.hit",
     h(
       "div.row",
-      h("a", { href: chatHref(chat, message.id), dir: "auto" }, titleOf(chat)),
+      h("a", { href: chatHref(chat, message.id, span), dir: "auto" }, titleOf(chat)),
       h("span.hint", joined(speaker, time(message.timestamp))),
       superseded_by.length > 0 && badge("A fact has changed since", "warning"),
     ),

@@ -2,14 +2,15 @@
 
 import { changes, listConversations } from "../api/conversations.js";
 import { connection } from "../api/http.js";
-import { otherCaller } from "../api/session.js";
+import { otherCaller, session } from "../api/session.js";
 import { chatHref, NEW_CHAT, titleOf } from "../chat/places.js";
 import { debounce, h, markCurrent } from "../lib/dom.js";
 import { count, joined, time } from "../lib/format.js";
-import { currentRoute } from "../lib/router.js";
+import { currentRoute, href } from "../lib/router.js";
 import { searchBox } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { moreButton, region } from "../ui/states.js";
+import { projectFilter } from "./project-filter.js";
 
 const PAGE = 50;
 const LARGEST_PAGE = 1000;
@@ -17,21 +18,17 @@ const LARGEST_PAGE = 1000;
 export function conversationList(signal) {
   let items = null;
   const search = searchBox("Search conversations", { oninput: debounce(() => list.refresh()) });
+  const projects = projectFilter(() => list.refresh());
   const list = region(build, "div.conversations-body");
 
   async function build() {
-    const query = search.box.value.trim();
+    const wanted = { query: search.box.value.trim(), ...projects.query() };
     // As many as are shown, so that a refresh does not undo "Show more".
     const limit = Math.min(Math.max(items?.childElementCount ?? 0, PAGE), LARGEST_PAGE);
-    const page = await listConversations({ query, limit });
-    if (!page.data.length) {
-      return h(
-        "div.state",
-        h("p", query ? "No conversation has that in its name." : "Your conversations will be listed here."),
-      );
-    }
+    const [page] = await Promise.all([listConversations({ ...wanted, limit }), projects.refresh()]);
+    if (!page.data.length) return nothingFound(wanted);
     items = h("ul.plain-list", page.data.map(item));
-    return [items, moreButton("Show more", items, page, (last) => listConversations({ query, after: last }), item)];
+    return [items, moreButton("Show more", items, page, (last) => listConversations({ ...wanted, after: last }), item)];
   }
 
   changes.addEventListener("change", list.refresh, { signal });
@@ -44,10 +41,25 @@ export function conversationList(signal) {
       { "aria-label": "Conversations" },
       h("div.row", h("h2.grow", "Conversations"), newChat),
       h("div", search.element),
+      projects.element,
       list.element,
     ),
     markOpenOne: () => list.element.querySelectorAll("a").forEach(mark),
   };
+}
+
+function nothingFound({ query, project, general }) {
+  const where = project ? " in this project" : general ? " outside a project" : "";
+  if (!query)
+    return h(
+      "div.state",
+      h("p", where ? `There is no conversation${where}.` : "Your conversations will be listed here."),
+    );
+  return h(
+    "div.state",
+    h("p", `No conversation${where} has that in its name.`),
+    session.fullAccess && h("a", { href: href(["memory", "search"], { q: query }) }, "Search the messages"),
+  );
 }
 
 function item(chat) {
@@ -60,6 +72,7 @@ function item(chat) {
       joined(
         time(new Date(chat.updated_at * 1000).toISOString()),
         otherCaller(chat) ?? count(chat.message_count, "message"),
+        chat.project,
       ),
     ),
   );
