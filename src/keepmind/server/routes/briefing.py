@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from keepmind.api.caller import Caller
 from keepmind.api.inside import runtime_of
 from keepmind.contexts.briefing.values import BriefingPart
 from keepmind.contexts.values import ContextNotice
 from keepmind.conversations import catalog
+from keepmind.conversations.openings import openings_of
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.http.shapes import Body, Shape
 
@@ -23,7 +25,13 @@ class BriefingRequest(Body):
         default=None, description="Values of a fact, a message or its conversation."
     )
     timezone: str | None = Field(default=None, description="For dates, such as `Europe/Lisbon`.")
-    explain: bool = Field(default=False, description="Also fill in `left_out` and `conversation_names`.")
+    explain: bool = Field(default=False, description="Also fill in `left_out` and `conversations`.")
+
+
+class QuotedConversation(Shape):
+    id: str
+    name: str | None
+    opening: str | None = Field(description="If it has no name: the start of the user's first message.")
 
 
 class Briefing(Shape):
@@ -37,7 +45,7 @@ class Briefing(Shape):
     messages_left_out: int = Field(description="Messages that are clearly about the request and did not fit.")
     notices: list[ContextNotice]
     left_out: list[BriefingPart] = Field(description="What was found and did not fit: the 20 nearest of each kind.")
-    conversation_names: dict[str, str | None] = Field(description="By id, for the conversations that are quoted.")
+    conversations: list[QuotedConversation] = Field(description="Those that `parts` and `left_out` come from.")
 
 
 @router.post("/briefing")
@@ -45,5 +53,11 @@ def briefing(caller: Target, body: BriefingRequest) -> Briefing:
     """The facts, statements and excerpts that a model should know for this request, as one text."""
     found = caller.briefing(**dict(body))
     ids = {part.conversation_id for part in (*found.parts, *found.left_out) if part.conversation_id}
-    names = catalog.names_of(runtime_of(caller).db, caller.name, ids) if body.explain else {}
-    return Briefing.model_validate(vars(found) | {"conversation_names": names})
+    return Briefing.model_validate(vars(found) | {"conversations": _described(caller, ids) if body.explain else []})
+
+
+def _described(caller: Caller, ids: set[str]) -> list[QuotedConversation]:
+    db = runtime_of(caller).db
+    names = catalog.names_of(db, caller.name, ids)
+    openings = openings_of(db, caller.name, [id for id, name in names.items() if not name])
+    return [QuotedConversation(id=id, name=name, opening=openings.get(id)) for id, name in names.items()]

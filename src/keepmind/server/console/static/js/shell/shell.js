@@ -5,10 +5,14 @@ import { session } from "../api/session.js";
 import { dropDrafts } from "../chat/drafts.js";
 import { chatPage } from "../chat/page.js";
 import { lastOpened } from "../chat/places.js";
+import { connectPage } from "../connect/page.js";
 import { fill, h, keepingFocus, markCurrent, phone } from "../lib/dom.js";
 import { currentRoute, hasUnsavedWork, href, restart, rewrite } from "../lib/router.js";
 import { memoryPage } from "../memory/page.js";
 import { settingsPage } from "../settings/page.js";
+import { suggestionCount } from "../suggestions/count.js";
+import { suggestionsPage } from "../suggestions/page.js";
+import { tryPage } from "../try/page.js";
 import { button, iconButton } from "../ui/controls.js";
 import { askDialog, closeDialogs } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
@@ -18,17 +22,28 @@ import { conversationList } from "./conversation-list.js";
 // A page is a function of the route and of a signal that fires when the page is left.
 // None is imported on demand: a module that fails to load while the server is away stays failed until a reload.
 // `needs` names the right in `session` without which it is hidden. `minor` sections share a row, if there are several.
+// `mark` makes what stands beside the label.
 const SECTIONS = {
   chat: { label: "Chat", symbol: "chat", build: chatPage },
   memory: { label: "Memory", symbol: "bookmark", build: memoryPage, needs: "fullAccess" },
+  suggestions: {
+    label: "Suggestions",
+    symbol: "inbox",
+    build: suggestionsPage,
+    needs: "fullAccess",
+    mark: suggestionCount,
+  },
+  try: { label: "Try a request", symbol: "eye", build: tryPage, needs: "fullAccess" },
+  connect: { label: "Connect", symbol: "key", build: connectPage, needs: "owner", minor: true },
   settings: { label: "Settings", symbol: "settings", build: settingsPage, minor: true },
 };
 
 export function showShell(app, signal) {
   const names = Object.keys(SECTIONS).filter((name) => !SECTIONS[name].needs || session[SECTIONS[name].needs]);
-  const links = names.map((name) =>
-    h("a", { href: name === "chat" ? "#/" : href([name]) }, icon(SECTIONS[name].symbol), SECTIONS[name].label),
-  );
+  const links = names.map((name) => {
+    const { symbol, label, mark } = SECTIONS[name];
+    return h("a", { href: name === "chat" ? "#/" : href([name]) }, icon(symbol), label, mark?.(signal));
+  });
   const minor = links.filter((_, index) => SECTIONS[names[index]].minor);
   const grouped = minor.length > 1 ? [links.filter((link) => !minor.includes(link)), h("div.minor", minor)] : links;
   const conversations = conversationList(signal);
