@@ -43,7 +43,7 @@ def test_metadata_expiry_and_sweep(run, memory):
     [fact] = json.loads(run("facts", "--metadata", "trip=7", "--json"))
     assert (fact["text"], fact["metadata"]) == ("Is in Rome", {"trip": 7})
     assert "expired already" in run("remember", "Is in Rome", "--replace", fact["id"], "--expires", "2020-01-01")
-    assert run("sweep") == "Erased 1 expired fact.\n"
+    assert run("sweep") == "Erased 1 expired fact.\nretention.days is not set, so no conversation goes.\n"
     assert [each.text for each in facts.list()] == ["Lives in Oslo"]
 
 

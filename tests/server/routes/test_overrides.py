@@ -8,6 +8,7 @@ from keepmind.testing import ScriptedModel
 from tests.support.clock import pass_days
 from tests.support.programs import wait_for
 from tests.support.server import InProcess, ok, refusal
+from tests.support.stores import user
 from tests.support.suggestions import proposing, suggested, texts_read
 
 QUIET = {"recall": {"encoder": "none"}, "agent": {"name_conversations": False}}
@@ -67,13 +68,13 @@ def test_only_the_owner_sets_them_and_learns_the_hosts(tmp_path):
 
 def test_retention_is_tried_first_and_then_holds_for_every_sweep(db, open_memory, monkeypatch):
     other_node = open_memory(db, retention={"days": 5})
-    other_node.caller("alice").conversations.open("old")
+    other_node.caller("alice").conversations.open("old").append([user("Where is my order?")])
     with InProcess(db, QUIET | {"server": {"sweep_seconds": 0.1}}) as server:
         owner = server.client()
         pass_days(monkeypatch, 10)
         other_node.caller("alice").conversations.open("new")
         trial = ok(owner.post("/api/sweep", json={"dry_run": True, "days": 7}))
-        assert [each["id"] for each in trial["listed"]] == ["old"]
+        assert [(each["id"], each["opening"]) for each in trial["listed"]] == [("old", "Where is my order?")]
         assert ok(owner.put("/api/retention", json={"days": 0}))["overridden"]
         assert other_node.sweep().conversations == 0
         ok(owner.put("/api/retention", json={"days": 7}))

@@ -1,7 +1,7 @@
 """Health, metrics, sweeps and the OpenAPI document."""
 
-from dataclasses import replace
 from datetime import datetime
+from itertools import groupby
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request
@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 from starlette.responses import PlainTextResponse
 
+from keepmind.conversations.openings import openings_of
 from keepmind.server.dependencies import OWNER_ONLY, Shared, Who, api_router
 from keepmind.server.http.shapes import Body, Shape
 
@@ -32,6 +33,7 @@ class AgedConversation(Shape):
     caller: str
     id: str
     name: str | None
+    opening: str | None = Field(description="If it has no name, the start of the user's first message.")
     message_count: int
     written_at: datetime
     due: bool = Field(description="Whether it is older than `retention.days` now.")
@@ -61,7 +63,12 @@ def sweep(services: Shared, body: SweepRequest | None = None) -> Swept:
     """Erase expired facts and old conversations, for every caller. The server also does this by itself."""
     body = body or SweepRequest()
     swept = services.memory.sweep(dry_run=body.dry_run, confirm=body.confirm, days=body.days)
-    return Swept.model_validate(replace(swept, listed=swept.listed[:_MOST_LISTED]))
+    listed: list[dict[str, Any]] = []
+    for caller, group in groupby(swept.listed[:_MOST_LISTED], lambda each: each.caller):
+        own = list(group)
+        openings = openings_of(services.memory.db, caller, [each.id for each in own if each.name is None])
+        listed += (vars(each) | {"opening": openings.get(each.id)} for each in own)
+    return Swept.model_validate(vars(swept) | {"listed": listed})
 
 
 @root_router.get("/metrics", dependencies=OWNER_ONLY)
