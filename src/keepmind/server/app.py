@@ -24,6 +24,7 @@ from keepmind.server.responses.retries import RetryTracker
 from keepmind.server.routes import (
     access,
     briefing,
+    callers,
     configuration,
     context,
     conversations,
@@ -53,6 +54,7 @@ ROUTERS: tuple[APIRouter, ...] = (
     recall.router,
     briefing.router,
     access.router,
+    callers.router,
     configuration.router,
     overrides.router,
     sync.router,

@@ -1,4 +1,4 @@
-"""Signing in, and the owner's view of tokens, callers and a company's logins."""
+"""Signing in, and the owner's view of tokens and a company's logins."""
 
 import re
 from datetime import datetime, timedelta
@@ -67,11 +67,6 @@ class Token(Shape):
     created_at: datetime
     expires_at: datetime
     token: str | None = Field(default=None, description="Given once, when it is made.")
-
-
-class CallerName(Shape):
-    object: Literal["caller"] = "caller"
-    id: str
 
 
 class Link(Body):
@@ -143,24 +138,6 @@ def create_token(services: Shared, body: NewToken) -> Token:
 def revoke_token(services: Shared, token_id: PathId) -> Deleted:
     """Revoke a token, at once and on every node."""
     return Deleted(id=services.tokens.revoke(token_id), object="token.deleted")
-
-
-@router.get("/callers", dependencies=OWNER_ONLY)
-def list_callers(services: Shared) -> ListOf[CallerName]:
-    """Those who have stored something."""
-    return ListOf[CallerName].of(CallerName(id=name) for name in services.memory.callers())
-
-
-@router.delete("/callers/{name}", dependencies=OWNER_ONLY)
-def erase_caller(
-    services: Shared,
-    name: PathId,
-    revoke: Annotated[bool, Query(description="First end every token issued to them so far, a company's too.")] = False,
-) -> Deleted:
-    """Erase a caller's conversations and facts. Without `revoke`, their tokens go on working."""
-    caller = services.memory.caller(name)
-    caller.erase(revoke=revoke)
-    return Deleted(id=caller.name, object="caller.deleted")
 
 
 @router.get("/logins/{subject}", dependencies=OWNER_ONLY)
