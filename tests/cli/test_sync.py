@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -32,6 +33,15 @@ def test_sync_sets_shows_and_leaves_a_remote(cli, here, tmp_path):
         assert texts(server.memory.caller("alice")) == ["Likes tea", "Owns a bicycle"]
     assert "Storage is local" in cli("sync", "--local").stdout
     assert len(texts(here)) == 2
+
+
+def test_a_hub_that_missed_a_forget_is_warned_of_until_that_is_abandoned(cli, here, hub):
+    here.sync(hub)
+    here.facts.forget(here.facts.list()[0].id)
+    shutil.move(hub, f"{hub}.away")
+    here.sync_off()
+    assert "may still hold 1 fact forgotten here" in cli("sync", "--status").stderr
+    assert cli("sync", "--abandon").stderr == "" and here.sync_status().unfinished == ()
 
 
 def test_memory_off_states_the_count_offers_an_export_and_asks(cli, here, tmp_path):

@@ -2,8 +2,9 @@ import shutil
 
 import pytest
 
-from keepmind import Conflict, InvalidInput, SyncError
-from keepmind.sync import MemoryState
+from keepmind import Conflict, InvalidInput, NotFound, SyncError
+from keepmind.api.inside import backend_of
+from keepmind.sync import MemoryState, UnfinishedErasure
 from keepmind.syncing import hub as hub_side
 from tests.support.devices import copy_database, in_file, sync_all, texts
 from tests.support.stores import user
@@ -116,10 +117,63 @@ def test_everywhere_while_offline_spares_what_is_saved_afterwards(laptop, phone,
     phone.facts.add("Saved a week later")
     sync_all(hub, phone, laptop)
     assert (texts(phone), texts(laptop)) == (["Saved a week later"], [])
+    assert laptop.sync_status().unfinished == (UnfinishedErasure(hub, forgotten=0, unseen=True),)
 
     laptop.disable_memory(everywhere=True)
     phone.sync()
-    assert texts(phone) == []
+    assert (texts(phone), laptop.sync_status().unfinished) == ([], ())
+
+
+def test_a_count_that_was_agreed_to_covers_the_hub_too(laptop, phone, hub):
+    laptop.facts.add("Likes tea")
+    sync_all(hub, laptop, phone)
+    phone.facts.add("Likes coffee")
+    phone.sync()
+    with pytest.raises(Conflict, match="now 2, not 1"):
+        laptop.disable_memory(everywhere=True, if_count=1)
+    assert laptop.disable_memory(everywhere=True, if_count=2) == 2
+    assert not laptop.memory_state().erasure_pending
+
+
+@pytest.mark.parametrize("leave", ["sync_off", "disable_memory", "another remote"])
+@pytest.mark.parametrize("way_on", ["finish", "set it again", "abandon"])
+def test_a_hub_that_missed_a_forget_is_remembered_until_it_is_told(phone, hub, tmp_path, leave, way_on):
+    secret, operations = phone.facts.add("The code is zebraquartz"), backend_of(phone).callers
+    phone.sync(hub)
+    phone.facts.forget(secret.id)
+    phone.facts.add("Likes mangocobalt")
+    shutil.move(hub, f"{hub}.away")
+    phone.sync(tmp_path / "another.db") if leave == "another remote" else getattr(phone, leave)()
+    with pytest.raises(SyncError):
+        operations.finish_erasure(phone.name, hub, None)
+    assert phone.sync_status().unfinished == (UnfinishedErasure(hub, forgotten=1, unseen=False),)
+    assert phone.memory_state().erasure_pending and not phone.memory.caller("bob").memory_state().erasure_pending
+    shutil.move(f"{hub}.away", hub)
+    if way_on == "finish":
+        operations.finish_erasure(phone.name, hub, None)
+    elif way_on == "abandon":
+        operations.abandon_erasure(phone.name, hub)
+    else:
+        phone.enable_memory()
+        phone.sync(hub)
+    assert phone.sync_status().unfinished == () and in_file(hub, "zebraquartz") == (way_on == "abandon")
+    assert way_on == "set it again" or not in_file(hub, "mangocobalt")
+    with pytest.raises(NotFound):
+        operations.finish_erasure(phone.name, hub, None)
+
+
+def test_an_erasure_everywhere_can_be_finished_after_the_remote_is_removed(laptop, phone, hub):
+    laptop.facts.add("Likes tea")
+    sync_all(hub, laptop, phone)
+    phone.facts.add("Likes coffee")
+    phone.sync()
+    shutil.move(hub, f"{hub}.away")
+    laptop.disable_memory(everywhere=True, if_count=1)
+    assert laptop.sync_off().unfinished == (UnfinishedErasure(hub, forgotten=1, unseen=True),)
+    shutil.move(f"{hub}.away", hub)
+    backend_of(laptop).callers.finish_erasure(laptop.name, hub, None)
+    phone.sync()
+    assert (texts(phone), laptop.sync_status().unfinished, laptop.sync_status().mode) == ([], (), "local")
 
 
 def test_everywhere_misses_nothing_while_another_sync_runs(laptop, phone, hub, small_pages, monkeypatch):

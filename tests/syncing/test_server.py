@@ -3,19 +3,20 @@
 import itertools
 import json
 import threading
+from pathlib import Path
 
 import pytest
 
-from keepmind import SyncError, limits
+from keepmind import InvalidInput, SyncError, limits
 from keepmind.api.inside import runtime_of
 from keepmind.facts.items import Content
 from keepmind.sync import BackgroundSync
 from keepmind.syncing import device, protocol
 from keepmind.transfer import export_text
-from tests.support.devices import in_file, sync_all, texts
+from tests.support.devices import copy_database, in_file, sync_all, texts
 from tests.support.programs import free_port, wait_for
 from tests.support.relay import Relay
-from tests.support.server import Server
+from tests.support.server import Server, ok, refusal
 from tests.support.stores import user
 
 NAMES = (f"person-{number}" for number in itertools.count())
@@ -248,6 +249,8 @@ def test_only_the_owner_manages_the_servers_remote_and_it_syncs_by_itself(server
     owner, path = server.client(), f"/api/sync/remote?caller={name}"
     for method in ("GET", "PUT", "POST", "DELETE"):
         assert server.client(name).request(method, "/api/sync/remote", json={"remote": hub}).status_code == 403
+    for method in ("POST", "DELETE"):
+        refusal(server.client(name).request(method, "/api/sync/unfinished?remote=x", json={}), 403)
     assert server.client(None).post("/api/sync", json={}).status_code == 401
     failed = owner.put(path, json={"remote": f"http://127.0.0.1:{free_port()}", "token": "hunter2"})
     assert (failed.status_code, failed.json()["error"]["code"]) == (502, "sync_error")
@@ -264,12 +267,27 @@ def test_only_the_owner_manages_the_servers_remote_and_it_syncs_by_itself(server
     assert len(texts(server.memory.caller(name))) == 2
 
 
+def test_a_store_is_not_its_own_remote_but_a_copy_of_it_can_be(server, name, relay, hub, new_db, open_memory):
+    owner, path = server.client(), f"/api/sync/remote?caller={name}"
+    server.memory.caller(name).facts.add("Likes tea")
+    for address, token in ((server.url, server.token(name)), (relay.url, server.token(next(NAMES)))):
+        for dry_run in (True, False):
+            refused = owner.put(path, json={"remote": address, "token": token, "dry_run": dry_run})
+            assert "own address" in refusal(refused, 400)["message"]
+    assert ok(owner.put(path, json={"remote": hub, "dry_run": True}))["mode"] == "local" and not Path(hub).exists()
+    with pytest.raises(InvalidInput, match="this store itself"):
+        open_memory(db := new_db()).caller(name).sync(db)
+    copy_database(server.db, hub)
+    assert open_memory(hub).caller(name).sync(server.url, server.token(name)).mode == "remote"
+
+
 def test_memory_is_turned_off_over_http_only_with_the_count_and_the_choice(server, name, phone, hub):
     client, there = server.client(name), server.memory.caller(name)
     there.facts.add("Likes tea")
     there.sync(hub, "alice")
     phone.sync(hub)
     state = {"object": "memory", "enabled": True, "facts": 1, "shared": False, "mode": "remote"}
+    state |= {"erasure_pending": False}
     assert client.get("/api/memory").json() == state
     for body, status in [({}, 400), ({"confirm_count": 1}, 400), ({"confirm_count": 2, "everywhere": True}, 409)]:
         assert client.post("/api/memory/disable", json=body).status_code == status

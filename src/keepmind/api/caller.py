@@ -178,7 +178,8 @@ class Caller:
             everywhere: If false, only this device is wiped, and its remote is removed. If true, the facts are also
                 forgotten on the hub and the other devices. When the hub cannot be reached, the next sync does that
                 for the facts that this device had, and `sync_status` shows it as waiting.
-            if_count: The number of facts that a person agreed to erase.
+            if_count: The number of facts that a person agreed to erase. With `everywhere` it syncs first, so that the
+                number takes in the facts that only the hub had.
 
         Returns:
             How many facts were erased here.

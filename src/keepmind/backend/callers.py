@@ -44,6 +44,18 @@ class LocalCallers:
     def sync_off(self, caller: str) -> None:
         Device(self.runtime, caller).detach()
 
+    def check_remote(self, caller: str, remote: str, token: str | None) -> None:
+        Device(self.runtime, caller).check(remote, token)
+
+    def catch_up(self, caller: str) -> bool:
+        return Device(self.runtime, caller).catch_up()
+
+    def finish_erasure(self, caller: str, remote: str | None, token: str | None) -> None:
+        Device(self.runtime, caller).finish_erasure(remote, token)
+
+    def abandon_erasure(self, caller: str, remote: str) -> None:
+        Device(self.runtime, caller).abandon_erasure(remote)
+
     def may_sync(self, caller: str) -> bool:
         return self.runtime.scope_of(caller).keeper == caller
 

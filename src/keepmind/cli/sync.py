@@ -35,18 +35,31 @@ def sync(
     ] = None,
     status: Annotated[bool, typer.Option("--status", help="Show the status, without syncing.")] = False,
     local: Annotated[bool, typer.Option("--local", help="Go back to local storage. All facts stay.")] = False,
+    abandon: Annotated[
+        bool, typer.Option("--abandon", help="Stop warning of erasures that a hub missed. It keeps those facts.")
+    ] = False,
 ) -> None:
     """Sync the facts with a remote and remember it; without one, with the remembered remote."""
     named = remote is not None or token is not None
-    if named + status + local > 1:
-        raise InvalidInput("Give only one of a remote, --status and --local.")
-    if local:
+    if named + status + local + abandon > 1:
+        raise InvalidInput("Give only one of a remote, --status, --local and --abandon.")
+    if abandon:
+        result = _abandon_erasures(run)
+    elif local:
         result = run.caller.sync_off()
     elif named:
         result = _set_remote(run, remote, token)
     elif (result := run.caller.sync_status()).mode == "remote" and not status:
         result = run.caller.sync()
     print_json(result) if run.json else _show_status(result)
+
+
+def _abandon_erasures(run: Invocation) -> "SyncStatus":
+    from keepmind.api.inside import backend_of
+
+    for each in run.caller.sync_status().unfinished:
+        backend_of(run.caller).callers.abandon_erasure(run.caller.name, each.remote)
+    return run.caller.sync_status()
 
 
 def _set_remote(run: Invocation, remote: str | None, token: str | None) -> "SyncStatus":
@@ -77,8 +90,21 @@ def _show_status(status: "SyncStatus") -> None:
     if status.warning:
         say(f"Kept back:     {count(status.kept_back, 'fact')}")
         note(f"Warning: {status.warning}")
+    _warn_of_unfinished(status)
     if status.conflicts:
         note("`keepmind facts` shows both edits, and `keepmind remember --replace ID TEXT` settles one.")
+
+
+def _warn_of_unfinished(status: "SyncStatus") -> None:
+    for each in status.unfinished:
+        if each.forgotten:
+            facts = count(each.forgotten, "fact")
+            note(f"Warning: {each.remote} may still hold {facts} forgotten here. Set it as the remote to tell it.")
+        if each.unseen:
+            note(
+                f"Warning: {each.remote} still holds any facts that this device never received. "
+                "To erase them, run `keepmind memory off --everywhere` while it is the remote and can be reached."
+            )
 
 
 def memory(
@@ -143,6 +169,7 @@ def _turn_off(run: Invocation, everywhere: bool | None, export: Path | None, yes
         say("The other devices erase theirs when they next sync. They can still save new facts.")
     elif state.mode != status.mode:
         say("Storage is local again. The hub and the other devices keep their facts.")
+        _warn_of_unfinished(status)
     return None
 
 

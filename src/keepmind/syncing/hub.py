@@ -12,6 +12,7 @@ from keepmind.syncing import copies, older, protocol
 from keepmind.syncing.protocol import VERSION, Answer, Cursor, Offer
 
 OWNER_ALONE = "These facts are shared by the whole deployment, so only its owner can sync them."
+ITSELF = "That is this server's own address. The remote must be another server."
 
 
 def require_right_to_sync(scope: Scope, caller: str) -> None:

@@ -12,7 +12,7 @@ from keepmind.facts.scope import Scope
 from keepmind.store import callers, texts
 from keepmind.store.database import Transaction
 from keepmind.store.statement import define
-from keepmind.syncing import copies, older, outbox
+from keepmind.syncing import copies, older, outbox, unerased
 from keepmind.syncing.address import Address
 from keepmind.syncing.protocol import VERSION
 
@@ -76,7 +76,10 @@ def attach(tx: Transaction, caller: str, scope: Scope, name: str, address: Addre
 
 
 def detach(tx: Transaction, caller: str) -> None:
-    if tx.execute(delete(_LINKS).where(_LINKS.c.caller == caller)).rowcount:
+    if link := find(tx, caller):
+        owed = outbox.forgotten(tx, caller, link.scope, after=link.queued)
+        unerased.note(tx, caller, unerased.Unerased(link.name, link.scope_key, owed, unseen=False))
+        tx.execute(delete(_LINKS).where(_LINKS.c.caller == caller))
         outbox.clear(tx, caller)
         copies.clear(tx, caller, "hub")
         texts.erase(tx, caller, [_CREDENTIALS])

@@ -13,6 +13,8 @@ from keepmind.facts.wire import item_from_json, item_to_json
 FIRST_VERSION = 1
 VERSION = 2
 """Adds the optional fields of revisions, and the tombstones of expired facts."""
+PROBE_HEADER = "X-Keepmind-Probe"
+"""Sent while a remote is being set. A server whose store holds its value is the device itself, and refuses."""
 MOST_ITEMS = 1_000
 PAGE_ITEMS = MOST_ITEMS
 # Under the 1 MB that proxies commonly allow a request.

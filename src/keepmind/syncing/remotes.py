@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from keepmind import limits
@@ -12,10 +14,12 @@ from keepmind._util.checks import dump_json, storable
 from keepmind._util.foreign_json import load_json
 from keepmind.errors import InvalidInput, KeepmindError, SyncError
 from keepmind.facts.scope import Scope
+from keepmind.store import probes
 from keepmind.store.database import Database
 from keepmind.syncing import hub
 from keepmind.syncing.address import Address
-from keepmind.syncing.protocol import Answer, Offer, VersionRefused
+from keepmind.syncing.protocol import PROBE_HEADER, Answer, Offer, VersionRefused
+from keepmind.syncing.values import TOKEN_REFUSED
 
 if TYPE_CHECKING:
     import ssl
@@ -42,14 +46,30 @@ class Remote(NamedTuple):
     """Raises `SyncError`, whatever went wrong."""
 
 
-def connect(address: Address, local: LocalSide, *, create: bool = False) -> contextlib.AbstractContextManager[Remote]:
-    return _server(address) if address.kind == "server" else _database(address, local, create)
+def connect(address: Address, local: LocalSide) -> contextlib.AbstractContextManager[Remote]:
+    return _server(address, None) if address.kind == "server" else _database(address, local, None)
 
 
 @contextlib.contextmanager
-def _database(address: Address, local: LocalSide, create: bool) -> Iterator[Remote]:
+def connect_anew(address: Address, local: LocalSide) -> Iterator[Remote]:
+    """For a remote that is being set: a file is made if there is none, and this store itself is refused."""
+    with (
+        probes.planted(local.db) as probe,
+        _server(address, probe) if address.kind == "server" else _database(address, local, probe) as remote,
+    ):
+        yield remote
+
+
+def is_new_file(address: Address) -> bool:
+    """Whether `connect_anew` would make the hub."""
+    path = Path(address.target)
+    return address.kind == "file" and path.parent.is_dir() and not path.exists()
+
+
+@contextlib.contextmanager
+def _database(address: Address, local: LocalSide, probe: str | None) -> Iterator[Remote]:
     # A drive that is not mounted must not get an empty hub in its place.
-    needed = os.path.dirname(address.target) if create else address.target  # noqa: PTH120
+    needed = os.path.dirname(address.target) if probe else address.target  # noqa: PTH120
     if address.kind == "file" and not os.path.exists(needed):  # noqa: PTH110
         raise SyncError(f"The remote cannot be reached: {needed} does not exist.")
     with _as_sync_error():
@@ -62,7 +82,7 @@ def _database(address: Address, local: LocalSide, create: bool) -> Iterator[Remo
             return hub.exchange(db, scope, caller, offer)
 
     with contextlib.closing(db):
-        if db.is_sqlite and (db.location, scope) == (local.db.location, local.scope):
+        if probe and scope == local.scope and probes.is_here(db, probe):
             raise InvalidInput("That is this store itself. The remote must be another one.", param="remote")
         yield Remote(db.location, exchange)
 
@@ -76,12 +96,13 @@ def _as_sync_error() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _server(address: Address) -> Iterator[Remote]:
+def _server(address: Address, probe: str | None) -> Iterator[Remote]:
     import httpx2
 
     if not address.token:
         raise SyncError(f"{address.target} needs a token. Make one there with `keepmind token NAME`.", param="token")
     headers = {"Authorization": f"Bearer {address.token}", "Content-Type": "application/json"}
+    headers |= {PROBE_HEADER: probe} if probe else {}
     timeout = httpx2.Timeout(_SILENT_SECONDS, connect=_CONNECT_SECONDS)
 
     def exchange(offer: Offer, retries: int = _RATE_LIMIT_RETRIES) -> Answer:
@@ -91,7 +112,7 @@ def _server(address: Address) -> Iterator[Remote]:
                 if not (retries and response.status_code == 429 and response.headers.get("retry-after") == "1"):
                     return _read_answer(address, response)
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            cause = _quoted(str(error) or type(error).__name__, address)
+            cause = _quoted(re.sub(r"\[(Errno|WinError) -?\d+\] ", "", str(error)) or type(error).__name__, address)
             raise SyncError(f"{address.target} cannot be reached: {cause}.") from None
         time.sleep(1)
         return exchange(offer, retries - 1)
@@ -126,8 +147,10 @@ def _read_answer(address: Address, response: "httpx2.Response") -> Answer:
         value = None
     if response.status_code != 200:
         error = value.get("error") if isinstance(value, dict) else None
-        is_version = response.status_code == 400 and isinstance(error, dict) and error.get("param") == "version"
-        raise (VersionRefused if is_version else SyncError)(_refusal(address, response, error))
+        param = error.get("param") if response.status_code == 400 and isinstance(error, dict) else None
+        if param == PROBE_HEADER and PROBE_HEADER in response.request.headers:
+            raise InvalidInput(hub.ITSELF, param="remote")
+        raise (VersionRefused if param == "version" else SyncError)(_refusal(address, response, error))
     try:
         return Answer.from_json(value)
     except KeepmindError as error:
@@ -143,7 +166,7 @@ def _refusal(address: Address, response: "httpx2.Response", error: object) -> st
     message = error.get("message") if isinstance(error, dict) else None
     said = f": {_quoted(message, address)}." if isinstance(message, str) else "."
     if status in (401, 403):
-        return f"{address.target} refused the token ({status}){said}"
+        return f"{address.target} {TOKEN_REFUSED} ({status}){said}"
     if status in (404, 405):
         return f"{address.target} is not a keepmind server: it has no /api/sync ({status})."
     return f"{address.target} {'failed' if status >= 500 else 'refused the exchange'} ({status}){said}"

@@ -105,8 +105,8 @@ def _ask_for_upgrade(db: Database, link: Link, remote: Remote) -> tuple[Link, An
         return links.set_protocol(tx, _current(tx, link), VERSION), first
 
 
-def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
-    """Forget all that the hub holds now, without storing any of it. The next `run` delivers the tombstones."""
+def tombstones_for_all(remote: Remote, caller: str) -> list[Tombstone]:
+    """One for each fact that the hub holds now."""
     ids: set[str] = set()
     answer = greet(remote)
     while True:
@@ -117,7 +117,19 @@ def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
         cursor, answer = answer.cursor, remote.exchange(Offer(answer.cursor, version=answer.version))
         if answer.more and not _moved_on(cursor, answer.cursor):
             raise SyncError(f"{remote.name} went back in its log while it was being read.")
-    graves = [Tombstone(id, WIPED_EVERYWHERE, link.caller, link.caller, now_micros()) for id in sorted(ids)]
+    return [Tombstone(id, WIPED_EVERYWHERE, caller, caller, now_micros()) for id in sorted(ids)]
+
+
+def deliver(remote: Remote, tombstones: list[Tombstone], version: int) -> None:
+    """Send these and nothing else. It needs no link."""
+    while page := protocol.one_page(tombstones[: protocol.PAGE_ITEMS]):
+        remote.exchange(Offer(None, page, version))
+        tombstones = tombstones[len(page) :]
+
+
+def forget_unseen(db: Database, link: Link, remote: Remote) -> None:
+    """Forget all that the hub holds now, without storing any of it. The next `run` delivers the tombstones."""
+    graves = tombstones_for_all(remote, link.caller)
     with writing(db, link.scope, link.caller) as tx:
         _current(tx, link)
         # Once memory is on again, the hub may hold facts that were saved since.

@@ -1,6 +1,5 @@
 """Turning a caller's memory off and on."""
 
-from keepmind._util.checks import check_flag
 from keepmind.conversations import places
 from keepmind.errors import Conflict
 from keepmind.facts.reader import FactReader
@@ -11,7 +10,7 @@ from keepmind.store import callers
 from keepmind.store.database import Transaction
 from keepmind.suggestions import marks, stored
 from keepmind.suggestions.marks import Mark
-from keepmind.syncing import links
+from keepmind.syncing import links, unerased
 from keepmind.syncing.remotes import LocalSide
 from keepmind.syncing.rounds import writing
 from keepmind.syncing.values import MemoryState
@@ -24,12 +23,12 @@ def state(local: LocalSide) -> MemoryState:
             facts=sum(FactReader(tx, scope).count() for scope in _erased_scopes(local)),
             shared=local.scope.is_shared,
             mode="remote" if links.find(tx, local.caller) else "local",
+            erasure_pending=bool(unerased.every(tx, local.caller)),
         )
 
 
 def turn_off(local: LocalSide, *, everywhere: bool, if_count: int | None) -> int:
     """Returns the number of facts erased. With `everywhere` the tombstones wait for the next sync."""
-    check_flag(everywhere, "everywhere")
     scopes = _erased_scopes(local)
     with writing(local.db, scopes[0], local.caller) as tx:
         ledgers = [Ledger(tx, scope, local.caller) for scope in scopes]
@@ -44,6 +43,7 @@ def turn_off(local: LocalSide, *, everywhere: bool, if_count: int | None) -> int
             stored.erase_all(tx, reader)
         if everywhere and (link := links.find(tx, local.caller)) and link.scope == scopes[0]:
             links.restart(tx, link)
+            unerased.note(tx, local.caller, unerased.Unerased(link.name, link.scope_key, [], unseen=True))
         else:
             links.detach(tx, local.caller)
     return count

@@ -5,8 +5,8 @@ import sys
 from tests.support.server import Server, new_chat, ok
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-# The first would have the server connect to a made-up address, and the second could revoke the run's own token.
-LEFT_OUT = "^(set_remote|revoke_token)$"
+# The first two would have the server connect to a made-up address, and the third could revoke the run's own token.
+LEFT_OUT = "^(set_remote|finish_erasure|revoke_token)$"
 SETTINGS = """
 [parameters]
 "path.conversation_id" = "known"
@@ -26,7 +26,7 @@ def test_schemathesis_finds_no_500_and_no_untrue_schema(tmp_path):
         new_chat(owner, id="another")
         document = ok(owner.get("/api/openapi.json"))
         assert document["paths"]["/api/sync/remote"]["put"]["operationId"] == "set_remote"
-        del document["paths"]["/api/sync/remote"]["put"]
+        del document["paths"]["/api/sync/remote"]["put"], document["paths"]["/api/sync/unfinished"]["post"]
         (tmp_path / "openapi.json").write_text(json.dumps(document))
         (tmp_path / "schemathesis.toml").write_text(SETTINGS)
         options = {

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from keepmind.api.inside import backend_of
 from keepmind.errors import InvalidInput
 from keepmind.server.dependencies import FULL_ACCESS, Target, api_router
 from keepmind.server.http.shapes import Body, Shape
@@ -22,6 +23,11 @@ class MemoryState(Shape):
     facts: int = Field(description="How many facts turning memory off would erase.")
     shared: bool = Field(description="The facts are the deployment's. Only the owner's turning off erases them.")
     mode: Literal["local", "remote"]
+    erasure_pending: bool = Field(description="A hub may still hold facts that were erased here.")
+
+
+class SyncedState(MemoryState):
+    reached: bool = Field(description="False if the sync failed, so that the hub may hold facts that are not counted.")
 
 
 class TurnedOff(MemoryState):
@@ -33,6 +39,13 @@ class TurnedOff(MemoryState):
 def get_memory_state(caller: Target) -> MemoryState:
     """Whether memory is on, and what turning it off would erase."""
     return MemoryState.model_validate(caller.memory_state())
+
+
+@router.post("/memory/sync")
+def sync_and_count(caller: Target) -> SyncedState:
+    """Sync first, so that the count and an export take in all that turning memory off everywhere would erase."""
+    reached = backend_of(caller).callers.catch_up(caller.name)
+    return SyncedState(**vars(caller.memory_state()), reached=reached)
 
 
 @router.post("/memory/disable")

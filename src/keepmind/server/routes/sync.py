@@ -1,14 +1,17 @@
 """This server as a hub for a caller's devices, and as a device of another hub."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
+from fastapi import Header, Query
 from pydantic import Field
 
 from keepmind.api.inside import backend_of
-from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Target, api_router
+from keepmind.errors import InvalidInput
+from keepmind.server.dependencies import FULL_ACCESS, OWNER_ONLY, OwnCaller, Shared, Target, api_router
 from keepmind.server.http.refusals import Forbidden
 from keepmind.server.http.shapes import Body, Shape
+from keepmind.store import probes
 from keepmind.syncing import hub, protocol
 
 router = api_router("sync", dependencies=FULL_ACCESS)
@@ -33,6 +36,18 @@ class SyncAnswer(Shape):
 class RemoteChoice(Body):
     remote: str = Field(description="A keepmind server's address, or a database URL.")
     token: str | None = Field(None, description="For a server, a token of it. For a database, the caller's name there.")
+    dry_run: bool = Field(False, description="Only check the address and the token. No fact is sent.")
+
+
+class MissedRemote(Body):
+    remote: str | None = Field(None, description="By default the present remote.")
+    token: str | None = Field(None, description="By default the present remote's, if it is that one.")
+
+
+class UnfinishedErasure(Shape):
+    remote: str
+    forgotten: int = Field(description="Facts that were forgotten here, of which that hub was not told.")
+    unseen: bool = Field(description="Memory was turned off everywhere, and it keeps the facts that never came here.")
 
 
 class SyncStatus(Shape):
@@ -46,11 +61,22 @@ class SyncStatus(Shape):
     kept_back: int = Field(description="Facts with a project or an expiry, which an older hub or device is not given.")
     old_copies: int = Field(description="Facts that it was given before they had either, and still holds as they were.")
     warning: str | None = Field(description="Those two in words.")
+    token_refused: bool = Field(description="The latest attempt failed because the hub needs another token.")
+    unfinished: list[UnfinishedErasure] = Field(description="The erasures that have not reached a hub.")
 
 
 @router.post("/sync")
-def exchange_with_device(body: SyncOffer, caller: OwnCaller) -> SyncAnswer:
+def exchange_with_device(
+    services: Shared,
+    body: SyncOffer,
+    caller: OwnCaller,
+    probe: Annotated[
+        str, Header(alias=protocol.PROBE_HEADER, pattern="^[0-9a-f]{0,64}$", include_in_schema=False)
+    ] = "",
+) -> SyncAnswer:
     """A device's exchange with this hub, as the token's caller."""
+    if probe and probes.is_here(services.memory.db, probe):
+        raise InvalidInput(hub.ITSELF, param=protocol.PROBE_HEADER)
     operations = backend_of(caller).callers
     if not operations.may_sync(caller.name):
         raise Forbidden(hub.OWNER_ALONE)
@@ -66,6 +92,9 @@ def get_sync_status(caller: Target) -> SyncStatus:
 @router.put("/sync/remote", dependencies=OWNER_ONLY)
 def set_remote(body: RemoteChoice, caller: Target) -> SyncStatus:
     """Join the facts with a remote's and remember it. If it is out of reach or refuses, the mode stays."""
+    if body.dry_run:
+        backend_of(caller).callers.check_remote(caller.name, body.remote, body.token)
+        return get_sync_status(caller)
     return SyncStatus.model_validate(caller.sync(body.remote, body.token))
 
 
@@ -79,3 +108,17 @@ def sync_now(caller: Target) -> SyncStatus:
 def remove_remote(caller: Target) -> SyncStatus:
     """Go back to local storage. All facts stay, and the credentials are erased."""
     return SyncStatus.model_validate(caller.sync_off())
+
+
+@router.post("/sync/unfinished", dependencies=OWNER_ONLY)
+def finish_erasure(body: MissedRemote, caller: Target) -> SyncStatus:
+    """Give a hub the erasure that it missed. With `unseen`, that erases every fact that it holds now."""
+    backend_of(caller).callers.finish_erasure(caller.name, body.remote, body.token)
+    return get_sync_status(caller)
+
+
+@router.delete("/sync/unfinished", dependencies=OWNER_ONLY)
+def abandon_erasure(caller: Target, remote: Annotated[str, Query(description="As in `unfinished`.")]) -> SyncStatus:
+    """Stop warning of a hub, which keeps what it has."""
+    backend_of(caller).callers.abandon_erasure(caller.name, remote)
+    return get_sync_status(caller)
