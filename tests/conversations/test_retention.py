@@ -11,6 +11,7 @@ from keepmind.errors import Conflict, InvalidInput
 from keepmind.store.duties import Duty
 from keepmind.testing import ScriptedModel
 from tests.support.clock import pass_days
+from tests.support.exports import import_older_export
 from tests.support.programs import wait_for
 from tests.support.server import InProcess, new_chat, ok, refusal
 from tests.support.stores import assistant, file_bytes, user
@@ -106,18 +107,6 @@ def test_one_that_is_written_to_or_kept_during_the_sweep_stays(memory, alice, mo
 
     monkeypatch.setattr(Retention, "_due", then_change)
     assert memory.sweep().conversations == 1 and ids(alice) == {"a", "b"}
-
-
-def import_older_export(caller, folder, id):
-    """As a release without `keep` wrote it."""
-    lines = [
-        {"record": "export", "format": "keepmind", "version": 1, "all_callers": False, "exported_at": LONG_AGO},
-        {"record": "conversation", "caller": "x", "id": id, "created_at": LONG_AGO, "updated_at": LONG_AGO}
-        | {"last_position": 0},
-        {"record": "end"},
-    ]
-    (file := folder / "older.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    transfer.import_files(caller, file)
 
 
 def test_a_confirmation_covers_only_what_its_dry_run_listed(memory, alice, db, open_memory, tmp_path, monkeypatch):

@@ -89,3 +89,16 @@ def fact_texts(caller):
 
 def exported(source, **options):
     return "".join(export_text(source, **options))
+
+
+def import_older_export(caller, folder, id):
+    """As a release without `keep` wrote it."""
+    long_ago = "2001-01-01T00:00:00Z"
+    lines = [
+        {"record": "export", "format": "keepmind", "version": 1, "all_callers": False, "exported_at": long_ago},
+        {"record": "conversation", "caller": "x", "id": id, "created_at": long_ago, "updated_at": long_ago}
+        | {"last_position": 0},
+        {"record": "end"},
+    ]
+    (file := folder / "older.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    import_files(caller, file)

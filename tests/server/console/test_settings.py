@@ -1,9 +1,13 @@
 import json
 import re
+import tomllib
 
 from playwright.sync_api import expect
 
+from keepmind import Settings
 from keepmind.agent import Toolbox
+from keepmind.tools.memory_tools import TOOLS
+from tests.support.stores import user
 
 
 def test_the_overview_is_cards_on_a_desktop_and_a_list_on_a_phone(console, server):
@@ -60,6 +64,17 @@ def test_only_the_owner_switches_tools_and_every_node_sees_it(console, server, m
 
     console.sign_in(server, "customer").open("settings")
     expect(console.main.get_by_role("heading", level=2)).to_have_text(["Overview", "Your data", "Appearance"])
+    expect(console.main.get_by_role("radio")).to_have_count(0)
+
+
+def test_without_channels_or_a_model_it_shows_how_to_get_them(console, bare_server):
+    console.sign_in(bare_server).open("settings")
+    expect(console.main).to_contain_text("Learning needs a model.")
+    expect(console.button("Turn learning on")).to_have_count(0)
+    console.button("Add a channel").click()
+    lines = console.dialog.locator("pre").inner_text()
+    assert set(Settings(**tomllib.loads(lines)).tools.channels["web"]) < set(TOOLS)
+    console.look("add-channel")
 
 
 def test_import_export_and_turning_memory_off(console, server, owner):
@@ -85,6 +100,7 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     messages = [{"role": "user", "content": "The parcel is damaged."}, {"role": "assistant", "content": "Sorry."}]
     upload("chat.json", json.dumps(messages))
     expect(console.main).to_contain_text("added 1 conversation and 2 messages")
+    expect(console.main.get_by_role("link", name="Review suggestions")).to_have_attribute("href", "#/suggestions")
     console.look("imported")
     console.expect_refusal(400)
     upload("cut.json", json.dumps(messages)[:-20])
@@ -104,7 +120,22 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     expect(console.button("Turn memory off")).to_be_visible()
     assert owner.memory_enabled
     upload("many.md", "".join(f"- Has book {number}\n" for number in range(7)))
-    expect(console.main).to_contain_text("Waiting as suggestions: 2.")
+    expect(console.main).to_contain_text("Waiting as suggestions: 2. Review suggestions")
+
+    upload("dated.json", json.dumps([{"role": "user", "content": "Hello again.", "timestamp": "03/04/2024 10:00"}]))
+    expect(console.main).to_contain_text("such as 03/04/2024 10:00, which comes first?")
+    console.button("The day").scroll_into_view_if_needed()
+    console.look("import-dates")
+    console.button("The day").press("Enter")
+    expect(console.main).to_contain_text("added 1 conversation and 1 message")
+    assert [hit.message.timestamp.month for hit in owner.recall("Hello again")] == [4]
+
+    server.memory.caller("customer").conversations.open().append([user("Where is my order?")])
+    assert "my order" not in download(console.button("Export as JSON Lines"))
+    console.main.get_by_role("radio", name="Everyone’s").check()
+    everything = download(console.button("Export as JSON Lines"))
+    assert "my order" in everything and "The parcel is damaged." in everything
+    console.look("export-everyone")
 
 
 def test_remote_storage_its_status_and_a_conflict(console, server, bare_server, owner, bare_owner):
@@ -132,7 +163,7 @@ def test_remote_storage_its_status_and_a_conflict(console, server, bare_server, 
     console.button("Use a remote").click()
     connect(bare_server.token())
     console.button("Sync now").click()
-    expect(console.main.get_by_role("definition")).to_have_text(
+    expect(console.main.locator("dl", has_text="Last success").get_by_role("definition")).to_have_text(
         [re.compile(r"\d:\d\d"), "Nothing", "1 fact to resolve"]
     )
     assert bare_server.token() not in console.page.content()

@@ -5,7 +5,7 @@ import { announceChange } from "./conversations.js";
 import { ApiError, call, failure, send, token, UNREACHABLE } from "./http.js";
 
 /** Resolves to the report. It uses XMLHttpRequest, because fetch cannot tell how much of a file is sent. */
-export function importFile(file, onProgress) {
+export function importFile(file, dates, onProgress) {
   const request = new XMLHttpRequest();
   const lastLine = () => {
     const text = request.responseText.trimEnd();
@@ -17,7 +17,7 @@ export function importFile(file, onProgress) {
     }
   };
   return new Promise((resolve, reject) => {
-    request.open("POST", `api/import?${new URLSearchParams({ name: file.name })}`);
+    request.open("POST", `api/import?${new URLSearchParams({ name: file.name, ...(dates && { dates }) })}`);
     request.setRequestHeader("Authorization", `Bearer ${token()}`);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.setRequestHeader("Accept", "application/x-ndjson");
@@ -30,18 +30,26 @@ export function importFile(file, onProgress) {
   }).finally(announceChange);
 }
 
+/** `caller` is for the owner: another's name, or "*" for everyone. */
 export async function downloadExport(format, caller) {
+  const whose = caller === "*" ? "everyone" : caller;
   const response = await send("GET", "export", { query: { format, caller } });
-  const url = URL.createObjectURL(await response.blob());
+  const whole = await response.blob().catch(() => {
+    throw failure("The export broke off, so no file was saved. Try again.");
+  });
+  const url = URL.createObjectURL(whole);
   h("a", {
     href: url,
-    download: `keepmind-${caller ? `${caller}-` : ""}${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}`,
+    download: `keepmind-${whose ? `${whose}-` : ""}${new Date().toISOString().slice(0, 10)}.${format ? "md" : "jsonl"}`,
   }).click();
   setTimeout(() => URL.revokeObjectURL(url), 60_000);
 }
 
-export const syncStatus = () => call("GET", "sync/remote");
-export const connectRemote = (remote, remoteToken) =>
-  call("PUT", "sync/remote", { json: { remote, token: remoteToken } });
+export const syncStatus = (caller) => call("GET", "sync/remote", { query: { caller } });
+export const checkRemote = (given) => call("PUT", "sync/remote", { json: { ...given, dry_run: true } });
+export const connectRemote = (json) => call("PUT", "sync/remote", { json });
 export const syncNow = () => call("POST", "sync/remote");
 export const disconnectRemote = () => call("DELETE", "sync/remote");
+export const syncAndCount = () => call("POST", "memory/sync");
+export const finishErasure = (json, caller) => call("POST", "sync/unfinished", { json, query: { caller } });
+export const abandonErasure = (remote, caller) => call("DELETE", "sync/unfinished", { query: { remote, caller } });

@@ -10,6 +10,7 @@ import { linkButton, segments } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { sectionHead } from "../ui/parts.js";
 import { region } from "../ui/states.js";
+import { showHowToAddChannel } from "./add-channel.js";
 import { showHowToAddModel } from "./add-model.js";
 
 const LAYOUTS = [
@@ -112,7 +113,10 @@ function describe(settings, tools, memory) {
       channels.join(", ") || "None",
       channels.length
         ? "A request on a channel is offered only the tools allowed there."
-        : "A channel, such as voice, limits the tools that its requests may use.",
+        : [
+            "A channel, such as voice, limits the tools that its requests may use. ",
+            session.owner && linkButton("Add a channel", showHowToAddChannel),
+          ],
     ],
     [
       "database",

@@ -1,11 +1,12 @@
 // Import, with its progress and report, and export.
 
+import { session } from "../api/session.js";
 import { downloadExport, importFile } from "../api/transfer.js";
 import { fill, h } from "../lib/dom.js";
 import { count, isolated, number, strongName } from "../lib/format.js";
-import { warnBeforeClosing } from "../lib/router.js";
+import { href, warnBeforeClosing } from "../lib/router.js";
 import { plainWords } from "../lib/wording.js";
-import { button } from "../ui/controls.js";
+import { button, choice } from "../ui/controls.js";
 import { meter, notice, pairs } from "../ui/parts.js";
 import { toast } from "../ui/toast.js";
 import { settingRow } from "./row.js";
@@ -17,13 +18,15 @@ const outcomes = h("div.stack.tight", { "aria-live": "polite" });
 let importing = 0;
 warnBeforeClosing(() => importing > 0);
 
-export function importRow() {
+/** An import can turn memory off, so `onChange` follows each. */
+export function importRow(onChange) {
   const picker = h("input", { type: "file", multiple: true, hidden: true, "aria-label": "Files to import" });
   picker.addEventListener("change", async () => {
     const files = [...picker.files];
     picker.value = "";
     if (!importing) fill(outcomes);
-    for (const file of files) await importOne(file);
+    for (const file of files) await importOne(file, outcomes.appendChild(h("div", { tabindex: -1 })));
+    await onChange();
   });
   const text =
     "Exports of ChatGPT, Claude and others, coding agents' transcripts, memory files, or a keepmind export. Importing again adds only what is new.";
@@ -35,8 +38,7 @@ export function importRow() {
   );
 }
 
-async function importOne(file) {
-  const place = outcomes.appendChild(h("div"));
+async function importOne(file, place, dates) {
   const showProgress = ({ stage, done, total }) => {
     const percent = total ? Math.min(100, Math.round((100 * done) / total)) : 0;
     const label = `${STAGES[stage] ?? stage} ${isolated(file.name)}`;
@@ -46,21 +48,50 @@ async function importOne(file) {
   importing++;
   showProgress({ stage: "sending", done: 0, total: file.size });
   try {
-    fill(place, reportView(file, await importFile(file, showProgress)));
+    fill(place, reportView(file, await importFile(file, dates, showProgress)));
     if (!place.isConnected) toast(`${isolated(file.name)} is imported.`);
   } catch (error) {
-    fill(
-      place,
-      notice(
-        "bad",
-        h("strong", "The import failed. "),
-        !error.message.includes(file.name) && `${isolated(file.name)}: `,
-        error.message,
-      ),
-    );
+    fill(place, error.body?.error?.param === "dates" ? dateQuestion(file, place, error) : failureView(file, error));
     if (!place.isConnected) toast(`${isolated(file.name)} was not imported. Settings says why.`, "bad");
   }
   importing--;
+}
+
+function failureView(file, { message }) {
+  const name = !message.includes(file.name) && `${isolated(file.name)}: `;
+  return notice("bad", h("strong", "The import failed. "), name, message);
+}
+
+function dateQuestion(file, place, error) {
+  const [, date = "01/02/2024"] = error.body.error.message.match(/the date '([^']+)'/) ?? [];
+  const answer = (label, order) =>
+    button(label, () => {
+      place.focus();
+      return importOne(file, place, order);
+    });
+  return notice(
+    "warning",
+    h(
+      "div.stack.tight",
+      h(
+        "p",
+        strongName(file.name),
+        " is not imported yet. In its dates, such as ",
+        h("bdi", date),
+        ", which comes first?",
+      ),
+      h("div.row", answer("The day", "day-first"), answer("The month", "month-first")),
+    ),
+  );
+}
+
+/** Facts that found no room wait as suggestions, and so may the lasting things that were said in messages. */
+function wayToSuggestions({ suggested, messages }) {
+  if (!suggested && !(messages && session.remembers)) return null;
+  const why = suggested
+    ? `Waiting as suggestions: ${number(suggested)}. `
+    : "Lasting things that you said in them are offered as suggestions. ";
+  return h("p", why, h("a", { href: href(["suggestions"]) }, "Review suggestions"));
 }
 
 function reportView(file, report) {
@@ -76,7 +107,7 @@ function reportView(file, report) {
       ": ",
       added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : "nothing new.",
     ),
-    report.suggested > 0 && h("p", `Waiting as suggestions: ${number(report.suggested)}.`),
+    wayToSuggestions(report),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),
     report.warnings.map((warning) => h("p", plainWords(warning))),
     report.skipped_count > 0 && h("details", h("summary", `${number(report.skipped_count)} skipped`), skipped),
@@ -85,9 +116,22 @@ function reportView(file, report) {
 
 export function exportRow() {
   const text =
-    "All of your conversations, archives, facts and their history. JSON Lines can be imported again; Markdown is for reading.";
-  return settingRow("Export", text, [
-    button("JSON Lines", () => downloadExport(), { symbol: "download", "aria-label": "Export as JSON Lines" }),
-    button("Markdown", () => downloadExport("markdown"), { symbol: "download", "aria-label": "Export as Markdown" }),
-  ]);
+    "Conversations, archives, facts and their history. JSON Lines can be imported again; Markdown is for reading.";
+  const [own, all] = [true, false].map((checked) => h("input", { type: "radio", name: "whose", checked }));
+  const whose = h(
+    "fieldset.stack.tight",
+    { "aria-label": "Whose data to export" },
+    choice(own, "Only mine", "Customers’ conversations and facts are left out."),
+    choice(all, "Everyone’s", "Yours and every customer’s, in one file that only an owner can import."),
+  );
+  const buttons = exportButtons(() => (all.checked ? "*" : undefined));
+  if (!session.owner) return settingRow("Export", text, buttons);
+  return settingRow("Export", text, null, h("div.stack.tight", whose, h("div.row", buttons)));
+}
+
+/** `whose()` gives the caller to export, if that is not oneself. */
+export function exportButtons(whose) {
+  const download = (label, format) =>
+    button(label, () => downloadExport(format, whose()), { symbol: "download", "aria-label": `Export as ${label}` });
+  return [download("JSON Lines"), download("Markdown", "markdown")];
 }
