@@ -6,6 +6,7 @@ import { dropDrafts } from "../chat/drafts.js";
 import { chatPage } from "../chat/page.js";
 import { lastOpened } from "../chat/places.js";
 import { connectPage } from "../connect/page.js";
+import { customersPage } from "../customers/page.js";
 import { fill, h, keepingFocus, markCurrent, phone } from "../lib/dom.js";
 import { currentRoute, hasUnsavedWork, href, restart, rewrite } from "../lib/router.js";
 import { memoryPage } from "../memory/page.js";
@@ -35,6 +36,7 @@ const SECTIONS = {
   },
   try: { label: "Try a request", symbol: "eye", build: tryPage, needs: "fullAccess" },
   connect: { label: "Connect", symbol: "key", build: connectPage, needs: "owner", minor: true },
+  customers: { label: "Customers", symbol: "people", build: customersPage, needs: "owner", minor: true },
   settings: { label: "Settings", symbol: "settings", build: settingsPage, minor: true },
 };
 
