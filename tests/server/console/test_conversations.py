@@ -219,9 +219,11 @@ def test_many_hits_are_paged_and_one_deep_in_a_message_is_shown(console, server,
     box.fill("zebraquartz")
     box.press("Enter")
     expect(hits.first.locator("mark")).to_have_text("zebraquartz")
+    expect(hits.first.locator("mark")).to_be_in_viewport()
     console.look("hit")
     hits.first.get_by_role("link").click()
-    expect(console.transcript.locator("mark", has_text="zebraquartz")).to_be_in_viewport()
+    expect(console.transcript.locator("mark")).to_have_text("zebraquartz")
+    expect(console.transcript.locator("mark")).to_be_in_viewport()
     console.look("deep-hit")
 
 

@@ -15,7 +15,8 @@ REPLY = "## Notes 🌳\n\n1. See [the plan](https://example.com/plan).\n2. Your 
 def test_a_sentence_is_forgotten_marked_in_place_and_readmitted(console, server, owner):
     chat = owner.conversations.open()
     said = "My locker code is 4471. The 🌳 needs a <b>trim</b>. My sister is called Ottilie."
-    chat.append([user(said), {"role": "assistant", "content": REPLY}])
+    lookup = {"id": "c1", "name": "open_locker", "arguments": '{"note": "Hurry. The locker code is 4471."}'}
+    chat.append([user(said), {"role": "assistant", "content": REPLY, "tool_calls": [lookup]}])
     owner.forget("Sister is called Ottilie")
     console.sign_in(server).follow("My locker code")
     mine = console.transcript.get_by_role("article", name="User message")
@@ -31,7 +32,8 @@ def test_a_sentence_is_forgotten_marked_in_place_and_readmitted(console, server,
     expect(console.dialog.get_by_role("checkbox", name="trim", checked=True)).to_have_count(0)
     console.confirm("Forget")
     expect(mine.locator("mark")).to_have_text(["My locker code is 4471.", "My sister is called Ottilie."])
-    expect(console.last_reply.locator("mark")).to_have_text(["Your", "locker code", "is", "4471", "."])
+    marks = ["Your", "locker code", "is", "4471", ".", "The locker code is 4471."]
+    expect(console.last_reply.locator("mark")).to_have_text(marks)
     expect(console.main.get_by_role("heading", level=1)).to_have_text("… The 🌳 needs a <b>trim</b>. …")
     expect(console.page.locator(".conversation-link")).not_to_contain_text("4471")
     console.look("withheld")

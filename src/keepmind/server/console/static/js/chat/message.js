@@ -13,7 +13,7 @@ import { messageActions } from "./message-actions.js";
 import { endedEmpty, endingMarks, isByRules, warnings } from "./outcome.js";
 import { showWhatTheModelSaw } from "./seen.js";
 import { toolCall } from "./tool-call.js";
-import { markWithheld, withheldBadge } from "./withheld.js";
+import { markWithheld, markWithheldArguments, withheldBadge } from "./withheld.js";
 
 const isReply = (message) => message.role === "assistant" || message.role === "tool";
 
@@ -78,15 +78,21 @@ export function memoryMark(chat, { kind, fact_id }) {
 function replyParts(messages, turn) {
   const asked = new Map(messages.flatMap((message) => message.tool_calls).map((call) => [call.id, call]));
   const answered = new Set(messages.map((message) => message.tool_call_id));
-  const answeredCall = (message) => {
-    const call = { id: message.tool_call_id, ...resultOf(message), ...asked.get(message.tool_call_id) };
-    return toolCall(withGaps(call, message.notes));
+  const drawnCall = (id, result) => {
+    const call = asked.get(id);
+    const element = toolCall(withGaps({ id, ...(result && resultOf(result)), ...call }, result?.notes));
+    const [asker, shown] = [
+      messages.find((each) => each.tool_calls.includes(call)),
+      element.querySelector("pre.arguments"),
+    ];
+    if (asker?.withheld && shown) markWithheldArguments(shown, asker, call);
+    return element;
   };
   return messages.map((message) => {
-    const own = message.role === "tool" ? answeredCall(message) : words(message, turn);
+    const own = message.role === "tool" ? drawnCall(message.tool_call_id, message) : words(message, turn);
     if (own && textIn(own)) markWithheld(textIn(own), message);
     const waiting = message.tool_calls.filter((call) => !answered.has(call.id));
-    return [own, ...waiting.map((call) => toolCall(withGaps(call)))].filter(Boolean).map((part) => {
+    return [own, ...waiting.map((call) => drawnCall(call.id))].filter(Boolean).map((part) => {
       part.dataset.message = message.id;
       return part;
     });

@@ -9,7 +9,7 @@ const tokensOf = (text) =>
 
 /** The server counts code points, and JavaScript counts UTF-16 units. */
 export function inUnits(text, spans) {
-  const points = Array.from(text);
+  const points = spans.length ? Array.from(text) : [];
   return spans.map((span) => span.map((offset) => points.slice(0, offset).join("").length));
 }
 
@@ -36,9 +36,9 @@ export function markSpans(element, source, spans, makeMark) {
         pieces.set(span, { start, end: shown.end - Math.max(found.end - span[1], 0) });
       }
     }
-    // From the end, since each mark splits the node.
-    const lastFirst = [...pieces.values()].toReversed();
-    return lastFirst.map((piece) => wrap(node, piece, makeMark())).toReversed();
+    // From the end, since each mark splits the node. That also trims a piece which overlaps the next.
+    const lastFirst = [...pieces.values()].toSorted((one, other) => other.start - one.start);
+    return lastFirst.flatMap((piece) => (piece.start < node.length ? wrap(node, piece, makeMark()) : [])).toReversed();
   });
 }
 
@@ -51,7 +51,7 @@ function textNodes(element) {
 function wrap(node, { start, end }, mark) {
   const range = new Range();
   range.setStart(node, start);
-  range.setEnd(node, end);
+  range.setEnd(node, Math.min(end, node.length));
   range.surroundContents(mark);
   return mark;
 }

@@ -17,9 +17,39 @@ const isWhole = (message) => message.withheld && !Object.keys(message.withheld_p
 const spansOf = (message) =>
   isWhole(message) ? [[0, Array.from(message.text).length]] : (message.withheld_parts.text ?? []);
 
+const newMark = () => h("mark.withheld", { title: WHY });
+
 export function markWithheld(element, message) {
-  markSpans(element, message.text, spansOf(message), () => h("mark.withheld", { title: WHY }));
+  markSpans(element, message.text, spansOf(message), newMark);
   return element;
+}
+
+/** `element` shows the arguments of one of the message's calls. What is withheld of them is named by a path. */
+export function markWithheldArguments(element, message, call) {
+  const [shown, root] = [element.textContent, `tool_calls/${message.tool_calls.indexOf(call)}`];
+  const given = parsed(call.arguments);
+  const points = (text) => Array.from(text).length;
+  const placed = ([path, spans]) => {
+    const keys = path.slice(root.length + 1).split("/");
+    const value = String(keys.reduce((inner, key) => inner?.[key], given));
+    return inUnits(value, spans).flatMap((span) => {
+      const words = JSON.stringify(value.slice(...span)).slice(1, -1);
+      const at = shown.indexOf(words);
+      return words && at >= 0 ? [[points(shown.slice(0, at)), points(shown.slice(0, at + words.length))]] : [];
+    });
+  };
+  const parts = Object.entries(message.withheld_parts).filter(([path]) => path.startsWith(`${root}/`));
+  const isAll = isWhole(message) || root in message.withheld_parts || (!given && parts.length > 0);
+  markSpans(element, shown, isAll ? [[0, points(shown)]] : parts.flatMap(placed), newMark);
+}
+
+/** The server reads more than JSON allows, such as NaN. */
+function parsed(json) {
+  try {
+    return JSON.parse(json);
+  } catch {
+    return null;
+  }
 }
 
 export function withheldBadge(messages) {

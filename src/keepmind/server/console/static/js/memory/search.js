@@ -10,6 +10,7 @@ import { button, searchBox } from "../ui/controls.js";
 import { badge, rows, sectionHead } from "../ui/parts.js";
 import { emptyState, moreButton, region } from "../ui/states.js";
 import { announce } from "../ui/toast.js";
+import { snippetOf } from "./snippet.js";
 
 const [FIRST_PAGE, NEXT_PAGE, MOST] = [20, 50, 1000];
 
@@ -69,7 +70,9 @@ function pagedHits(query, first) {
   return [list, moreButton("Show more results", list, first, nextPage, hitRow), end];
 }
 
-function hitRow({ message, excerpt, highlights, superseded_by, transcript_span: span, ...hit }) {
+function hitRow(hit) {
+  const { message, superseded_by } = hit;
+  const { text, highlights, span } = snippetOf(hit);
   const chat = { id: hit.conversation_id, name: hit.conversation_name, opening: hit.conversation_opening };
   const speaker = message.name ?? message.role[0].toUpperCase() + message.role.slice(1);
   return h(
@@ -80,6 +83,6 @@ function hitRow({ message, excerpt, highlights, superseded_by, transcript_span: 
       h("span.hint", joined(speaker, time(message.timestamp))),
       superseded_by.length > 0 && badge("A fact has changed since", "warning"),
     ),
-    h("p.verbatim", marked(excerpt, highlights)),
+    h("p.verbatim", marked(text, highlights)),
   );
 }
