@@ -1,5 +1,6 @@
 // Facts, their events, memory.md, and the switch for all of memory.
 
+import { announceChange } from "./conversations.js";
 import { call, send } from "./http.js";
 import { otherCaller, session } from "./session.js";
 
@@ -30,7 +31,8 @@ export async function getMarkdown(of) {
 
 export function putMarkdown(of, { text, etag }, query) {
   const headers = { "Content-Type": "text/markdown; charset=utf-8", ...(etag && { "If-Match": etag }) };
-  return call("PUT", "memory.md", { body: text, headers, query: { ...query, ...whose(of) } });
+  const answer = call("PUT", "memory.md", { body: text, headers, query: { ...query, ...whose(of) } });
+  return query?.preview ? answer : answer.finally(announceChange);
 }
 
 export async function memoryState() {
