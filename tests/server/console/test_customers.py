@@ -2,6 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from keepmind.server import Tokens
+from tests.server.console.callers import erase_customers
 from tests.support.server import refusal
 from tests.support.stores import user
 
@@ -12,14 +13,9 @@ NAME = "Zoë <b>&?#/50%"
 @pytest.fixture
 def alone(server):
     """The shared server with no caller but the owner, before the test and after it."""
-
-    def erase_others():
-        for name in set(server.memory.callers()) - {"owner"}:
-            server.memory.caller(name).erase()
-
-    erase_others()
+    erase_customers(server)
     yield server
-    erase_others()
+    erase_customers(server)
 
 
 @pytest.mark.on_postgres

@@ -1,6 +1,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.server.console.callers import erase_customers
 from tests.support.exports import import_older_export
 from tests.support.server import ok
 from tests.support.stores import user
@@ -51,6 +52,7 @@ def test_retention_shows_what_would_go_before_anything_does(console, server, api
     def ids():
         return {chat.id for chat in server.memory.all_conversations()}
 
+    erase_customers(server)
     customer = server.memory.caller("customer")
     customer.conversations.create("ticket", MARKUP).append([user("Where is my order?")])
     owner.conversations.create("handbook")

@@ -136,6 +136,8 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     everything = download(console.button("Export as JSON Lines"))
     assert "my order" in everything and "The parcel is damaged." in everything
     console.look("export-everyone")
+    console.main.get_by_role("link", name="Review suggestions").click()
+    expect(console.main).to_contain_text("Has book")
 
 
 def test_remote_storage_its_status_and_a_conflict(console, server, bare_server, owner, bare_owner):

@@ -26,19 +26,25 @@ def set_down(relay, is_down):
     relay.instead = lambda request: (503, b"", {}) if is_down else None
 
 
-def fill_remote(console, address, token):
-    console.dialog.get_by_label("Address").fill(address)
-    console.dialog.get_by_label("Token").fill(token)
-
-
-@pytest.mark.on_postgres
-def test_everywhere_counts_and_exports_what_only_the_hub_had(console, server, owner, bare_server, bare_owner, relay):
+@pytest.fixture
+def _turning_off(console, server, owner, bare_server, bare_owner, relay):
+    """The dialog is open. The hub is down, and has a fact that has not come here."""
     owner.facts.add("Uses bun")
     owner.sync(relay.url, bare_server.token())
     set_down(relay, True)
     bare_owner.facts.add("Lives in Porto")
     console.sign_in(server).open("settings")
     console.button("Turn memory off").click()
+
+
+def fill_remote(console, address, token):
+    console.dialog.get_by_label("Address").fill(address)
+    console.dialog.get_by_label("Token").fill(token)
+
+
+@pytest.mark.on_postgres
+@pytest.mark.usefixtures("_turning_off")
+def test_everywhere_counts_and_exports_what_only_the_hub_had(console, bare_owner, relay):
     expect(console.dialog).to_contain_text("This erases 1 fact,")
     with console.page.expect_download():
         console.button("Export first", console.dialog).click()
@@ -61,13 +67,8 @@ def test_everywhere_counts_and_exports_what_only_the_hub_had(console, server, ow
     assert texts(bare_owner) == []
 
 
-def test_everywhere_with_the_hub_down_warns_until_it_is_done(console, server, owner, bare_server, bare_owner, relay):
-    owner.facts.add("Uses bun")
-    owner.sync(relay.url, bare_server.token())
-    set_down(relay, True)
-    bare_owner.facts.add("Lives in Porto")
-    console.sign_in(server).open("settings")
-    console.button("Turn memory off").click()
+@pytest.mark.usefixtures("_turning_off")
+def test_everywhere_with_the_hub_down_warns_until_it_is_done(console, owner, bare_owner, relay):
     console.dialog.get_by_role("radio", name="Everywhere").check()
     expect(console.dialog).to_contain_text("The remote did not sync.")
     console.look("everywhere-hub-down")

@@ -2,17 +2,9 @@
 
 import { announceChange } from "./conversations.js";
 import { call } from "./http.js";
-import { session } from "./session.js";
 
-/** Other pages read the mode from the session. */
-async function askLearning(method, json) {
-  const state = await call(method, "learning", { json });
-  session.settings.facts.learn = state.mode;
-  return state;
-}
-
-export const learningState = () => askLearning("GET");
-export const setLearning = (mode) => askLearning("PUT", { mode });
+export const learningState = () => call("GET", "learning");
+export const setLearning = (mode) => call("PUT", "learning", { json: { mode } });
 
 export const retentionState = () => call("GET", "retention");
 export const setRetention = (days) => call("PUT", "retention", { json: { days } });
