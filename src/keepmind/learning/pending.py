@@ -123,7 +123,7 @@ class _View:
 
 
 def _source(message: Message, span: Span) -> SuggestionSource:
-    return SuggestionSource(message.text[slice(*span)], message.id, message.conversation_id, message.timestamp)
+    return SuggestionSource(message.text[slice(*span)], message.id, message.conversation_id, message.timestamp, span)
 
 
 def _id_of(place: Place) -> str:

@@ -16,12 +16,14 @@ class SuggestionSource:
         message_id: The message that has them.
         conversation_id: That message's conversation.
         at: That message's time.
+        span: Where the sentence stands in that message's `text`.
     """
 
     sentence: str
     message_id: str
     conversation_id: str
     at: datetime
+    span: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from keepmind.server import Tokens
+from tests.server.console.states import loading_then_failing
 from tests.support.server import ok, refusal
 
 NAME = "<img src=x onerror=alert(1)>"
@@ -90,13 +91,8 @@ def test_a_token_is_issued_shown_once_and_revoked(console, server):
 def test_it_loads_fails_refuses_and_copies_with_or_without_the_clipboard_api(console, server):
     page, toasts = console.page, console.page.locator("#toasts")
     console.sign_in(server)
-    held = console.hold("**/api/tokens")
-    console.open("connect")
-    expect(console.main.get_by_role("status")).to_have_text("Loading…")
-    console.expect_refusal("ERR_CONNECTION_REFUSED")
-    held().abort("connectionrefused")
-    expect(console.main.get_by_role("alert")).to_contain_text("The server cannot be reached")
-    console.button("Try again").click()
+    with loading_then_failing(console, "**/api/tokens", "connect"):
+        console.open("connect")
     expect(console.button("Revoke").first).to_be_visible()
 
     console.button("Issue a token").click()

@@ -64,7 +64,7 @@ def copied(_page_at, tmp_path_factory):
             "model": models["openai-compatible"].settings,
             "recall": {"encoder": "none"},
             "agent": {"name_conversations": False},
-            "server": {"rate_limit": 0},
+            "server": {"rate_limit": 0, "public_url": "https://memory.example/km/"},
         }
         memory = stack.enter_context(Memory(tmp_path_factory.mktemp("a store") / "it's.db", settings))
         memory.caller(CALLER).facts.add(FACT)
@@ -80,6 +80,9 @@ def copied(_page_at, tmp_path_factory):
             for way in chooser.locator("option").all_text_contents():
                 chooser.select_option(way)
                 ways[way] = console.main.locator("pre").all_text_contents()[1:]
+            chooser.select_option("A base URL")
+            console.main.get_by_label("Address").select_option(index=1)
+            assert console.main.locator("pre").nth(1).text_content() == "https://memory.example/km/api"
         assert ways.keys() == {*MODEL_OF, "MCP", *AGENTS}
         yield SimpleNamespace(ways=ways, models=models, caller=memory.caller(CALLER), url=url)
 

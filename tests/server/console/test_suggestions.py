@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.server.console.states import loading_then_failing
 from tests.support.exports import fact_texts
 from tests.support.programs import wait_for
 from tests.support.server import ok
@@ -46,9 +47,11 @@ def test_each_shows_its_source_and_is_accepted_reworded_or_dismissed(console, se
     expect(row(console, TEA)).to_contain_text("Project: <b>home</b>")
     console.look("suggestions")
     move.get_by_role("link", name="Open the message").click()
-    expect(console.transcript).to_contain_text("Which trams run late?")
+    expect(console.transcript.locator("mark")).to_have_text(HOME)
     console.page.go_back()
 
+    # The second half of a double click decides nothing.
+    console.button("Dismiss", move).dispatch_event("click", {"detail": 2})
     console.button("Reword", row(console, NUTS)).press("Enter")
     console.dialog.get_by_label("Fact").fill("Is allergic to peanuts")
     console.look("suggestion-reword")
@@ -114,14 +117,8 @@ def test_it_loads_fails_keeps_up_and_is_each_callers_own(console, server, owner)
     customer = server.memory.caller("customer")
     wait_as_imported(owner, "Keeps bees")
     console.sign_in(server, "customer")
-    held = console.hold("**/api/suggestions?limit=50")
-    console.open("suggestions")
-    expect(console.main.get_by_role("status")).to_have_text("Loading…")
-    console.expect_refusal("ERR_CONNECTION_REFUSED")
-    held().abort("connectionrefused")
-    expect(console.main.get_by_role("alert")).to_contain_text("The server cannot be reached")
-    console.look("suggestions-failed")
-    console.button("Try again").click()
+    with loading_then_failing(console, "**/api/suggestions?limit=50", "suggestions"):
+        console.open("suggestions")
     expect(console.main).to_contain_text("The owner can turn it on.")
     expect(console.main.get_by_role("link")).to_have_count(0)
 

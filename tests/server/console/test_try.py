@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.server.console.states import loading_then_failing
 from tests.support.exports import exported
 from tests.support.lives import say
 from tests.support.server import ok
@@ -75,14 +76,8 @@ def test_it_shows_each_part_and_what_was_left_out_and_stores_nothing(console, se
 
 def test_it_loads_fails_and_says_why_a_briefing_is_empty(console, server, owner):
     console.sign_in(server).open("try")
-    held = console.hold("**/api/briefing")
-    ask(console, "Explain DNS")
-    expect(console.main.get_by_role("status")).to_have_text("Loading…")
-    console.expect_refusal("ERR_CONNECTION_REFUSED")
-    held().abort("connectionrefused")
-    expect(console.main.get_by_role("alert")).to_contain_text("The server cannot be reached")
-    console.look("try-failed")
-    console.button("Try again").click()
+    with loading_then_failing(console, "**/api/briefing", "try"):
+        ask(console, "Explain DNS")
     expect(console.main).to_contain_text("Memory holds nothing for this request")
 
     owner.facts.add("Runs on Sundays", pinned=True)

@@ -23,6 +23,7 @@ class SuggestionSource(Shape):
     message_id: str
     conversation_id: str
     at: datetime
+    span: tuple[int, int] = Field(description="Where the sentence stands in the message's text.")
 
 
 class Suggestion(Shape):

@@ -25,7 +25,8 @@ export function suggestionRow(suggestion, isTicked, actions) {
   const details = joined(
     ORIGINS[origin],
     source && time(source.at),
-    source && h("a", { href: chatHref({ id: source.conversation_id }, source.message_id) }, "Open the message"),
+    source &&
+      h("a", { href: chatHref({ id: source.conversation_id }, source.message_id, source.span) }, "Open the message"),
     project && ["Project: ", h("bdi", project)],
     topic && ["Topic: ", h("bdi", topic)],
     reason && ["Reason: ", h("bdi", reason)],

@@ -32,7 +32,11 @@ export function briefingView(briefing) {
   }
   const byKind = Object.groupBy(parts, (part) => part.kind);
   const row = (part) =>
-    partRow(part, briefing, part.kind === "excerpt" ? `it ranked high, with a score of ${part.reason}` : part.reason);
+    partRow(
+      part,
+      briefing,
+      part.kind === "excerpt" ? `the search found it, with a score of ${part.reason}` : part.reason,
+    );
   const leftOut = leftOutSection(briefing);
   return [
     said("recall_degraded") && notice("warning", plainWords(said("recall_degraded"))),
@@ -61,7 +65,7 @@ function size({ tokens, max_tokens: budget, parts }) {
         headings && h("span.muted", headings),
       ),
     ),
-    meter(tokens / budget),
+    meter(tokens / budget, "good"),
   );
 }
 

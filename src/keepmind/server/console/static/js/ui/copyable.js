@@ -6,7 +6,7 @@ import { toast } from "./toast.js";
 
 /** `name` says what the text is, as in "Copy the token". */
 export function copyable(name, text) {
-  const block = h(text.includes("\n") ? "pre" : "pre.single", { dir: "ltr" }, text);
+  const block = h(/\S{100}/.test(text) ? "pre.unbroken" : "pre", { dir: "ltr" }, text);
   const label = { kind: "small", symbol: "copy", "aria-label": `Copy ${name}` };
   return h(
     "div.copyable",
