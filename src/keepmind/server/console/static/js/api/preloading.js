@@ -7,10 +7,6 @@ const LOOK_BACK = 1000;
 /** The last try that got no answer: { chat, messages, timestamp }. */
 let unanswered = null;
 
-export function newId() {
-  return `conv_${Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("")}`;
-}
-
 /** Give the same `id` to each try. */
 export function createOnce(id, name) {
   return createConversation({ id, name }).catch(async (error) => {

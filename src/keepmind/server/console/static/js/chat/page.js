@@ -3,6 +3,7 @@
 import { getConversation } from "../api/conversations.js";
 import { otherCaller } from "../api/session.js";
 import { fill, h, keepingFocus } from "../lib/dom.js";
+import { newConversationId } from "../lib/ids.js";
 import { go, reload } from "../lib/router.js";
 import { setTitle, topBar } from "../shell/top-bar.js";
 import { iconButton } from "../ui/controls.js";
@@ -28,10 +29,6 @@ export function chatPage({ path, query }, signal) {
   return page;
 }
 
-function newId() {
-  return `conv_${Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(16).padStart(8, "0")).join("")}`;
-}
-
 function missing() {
   const start = h("a.button", { href: NEW_CHAT }, "Start a new one");
   return emptyState("chat", "This conversation does not exist", "It may have been deleted.", start);
@@ -40,7 +37,8 @@ function missing() {
 function blankChat(signal) {
   setTitle("New conversation");
   // The first turn makes the conversation, so a refused message leaves no empty one behind.
-  const writing = composer(NEW_CHAT, { onSend: (text) => sendInOwn(newId(), text, { address: NEW_CHAT, signal }) });
+  const onSend = (text) => sendInOwn(newConversationId(), text, { address: NEW_CHAT, signal });
+  const writing = composer(NEW_CHAT, { onSend });
   const setUp = iconButton("settings", "Name, model and memory", () => createWithOptions((chat) => go(chatHref(chat))));
   return [
     topBar(h("h1.grow", "New conversation"), setUp),

@@ -1,11 +1,12 @@
 // Writes messages into a conversation without running the agent.
 
 import { getConversation, listConversations } from "../api/conversations.js";
-import { createOnce, newId, preloadOnce } from "../api/preloading.js";
+import { createOnce, preloadOnce } from "../api/preloading.js";
 import { otherCaller } from "../api/session.js";
 import { chatHref, NAME_HINT, titleOf } from "../chat/places.js";
 import { fill, h } from "../lib/dom.js";
 import { count, isolated, strongName } from "../lib/format.js";
+import { newConversationId } from "../lib/ids.js";
 import { warnBeforeClosing } from "../lib/router.js";
 import { button, field, iconButton, input, select, textarea, whileBusy } from "../ui/controls.js";
 import { notice, sectionHead } from "../ui/parts.js";
@@ -93,7 +94,7 @@ function form(chats, chosen) {
 
   async function chosenChat() {
     if (destination.chat) return destination.chat;
-    destination.id ??= newId();
+    destination.id ??= newConversationId();
     const chat = await createOnce(destination.id, name.value.trim() || undefined);
     destination.id = null;
     // It becomes the choice, so that saving again adds to it.

@@ -6,6 +6,7 @@ import { h } from "../lib/dom.js";
 import { count, joined, time } from "../lib/format.js";
 import { marked } from "../lib/highlight.js";
 import { href, rewrite } from "../lib/router.js";
+import { plainWords } from "../lib/wording.js";
 import { button, searchBox } from "../ui/controls.js";
 import { badge, rows, sectionHead } from "../ui/parts.js";
 import { emptyState, moreButton, region } from "../ui/states.js";
@@ -49,7 +50,7 @@ async function find(query) {
           "Nothing found",
           "Try other words. Archived messages, and conversations whose memory is off, are not searched.",
         ),
-    notice && h("p.hint", notice),
+    notice && h("p.hint", plainWords(notice)),
   ];
 }
 

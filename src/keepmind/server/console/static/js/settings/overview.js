@@ -6,6 +6,7 @@ import { listTools } from "../api/tools.js";
 import { fill, h, phone } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { save, saved } from "../lib/saved.js";
+import { plainWords } from "../lib/wording.js";
 import { linkButton, segments } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { sectionHead } from "../ui/parts.js";
@@ -123,7 +124,7 @@ function describe(settings, tools, memory) {
       "Storage",
       `${storage.kind === "sqlite" ? "SQLite" : "PostgreSQL"}, ${memory.mode === "remote" ? "with sync" : "local"}`,
       storage.location && [storage.location, h("br")],
-      settings.recall.notice ??
+      plainWords(settings.recall.notice ?? "") ||
         (settings.recall.encoder ? "Search goes by meaning and keywords." : "Search goes by keywords alone."),
     ],
   ];

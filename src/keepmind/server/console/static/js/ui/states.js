@@ -29,6 +29,12 @@ export function region(build, selector = "div.stack") {
   return { element, refresh, ready: refresh() };
 }
 
+function focusOn(item) {
+  const control = item.querySelector("a, button");
+  if (!control) item.tabIndex = -1;
+  (control ?? item).focus();
+}
+
 /** A button that adds the next page's items to `list`, and leaves after the last. */
 export function moreButton(label, list, firstPage, nextPage, render) {
   let page = firstPage;
@@ -36,7 +42,7 @@ export function moreButton(label, list, firstPage, nextPage, render) {
     page = await nextPage(page);
     const items = page.data.map(render);
     list.append(...items);
-    items[0]?.querySelector("a, button")?.focus();
+    if (items.length) focusOn(items[0]);
     if (!page.has_more) self.remove();
   };
   return page.has_more && button(label, showMore, { kind: "quiet" });
