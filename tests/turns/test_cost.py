@@ -117,6 +117,23 @@ def test_a_long_turn_needs_no_thread_of_its_own(local, monkeypatch):
         assert Agent(memory).run(chat, "Hello").text == "Hello again." and refused
 
 
+def test_a_long_turns_provider_starts_no_thread(local, monkeypatch):
+    """Its SDK asks the loop for one on each request, and a system that is short of memory has none to give."""
+    start = threading.Thread.start
+
+    def start_others(thread):
+        if threading.current_thread().name == "keepmind-side-loop":
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_others)
+    with StandIn() as provider:
+        memory = local(model=provider.settings, **ROOMY)
+        (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
+        provider.script("Hello again.")
+        assert Agent(memory).run(chat, "Hello").text == "Hello again."
+
+
 class Interrupted(ScriptedModel):
     """Runs `meanwhile` after a turn has read its first context, and before it stores its input."""
 

@@ -7,10 +7,11 @@ for the answer. A worker thread would be held for all of that wait, while a loop
 import asyncio
 import contextlib
 import threading
-from collections.abc import AsyncGenerator, Iterator
-from typing import TypeVar
+from collections.abc import AsyncGenerator, Callable, Iterator
+from typing import Any, TypeVar
 
 from keepmind.jobs import forking
+from keepmind.jobs.threads import start_in_thread, stepping_aside
 
 T = TypeVar("T")
 
@@ -19,9 +20,19 @@ _MOST_LOOPS = 4
 _CLEANUP_SECONDS = 10
 
 
+class _SharingThreads(asyncio.SelectorEventLoop):
+    """With an executor of its own, a loop that lasts for one request would start two more threads for it."""
+
+    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
+        if executor is not None:
+            return super().run_in_executor(executor, func, *args)
+        # It may be a slow look-up of a host's name.
+        return start_in_thread(stepping_aside()(func), *args)
+
+
 class _SideLoop:
     def __init__(self) -> None:
-        self.loop = asyncio.new_event_loop()
+        self.loop = _SharingThreads()
         self.users = 0
         self._unused = asyncio.Event()
         try:
