@@ -1,4 +1,5 @@
 import contextlib
+import re
 import socket
 import threading
 from types import SimpleNamespace
@@ -146,6 +147,11 @@ def test_the_files_are_public_cached_and_under_a_strict_policy(server):
         page, script = client.get("/"), client.get("/console/js/main.js")
         again = client.get("/console/js/main.js", headers={"If-None-Match": script.headers["ETag"]})
         others = [client.get(f"/console/{path}").status_code for path in ("files.py", "..%2Ffiles.py", "js")]
+        named = re.search(r'src="(console/@\w+/js/main.js)"', page.text)[1]
+        kept, of_another_node = client.get(named), client.get("/console/@0/js/main.js")
+    assert kept.text == of_another_node.text == script.text
+    assert "immutable" in kept.headers["Cache-Control"]
+    assert {each.headers["Cache-Control"] for each in (page, script, of_another_node)} == {"no-cache"}
     policy = page.headers["Content-Security-Policy"]
     assert "default-src 'none'" in policy
     assert "frame-ancestors 'none'" in policy

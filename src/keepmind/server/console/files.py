@@ -1,4 +1,8 @@
-"""Serves the files under `static/` as they are written."""
+"""Serves the files under `static/` as they are written.
+
+The page names its hundred or so modules under a folder that changes with their content. So a browser can keep them, and
+need not ask about each one again at every load.
+"""
 
 import functools
 import hashlib
@@ -29,8 +33,8 @@ _HEADERS = {
     "Content-Security-Policy": "; ".join(_POLICY),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
 }
+_FOR_GOOD = "public, max-age=31536000, immutable"
 
 
 class _File(NamedTuple):
@@ -43,19 +47,38 @@ class _File(NamedTuple):
 def _files() -> dict[str, _File]:
     """Every file, by its relative path. A request is looked up in this dict, so it never chooses a path on disk."""
     files = {}
-    for path in _FOLDER.rglob("*"):
+    for path in sorted(_FOLDER.rglob("*")):
         if media_type := _TYPES.get(path.suffix):
-            content = path.read_bytes()
-            etag = f'"{hashlib.sha256(content).hexdigest()[:20]}"'
-            files[path.relative_to(_FOLDER).as_posix()] = _File(content, media_type, etag)
+            files[path.relative_to(_FOLDER).as_posix()] = _file(path.read_bytes(), media_type)
     return files
 
 
+@functools.cache
+def _edition() -> str:
+    return _digest(repr([(path, file.etag) for path, file in _files().items()]).encode())
+
+
+@functools.cache
+def _page() -> _File:
+    page = _files()["index.html"]
+    return _file(page.content.replace(b'="console/', f'="console/@{_edition()}/'.encode()), page.media_type)
+
+
+def _file(content: bytes, media_type: str) -> _File:
+    return _File(content, media_type, f'"{_digest(content)}"')
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
 async def _serve(request: Request) -> Response:
-    file = _files().get(request.path_params.get("path", "index.html"))
+    path, edition = request.path_params.get("path"), request.path_params.get("edition")
+    file = _page() if path is None else _files().get(path)
     if file is None:
         raise HTTPException(404, "The console has no such file.")
-    headers = {**_HEADERS, "ETag": file.etag}
+    # During an upgrade, the page may have come from a node with another edition.
+    headers = {**_HEADERS, "ETag": file.etag, "Cache-Control": _FOR_GOOD if edition == _edition() else "no-cache"}
     if file.etag in request.headers.get("If-None-Match", ""):
         return Response(status_code=304, headers=headers)
     return Response(file.content, media_type=file.media_type, headers=headers)
@@ -63,5 +86,6 @@ async def _serve(request: Request) -> Response:
 
 routes = [
     Route("/", _serve, name="console", include_in_schema=False),
+    Route("/console/@{edition}/{path:path}", _serve, name="console_edition", include_in_schema=False),
     Route("/console/{path:path}", _serve, name="console_file", include_in_schema=False),
 ]
