@@ -98,6 +98,14 @@ def public_members():
     }
 
 
+def test_the_owner_keeps_the_common_facts_through_each_handle(scenes):
+    """It comes first, because forgetting a common fact visits every caller that the other tests leave."""
+    results = {}
+    for kind, scene in scenes(as_owner=True):
+        results[kind] = comparable(calls.on_common_facts(scene), "owner")
+        assert results[kind] == results["local"], kind
+
+
 def test_every_public_method_has_a_call_here():
     assert public_members() == {*calls.GOOD, *calls.BY_THE_OWNER, *calls.ON_MEMORY, *calls.CLOSING}
 
@@ -125,13 +133,6 @@ def test_each_handle_raises_what_the_local_one_does(mistake, scenes):
         error = raised.value
         errors[kind] = type(error), error.code, error.param, comparable(str(error), scene.caller.name)
         assert errors[kind] == errors["local"], kind
-
-
-def test_the_owner_keeps_the_common_facts_through_each_handle(scenes):
-    results = {}
-    for kind, scene in scenes(as_owner=True):
-        results[kind] = comparable(calls.on_common_facts(scene), "owner")
-        assert results[kind] == results["local"], kind
 
 
 def test_a_context_and_its_size_are_those_of_the_store(alice, server, tmp_path):
