@@ -8,12 +8,15 @@ import asyncio
 import contextlib
 import threading
 from collections.abc import AsyncGenerator, Callable, Iterator
-from typing import Any, TypeVar
+from concurrent.futures import Executor
+from functools import partial
+from typing import TypeVar, TypeVarTuple
 
 from keepmind.jobs import forking
 from keepmind.jobs.threads import start_in_thread, stepping_aside
 
 T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
 
 # One stream's computing holds up only the others on its loop.
 _MOST_LOOPS = 4
@@ -23,11 +26,11 @@ _CLEANUP_SECONDS = 10
 class _SharingThreads(asyncio.SelectorEventLoop):
     """With an executor of its own, a loop that lasts for one request would start two more threads for it."""
 
-    def run_in_executor(self, executor: Any, func: Callable[..., T], *args: Any) -> "asyncio.Future[T]":
+    def run_in_executor(self, executor: Executor | None, func: Callable[[*Ts], T], *args: *Ts) -> "asyncio.Future[T]":
         if executor is not None:
             return super().run_in_executor(executor, func, *args)
         # It may be a slow look-up of a host's name.
-        return start_in_thread(stepping_aside()(func), *args)
+        return start_in_thread(stepping_aside()(partial(func, *args)))
 
 
 class _SideLoop:

@@ -18,6 +18,12 @@ _TOO_WIDE = """width => [...document.querySelectorAll("html, body *")].filter((e
   return overflows || element.getBoundingClientRect().right > width + 1;
 }).map((element) => `${element.localName}.${element.className}`)"""
 
+# The page changes a moment after the address does. Until then, typing would go into the old page.
+_WATCH_ADDRESS = """() => {
+  const before = location.hash;
+  const changed = new Promise((resolve) => addEventListener("hashchange", () => resolve(), { once: true }));
+  window.pageChanged = () => location.hash === before || changed;
+}"""
 _JARGON = re.compile(r"\[Errno|`keepmind|revision \d+, not|\b[a-z]+_[0-9a-f]{24}\b|\bundefined\b|\[object ")
 
 
@@ -134,7 +140,10 @@ class Console:
         return sidebar
 
     def follow(self, name):
-        self.sidebar().get_by_role("link", name=name).click()
+        link = self.sidebar().get_by_role("link", name=name)
+        self.page.evaluate(_WATCH_ADDRESS)
+        link.click()
+        self.page.evaluate("() => window.pageChanged()")
 
     def choose(self, item, menu="Conversation actions", within=None):
         self.button(menu, within).click()
