@@ -36,6 +36,7 @@ def test_the_servers_refusals_are_put_into_plain_words(console, server, owner, h
         "The name must be one line": client.patch("/api/conversations/notes", json={"name": "a\tb"}),
         "The timestamp of message 2": client.post("/api/conversations/notes/messages", json={"messages": preloaded}),
         "cannot be reached. Check the address": client.put("/api/sync/remote", json={"remote": hub, "token": "t"}),
+        "refused the token. It may be": client.put("/api/sync/remote", json={"remote": server.url, "token": "t"}),
         "with “keepmind token NAME”": client.put("/api/sync/remote", json={"remote": hub}),
         "If it was upgraded, reload": client.get("/api/newer"),
     }

@@ -120,7 +120,7 @@ def test_a_failed_summary_an_empty_reply_a_failed_turn_and_the_gauge_outlast_a_r
     expect(console.transcript.get_by_role("article").last).to_contain_text("The reply was empty")
     console.look("empty-reply")
     console.button("Try again").click()
-    holds(lambda: expect(alert).to_contain_text("answered 500"))
+    holds(lambda: expect(alert).to_contain_text("failed on its provider’s side"))
     console.look("failed-after-reload")
     console.button("Try again").click()
     expect(console.last_reply).to_contain_text("At last.")

@@ -117,6 +117,7 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     expect(console.main).to_contain_text("Memory is off")
     console.main.get_by_role("link", name="Open Settings").click()
     console.button("Turn memory on").click()
+    expect(console.page.locator("#toasts")).to_have_text("Memory is on.")
     expect(console.button("Turn memory off")).to_be_visible()
     assert owner.memory_enabled
     upload("many.md", "".join(f"- Has book {number}\n" for number in range(7)))

@@ -4,7 +4,7 @@ import { session } from "../api/session.js";
 import { h } from "../lib/dom.js";
 import { logo } from "../ui/parts.js";
 
-const SUGGESTIONS = [
+const STARTERS = [
   ["Save a fact", "Remember that I prefer metric units"],
   ["See what is kept", "What do you remember?"],
   ["Take it back", "Forget that I prefer metric units"],
@@ -20,9 +20,9 @@ export function welcome(suggest, { remembers = true } = {}) {
       isOff && h("p", "Memory is off here, so no fact is saved or used."),
     );
   }
-  const suggestion = ([title, text]) =>
+  const starter = ([title, text]) =>
     h(
-      "button.suggestion.panel",
+      "button.starter.panel",
       { type: "button", onclick: () => suggest(text) },
       h("strong", title),
       h("span.muted", text),
@@ -32,6 +32,6 @@ export function welcome(suggest, { remembers = true } = {}) {
     logo(44),
     h("h2", "What should I remember?"),
     h("p", "Facts that you save here carry over to every conversation, until you ask to forget them."),
-    h("div.suggestions", SUGGESTIONS.map(suggestion)),
+    h("div.starters", STARTERS.map(starter)),
   );
 }

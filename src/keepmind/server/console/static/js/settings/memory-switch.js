@@ -12,6 +12,11 @@ import { region } from "../ui/states.js";
 import { toast } from "../ui/toast.js";
 import { settingRow } from "./row.js";
 
+async function turnOn() {
+  await enableMemory();
+  toast("Memory is on.");
+}
+
 export function memorySwitchRow(onChange) {
   const after = (work) => () => work().finally(() => Promise.all([row.refresh(), onChange()]));
   const row = region(async () => {
@@ -25,7 +30,7 @@ export function memorySwitchRow(onChange) {
       : [
           "Memory is off",
           "No fact is saved or sent to a model.",
-          button("Turn memory on", after(enableMemory), { kind: "primary", "data-key": "switch" }),
+          button("Turn memory on", after(turnOn), { kind: "primary", "data-key": "switch" }),
         ];
     const wayOn = session.owner ? "Finish that under Storage and sync." : "Ask this server’s owner to finish that.";
     const pending = state.erasure_pending && notice("warning", `A remote may still hold erased facts. ${wayOn}`);
