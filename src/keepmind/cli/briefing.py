@@ -28,7 +28,7 @@ def briefing(
     if not (found.text or found.left_out):
         note("There is nothing that a model should know for this request.")
     elif explain:
-        whys = [(part, part.reason) for part in found.parts]
+        whys = [(part, f"{part.reason} ({part.score})" if part.score else part.reason) for part in found.parts]
         whys += [(part, f"left out: {part.reason}") for part in found.left_out]
         rows = [(part.kind, part.id, part.conversation_id or "", str(part.tokens), why) for part, why in whys]
         print_table(("KIND", "ID", "CONVERSATION", "TOKENS", "WHY"), rows, wrapped="WHY")

@@ -40,6 +40,22 @@ def test_something_said_in_passing_reaches_the_model_with_its_date(ann):
     assert said.text[slice(*part.span)] == "I'm allergic to peanuts, by the way."
 
 
+def test_an_excerpts_reason_is_in_words_that_are_true_of_it(ann):
+    said = say(ann, "The boiler was serviced under order QW-99812.", "2026-03-10T12:00:00Z")
+
+    def why(request):
+        (part,) = (each for each in ann.brief(request).parts if each.id == said.id and each.kind == "excerpt")
+        assert part.score and not any(map(str.isdigit, part.reason))
+        return part.reason
+
+    by_words = why("When was the boiler serviced?")
+    assert "shares words" in by_words and "named" not in by_words
+    assert "number or code" in why("QW-99812")
+    assert "from the day that was named" in why("What about the boiler on 10 March 2026?")
+    assert "around the time that was named" in why("What about the boiler in March 2026?")
+    assert why("What did I say on 10 March 2026?") == "it is one of a sample across the time that was asked about"
+
+
 def test_an_instruction_comes_with_no_padding(ann):
     say(ann, "Always answer in bullet points", "2025-02-03")
     briefing = ann.brief("Explain DNS")

@@ -49,6 +49,10 @@ def test_it_shows_each_part_and_what_was_left_out_and_stores_nothing(console, se
     assert {part.kind for part in whole.parts} == {"fact", "statement", "excerpt"} and not whole.left_out
     expect_shown(console, whole)
     expect(console.main).to_contain_text("Nothing was left out")
+    score = console.main.get_by_text(next(part.score for part in whole.parts if part.score)).first
+    expect(score).to_be_hidden()
+    console.main.locator("summary", has_text="Score").first.press("Enter")
+    expect(score).to_be_visible()
     asked = ok(server.client().post("/api/briefing", json={"text": REQUEST, "explain": True}))
     assert {each["name"] or each["opening"][:12] for each in asked["conversations"]} == {"<i>Walks</i>", "Which trains"}
     console.look("try")
@@ -60,7 +64,7 @@ def test_it_shows_each_part_and_what_was_left_out_and_stores_nothing(console, se
     expect_shown(console, tight)
     left_out = console.main.get_by_role("region", name="Left out")
     expect(left_out).to_contain_text(f"{tight.messages_left_out} matching messages")
-    left_out.locator("details").evaluate("details => { details.open = true; details.scrollIntoView() }")
+    left_out.locator("details.left-out").evaluate("details => { details.open = true; details.scrollIntoView() }")
     console.look("try-left-out")
     kept = console.page.evaluate("JSON.stringify([location.href, { ...localStorage }, { ...sessionStorage }])")
     assert "knee" not in kept and exported(owner).splitlines()[1:] == before

@@ -11,6 +11,7 @@ from keepmind._util.clock import zone_of
 from keepmind._util.projects import seen_from
 from keepmind.contexts import blocks
 from keepmind.contexts.briefing.quoting import Quote, Quoting
+from keepmind.contexts.briefing.reasons import why_found
 from keepmind.contexts.briefing.selection import Selection, hits_for
 from keepmind.contexts.briefing.values import Briefing, BriefingPart, Shown
 from keepmind.contexts.fact_lines import FactLines
@@ -76,7 +77,7 @@ def _build(
     facts.add_related(budget - selection.tokens)
     whole = "\n\n".join(filter(None, [facts.text, selection.text]))
     parts = [*facts.parts(), *(_part("statement", each, _why(each, recalled)) for each in selection.statements)]
-    parts += [_part("excerpt", quote, quote.hit.explain()) for quote in selection.excerpts]
+    parts += [_part("excerpt", quote, why_found(quote.hit.parts)) for quote in selection.excerpts]
     left_out = facts.left_out, statements_left_out, selection.messages_left_out
     briefing = Briefing(
         whole, min(estimate_tokens(whole), facts.tokens + selection.tokens), budget, tuple(parts), *left_out
@@ -207,6 +208,7 @@ def _part(kind: Literal["statement", "excerpt"], quote: Quote, reason: str) -> B
         message.timestamp,
         message.name or message.role,
         bool(hit.superseded_by),
+        score=hit.explain() if kind == "excerpt" else None,
     )
 
 
@@ -219,7 +221,10 @@ def _left_out(facts: _FactChoice, selection: Selection, recalled: Recalled) -> I
     near = [(each, f"{_why(each, recalled)}, but there was no room") for each in selection.unfit_statements()]
     far = [(each, "seems unrelated to the request, and there was no room") for each in selection.unfit_far_statements()]
     statements = (_part("statement", quote, reason) for quote, reason in [*near, *far])
-    excerpts = (_part("excerpt", each, "matches, but there was no room") for each in selection.unfit_excerpts())
+    excerpts = (
+        _part("excerpt", each, f"{why_found(each.hit.parts)}, but there was no room")
+        for each in selection.unfit_excerpts()
+    )
     for kind in (facts.parts_left_out(), statements, excerpts):
         yield from islice(kind, _MOST_LEFT_OUT_OF_A_KIND)
 

@@ -25,6 +25,7 @@ class BriefingPart:
         superseded: Whether the model is told that a fact has changed since this was said.
         project: The fact's project.
         common: Whether it is a fact that the owner gives to every caller.
+        score: An excerpt's score and what it is made of, as `Hit.explain` gives them.
     """
 
     kind: Literal["fact", "statement", "excerpt"]
@@ -39,6 +40,7 @@ class BriefingPart:
     superseded: bool = False
     project: str | None = None
     common: bool = False
+    score: str | None = None
 
 
 class Shown(NamedTuple):

@@ -31,12 +31,7 @@ export function briefingView(briefing) {
     return emptyState("eye", "Memory is off", "A model is told nothing, whatever the request.", toSettings);
   }
   const byKind = Object.groupBy(parts, (part) => part.kind);
-  const row = (part) =>
-    partRow(
-      part,
-      briefing,
-      part.kind === "excerpt" ? `the search found it, with a score of ${part.reason}` : part.reason,
-    );
+  const row = (part) => partRow(part, briefing);
   const leftOut = leftOutSection(briefing);
   return [
     said("recall_degraded") && notice("warning", plainWords(said("recall_degraded"))),
@@ -88,18 +83,19 @@ function leftOutSection(briefing) {
         "details.left-out",
         { open: listed.length <= 5 },
         h("summary", `${count(listed.length, "part")} that did not go in`),
-        rows(listed.map((part) => partRow(part, briefing, part.reason))),
+        rows(listed.map((part) => partRow(part, briefing))),
       ),
   );
 }
 
-function partRow(part, briefing, reason) {
+function partRow(part, briefing) {
   return h(
     "li.part",
     h("p.verbatim", part.text),
     badge(count(part.tokens, "token")),
-    h("p.hint", "Why: ", reason, "."),
+    h("p.hint", "Why: ", part.reason, "."),
     h("p.hint", part.kind === "fact" ? factSource(part) : messageSource(part, briefing)),
+    part.score && h("details.score.hint", h("summary", "Score"), h("p", part.score)),
     part.superseded && h("p", badge("Marked as outdated by a fact", "warning")),
   );
 }
