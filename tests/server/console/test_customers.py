@@ -23,6 +23,7 @@ def test_a_customer_is_found_read_exported_and_erased_with_their_tokens(console,
     zoe, other = alone.memory.caller(NAME), alone.memory.caller("customer")
     zoe.facts.add(f"Prefers {MARKUP}", topic="Orders", pinned=True)
     zoe.conversations.create("ticket-42", MARKUP).append([user("Where is my parcel?")])
+    zoe.conversations.open().append([user("Do you ship to Ålesund?")])
     for each in (owner, other):
         each.facts.add("Belongs to someone else")
     headers = {"Authorization": f"Bearer {Tokens(alone.memory).issue(NAME)}"}
@@ -37,6 +38,8 @@ def test_a_customer_is_found_read_exported_and_erased_with_their_tokens(console,
     links.press("Enter")
     expect(console.main.get_by_role("list", name="Facts").get_by_role("listitem")).to_contain_text([MARKUP])
     expect(console.main).not_to_contain_text("someone else")
+    expect(console.main.get_by_role("list", name="Conversations")).to_contain_text("Do you ship to Ålesund?")
+    expect(console.page.locator(".conversations")).not_to_contain_text("Ålesund")
     console.look("customer")
     with console.page.expect_download() as started:
         console.button("Export as JSON Lines").click()
@@ -47,7 +50,7 @@ def test_a_customer_is_found_read_exported_and_erased_with_their_tokens(console,
 
     console.page.go_back()
     console.button("Erase this customer").press("Enter")
-    expect(console.dialog).to_contain_text(f"1 conversation and 1 fact of {NAME}")
+    expect(console.dialog).to_contain_text(f"2 conversations and 1 fact of {NAME}")
     expect(console.dialog).to_contain_text("1 token from this server")
     console.look("customer-erase")
     console.confirm("Erase and end tokens")

@@ -25,6 +25,7 @@ def test_the_first_words_obey_forgetting_erasure_and_the_wall(ann, owner, name):
     def opening():
         (hit, *_) = ok(ann.post("/api/recall", json={"query": "Noted", "openings": True}))["data"]
         assert listed(ann, "opening") == [hit["conversation_opening"]] == [ok(ann.get(chat))["opening"]]
+        assert listed(owner, "opening", caller=name, openings=True) == [hit["conversation_opening"]]
         return hit["conversation_opening"]
 
     assert opening() == "My locker code is 4471. The shed needs paint."
@@ -43,6 +44,8 @@ def test_the_same_id_of_two_callers_does_not_share_its_first_words(ann, owner, n
     new_chat(ann, "Hers", id=name)
     chat = new_chat(owner, "His", id=name)
     assert listed(owner, "opening", caller="*", query=name) == ["His", None]
+    assert listed(owner, "opening", caller="*", query=name, openings=True) == ["His", None]
+    assert ann.get("/api/conversations", params={"caller": "owner", "openings": True}).status_code == 403
     ok(owner.delete(chat))
 
 

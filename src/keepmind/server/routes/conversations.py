@@ -60,7 +60,7 @@ class Conversation(Shape):
     model: str | None
     metadata: dict[str, Any]
     project: str | None
-    opening: str | None = Field(description="If it is yours and has no name, the start of your first message in it.")
+    opening: str | None = Field(description="If it has no name, how it begins. Another's needs `openings`.")
     keep: bool = Field(description="Whether it is kept from retention.")
     message_count: int
     created_at: int = Field(description="Unix seconds.")
@@ -116,6 +116,7 @@ def list_conversations(
     limit: PageSize = 100,
     project: Annotated[str | None, Query(description="Only this project's.")] = None,
     general: Annotated[bool, Query(description="Only those that are in no project.")] = False,
+    openings: Annotated[bool, Query(description="With one `caller`, give the `opening` of theirs too.")] = False,
 ) -> ConversationList:
     """The most recently active first."""
     if general and project is not None:
@@ -124,7 +125,8 @@ def list_conversations(
     page = backend_of(services.memory).conversations.page(
         caller.name if caller else None, after, limit, query, projects
     )
-    return ConversationList.of(_fields(who, services.memory, page), page.has_more, next_cursor=page.cursor)
+    quoted = caller.name if caller and openings else who.name
+    return ConversationList.of(_fields(quoted, services.memory, page), page.has_more, next_cursor=page.cursor)
 
 
 @router.get("/conversation_projects")
@@ -163,7 +165,7 @@ def create_conversation(
         project=body.project,
         keep=body.keep,
     )
-    return ConversationState(**_fields(who, chat, [chat.seen])[0], running_turn=None)
+    return ConversationState(**_fields(who.name, chat, [chat.seen])[0], running_turn=None)
 
 
 @router.get("/conversations/{conversation_id}")
@@ -230,17 +232,17 @@ def _check_keep(who: Identity, body: ConversationChanges) -> None:
 
 
 def _state(who: Identity, chat: Chat) -> ConversationState:
-    return ConversationState(**_fields(who, chat, [chat.seen])[0], running_turn=chat.running_turn())
+    return ConversationState(**_fields(who.name, chat, [chat.seen])[0], running_turn=chat.running_turn())
 
 
-def _fields(who: Identity, store: Memory | Chat, infos: Sequence[ConversationInfo]) -> list[dict[str, Any]]:
-    # The owner's list is always on the screen, so it quotes nobody else.
-    unnamed = [info.id for info in infos if info.caller == who.name and info.name is None and info.message_count]
-    openings = openings_of(runtime_of(store).db, who.name, unnamed)
+def _fields(quoted: str, store: Memory | Chat, infos: Sequence[ConversationInfo]) -> list[dict[str, Any]]:
+    # The owner's list is always on the screen, so it quotes one caller alone.
+    unnamed = [info.id for info in infos if info.caller == quoted and info.name is None and info.message_count]
+    openings = openings_of(runtime_of(store).db, quoted, unnamed)
     return [
         vars(info)
         | {
-            "opening": openings.get(info.id) if info.caller == who.name else None,
+            "opening": openings.get(info.id) if info.caller == quoted else None,
             "created_at": int(info.created_at.timestamp()),
             "updated_at": int(info.updated_at.timestamp()),
         }

@@ -16,6 +16,6 @@ export const getCustomer = (name) => call("GET", pathOf(name));
 export const factsOf = (caller, earlierPage) =>
   call("GET", "facts", { query: { caller, limit: PAGE, after: earlierPage?.last_id } });
 export const conversationsOf = (caller, earlierPage) =>
-  call("GET", "conversations", { query: { caller, limit: PAGE, after: earlierPage?.next_cursor } });
+  call("GET", "conversations", { query: { caller, limit: PAGE, after: earlierPage?.next_cursor, openings: true } });
 export const eraseCustomer = (name) =>
   call("DELETE", pathOf(name), { query: { revoke: true } }).finally(announceChange);
