@@ -163,7 +163,9 @@ def test_a_search_hit_is_highlighted_and_opens_at_its_message(console, server, o
     expect(console.main).to_contain_text("Look for anything")
     console.look("search-empty")
     console.main.get_by_role("searchbox").fill("parcel damage")
-    console.button("Search").click()
+    with console.page.expect_request("**/api/recall") as asked:
+        console.button("Search").click()
+    assert asked.value.post_data_json["timezone"]
     hit = console.main.get_by_role("listitem").first
     expect(hit.get_by_role("mark")).to_have_text(["parcels", "damaged"])
     console.look("search")

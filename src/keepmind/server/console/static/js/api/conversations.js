@@ -45,7 +45,15 @@ export const restoreArchive = (chat, archive) =>
   change("POST", chat, `/archives/${encodeURIComponent(archive.id)}/restore`);
 export const readmit = (chat, message, spans) =>
   change("POST", chat, `/messages/${encodeURIComponent(message.id)}/readmit`, { json: { spans } });
-export const recall = (query, limit) => call("POST", "recall", { json: { query, limit, openings: true } });
+/** Hits are dated in the browser's zone, so a day in the query is read in it too, if the server knows that zone. */
+export function recall(query, limit) {
+  const search = (timezone) => call("POST", "recall", { json: { query, limit, timezone, openings: true } });
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  return search(timeZone).catch((error) => {
+    if (error.body?.error?.param !== "timezone") throw error;
+    return search();
+  });
+}
 
 export const listTurns = (chat, query) => ask("GET", chat, "/turns", { query });
 export const turnContext = (chat, turn) =>
