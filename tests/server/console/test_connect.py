@@ -15,7 +15,7 @@ def issue(console, name, *, owner=False, **choices):
     console.button("Issue a token").press("Enter")
     if owner:
         console.dialog.get_by_label("The owner").check()
-    console.dialog.get_by_role("textbox").fill(name)
+    console.dialog.get_by_role("textbox").fill(f"{name} ")
     for label, option in choices.items():
         console.dialog.get_by_role("combobox", name=label).select_option(label=option)
     console.look("connect-issue")

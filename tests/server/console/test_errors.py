@@ -5,6 +5,7 @@ import socket
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.providers import Fail
 from tests.support.server import ok
 
 _AS_SHOWN = """async (answers) => {
@@ -21,7 +22,7 @@ def hub():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
-def test_the_servers_refusals_are_put_into_plain_words(console, server, owner, hub):
+def test_the_servers_refusals_are_put_into_plain_words(console, server, owner, model, hub):
     """The refusals are real ones, so that a sentence which the server rewords cannot slip past the console's rules."""
     client, fact = server.client("owner"), owner.facts.add("Uses bun")
     owner.facts.update(fact.id, "Uses deno")
@@ -40,6 +41,11 @@ def test_the_servers_refusals_are_put_into_plain_words(console, server, owner, h
         "with “keepmind token NAME”": client.put("/api/sync/remote", json={"remote": hub}),
         "If it was upgraded, reload": client.get("/api/newer"),
     }
+    model.script(Fail(401), Fail(404, "No such model."), Fail(429))
+    turns = {"Check the model’s key": "Hi", "was not found: No such model.": "Hi"}
+    turns |= {"too many requests": "Hi", "too long for the model": "word " * 9000}
+    for wanted, text in turns.items():
+        refusals[wanted] = client.post("/api/conversations/notes/turns", json={"input": text})
     ok(client.post("/api/memory/disable", json={"confirm_count": 1}))
     refusals["Turn it on in Settings."] = client.post("/api/facts", json={"text": "Uses vim"})
     ok(client.post("/api/memory/enable"))

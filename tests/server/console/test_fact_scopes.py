@@ -110,3 +110,8 @@ def test_the_owner_edits_the_common_facts_and_others_read_them(console, server, 
     console.page.keyboard.press("Enter")
     expect(console.dialog.get_by_role("listitem")).to_have_count(3)
     expect(console.dialog).not_to_contain_text("lawyer")
+    expect(console.dialog).to_contain_text("by the owner")
+    console.page.keyboard.press("Escape")
+    console.expect_refusal(403)
+    console.visit(f"{console.home}#/chat/notes?caller=owner")
+    expect(console.main).to_contain_text("This conversation is someone else’s")

@@ -122,6 +122,8 @@ def test_import_export_and_turning_memory_off(console, server, owner):
     assert owner.memory_enabled
     upload("many.md", "".join(f"- Has book {number}\n" for number in range(7)))
     expect(console.main).to_contain_text("Waiting as suggestions: 2. Review suggestions")
+    upload("more.md", "- Owns a kayak\n")
+    expect(console.main).to_contain_text("more.md: nothing is saved yet.")
 
     upload("dated.json", json.dumps([{"role": "user", "content": "Hello again.", "timestamp": "03/04/2024 10:00"}]))
     expect(console.main).to_contain_text("such as 03/04/2024 10:00, which comes first?")

@@ -23,15 +23,19 @@ export function chatPage({ path, query }, signal) {
     const onlyMessageIsGone = error.status === 404 && query.at && (await getConversation(wanted).catch(() => null));
     if (onlyMessageIsGone) return location.replace(chatHref(wanted));
     if (error.status === 404) setLastOpened(null);
-    const state = error.status === 404 ? missing() : errorState(error, reload);
+    const state = unopenable(error) ?? errorState(error, reload);
     keepingFocus(page, () => fill(page, topBar(h("h1", "Conversation")), state), page.closest("main"));
   });
   return page;
 }
 
-function missing() {
-  const start = h("a.button", { href: NEW_CHAT }, "Start a new one");
-  return emptyState("chat", "This conversation does not exist", "It may have been deleted.", start);
+/** For the refusals that no second try would change. */
+function unopenable({ status }) {
+  const why = {
+    403: ["This conversation is someone else’s", "Only they and the owner can read it."],
+    404: ["This conversation does not exist", "It may have been deleted."],
+  }[status];
+  return why && emptyState("chat", ...why, h("a.button", { href: NEW_CHAT }, "Start a new one"));
 }
 
 function blankChat(signal) {

@@ -50,7 +50,7 @@ export async function askToIssue() {
       throw new Error("That name is yours. For a token that signs in as you, choose “The owner”.");
     }
     made = await issueToken({
-      name: name.value,
+      name: name.value.trim(),
       owner: forOwner.checked,
       access: access.value,
       channel: channel.value || null,

@@ -11,7 +11,8 @@ export function eventsTab(address) {
   const scope = scopeIn(address);
   const row = (event) => {
     const history = () => showHistory({ ...scope, id: event.fact_id });
-    return eventRow(event, { action: event.kind !== "deleted" && button("History", history, { kind: "quiet.small" }) });
+    const action = event.kind !== "deleted" && button("History", history, { kind: "quiet.small" });
+    return eventRow(event, { action, common: scope.common });
   };
   const log = region(async () => {
     const page = await listEvents(scope);

@@ -122,9 +122,8 @@ function limitNotice({ projects }, project) {
   const where = project ? " in this project" : projects.length ? " for general facts" : "";
   return notice(
     "warning",
-    `The limit is reached${where}. Forget a fact to make room, or raise `,
-    h("code", "facts.limit"),
-    ".",
+    `The limit is reached${where}. Forget a fact to make room, or `,
+    session.owner ? ["raise ", h("code", "facts.limit"), " in keepmind.toml."] : "ask the owner to raise the limit.",
   );
 }
 

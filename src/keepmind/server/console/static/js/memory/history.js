@@ -20,11 +20,13 @@ const FIELDS = { topic: "Topic", project: "Project", expires_at: "Expires" };
 const UNSET = { topic: "none", project: "general", expires_at: "never" };
 
 /** A `proposed` event is one that has not happened yet. `more` is shown below its words. */
-export function eventRow(event, { action, more, proposed = false } = {}) {
+export function eventRow(event, { action, more, proposed = false, common = false } = {}) {
   const { label, tone, symbol } = EVENT_KINDS[event.kind];
+  // The server names no other caller, but only the owner changes a common fact.
+  const actor = common && event.actor === "another caller" ? "the owner" : event.actor;
   const details =
     !proposed &&
-    joined(time(event.at), ["by ", h("bdi", event.actor)], event.reason && ["Reason: ", h("bdi", event.reason)]);
+    joined(time(event.at), ["by ", h("bdi", actor)], event.reason && ["Reason: ", h("bdi", event.reason)]);
   return h(
     "li.event",
     badge(proposed ? PROPOSED[event.kind] : label, tone, proposed ? null : symbol),
@@ -52,6 +54,7 @@ function changesOf({ kind, project, changed }) {
 }
 
 export function showHistory(fact) {
-  const list = region(async () => rows((await factHistory(fact)).toReversed().map((event) => eventRow(event))));
+  const row = (event) => eventRow(event, { common: fact.common });
+  const list = region(async () => rows((await factHistory(fact)).toReversed().map(row)));
   showDialog("History of this fact", list.element);
 }

@@ -98,6 +98,7 @@ function reportView(file, report) {
   const added = ["conversation", "message", "fact"]
     .filter((noun) => report[`${noun}s`])
     .map((noun) => count(report[`${noun}s`], noun));
+  const noneAdded = report.suggested ? "nothing is saved yet." : "nothing new.";
   const skipped = h("div.skipped", { tabindex: 0 }, pairs(report.skipped.map(({ where, reason }) => [where, reason])));
   return notice(
     report.warnings.length ? "warning" : "good",
@@ -105,7 +106,7 @@ function reportView(file, report) {
       "p",
       strongName(file.name),
       ": ",
-      added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : "nothing new.",
+      added.length ? `added ${new Intl.ListFormat("en-GB").format(added)}.` : noneAdded,
     ),
     wayToSuggestions(report),
     report.already_there > 0 && h("p", `Already here: ${number(report.already_there)}.`),
