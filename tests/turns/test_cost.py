@@ -100,12 +100,14 @@ def test_a_long_turn_streams_fails_and_stops_like_a_short_one(local):
         wait_for(lambda: "keepmind-side-loop" not in [thread.name for thread in threading.enumerate()], 5)
 
 
-def test_a_long_turn_needs_no_thread_of_its_own(local, monkeypatch):
-    start, refused = threading.Thread.start, []
+@pytest.mark.parametrize("asked_for_by", ["the turn", "the provider's SDK"])
+def test_a_long_turn_needs_no_new_thread(local, monkeypatch, asked_for_by):
+    """A system that is short of memory has none to give."""
+    start, side_loops = threading.Thread.start, []
 
     def start_others(thread):
-        if thread.name == "keepmind-side-loop":
-            refused.append(thread)
+        side_loops.append(thread.name == "keepmind-side-loop")
+        if (thread if asked_for_by == "the turn" else threading.current_thread()).name == "keepmind-side-loop":
             raise RuntimeError("can't start new thread")
         start(thread)
 
@@ -114,24 +116,7 @@ def test_a_long_turn_needs_no_thread_of_its_own(local, monkeypatch):
         memory = local(model=provider.settings, **ROOMY)
         (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
         provider.script("Hello again.")
-        assert Agent(memory).run(chat, "Hello").text == "Hello again." and refused
-
-
-def test_a_long_turns_provider_starts_no_thread(local, monkeypatch):
-    """Its SDK asks the loop for one on each request, and a system that is short of memory has none to give."""
-    start = threading.Thread.start
-
-    def start_others(thread):
-        if threading.current_thread().name == "keepmind-side-loop":
-            raise RuntimeError("can't start new thread")
-        start(thread)
-
-    monkeypatch.setattr(threading.Thread, "start", start_others)
-    with StandIn() as provider:
-        memory = local(model=provider.settings, **ROOMY)
-        (chat := memory.caller("alice").conversations.open(name="Long")).append(filler(40))
-        provider.script("Hello again.")
-        assert Agent(memory).run(chat, "Hello").text == "Hello again."
+        assert Agent(memory).run(chat, "Hello").text == "Hello again." and any(side_loops)
 
 
 class Interrupted(ScriptedModel):
