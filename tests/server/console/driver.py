@@ -152,6 +152,10 @@ class Console:
     def confirm(self, action):
         """Presses a dialog's button, and waits for that dialog to close."""
         button = self.button(action, self.page.get_by_role("dialog"))
+        if action != "Cancel":
+            # A dialog does not act on a preview that nobody has seen.
+            expect(button).to_be_visible()
+            expect(self.dialog.locator(".state.loading")).to_have_count(0)
         button.click()
         expect(button).to_have_count(0)
 
