@@ -15,7 +15,7 @@ from benchmarks.survival.harness import NO_ENCODER, NewDatabase, Outcome, databa
 from benchmarks.survival.workloads import dialogue
 from keepmind import Agent, Memory
 from keepmind.api.caller import Caller
-from keepmind.testing import ScriptedModel, call
+from keepmind.testing import Pause, ScriptedModel, call
 from tests.support.stores import user
 
 GROWS_AT = 2
@@ -27,6 +27,8 @@ _SETTINGS = NO_ENCODER | {"agent": {"name_conversations": False}}
 _SMALL, _PER_CHAT, _OTHERS, _SLACK = 500, 20, 500, 100
 # PostgreSQL settles on a plan after a statement has run ten times or so.
 _WARM_UP = 12
+# Seconds. While a turn waits for its model, its lease is looked at, and that work counts too.
+_LONG_ENOUGH_TO_BE_WATCHED = 0.25
 _ROWS_READ = """SELECT coalesce(sum(pg_stat_get_xact_tuples_returned(oid)), 0) FROM pg_class
     WHERE relnamespace = (SELECT current_schema()::regnamespace::oid) AND relname LIKE 'km\\_%'"""
 
@@ -68,7 +70,9 @@ class Meter:
         self.work += 10
 
 
-def _calls(caller: Caller, agent: Agent, model: ScriptedModel) -> Iterator[tuple[str, Callable[[], object]]]:
+def _calls(
+    caller: Caller, agent: Agent, model: ScriptedModel, pause: float
+) -> Iterator[tuple[str, Callable[[], object]]]:
     """One visit. Each call is made before the next is drawn."""
     chat, facts = caller.conversations.open(), caller.facts
     word = chat.id.replace("_", "")
@@ -84,7 +88,7 @@ def _calls(caller: Caller, agent: Agent, model: ScriptedModel) -> Iterator[tuple
     fact = facts.list()[-1]
     yield "update a fact", lambda: facts.update(fact.id, f"Got {word}")
     yield "events", lambda: facts.events(limit=3)
-    model.script(call("search_facts", query=word), "It came.")
+    model.script(call("search_facts", query=word), [Pause(pause), "It came."])
     yield "turn", lambda: agent.run(chat, "Did it come?")
     yield "list turns", lambda: agent.turns.list(caller, chat.id)
     yield "forget", lambda: facts.forget(fact.id)
@@ -117,8 +121,8 @@ def _measure(caller: Caller, visits: int) -> dict[str, int]:
     """The work of the last visit."""
     model, work = ScriptedModel(), {}
     with contextlib.closing(Agent(caller.memory, model)) as agent, Meter(caller.memory) as meter:
-        for _ in range(visits):
-            for name, action in _calls(caller, agent, model):
+        for pause in [0] * (visits - 1) + [_LONG_ENOUGH_TO_BE_WATCHED]:
+            for name, action in _calls(caller, agent, model, pause):
                 meter.work = 0
                 action()
                 work[name] = meter.work

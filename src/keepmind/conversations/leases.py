@@ -95,7 +95,8 @@ class _ForMany:
         holds &= row.c.turn_id == given.c.holder
 
         def unless(condition: ColumnElement[bool]) -> Select[Any]:
-            return select(given.c.place).where(~exists().where(holds, condition))
+            # PostgreSQL turns NOT EXISTS into a join, for which it may read every caller's conversations.
+            return select(given.c.place).where(select(row.c.id).where(holds, condition).scalar_subquery().is_(None))
 
         self.interrupted = unless(row.c.turn_stopped == 0)
         self.ended = unless(row.c.turn_expires > bindparam("now"))
